@@ -1,0 +1,58 @@
+// The subcommands. Each prints its result and gives the exit code; main prints errors.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "hlov/passes/pipeline.h"
+
+namespace hlov::cli {
+
+enum ExitCode : uint8_t { kFine = 0, kFault = 1, kBadInput = 2, kUndecided = 3 };
+using Outcome = absl::StatusOr<ExitCode>;
+
+// The flags of all subcommands. Each subcommand accepts only those that it reads.
+struct Flags {
+  bool json = false;
+  std::string module;
+  std::string second_file;
+  std::vector<std::string> findings;
+  CompileOptions compile;
+
+  std::string backend = "cpu";
+  std::string inputs;
+  std::string output;
+  uint64_t seed = 0;
+  int64_t max_steps = 1'000'000'000;
+
+  std::vector<std::string> passes;
+  std::string target;
+  bool no_verify = false;
+  bool explain_copies = false;
+  std::string emit = "hlo";
+  std::string dump_to;
+
+  std::string witness;
+  std::string emit_smt;
+
+  int64_t count = 0;
+  double seconds = 60;
+  int jobs = 0;
+  std::string shard = "0/1";
+  std::string out;
+  std::string test;
+};
+
+Outcome Run(const Flags& flags);
+Outcome Opt(const Flags& flags);
+Outcome Bench(const Flags& flags);
+Outcome Check(const Flags& flags);
+Outcome Prove(const Flags& flags);
+Outcome ProveBuffers(const Flags& flags);
+Outcome Gen(const Flags& flags);
+Outcome Fuzz(const Flags& flags);
+Outcome Reduce(const Flags& flags);
+Outcome Repro(const Flags& flags);
+
+}  // namespace hlov::cli

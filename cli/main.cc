@@ -1,0 +1,120 @@
+#include <CLI/CLI.hpp>
+#include <iostream>
+
+#include "hlov/cli/commands.h"
+#include "hlov/cli/io.h"
+
+namespace hlov::cli {
+namespace {
+
+constexpr const char* kExitCodes = "Exit codes: 0 fine, 1 a fault was found, 2 bad input or usage, 3 undecided.";
+
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.require_subcommand(1);
+    app_.set_version_flag("--version", HLOV_VERSION);
+    app_.footer(kExitCodes);
+    AddCompileCommands();
+    AddProofCommands();
+    AddFuzzCommands();
+  }
+
+  int Main(int argc, char** argv) {
+    try {
+      app_.parse(argc, argv);
+    } catch (const CLI::ParseError& error) {
+      if (error.get_exit_code() == 0) return app_.exit(error);
+      PrintError(flags_, absl::StrCat(error.what(), "\nRun with --help for usage."));
+      return kBadInput;
+    }
+    const Outcome outcome = commands_.at(app_.get_subcommands()[0])(flags_);
+    if (!outcome.ok()) {
+      PrintError(flags_, outcome.status().message());
+      return absl::IsInternal(outcome.status()) ? kFault : kBadInput;
+    }
+    if (std::cout.flush()) return *outcome;
+    std::cerr << "hlov: cannot write to standard output\n";
+    return kBadInput;
+  }
+
+ private:
+  CLI::App& Add(const std::string& name, Outcome (*run)(const Flags&), const std::string& summary, const std::string& details) {
+    CLI::App* command = app_.add_subcommand(name, summary);
+    command->add_flag("--json", flags_.json, "Print one JSON object");
+    command->footer(details);
+    commands_[command] = run;
+    return *command;
+  }
+
+  void AddModule(CLI::App& command) {
+    command.add_option("module", flags_.module, "A file of HLO text, or - for standard input")->required();
+  }
+
+  void AddCompileFlags(CLI::App& command) {
+    command.add_flag("--strict-float", flags_.compile.cpu.strict_float, "Give the interpreter's floats bit for bit");
+    command.add_option("--processor", flags_.compile.cpu.processor, "Compile for this LLVM processor, such as x86-64-v3, not for the host");
+  }
+
+  void AddInputs(CLI::App& command) {
+    CLI::Option* inputs = command.add_option("--inputs", flags_.inputs, "A .npz file with the keys arg0, arg1, ...");
+    command.add_option("--seed", flags_.seed, "Draw the inputs from this seed")->capture_default_str()->excludes(inputs);
+  }
+
+  void AddCompileCommands() {
+    CLI::App& run = Add("run", Run, "Run a module",
+                        "Inputs and outputs have one key for each array, depth first through tuples, with logical shapes.\n"
+                        "Example: hlov run m.hlo --inputs in.npz --output out.npz");
+    AddModule(run);
+    run.add_option("--backend", flags_.backend, "What runs it")->check(CLI::IsMember({"cpu", "interpreter"}))->capture_default_str();
+    AddInputs(run);
+    run.add_option("--output", flags_.output, "Write a .npz file with the keys out0, out1, ...");
+    run.add_option("--max-steps", flags_.max_steps, "Stop the interpreter after this many steps")->check(CLI::PositiveNumber)->capture_default_str();
+    AddCompileFlags(run);
+
+    std::string names;
+    for (const Pass& pass : AllPasses()) absl::StrAppend(&names, "\n  ", pass.name);
+    CLI::App& opt = Add("opt", Opt, "Print a module after some passes, or as parsed", "Passes:" + names);
+    AddModule(opt);
+    CLI::Option* passes = opt.add_option("--passes", flags_.passes, "Passes to run, separated by commas")->delimiter(',')->allow_extra_args(false);
+    opt.add_option("--target", flags_.target, "Run this target's whole pipeline")->check(CLI::IsMember({"cpu"}))->excludes(passes);
+    opt.add_flag("--no-verify", flags_.no_verify, "Print a module even if it is not well typed");
+    opt.add_option("--dump-to", flags_.dump_to, "Write the module after each pass to this folder");
+    opt.add_option("--emit", flags_.emit, "What to print")->check(CLI::IsMember({"hlo", "plan", "llvm"}))->capture_default_str();
+    opt.add_flag("--explain-copies", flags_.explain_copies, "Say, for each copy left, what would collide without it");
+    AddCompileFlags(opt);
+
+    CLI::App& bench = Add("bench", Bench, "Time compiling and running a module",
+                          "compile_ms is from text to executable. run_ms is the median of warm runs, with the inputs already placed.");
+    AddModule(bench);
+    bench.add_option("--backend", flags_.backend, "What runs it")->check(CLI::IsMember({"cpu"}))->capture_default_str();
+    AddInputs(bench);
+    AddCompileFlags(bench);
+  }
+
+  void AddProofCommands() {
+//PROOF
+  }
+
+  void AddFuzzCommands() {
+//FUZZ
+  }
+
+  CLI::App app_{"hlov compiles XLA's HLO, checks each step of the compilation, and fuzzes the compiler.", "hlov"};
+  Flags flags_;
+  std::map<const CLI::App*, Outcome (*)(const Flags&)> commands_;
+};
+
+}  // namespace
+}  // namespace hlov::cli
+
+int main(int argc, char** argv) {
+  try {
+    return hlov::cli::CommandLine().Main(argc, argv);
+  } catch (const std::bad_alloc&) {
+    std::cerr << "hlov: out of memory\n";
+  } catch (const std::exception& error) {
+    std::cerr << "hlov: " << error.what() << '\n';
+  }
+  return hlov::cli::kBadInput;
+}

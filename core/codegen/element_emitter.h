@@ -1,0 +1,110 @@
+// Emits the code for one element of an expression, at a symbolic index. That is all that fusion
+// takes: asking for an element asks for the operand elements behind it.
+#pragma once
+
+#include "hlov/core/codegen/element_ops.h"
+
+namespace hlov::codegen {
+
+struct EmitOptions {
+  // No FMA, no approximations, and float sums in the interpreter's order.
+  bool strict_float = false;
+  // How many f32 fit in a vector register. With 1, nothing is vectorized.
+  int vector_lanes = 1;
+};
+
+// True if an ElementEmitter can compute the op, and so it can be part of a fusion or of a reducer.
+bool HasElementForm(const Instruction& op);
+
+// True for a reduce or dot that is best run with the lanes on what it folds, not on its result.
+bool FoldsAcrossLanes(const Instruction& op, const EmitOptions& options);
+
+// The lanes for a loop over `size` elements, using up to `registers` registers for each value.
+int LanesFor(int64_t size, const EmitOptions& options, int registers = 1);
+
+class ElementEmitter {
+ public:
+  ElementEmitter(LoopNest& nest, const EmitOptions& options);
+
+  // Elements of this position are loaded from memory.
+  void Bind(Position position, ArrayRef array) { arrays_[position] = std::move(array); }
+  Element Emit(Position position, const Index& index);
+  // Calls a computation on scalars, or on one scalar for each lane.
+  Elements Apply(const Computation& computation, absl::Span<const Element> arguments);
+
+  // Where the window of a dynamic-slice or dynamic-update-slice starts, after clamping.
+  Coordinates WindowStart(const Instruction& op);
+  // The start of the window of a gather or scatter for one index of the windowed array. It is
+  // clamped; `inside` is narrowed to where that changed nothing.
+  Coordinates WindowStart(const Instruction& op, const IndexedWindows& windows, const Index& index, llvm::Value*& inside);
+  // The element under one tap of a window, if it can be inside the array; see LoopNest::Restrict.
+  std::optional<Index> Tap(const Window& window, IntSpan base, const Index& position, const Coordinates& tap, llvm::Value*& inside);
+
+  LoopNest& nest() const { return nest_; }
+
+ private:
+  struct Key {
+    int scope;
+    const Instruction* instruction;
+    int leaf;
+    Coordinates coordinates;
+    llvm::Value* guard;
+
+    bool operator==(const Key&) const = default;
+    template <typename H>
+    friend H AbslHashValue(H state, const Key& key) {
+      return H::combine(std::move(state), key.scope, key.instruction, key.leaf, key.coordinates, key.guard);
+    }
+  };
+
+  // One step of a fold: the elements to combine, unless `inside` is false or there are none.
+  struct Step {
+    Elements elements;
+    llvm::Value* inside = nullptr;
+  };
+  struct Fold {
+    IntList sizes;
+    std::vector<ElementType> types;
+    Elements initial;
+    std::function<Step(const Coordinates&)> step;
+    std::function<Elements(const Elements&, const Elements&)> combine;
+    // The dimension to run in lanes, which reorders the fold.
+    std::optional<int64_t> across_lanes;
+  };
+
+  Element Operand(const Instruction& op, int64_t operand, const Index& index) { return Emit({op.operand(operand), 0}, index); }
+  int HomeOf(const Index& index) const { return std::max(index.depth(), floor_); }
+  Elements Compute(const Instruction& op, const Index& index);
+  Element Constant(const Instruction& op, int leaf, const Index& index);
+  Element BitcastConvert(const Instruction& op, const Index& index);
+
+  // In movement.cc.
+  Element Move(const Instruction& op, const Index& index);
+  Element Concatenate(const Instruction& op, const Index& index);
+  Element Pad(const Instruction& op, const Index& index);
+  Element UpdateSlice(const Instruction& op, const Index& index);
+  Affine ClampedStart(Position indices, const Index& index, int64_t last, llvm::Value** inside);
+  // The element of a dimension that has `size` elements `step` apart at `coordinate`.
+  std::optional<Affine> Undilate(const Affine& coordinate, int64_t size, int64_t step, Condition& guard, llvm::Value*& inside);
+
+  // In folds.cc.
+  Elements Reduce(const Instruction& op, const Index& index);
+  Element Dot(const Instruction& op, const Index& index);
+  Element Convolution(const Instruction& op, const Index& index);
+  Element SumOfProducts(const Instruction& op, IntList sizes, std::optional<int64_t> across_lanes,
+                        const std::function<Step(const Coordinates&)>& factors);
+  Elements Run(const Fold& fold);
+  Elements RunAcrossLanes(const Fold& fold);
+
+  LoopNest& nest_;
+  EmitOptions options_;
+  ElementOps ops_;
+  // Nothing is emitted outside this scope, where the arguments of an applied computation are known.
+  int floor_;
+  absl::Span<const Element> arguments_;
+  absl::flat_hash_map<Position, ArrayRef> arrays_;
+  absl::flat_hash_map<Key, Elements> emitted_;
+  absl::flat_hash_map<std::tuple<int, llvm::Value*, bool, int64_t>, Affine> starts_;
+};
+
+}  // namespace hlov::codegen

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "hlov/core/ir/literal.h"
+#include "hlov/core/ir/status.h"
+
+namespace hlov {
+
+// An array in memory, laid out as its shape says.
+struct BufferView {
+  Shape shape;
+  std::byte* data = nullptr;
+};
+
+// The world outside a running module. The interpreters and compiled code reach it only through this.
+class Host {
+ public:
+  virtual ~Host() = default;
+
+  virtual absl::StatusOr<Leaves> Infeed(const Shape& shape) = 0;
+  virtual absl::Status Outfeed(Leaves data) = 0;
+  virtual absl::Status Send(int64_t channel, Leaves data) = 0;
+  virtual absl::StatusOr<Leaves> Receive(int64_t channel, const Shape& shape) = 0;
+  // Operands and results come as their array leaves. A result that aliases an operand has the same
+  // `data`; the function must leave every other operand as it is.
+  virtual absl::Status CustomCall(absl::string_view target, absl::Span<const BufferView> operands,
+                                  absl::Span<const BufferView> results) = 0;
+};
+
+}  // namespace hlov

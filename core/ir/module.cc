@@ -1,0 +1,278 @@
+#include "hlov/core/ir/module.h"
+
+#include "absl/strings/numbers.h"
+
+namespace hlov {
+namespace {
+
+// Splits `add.12` into `add` and 12. Suffixes too long to count up to are part of the base.
+std::pair<absl::string_view, int64_t> SplitSuffix(absl::string_view name) {
+  constexpr size_t kMaxDigits = 15;
+  const size_t dot = name.rfind('.');
+  int64_t suffix = 0;
+  if (dot == absl::string_view::npos || dot == 0 || name.size() - dot > kMaxDigits ||
+      !absl::SimpleAtoi(name.substr(dot + 1), &suffix)) {
+    return {name, 0};
+  }
+  return {name.substr(0, dot), suffix};
+}
+
+// Copies the instructions of `from` into the empty `to`, adding each with `add`.
+void CopyInstructions(const Computation& from, Computation& to,
+                      absl::FunctionRef<Instruction*(Instruction)> add) {
+  for (const Instruction* original : from.instructions()) add(*original);
+  for (Instruction* copy : to.instructions()) {
+    for (Instruction*& operand : copy->operands) operand = to.instructions()[operand->index];
+    for (Instruction*& before : copy->control_predecessors) {
+      before = to.instructions()[before->index];
+    }
+  }
+  to.set_root(to.instructions()[from.root()->index]);
+  to.attributes = from.attributes;
+}
+
+std::vector<Computation*> PostOrderFrom(absl::Span<Computation* const> roots) {
+  struct Visit {
+    Computation* computation;
+    bool expanded;
+  };
+  std::vector<Computation*> order;
+  absl::flat_hash_set<const Computation*> seen;
+  std::vector<Visit> stack;
+  for (auto root = roots.rbegin(); root != roots.rend(); ++root) stack.push_back({*root, false});
+  while (!stack.empty()) {
+    const Visit visit = stack.back();
+    stack.pop_back();
+    if (visit.expanded) {
+      order.push_back(visit.computation);
+    } else if (seen.insert(visit.computation).second) {
+      stack.push_back({visit.computation, true});
+      const auto first_callee = std::ssize(stack);
+      for (const Instruction* instruction : visit.computation->instructions()) {
+        for (Computation* callee : instruction->callees) stack.push_back({callee, false});
+      }
+      std::reverse(stack.begin() + first_callee, stack.end());
+    }
+  }
+  return order;
+}
+
+}  // namespace
+
+std::string Position::ToString() const {
+  if (!instruction->shape.is_tuple()) return instruction->name;
+  return instruction->name + AttributeText(instruction->shape.PathToLeaf(leaf));
+}
+
+Instruction* Computation::Find(absl::string_view name) const {
+  const auto found =
+      absl::c_find_if(instructions_, [&](const Instruction* each) { return each->name == name; });
+  return found == instructions_.end() ? nullptr : *found;
+}
+
+Instruction* Computation::Add(Instruction instruction) {
+  instruction.name =
+      module_->NewName(instruction.name.empty() ? instruction.op_name() : instruction.name);
+  return AddNamed(std::move(instruction));
+}
+
+Instruction* Computation::AddNamed(Instruction instruction) {
+  module_->ReserveName(instruction.name);
+  instruction.parent = this;
+  instruction.index = size();
+  Instruction* added =
+      storage_.emplace_back(std::make_unique<Instruction>(std::move(instruction))).get();
+  instructions_.push_back(added);
+  if (added->Is(Opcode::kParameter)) {
+    if (std::ssize(parameters_) <= added->parameter_number) {
+      parameters_.resize(added->parameter_number + 1);
+    }
+    parameters_[added->parameter_number] = added;
+  }
+  return added;
+}
+
+bool Computation::Sort() {
+  enum class State : uint8_t { kNew, kOpen, kPlaced };
+  std::vector<State> states(size(), State::kNew);
+  std::vector<Instruction*> order;
+  order.reserve(size());
+  std::vector<std::pair<Instruction*, size_t>> stack;
+  for (Instruction* start : instructions_) {
+    if (states[start->index] == State::kNew) stack.emplace_back(start, 0);
+    while (!stack.empty()) {
+      auto& [instruction, next] = stack.back();
+      states[instruction->index] = State::kOpen;
+      const size_t operands = instruction->operands.size();
+      if (next == operands + instruction->control_predecessors.size()) {
+        states[instruction->index] = State::kPlaced;
+        order.push_back(instruction);
+        stack.pop_back();
+        continue;
+      }
+      Instruction* needed = next < operands ? instruction->operands[next]
+                                            : instruction->control_predecessors[next - operands];
+      ++next;
+      if (states[needed->index] == State::kOpen) return false;
+      if (states[needed->index] == State::kNew) stack.emplace_back(needed, 0);
+    }
+  }
+  Reorder(std::move(order));
+  return true;
+}
+
+void Computation::Reorder(std::vector<Instruction*> order) {
+  HLOV_CHECK(order.size() == storage_.size());
+  instructions_ = std::move(order);
+  for (int i = 0; i < size(); ++i) instructions_[i]->index = i;
+}
+
+bool Computation::RemoveIf(absl::FunctionRef<bool(const Instruction&)> doomed) {
+  std::vector<bool> goes;
+  goes.reserve(size());
+  for (const Instruction* instruction : instructions_) goes.push_back(doomed(*instruction));
+  const auto marked = [&](const auto& instruction) { return goes[instruction->index]; };
+  std::erase_if(parameters_, marked);
+  std::erase_if(instructions_, marked);
+  const bool removed = std::erase_if(storage_, marked) > 0;
+  for (int i = 0; i < size(); ++i) instructions_[i]->index = i;
+  for (int64_t i = 0; i < std::ssize(parameters_); ++i) parameters_[i]->parameter_number = i;
+  return removed;
+}
+
+Module& Module::operator=(Module&& other) noexcept {
+  name = std::move(other.name);
+  is_scheduled = other.is_scheduled;
+  declared_entry_layout = std::move(other.declared_entry_layout);
+  input_output_aliases = std::move(other.input_output_aliases);
+  attributes = std::move(other.attributes);
+  source_tables = std::move(other.source_tables);
+  source_name = std::move(other.source_name);
+  computations_ = std::move(other.computations_);
+  entry_ = other.entry_;
+  next_suffix_ = other.next_suffix_;
+  for (const auto& computation : computations_) computation->module_ = this;
+  return *this;
+}
+
+Module Module::Clone() const {
+  Module clone(name);
+  clone.is_scheduled = is_scheduled;
+  clone.declared_entry_layout = declared_entry_layout;
+  clone.input_output_aliases = input_output_aliases;
+  clone.attributes = attributes;
+  clone.source_tables = source_tables;
+  clone.source_name = source_name;
+  clone.next_suffix_ = next_suffix_;
+  absl::flat_hash_map<const Computation*, Computation*> copies;
+  for (const auto& original : computations_) {
+    copies[original.get()] = clone.AddNamedComputation(original->name());
+  }
+  for (const auto& original : computations_) {
+    Computation& copy = *copies[original.get()];
+    CopyInstructions(*original, copy, [&](Instruction instruction) {
+      for (Computation*& callee : instruction.callees) callee = copies[callee];
+      return copy.AddNamed(std::move(instruction));
+    });
+  }
+  clone.entry_ = copies[entry_];
+  return clone;
+}
+
+std::vector<Computation*> Module::PostOrder() const { return PostOrderFrom({entry_}); }
+
+std::vector<Computation*> Module::PostOrderWithUnused() const {
+  std::vector<Computation*> all;
+  for (const auto& computation : computations_) {
+    if (computation.get() != entry_) all.push_back(computation.get());
+  }
+  all.push_back(entry_);
+  return PostOrderFrom(all);
+}
+
+int64_t Module::instruction_count() const {
+  int64_t count = 0;
+  for (const auto& computation : computations_) count += computation->size();
+  return count;
+}
+
+Computation* Module::AddComputation(absl::string_view base) {
+  return AddNamedComputation(NewName(base));
+}
+
+Computation* Module::AddNamedComputation(std::string name) {
+  ReserveName(name);
+  return computations_.emplace_back(std::make_unique<Computation>(*this, std::move(name))).get();
+}
+
+Computation* Module::CloneComputation(const Computation& original) {
+  Computation* copy = AddComputation(original.name());
+  CopyInstructions(original, *copy,
+                   [&](Instruction instruction) { return copy->Add(std::move(instruction)); });
+  return copy;
+}
+
+bool Module::RemoveUnusedComputations() {
+  const std::vector<Computation*> order = PostOrder();
+  const absl::flat_hash_set<const Computation*> used(order.begin(), order.end());
+  return std::erase_if(computations_, [&](const auto& each) { return !used.contains(each.get()); }) > 0;
+}
+
+std::string Module::NewName(absl::string_view base) {
+  return absl::StrCat(SplitSuffix(base).first, ".", next_suffix_++);
+}
+
+void Module::ReserveName(absl::string_view name) {
+  next_suffix_ = std::max(next_suffix_, SplitSuffix(name).second + 1);
+}
+
+EntryLayout Module::entry_layout() const {
+  if (declared_entry_layout) return *declared_entry_layout;
+  EntryLayout layout{.result = entry_->root()->shape};
+  for (const Instruction* parameter : entry_->parameters()) {
+    layout.parameters.push_back(parameter->shape);
+  }
+  return layout;
+}
+
+std::vector<Donation> Module::donations() const {
+  std::vector<Donation> donations;
+  for (const Alias& alias : input_output_aliases) {
+    Instruction* parameter = entry_->parameter(alias.operand);
+    const auto output = entry_->root()->shape.AtPath(alias.output_path);
+    const auto input = parameter->shape.AtPath(alias.operand_path);
+    HLOV_CHECK(output && input);
+    for (int leaf = 0; leaf < output->first.leaf_count(); ++leaf) {
+      donations.push_back({output->second + leaf, {parameter, input->second + leaf}});
+    }
+  }
+  return donations;
+}
+
+Users::Users(const Computation& computation) : users_(computation.size()) {
+  for (Instruction* user : computation.instructions()) {
+    for (const Instruction* operand : user->operands) {
+      InstructionList& list = users_[operand->index];
+      if (list.empty() || list.back() != user) list.push_back(user);
+    }
+  }
+}
+
+Effects::Effects(const Module& module) {
+  for (const Computation* computation : module.PostOrderWithUnused()) {
+    if (absl::c_any_of(computation->instructions(),
+                       [&](const Instruction* each) { return In(*each); })) {
+      effectful_.insert(computation);
+    }
+  }
+}
+
+bool Effects::In(const Instruction& instruction) const {
+  if (absl::c_any_of(instruction.callees, [&](const Computation* each) { return In(*each); })) {
+    return true;
+  }
+  if (instruction.Is(Opcode::kCustomCall)) return instruction[attr::kCustomCallHasSideEffect];
+  return Family(instruction.opcode) == OpFamily::kEffect;
+}
+
+}  // namespace hlov

@@ -1,0 +1,89 @@
+#include "hlov/core/ir/op_views.h"
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/strip.h"
+
+namespace hlov {
+namespace {
+
+DotDimensions::Side DotSide(const Shape& shape, const IntList& batch, const IntList& contracting) {
+  return {batch, contracting, OtherDimensions(shape.rank(), Concat(batch, contracting))};
+}
+
+}  // namespace
+
+Comparison::Comparison(const Instruction& compare)
+    : direction(static_cast<Direction>(absl::c_find(kDirectionNames, compare[attr::kDirection]) -
+                                       std::begin(kDirectionNames))),
+      total_order(compare[attr::kComparisonType] == "TOTALORDER" &&
+                  IsFloat(compare.operand_shape(0).type())) {}
+
+DotDimensions::DotDimensions(const Instruction& dot)
+    : lhs(DotSide(dot.operand_shape(0), dot[attr::kLhsBatchDims], dot[attr::kLhsContractingDims])),
+      rhs(DotSide(dot.operand_shape(1), dot[attr::kRhsBatchDims], dot[attr::kRhsContractingDims])) {}
+
+IndexedWindows::IndexedWindows(const Instruction& op)
+    : operand(op.operand_shape(0)), index_vector_dimension(op[attr::kIndexVectorDim]) {
+  const bool gather = op.Is(Opcode::kGather);
+  indices = op.operand_shape(gather ? 1 : VariadicCount(op));
+  started = op[gather ? attr::kStartIndexMap : attr::kScatterDimsToOperandDims];
+  window = op[gather ? attr::kOffsetDims : attr::kUpdateWindowDims];
+  operand_batching = op[gather ? attr::kOperandBatchingDims : attr::kInputBatchingDims];
+  indices_batching =
+      op[gather ? attr::kStartIndicesBatchingDims : attr::kScatterIndicesBatchingDims];
+  const IntList& dropped = op[gather ? attr::kCollapsedSliceDims : attr::kInsertedWindowDims];
+  operand_window = OtherDimensions(operand.rank(), Concat(dropped, operand_batching));
+  indices_batch = OtherDimensions(indices.rank(), {index_vector_dimension});
+  batch = OtherDimensions(std::ssize(window) + std::ssize(indices_batch), window);
+  if (gather) {
+    window_sizes = op[attr::kSliceSizes];
+    return;
+  }
+  window_sizes.assign(operand.rank(), 1);
+  for (size_t i = 0; i < window.size(); ++i) {
+    window_sizes[operand_window[i]] = op.operands.back()->shape.dimension(window[i]);
+  }
+}
+
+Instruction* ArgumentFor(const Instruction& caller, int64_t callee, int64_t parameter) {
+  return caller.operand(caller.Is(Opcode::kConditional) ? callee + 1 : parameter);
+}
+
+std::vector<LeafAlias> DeclaredAliases(const Instruction& instruction) {
+  std::vector<LeafAlias> leaves;
+  for (const Alias& alias : instruction[attr::kOutputToOperandAliasing]) {
+    const auto output = instruction.shape.AtPath(alias.output_path);
+    const auto input = instruction.operand_shape(alias.operand).AtPath(alias.operand_path);
+    HLOV_CHECK(output && input);
+    for (int leaf = 0; leaf < output->first.leaf_count(); ++leaf) {
+      leaves.push_back(
+          {output->second + leaf, static_cast<int>(alias.operand), input->second + leaf});
+    }
+  }
+  return leaves;
+}
+
+std::string CustomCallTarget(const Instruction& custom_call) {
+  const absl::string_view quoted = custom_call[attr::kCustomCallTarget];
+  std::string target;
+  absl::CUnescape(absl::StripSuffix(absl::StripPrefix(quoted, "\""), "\""), &target);
+  return target;
+}
+
+Shape CustomCallOperandShape(const Instruction& custom_call, int64_t operand) {
+  const auto* constraints = custom_call.attributes.Find(attr::kOperandLayoutConstraints);
+  return constraints ? (*constraints)[operand]
+                     : custom_call.operand_shape(operand).WithRowMajorLayouts();
+}
+
+Shape CustomCallResultShape(const Instruction& custom_call) {
+  return custom_call.attributes.Find(attr::kOperandLayoutConstraints)
+             ? custom_call.shape
+             : custom_call.shape.WithRowMajorLayouts();
+}
+
+Shape OutfeedShape(const Instruction& outfeed) {
+  return outfeed.attributes.GetOr(attr::kOutfeedShape, outfeed.operand_shape(0));
+}
+
+}  // namespace hlov

@@ -1,0 +1,88 @@
+// The attributes of the more involved ops, in the form that their users want.
+// All of these expect an instruction that the verifier accepts.
+#pragma once
+
+#include <optional>
+
+#include "hlov/core/ir/module.h"
+
+namespace hlov {
+
+enum class Direction : uint8_t { kEq, kNe, kLt, kLe, kGt, kGe };
+
+inline constexpr absl::string_view kDirectionNames[] = {"EQ", "NE", "LT", "LE", "GT", "GE"};
+
+struct Comparison {
+  explicit Comparison(const Instruction& compare);
+
+  Direction direction;
+  // Floats are ordered by their bits: -NaN < -inf < -0 < +0 < inf < NaN.
+  bool total_order;
+};
+
+// The result has the batch dimensions, then the free ones of the left and right operands.
+struct DotDimensions {
+  struct Side {
+    IntList batch;
+    IntList contracting;
+    IntList free;
+  };
+  explicit DotDimensions(const Instruction& dot);
+
+  Side lhs;
+  Side rhs;
+};
+
+// Gather and scatter relate three arrays in the same way: windows of the operand, placed by the
+// indices, make up the windowed array (a gather's result, or a scatter's updates).
+struct IndexedWindows {
+  explicit IndexedWindows(const Instruction& gather_or_scatter);
+
+  Shape operand;
+  Shape indices;
+  // The dimension of the indices that holds one start vector; their rank if it is implicit.
+  int64_t index_vector_dimension;
+  // For each entry of a start vector, the operand dimension that it starts.
+  IntList started;
+  // Dimensions of the windowed array that run over a window, and the operand's that they follow.
+  IntList window;
+  IntList operand_window;
+  // The other dimensions of the windowed array, and those of the indices that they follow.
+  IntList batch;
+  IntList indices_batch;
+  // Operand dimensions that take their coordinate from a dimension of the indices.
+  IntList operand_batching;
+  IntList indices_batching;
+  // A window's size in every operand dimension.
+  IntList window_sizes;
+};
+
+// How many arrays a reduce, reduce-window or scatter works on at once.
+inline int VariadicCount(const Instruction& instruction) { return instruction.operand_count() / 2; }
+
+// The operand that a conditional passes to a branch, or a call or fusion to a parameter.
+Instruction* ArgumentFor(const Instruction& caller, int64_t callee, int64_t parameter);
+
+// A leaf of the result that `output_to_operand_aliasing` puts in the buffer of an operand's leaf.
+struct LeafAlias {
+  int output_leaf;
+  int operand;
+  int operand_leaf;
+};
+std::vector<LeafAlias> DeclaredAliases(const Instruction& instruction);
+
+std::string CustomCallTarget(const Instruction& custom_call);
+// The layouts in which the called function sees an operand and writes the result.
+Shape CustomCallOperandShape(const Instruction& custom_call, int64_t operand);
+Shape CustomCallResultShape(const Instruction& custom_call);
+
+// What a back end asks of an op's operands and result.
+struct RequiredLayouts {
+  std::vector<Shape> operands;
+  Shape result;
+};
+
+// The layouts in which an outfeed writes its data.
+Shape OutfeedShape(const Instruction& outfeed);
+
+}  // namespace hlov

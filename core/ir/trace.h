@@ -1,0 +1,34 @@
+// The record of one compilation, which is all that a checker gets to see. Plain data.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "hlov/core/ir/buffer_plan.h"
+#include "hlov/core/ir/module.h"
+
+namespace hlov {
+
+// The steps after which more must hold of a module, under XLA's names for them.
+inline constexpr absl::string_view kLayoutAssignmentStep = "layout-assignment";
+inline constexpr absl::string_view kCopyInsertionStep = "copy-insertion";
+inline constexpr absl::string_view kBufferAssignmentStep = "buffer-assignment";
+
+struct Trace {
+  struct Step {
+    std::string pass;
+    // The module after the pass: the same object as before it, if the pass changed nothing.
+    std::shared_ptr<const Module> module;
+  };
+
+  const Module& output() const { return steps.empty() ? *input : *steps.back().module; }
+
+  std::shared_ptr<const Module> input;
+  std::vector<Step> steps;
+  // The plan for output(), if the compilation got that far.
+  std::optional<BufferPlan> plan;
+};
+
+}  // namespace hlov

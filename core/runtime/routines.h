@@ -1,0 +1,77 @@
+// Work that compiled code hands to the runtime. Each routine is made from a plain description, and
+// is called with the addresses of the op's operand leaves and then of its result leaves.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <variant>
+
+#include "hlov/core/ir/attributes.h"
+#include "hlov/core/ir/host.h"
+#include "hlov/core/ir/opcode.h"
+#include "hlov/core/runtime/thread_pool.h"
+
+namespace hlov {
+
+// `batches` f32 products of an m by k and a k by n matrix, each dense, into row-major results.
+struct GemmSpec {
+  int64_t batches, m, n, k;
+  bool lhs_column_major, rhs_column_major;
+  // A third operand is added; it may be the result's own buffer.
+  bool accumulate;
+};
+
+// An f32 convolution. In memory the input and result are batch, space, features, and the kernel is
+// space, input features, output features. Sizes are listed by role, as in ConvolutionRoles.
+struct ConvolutionSpec {
+  IntList input, kernel, output;
+  Window window;
+};
+
+// Row-major operand and result.
+struct FftSpec {
+  Shape operand, result;
+  IntList lengths;
+  bool inverse;
+};
+
+// Sorts contiguous rows of several arrays in step. One more address follows the results: a
+// SortComparator over the operands.
+struct SortSpec {
+  int64_t rows, length;
+  IntList element_bytes;
+};
+using SortComparator = uint8_t (*)(void* const* arrays, int64_t left, int64_t right);
+
+// An infeed, outfeed, send, recv-done or custom call.
+struct HostSpec {
+  Opcode opcode;
+  // For messages.
+  std::string instruction;
+  int64_t channel;
+  std::string target;
+  // Tuples of the operands' shapes, and the result's.
+  Shape operands, result;
+};
+
+using RoutineSpec = std::variant<GemmSpec, ConvolutionSpec, FftSpec, SortSpec, HostSpec>;
+
+struct RunOptions {
+  // Needed only by modules with feeds, channels or custom calls.
+  Host* host = nullptr;
+  // ThreadPool::Default() if null.
+  ThreadPool* pool = nullptr;
+
+  ThreadPool& threads() const { return pool ? *pool : ThreadPool::Default(); }
+};
+
+// Safe to call from several threads at once.
+using Routine = std::function<absl::Status(void* const* addresses, const RunOptions& options)>;
+
+absl::StatusOr<Routine> MakeRoutine(const GemmSpec& spec);
+absl::StatusOr<Routine> MakeRoutine(const ConvolutionSpec& spec);
+absl::StatusOr<Routine> MakeRoutine(const FftSpec& spec);
+absl::StatusOr<Routine> MakeRoutine(const SortSpec& spec);
+absl::StatusOr<Routine> MakeRoutine(const HostSpec& spec);
+
+}  // namespace hlov

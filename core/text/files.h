@@ -1,0 +1,18 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "hlov/core/ir/status.h"
+
+namespace hlov {
+
+// `-` is standard input.
+absl::StatusOr<std::string> ReadFile(const std::filesystem::path& path);
+
+// Afterwards the file has all of `contents`, or is as it was.
+absl::Status WriteFile(const std::filesystem::path& path, absl::string_view contents);
+
+absl::Status MakeDirectories(const std::filesystem::path& path);
+
+}  // namespace hlov

@@ -1,0 +1,182 @@
+#include "hlov/core/text/npz.h"
+
+#include <zip.h>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
+#include "hlov/core/ir/limits.h"
+#include "hlov/core/text/files.h"
+#include "hlov/core/text/scanner.h"
+
+namespace hlov {
+namespace {
+
+constexpr absl::string_view kMagic = "\x93NUMPY";
+
+// NumPy's code for a type, without the byte order.
+std::string TypeCode(ElementType type) {
+  if (type == ElementType::kBF16) return "V2";
+  const char* kind = IsPred(type) ? "b" : IsSigned(type) ? "i" : IsUnsigned(type) ? "u"
+                     : IsFloat(type) ? "f" : IsComplex(type) ? "c" : "none";
+  return absl::StrCat(kind, ByteWidth(type));
+}
+
+struct NpyHeader {
+  std::string type;
+  bool column_major = false;
+  IntList dimensions;
+};
+
+// The header is a Python dictionary.
+absl::StatusOr<NpyHeader> ParseHeader(absl::string_view text) {
+  NpyHeader header;
+  Scanner in(text, "header");
+  const auto quoted = [&] {
+    in.Expect("'");
+    const absl::string_view word = in.TakeWhile([](char c) { return c != '\''; });
+    in.Expect("'");
+    return word;
+  };
+  in.Expect("{");
+  for (; in.ok() && !in.Accept("}"); in.Accept(",")) {
+    const absl::string_view key = quoted();
+    in.Expect(":");
+    if (key == "descr") {
+      header.type = std::string(quoted());
+    } else if (key == "fortran_order") {
+      header.column_major = in.Word() == "True";
+    } else {
+      for (in.Expect("("); in.ok() && !in.Accept(")"); in.Accept(",")) {
+        header.dimensions.push_back(in.Integer());
+      }
+    }
+  }
+  if (!in.ok() || header.type.empty() || header.dimensions.size() > kMaxRank ||
+      absl::c_any_of(header.dimensions, [](int64_t size) { return size < 0; })) {
+    return Invalid("its header does not describe an array of numbers");
+  }
+  return header;
+}
+
+absl::StatusOr<Literal> DecodeNpy(std::string file) {
+  const size_t length_at = kMagic.size() + 2;
+  if (!absl::StartsWith(file, kMagic) || file.size() < length_at + 4) return Invalid("it is not a NumPy array");
+  const size_t length_bytes = file[kMagic.size()] == 1 ? 2 : 4;
+  size_t length = 0;
+  std::memcpy(&length, &file[length_at], length_bytes);
+  HLOV_ASSIGN_OR_RETURN(const NpyHeader header,
+                        ParseHeader(absl::string_view(file).substr(length_at + length_bytes, length)));
+  const auto* info = absl::c_find_if(
+      kTypes, [&](const TypeInfo& each) { return TypeCode(each.type) == header.type.substr(1); });
+  if (info == std::end(kTypes)) return Invalid("HLO has no type for NumPy's '", header.type, "'");
+
+  const Shape shape = Shape::Array(info->type, header.dimensions);
+  const size_t data_at = length_at + length_bytes + length;
+  if (shape.is_too_large() || file.size() != data_at + shape.byte_size()) {
+    return Invalid("its length is not that of ", shape.ToStringWithoutLayouts());
+  }
+  const int part = ByteWidth(ComponentType(info->type));
+  for (auto at = file.begin() + static_cast<ptrdiff_t>(data_at); at != file.end(); at += part) {
+    if (header.type[0] == '>') std::reverse(at, at + part);
+    if (IsPred(info->type) && *at != 0) *at = 1;
+  }
+  return Literal::FromMemory(header.column_major ? shape.WithLayout(Sequence(shape.rank())) : shape,
+                             reinterpret_cast<const std::byte*>(file.data() + data_at))
+      .Reinterpreted(shape);
+}
+
+std::string EncodeNpy(const Literal& array) {
+  const Shape& shape = array.shape();
+  std::string header = absl::StrCat("{'descr': '<", TypeCode(array.type()),
+                                    "', 'fortran_order': False, 'shape': (",
+                                    absl::StrJoin(shape.dimensions(), ", "), shape.rank() == 1 ? "," : "", "), }");
+  // The data starts at a multiple of 64 bytes, after ten bytes of preamble and a newline.
+  header.append(63 - (header.size() + 10) % 64, ' ').append("\n");
+  const char version_and_length[] = {1, 0, static_cast<char>(header.size()), static_cast<char>(header.size() >> 8)};
+  return absl::StrCat(kMagic, absl::string_view(version_and_length, 4), header,
+                      absl::string_view(reinterpret_cast<const char*>(array.bytes().data()), array.bytes().size()));
+}
+
+absl::StatusOr<Literal> ReadMember(zip_t* archive, zip_uint64_t member) {
+  zip_stat_t stat;
+  if (zip_stat_index(archive, member, 0, &stat) != 0) return Invalid(zip_strerror(archive));
+  if (stat.size > kMaxFileBytes) return OverLimit("it is larger than 2 GiB");
+  zip_file_t* file = zip_fopen_index(archive, member, 0);
+  if (!file) return Invalid(zip_strerror(archive));
+  const absl::Cleanup close = [&] { zip_fclose(file); };
+  // Asking for one byte more reaches the end, where the checksum is tested.
+  std::string contents(stat.size + 1, '\0');
+  const zip_int64_t read = zip_fread(file, contents.data(), contents.size());
+  if (read < 0 || zip_fread(file, &contents.back(), 1) != 0) return Invalid(zip_file_strerror(file));
+  contents.resize(read);
+  return DecodeNpy(std::move(contents));
+}
+
+}  // namespace
+
+absl::StatusOr<Leaves> ReadNpz(const std::filesystem::path& path, absl::string_view prefix) {
+  HLOV_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path));
+  zip_source_t* source = zip_source_buffer_create(bytes.data(), bytes.size(), 0, nullptr);
+  zip_t* archive = bytes.empty() ? nullptr : zip_open_from_source(source, ZIP_RDONLY, nullptr);
+  if (!archive) {
+    zip_source_free(source);
+    return Invalid(path.string(), " is not a whole .npz archive, as numpy.savez writes");
+  }
+  const absl::Cleanup close = [&] { zip_discard(archive); };
+
+  std::vector<std::string> keys;
+  for (zip_int64_t i = 0; i < zip_get_num_entries(archive, 0); ++i) {
+    const char* name = zip_get_name(archive, i, 0);
+    keys.push_back(std::filesystem::path(name ? name : "").stem());
+  }
+  if (absl::c_linear_search(keys, "arr_0")) prefix = "arr_";
+  Leaves arrays;
+  while (arrays.size() < keys.size()) {
+    const std::string key = absl::StrCat(prefix, arrays.size());
+    const auto member = absl::c_find(keys, key);
+    if (member == keys.end()) {
+      return Invalid(path.string(), " has no array named ", key, "; its keys are ", absl::StrJoin(keys, ", "));
+    }
+    absl::StatusOr<Literal> array = ReadMember(archive, member - keys.begin());
+    HLOV_RETURN_IF_ERROR(Prefixed(array.status(), path.string(), ": ", key, ": "));
+    arrays.push_back(*std::move(array));
+  }
+  return arrays;
+}
+
+absl::Status WriteNpz(const std::filesystem::path& path, absl::string_view prefix,
+                      absl::Span<const Literal> leaves) {
+  std::vector<std::string> members;
+  for (const Literal& leaf : leaves) {
+    if (leaf.shape().is_array()) members.push_back(EncodeNpy(leaf));
+  }
+  // libzip writes nothing for an archive without members: that is an end record alone.
+  if (members.empty()) return WriteFile(path, "PK\x05\x06" + std::string(18, '\0'));
+
+  zip_source_t* memory = zip_source_buffer_create(nullptr, 0, 0, nullptr);
+  zip_source_keep(memory);
+  const absl::Cleanup release = [&] { zip_source_free(memory); };
+  zip_t* archive = zip_open_from_source(memory, ZIP_TRUNCATE, nullptr);
+  HLOV_CHECK(archive);
+  for (size_t i = 0; i < members.size(); ++i) {
+    zip_source_t* data = zip_source_buffer(archive, members[i].data(), members[i].size(), 0);
+    HLOV_CHECK(zip_file_add(archive, absl::StrCat(prefix, i, ".npy").c_str(), data, 0) >= 0);
+    zip_set_file_compression(archive, i, ZIP_CM_STORE, 0);
+    // A fixed date, 1980-01-01, so that equal arrays give equal bytes.
+    zip_file_set_dostime(archive, i, 0, (1 << 5) | 1, 0);
+  }
+  if (zip_close(archive) != 0) {
+    const absl::Status failure = Invalid("cannot write ", path.string(), ": ", zip_strerror(archive));
+    zip_discard(archive);
+    return failure;
+  }
+  zip_stat_t stat;
+  HLOV_CHECK(zip_source_stat(memory, &stat) == 0 && zip_source_open(memory) == 0);
+  std::string bytes(stat.size, '\0');
+  HLOV_CHECK(zip_source_read(memory, bytes.data(), bytes.size()) == std::ssize(bytes));
+  zip_source_close(memory);
+  return WriteFile(path, bytes);
+}
+
+}  // namespace hlov

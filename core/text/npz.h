@@ -1,0 +1,20 @@
+// NumPy's .npz archives. NumPy has no bf16, so it travels as raw two-byte elements (`V2`), which is
+// how ml_dtypes saves it.
+#pragma once
+
+#include <filesystem>
+
+#include "hlov/core/ir/literal.h"
+#include "hlov/core/ir/status.h"
+
+namespace hlov {
+
+// Reads the arrays `<prefix>0`, `<prefix>1` and so on, or `arr_0` and so on as numpy.savez names
+// them. Any other key is an error.
+absl::StatusOr<Leaves> ReadNpz(const std::filesystem::path& path, absl::string_view prefix);
+
+// Writes the arrays under `<prefix>0` and so on. Tokens are left out.
+absl::Status WriteNpz(const std::filesystem::path& path, absl::string_view prefix,
+                      absl::Span<const Literal> leaves);
+
+}  // namespace hlov

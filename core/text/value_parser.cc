@@ -1,0 +1,210 @@
+#include "hlov/core/text/value_parser.h"
+
+#include "absl/strings/ascii.h"
+#include "hlov/core/ir/limits.h"
+
+namespace hlov {
+namespace {
+
+void ReadDimensions(Scanner& in, IntList& dimensions, std::string& dynamic) {
+  in.List("[", "]", [&] {
+    const size_t mark = in.Mark();
+    dynamic += in.Accept("?") ? '?' : in.Accept("<=") ? '<' : ' ';
+    dimensions.push_back(dynamic.back() == '?' ? 0 : in.Integer());
+    if (dimensions.back() < 0) in.FailAt(mark, "a dimension cannot be negative");
+    if (dimensions.size() > kMaxRank) in.FailAt(mark, absl::StrCat("the rank is over ", kMaxRank));
+  });
+  if (dynamic.find_first_not_of(' ') == std::string::npos) dynamic.clear();
+}
+
+// A brace after a shape may also open a computation or a literal.
+bool AtLayout(Scanner& in, bool scalar) {
+  const size_t mark = in.Mark();
+  const char next = in.Accept("{") ? in.Peek() : '\0';
+  in.Rewind(mark);
+  return absl::ascii_isdigit(next) || next == ':' || (scalar && next == '}');
+}
+
+IntList ReadLayout(Scanner& in, size_t rank, std::string& suffix) {
+  const size_t mark = in.Mark();
+  IntList order;
+  in.Expect("{");
+  while (absl::ascii_isdigit(in.Peek())) {
+    order.push_back(in.Integer());
+    in.Accept(",");
+  }
+  if (in.Accept(":")) {
+    while (in.ok() && in.Peek() != '}') absl::StrAppend(&suffix, in.Balanced());
+  }
+  in.Expect("}");
+  if (order.size() != rank || !IsPermutation(order)) {
+    in.FailAt(mark, absl::StrCat("a layout must list each of the ", rank, " dimensions once"));
+  }
+  return order;
+}
+
+Shape ReadArrayShape(Scanner& in) {
+  const size_t mark = in.Mark();
+  Shape::Extras extras{.is_buffer = in.Accept("b(")};
+  const std::optional<ElementType> type = ElementTypeNamed(in.Word());
+  if (!type) {
+    in.Rewind(mark);
+    in.Expected("a shape with a known element type");
+    return {};
+  }
+  IntList dimensions;
+  ReadDimensions(in, dimensions, extras.dynamic);
+  std::optional<IntList> layout;
+  if (AtLayout(in, dimensions.empty())) layout = ReadLayout(in, dimensions.size(), extras.layout_suffix);
+  if (extras.is_buffer) in.Expect(")");
+  if (*type == ElementType::kToken && !dimensions.empty()) in.FailAt(mark, "a token has no dimensions");
+  if (!in.ok()) return {};
+  if (dimensions.empty() && extras == Shape::Extras{}) return Shape::Scalar(*type);
+  Shape shape = Shape::Array(*type, dimensions, std::move(layout), std::move(extras));
+  if (shape.is_too_large()) in.FailAt(mark, "this shape has more than 2^56 elements");
+  return shape;
+}
+
+void Read(Scanner& in, int64_t& number) { number = in.Integer(); }
+void Read(Scanner& in, Shape& shape) { shape = ReadShape(in); }
+
+void Read(Scanner& in, std::string& text) {
+  text = std::string(in.Balanced());
+  // As in `literal=s32[2] {1, 2}`.
+  if (in.Peek() == '{') absl::StrAppend(&text, " ", in.Balanced());
+}
+
+void Read(Scanner& in, bool& flag) {
+  flag = in.AcceptWord("true");
+  if (!flag && !in.AcceptWord("false")) in.Expected("true or false");
+}
+
+void Read(Scanner& in, IntList& list) {
+  in.List("{", "}", [&] { list.push_back(in.Integer()); });
+}
+
+void Read(Scanner& in, std::vector<Shape>& shapes) {
+  in.List("{", "}", [&] { shapes.push_back(ReadShape(in)); });
+}
+
+int64_t WindowDimension::*WindowField(absl::string_view name) {
+  if (name == "size") return &WindowDimension::size;
+  if (name == "stride") return &WindowDimension::stride;
+  if (name == "pad") return &WindowDimension::pad_low;
+  if (name == "lhs_dilate") return &WindowDimension::base_dilation;
+  if (name == "rhs_dilate") return &WindowDimension::window_dilation;
+  return name == "rhs_reversal" ? &WindowDimension::reversed : nullptr;
+}
+
+void Read(Scanner& in, Window& window) {
+  in.Expect("{");
+  while (in.ok() && !in.Accept("}")) {
+    const size_t mark = in.Mark();
+    const auto field = WindowField(in.Word());
+    if (!field) {
+      return in.FailAt(mark, "expected size, stride, pad, lhs_dilate, rhs_dilate or rhs_reversal");
+    }
+    in.Expect("=");
+    const bool first_field = window.empty();
+    size_t count = 0;
+    do {
+      if (count == window.size()) {
+        if (!first_field) return in.FailAt(mark, "the window's fields differ in rank");
+        window.emplace_back();
+      }
+      WindowDimension& dimension = window[count++];
+      dimension.*field = in.Integer();
+      if (field == &WindowDimension::pad_low) {
+        in.Expect("_");
+        dimension.pad_high = in.Integer();
+      }
+    } while (in.Accept("x"));
+    if (count != window.size()) in.FailAt(mark, "the window's fields differ in rank");
+  }
+}
+
+void Read(Scanner& in, Padding& padding) {
+  do {
+    PaddingDimension& dimension = padding.emplace_back();
+    dimension.low = in.Integer();
+    in.Expect("_");
+    dimension.high = in.Integer();
+    if (in.Adjoins('_') && in.Accept("_")) dimension.interior = in.Integer();
+  } while (in.Adjoins('x') && in.Accept("x"));
+}
+
+void Read(Scanner& in, SliceBounds& bounds) {
+  in.List("{", "}", [&] {
+    SliceDimension& dimension = bounds.emplace_back();
+    in.Expect("[");
+    dimension.start = in.Integer();
+    in.Expect(":");
+    dimension.limit = in.Integer();
+    if (in.Accept(":")) dimension.stride = in.Integer();
+    in.Expect("]");
+  });
+}
+
+IntList ReadLabels(Scanner& in, absl::string_view leading) {
+  const size_t mark = in.Mark();
+  const absl::string_view labels = in.TakeWhile([](char c) { return absl::ascii_isalnum(c); });
+  IntList dimensions;
+  for (size_t role = 0; role < std::max<size_t>(labels.size(), 2); ++role) {
+    const char label = role < 2 ? leading[role] : static_cast<char>('0' + role - 2);
+    const size_t position = labels.find(label);
+    if (position == absl::string_view::npos) {
+      in.FailAt(mark, absl::StrCat("these labels lack '", std::string(1, label), "'"));
+      return {};
+    }
+    dimensions.push_back(static_cast<int64_t>(position));
+  }
+  return dimensions;
+}
+
+void Read(Scanner& in, ConvolutionRoles& roles) {
+  roles.input = ReadLabels(in, "bf");
+  in.Expect("_");
+  roles.kernel = ReadLabels(in, "oi");
+  in.Expect("->");
+  roles.output = ReadLabels(in, "bf");
+}
+
+void Read(Scanner& in, Aliases& aliases) {
+  in.List("{", "}", [&] {
+    Alias& alias = aliases.emplace_back();
+    Read(in, alias.output_path);
+    in.Expect(":");
+    const bool parenthesized = in.Accept("(");
+    alias.operand = in.Integer();
+    if (!parenthesized) return;
+    in.Expect(",");
+    Read(in, alias.operand_path);
+    if (in.Accept(",")) {
+      alias.must_alias = in.AcceptWord("must-alias");
+      if (!alias.must_alias) in.Expect("may-alias");
+    }
+    in.Expect(")");
+  });
+}
+
+}  // namespace
+
+bool AtShape(Scanner& in) {
+  const size_t mark = in.Mark();
+  const bool found = in.Accept("(") || in.Accept("b(") || (!in.Word().empty() && in.Peek() == '[');
+  in.Rewind(mark);
+  return found;
+}
+
+Shape ReadShape(Scanner& in) {
+  if (in.Peek() != '(') return ReadArrayShape(in);
+  std::vector<Shape> elements;
+  in.Nested([&] { in.List("(", ")", [&] { elements.push_back(ReadShape(in)); }); });
+  return Shape::Tuple(std::move(elements));
+}
+
+void ReadAttribute(Scanner& in, AttributeValue& value) {
+  std::visit([&](auto& typed) { Read(in, typed); }, value);
+}
+
+}  // namespace hlov

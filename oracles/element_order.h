@@ -1,0 +1,25 @@
+// Whether one instruction can overwrite bytes that it has yet to read.
+//
+// An instruction is a set of iterations that may run in any order. An iteration reads all that it
+// needs and then writes one element of each result that has its dimensions. An update in place
+// iterates over the update alone. Ops without a known iteration space read all of their operands.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "hlov/oracles/interpreter.h"
+#include "hlov/oracles/sharing.h"
+
+namespace hlov {
+
+// Describes two iterations of `op`, one of which writes bytes that the other reads, if these
+// operand values give it such a pair. `operands` are the leaves of all operands.
+std::optional<std::string> FindElementConflict(Instruction& op, absl::Span<const Literal> operands,
+                                               const MemoryMap& memory, Evaluator& evaluator);
+
+// True if a result of `op` overlaps an operand, other than an update's own target in an op that
+// reads it in no other way.
+bool OverlapsAnOperand(Instruction& op, const MemoryMap& memory);
+
+}  // namespace hlov

@@ -1,0 +1,35 @@
+// Which elements an op reads to make one element of its result.
+#pragma once
+
+#include <optional>
+
+#include "hlov/core/ir/module.h"
+#include "hlov/core/ir/op_views.h"
+
+namespace hlov {
+
+struct OperandElement {
+  int operand;
+  IntList index;
+};
+
+// The meaning of the ops that move data: the element that lands at `index`.
+// Only the values of operands that are indices matter.
+OperandElement SourceOf(const Instruction& op, absl::Span<const Literal> operands, IntSpan index);
+
+// Where a dynamic-slice or dynamic-update-slice starts, after clamping.
+IntList ClampedStarts(const Instruction& op, absl::Span<const Literal> operands);
+
+// The operand element that a gather or scatter pairs with an element of the windowed array.
+// A gather moves a window back inside the operand; a scatter skips it, and then there is none.
+std::optional<IntList> WindowedElement(const IndexedWindows& windows, const Literal& indices,
+                                       IntSpan windowed_index, bool clamp);
+
+// The element under one tap of a window at one position; none if that is padding or a hole.
+std::optional<IntList> TapElement(const Window& window, IntSpan base, IntSpan position, IntSpan tap);
+IntList WindowSizes(const Window& window);
+
+// An index of rank `rank`, put together from coordinates for groups of its dimensions.
+IntList Merge(int64_t rank, std::initializer_list<std::pair<IntSpan, IntSpan>> groups);
+
+}  // namespace hlov

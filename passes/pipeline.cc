@@ -1,0 +1,100 @@
+#include "hlov/passes/pipeline.h"
+
+#include "absl/strings/str_join.h"
+#include "hlov/core/analysis/call_graph.h"
+#include "hlov/core/cpu/backend.h"
+#include "hlov/core/cpu/library_calls.h"
+#include "hlov/core/ir/verifier.h"
+#include "hlov/core/memory/buffer_assignment.h"
+#include "hlov/core/memory/scheduler.h"
+#include "hlov/passes/clean_up.h"
+#include "hlov/passes/copy_insertion.h"
+#include "hlov/passes/fusion.h"
+#include "hlov/passes/licm.h"
+
+namespace hlov {
+
+std::vector<Pass> AllPasses(const CompileOptions& options) {
+  const LayoutOptions layout{[cpu = options.cpu](const Instruction& op) { return cpu::LayoutsRequiredBy(op, cpu); }, options.channels};
+  const FusionOptions fusion{[cpu = options.cpu](const Instruction& op) { return cpu::UsesOneDnn(op, cpu); }};
+  return {
+      {"sequence-effects", SequenceEffects},
+      {"call-inliner", InlineCalls},
+      {"flatten-call-graph", FlattenCallGraph},
+      {"tuple-simplifier", SimplifyTuples},
+      {"algsimp", SimplifyAlgebra},
+      {"constant_folding", FoldConstants},
+      {"simplify-conditional", SimplifyConditionals},
+      {"simplify-while-loops", SimplifyLoops},
+      {"op-expander", ExpandOps},
+      {"cse", EliminateCommonSubexpressions},
+      {"dce", EliminateDeadCode},
+      {"while-loop-invariant-code-motion", HoistLoopInvariants},
+      {std::string(kLayoutAssignmentStep), [layout](Module& module) { return AssignLayouts(module, layout); }},
+      {"fusion", [fusion](Module& module) { return Fuse(module, fusion); }},
+      {std::string(kCopyInsertionStep), InsertCopies},
+      {"scheduler", Schedule},
+  };
+}
+
+absl::StatusOr<Pipeline> PipelineOf(absl::Span<const std::string> names, const CompileOptions& options) {
+  const std::vector<Pass> all = AllPasses(options);
+  Pipeline pipeline;
+  for (const std::string& name : names) {
+    const auto pass = absl::c_find_if(all, [&](const Pass& each) { return each.name == name; });
+    if (pass == all.end()) {
+      const auto show = [](std::string* out, const Pass& each) { *out += each.name; };
+      return Invalid("there is no pass named ", name, "; the passes are ", absl::StrJoin(all, ", ", show));
+    }
+    pipeline.passes.push_back(*pass);
+  }
+  return pipeline;
+}
+
+Pipeline CpuPipeline(const CompileOptions& options) {
+  Pipeline pipeline = *PipelineOf(
+      {"sequence-effects", "call-inliner", "tuple-simplifier", "dce", "flatten-call-graph",
+       // The second round cleans up after the loops and branches that the first one opened.
+       "algsimp", "constant_folding", "simplify-conditional", "simplify-while-loops", "tuple-simplifier",
+       "constant_folding", "op-expander", "algsimp", "cse",
+       "while-loop-invariant-code-motion", "tuple-simplifier", "cse", "simplify-while-loops", "dce",
+       "layout-assignment", "fusion", "copy-insertion", "scheduler"},
+      options);
+  pipeline.assign_buffers = AssignBuffers;
+  return pipeline;
+}
+
+absl::StatusOr<Trace> RunTraced(const Pipeline& pipeline, Module module) {
+  Trace trace{.input = std::make_shared<Module>(module.Clone())};
+  std::shared_ptr<const Module> latest = trace.input;
+  for (const Pass& pass : pipeline.passes) {
+    const absl::StatusOr<bool> changed = pass.run(module);
+    HLOV_RETURN_IF_ERROR(Prefixed(changed.status(), pass.name, ": "));
+    if (*changed && !Verify(module).ok()) {
+      trace.steps.push_back({pass.name, std::make_shared<Module>(std::move(module))});
+      return trace;
+    }
+    if (*changed) latest = std::make_shared<Module>(module.Clone());
+    trace.steps.push_back({pass.name, latest});
+  }
+  if (pipeline.assign_buffers) {
+    HLOV_ASSIGN_OR_RETURN(trace.plan, pipeline.assign_buffers(*latest));
+  }
+  return trace;
+}
+
+absl::StatusOr<Lowered> Lower(Module module, const CompileOptions& options) {
+  HLOV_RETURN_IF_ERROR(Verify(module));
+  HLOV_RETURN_IF_ERROR(VerifyRunnable(module));
+  const Pipeline pipeline = CpuPipeline(options);
+  for (const Pass& pass : pipeline.passes) HLOV_RETURN_IF_ERROR(pass.run(module).status());
+  HLOV_ASSIGN_OR_RETURN(BufferPlan plan, pipeline.assign_buffers(module));
+  return Lowered{std::move(module), std::move(plan)};
+}
+
+absl::StatusOr<Executable> Compile(Module module, const CompileOptions& options) {
+  HLOV_ASSIGN_OR_RETURN(const Lowered lowered, Lower(std::move(module), options));
+  return cpu::BuildExecutable(lowered.module, lowered.plan, options.cpu);
+}
+
+}  // namespace hlov

@@ -1,0 +1,38 @@
+// Edits that several passes share. All of them keep the layout that a bitcast sees in its operand.
+#pragma once
+
+#include <map>
+
+#include "hlov/core/ir/builder.h"
+
+namespace hlov {
+
+// Gives the instruction that is to stand for `op`, or null to keep it.
+using RewriteRule = absl::FunctionRef<Instruction*(Instruction& op, Builder& builder)>;
+
+// Offers each instruction to `rule`, in order and with its operands already rewritten. A replaced
+// instruction goes even if it has effects, and its control edges pass to its users and successors.
+// Whatever is dead afterwards goes too.
+bool Rewrite(Computation& computation, RewriteRule rule);
+// The same over every computation, callees first.
+bool Rewrite(Module& module, RewriteRule rule);
+
+// Removes the instructions whose values reach neither the root nor an effect, keeping the order that
+// control edges through them imposed. Also puts the rest back in order.
+bool RemoveDeadInstructions(Computation& computation, const Effects& effects);
+
+void SetOperand(Instruction& user, int operand, Instruction* value);
+void SetRoot(Computation& computation, Instruction* root);
+
+// Adds a copy of `op` with other operands, and without control edges.
+Instruction* CloneInto(Builder& builder, const Instruction& op, const InstructionList& operands);
+// Adds a copy of all of `callee`, and gives its result.
+Instruction* Inline(Builder& builder, const Computation& callee, const InstructionList& arguments);
+
+// The same value with some leaves replaced. Only the tuples on the way to those are rebuilt.
+Instruction* ReplaceLeaves(Builder& builder, Instruction* value, const std::map<int, Instruction*>& leaves);
+
+// By index: true for an instruction at either end of a control edge.
+std::vector<bool> HasControlEdges(const Computation& computation);
+
+}  // namespace hlov
