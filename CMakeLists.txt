@@ -76,7 +76,7 @@ hlov_part(oracles oracles hlov_text)
 hlov_part(proofs proofs hlov_oracles PkgConfig::z3)
 hlov_part(passes passes hlov_cpu hlov_oracles)
 hlov_part(fuzz fuzz hlov_passes hlov_proofs nlohmann_json::nlohmann_json)
-hlov_part(cli cli hlov_fuzz hlov_passes CLI11::CLI11)
+hlov_part(cli cli hlov_fuzz CLI11::CLI11)
 
 add_executable(hlov cli/main.cc)
 target_link_libraries(hlov PRIVATE hlov_cli hlov_options)

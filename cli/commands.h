@@ -37,7 +37,8 @@ struct Flags {
   std::string emit_smt;
 
   int64_t count = 0;
-  double seconds = 60;
+  double seconds = 0;
+  std::optional<uint64_t> campaign_seed;
   int jobs = 0;
   std::string shard = "0/1";
   std::string out;

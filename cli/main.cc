@@ -93,11 +93,55 @@ class CommandLine {
   }
 
   void AddProofCommands() {
-//PROOF
+    const std::string verdicts =
+        "proved: holds for every input, trip count and legal order. refuted: a run showed the fault.\n"
+        "tested: no proof, but runs agreed. unknown: neither.\n";
+    CLI::App& check = Add("check", Check, "Compile a module and check every step", verdicts + "Exits 1 for refuted, 3 for unknown, and otherwise 0.");
+    AddModule(check);
+    AddCompileFlags(check);
+    const std::string only_proofs = verdicts + "Exits 0 for proved, 1 for refuted, and otherwise 3.";
+    CLI::App& prove = Add("prove", Prove, "Check that two modules are equivalent", only_proofs);
+    prove.add_option("before", flags_.module, "The original module")->required();
+    prove.add_option("after", flags_.second_file, "The module that is to stand for it")->required();
+    CLI::App& buffers = Add("prove-buffers", ProveBuffers, "Check that a module is safe to run in place, or under a buffer plan", only_proofs);
+    AddModule(buffers);
+    buffers.add_option("plan", flags_.second_file, "A plan in the form of XLA's *-buffer-assignment.txt");
+    for (CLI::App* command : {&check, &prove, &buffers}) {
+      command->add_option("--witness", flags_.witness, "Write the inputs that show a fault to this .npz file");
+      command->add_option("--inputs", flags_.inputs, "Where there is no proof, try this .npz file first");
+      command->add_option("--seed", flags_.seed, "Where there is no proof, draw inputs from this seed")->capture_default_str();
+      command->add_option("--emit-smt", flags_.emit_smt, "Write each Z3 query to this folder");
+    }
   }
 
   void AddFuzzCommands() {
-//FUZZ
+    CLI::App& gen = Add("gen", Gen, "Write random modules", "These are the modules that `hlov fuzz` tries with the same seed.");
+    gen.add_option("--seed", flags_.seed, "The same seed gives the same files")->capture_default_str();
+    gen.add_option("--count", flags_.count, "How many to write")->check(CLI::NonNegativeNumber)->required();
+    gen.add_option("--out", flags_.out, "The folder for them")->required();
+
+    CLI::App& fuzz = Add("fuzz", Fuzz, "Generate modules, compile them and check every step",
+                         "Each failure becomes a file that `hlov reduce` shrinks and `hlov repro` replays. Exits 1 if there was one.");
+    const std::map<std::string, double> units = {{"ms", 1e-3}, {"s", 1}, {"m", 60}, {"h", 3600}};
+    fuzz.add_option("--time", flags_.seconds, "How long to go on, such as 30s, 10m or 2h; 60s unless --count is given")
+        ->transform(CLI::AsNumberWithUnit(units).description(""))->check(CLI::PositiveNumber)->type_name("DURATION");
+    fuzz.add_option("--count", flags_.count, "Stop after this many modules")->check(CLI::PositiveNumber);
+    fuzz.add_option_function<uint64_t>("--seed", [this](uint64_t seed) { flags_.campaign_seed = seed; }, "A new one each time unless given");
+    fuzz.add_option("--jobs", flags_.jobs, "Worker processes; one for each core unless given")->check(CLI::Range(1, 4096));
+    fuzz.add_option("--target", flags_.target, "The compiler to test")->check(CLI::IsMember({"self"}));
+    fuzz.add_option("--shard", flags_.shard, "I/N: try only the Ith of every N modules of the seed, counting from 0");
+    fuzz.add_option("--out", flags_.out, "The folder for findings; ./findings unless given");
+
+    CLI::App& reduce = Add("reduce", Reduce, "Shrink a finding, or any module against a command",
+                           "The command exits 0 while the failure is still there. It runs in a new folder that holds the candidate under\n"
+                           "the module's file name. It gets that path as $1, or as its last argument if it mentions neither.\n"
+                           "Example: hlov reduce m.hlo --test 'grep -q while'");
+    reduce.add_option("file", flags_.module, "A finding, or with --test a module")->required();
+    reduce.add_option("--test", flags_.test, "A shell command that recognizes the failure");
+    reduce.add_option("-o,--output", flags_.output, "Where the result goes; NAME.reduced.hlo unless given");
+
+    CLI::App& repro = Add("repro", Repro, "Replay findings", "Exits 1 while any of them still shows a fault.");
+    repro.add_option("findings", flags_.findings, "Files that `hlov fuzz` or `hlov reduce` wrote")->required();
   }
 
   CLI::App app_{"hlov compiles XLA's HLO, checks each step of the compilation, and fuzzes the compiler.", "hlov"};

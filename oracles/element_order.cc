@@ -19,19 +19,6 @@ struct Element {
   }
 };
 
-int64_t ByteOffset(const Shape& shape, IntSpan index) {
-  return absl::c_inner_product(index, shape.strides(), int64_t{0}) * ByteWidth(shape.type());
-}
-
-// The element of `shape` that holds the byte at `offset`.
-IntList IndexAtByte(const Shape& shape, int64_t offset) {
-  IntList index = shape.strides();
-  for (int64_t d = 0; d < shape.rank(); ++d) {
-    index[d] = offset / ByteWidth(shape.type()) / index[d] % shape.dimension(d);
-  }
-  return index;
-}
-
 // Traces elements back to the operands of one instruction, through its fused computation if any.
 class Footprint {
  public:
@@ -128,11 +115,6 @@ struct Iteration {
   std::vector<Element> needed;
 };
 
-bool IteratesOverElements(const Instruction& op) {
-  return Family(op.opcode) != OpFamily::kEffect && !op.Is(Opcode::kSort) && !op.Is(Opcode::kFft) &&
-         !op.Is(Opcode::kTopK) && !op.Is(Opcode::kSelectAndScatter);
-}
-
 // Calls `visit` for each iteration's share in one leaf of the result.
 void ForEachIteration(Instruction& op, int leaf, const ByteRange& range, const Footprint& footprint,
                       absl::FunctionRef<void(const Iteration&)> visit) {
@@ -174,8 +156,14 @@ void ForEachIteration(Instruction& op, int leaf, const ByteRange& range, const F
   });
 }
 
-// The operand leaves that overlap a result and are not that result's own target.
-std::vector<std::pair<int, Position>> Overlaps(Instruction& op, const MemoryMap& memory) {
+}  // namespace
+
+bool IteratesOverElements(const Instruction& op) {
+  return Family(op.opcode) != OpFamily::kEffect && !op.Is(Opcode::kSort) && !op.Is(Opcode::kFft) &&
+         !op.Is(Opcode::kTopK) && !op.Is(Opcode::kSelectAndScatter);
+}
+
+std::vector<std::pair<int, Position>> OverlappingOperands(Instruction& op, const MemoryMap& memory) {
   std::vector<std::pair<int, Position>> overlaps;
   const std::vector<Overwrite> overwrites = Overwrites(op);
   for (int leaf = static_cast<int>(ForwardedLeaves(op).size()); leaf < op.shape.leaf_count(); ++leaf) {
@@ -194,13 +182,9 @@ std::vector<std::pair<int, Position>> Overlaps(Instruction& op, const MemoryMap&
   return overlaps;
 }
 
-}  // namespace
-
-bool OverlapsAnOperand(Instruction& op, const MemoryMap& memory) { return !Overlaps(op, memory).empty(); }
-
 std::optional<std::string> FindElementConflict(Instruction& op, absl::Span<const Literal> operands,
                                                const MemoryMap& memory, Evaluator& evaluator) {
-  const std::vector<std::pair<int, Position>> overlaps = Overlaps(op, memory);
+  const std::vector<std::pair<int, Position>> overlaps = OverlappingOperands(op, memory);
   if (overlaps.empty()) return std::nullopt;
   if (!IteratesOverElements(op)) {
     return absl::StrCat(op.name, " writes its result over its operand ", overlaps[0].second.ToString(), " at ",

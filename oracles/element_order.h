@@ -18,8 +18,11 @@ namespace hlov {
 std::optional<std::string> FindElementConflict(Instruction& op, absl::Span<const Literal> operands,
                                                const MemoryMap& memory, Evaluator& evaluator);
 
-// True if a result of `op` overlaps an operand, other than an update's own target in an op that
-// reads it in no other way.
-bool OverlapsAnOperand(Instruction& op, const MemoryMap& memory);
+// Pairs of a result leaf and an operand leaf whose bytes overlap, other than an unfused op's own
+// read-modify-write of its target.
+std::vector<std::pair<int, Position>> OverlappingOperands(Instruction& op, const MemoryMap& memory);
+
+// False for ops that may read any operand at any time.
+bool IteratesOverElements(const Instruction& op);
 
 }  // namespace hlov

@@ -229,11 +229,11 @@ Literal Converted(const Literal& from, ElementType to) {
   return result;
 }
 
-Literal EvaluateElementwise(const Instruction& op, absl::Span<const Literal> operands) {
+static Literal Evaluate(const Instruction& op, const Shape& shape, absl::Span<const Literal> operands) {
   const Literal& first = operands.front();
   const Literal& last = operands.back();
   if (op.Is(Opcode::kConvert)) return Converted(first, op.shape.type());
-  Literal result(op.shape);
+  Literal result(shape);
   for (int64_t i = 0; i < result.size(); ++i) {
     switch (op.opcode) {
       case Opcode::kClamp:
@@ -251,6 +251,12 @@ Literal EvaluateElementwise(const Instruction& op, absl::Span<const Literal> ope
     }
   }
   return result;
+}
+
+Literal EvaluateElementwise(const Instruction& op, absl::Span<const Literal> operands) { return Evaluate(op, op.shape, operands); }
+
+Literal EvaluateOneElement(const Instruction& op, absl::Span<const Literal> scalars) {
+  return Evaluate(op, Shape::Scalar(op.shape.type()), scalars);
 }
 
 }  // namespace hlov

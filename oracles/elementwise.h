@@ -7,6 +7,9 @@ namespace hlov {
 // The meaning of each elementwise op. Floats are computed in double and rounded once to their type.
 Literal EvaluateElementwise(const Instruction& op, absl::Span<const Literal> operands);
 
+// One element of such a result, from the operands' elements at that index.
+Literal EvaluateOneElement(const Instruction& op, absl::Span<const Literal> scalars);
+
 // The meaning of `convert`.
 Literal Converted(const Literal& from, ElementType to);
 

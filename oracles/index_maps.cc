@@ -41,6 +41,18 @@ IntList Merge(int64_t rank, std::initializer_list<std::pair<IntSpan, IntSpan>> g
   return index;
 }
 
+int64_t ByteOffset(const Shape& shape, IntSpan index) {
+  return absl::c_inner_product(index, shape.strides(), int64_t{0}) * ByteWidth(shape.type());
+}
+
+IntList IndexAtByte(const Shape& shape, int64_t offset) {
+  IntList index = shape.strides();
+  for (int64_t d = 0; d < shape.rank(); ++d) {
+    index[d] = offset / ByteWidth(shape.type()) / index[d] % shape.dimension(d);
+  }
+  return index;
+}
+
 IntList ClampedStarts(const Instruction& op, absl::Span<const Literal> operands) {
   const bool update = op.Is(Opcode::kDynamicUpdateSlice);
   const Shape& window = update ? op.operand_shape(1) : op.shape;

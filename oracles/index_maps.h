@@ -29,6 +29,10 @@ std::optional<IntList> WindowedElement(const IndexedWindows& windows, const Lite
 std::optional<IntList> TapElement(const Window& window, IntSpan base, IntSpan position, IntSpan tap);
 IntList WindowSizes(const Window& window);
 
+// Where an element lies under the layout of `shape`, and which element holds a byte.
+int64_t ByteOffset(const Shape& shape, IntSpan index);
+IntList IndexAtByte(const Shape& shape, int64_t offset);
+
 // An index of rank `rank`, put together from coordinates for groups of its dimensions.
 IntList Merge(int64_t rank, std::initializer_list<std::pair<IntSpan, IntSpan>> groups);
 

@@ -148,6 +148,7 @@ Leaves Evaluator::EvaluateControl(const Instruction& op, Arrays operands) {
 absl::StatusOr<Leaves> Evaluator::EvaluateEffect(const Instruction& op, Arrays operands) {
   if (op.Is(Opcode::kRecv) || op.Is(Opcode::kSendDone)) return Zeros(op.shape);
   if (op.Is(Opcode::kOpaque)) return Unsupported("hlov cannot run the op ", op.op_name());
+  if (IsTopKCall(op)) return EvaluateTopK(op.shape, operands[0], /*largest=*/true);
   if (!options_.host) return Unsupported("it needs a host, which only a caller of the library can give");
   Host& host = *options_.host;
   if (op.Is(Opcode::kCustomCall)) return CallHost(host, op, operands);
@@ -199,14 +200,14 @@ std::vector<Leaves> Evaluator::EvaluateAll(const Computation& computation, Array
   }
   Leaves joined;
   for (const Instruction* op : computation.instructions()) {
-    if (op->Is(Opcode::kParameter)) continue;
     if (op->operand_count() == 1) {
       values[op->index] = Evaluate(*op, values[op->operand(0)->index]);
-      continue;
+    } else if (!op->Is(Opcode::kParameter)) {
+      joined.clear();
+      for (const Instruction* operand : op->operands) absl::c_copy(values[operand->index], std::back_inserter(joined));
+      values[op->index] = Evaluate(*op, joined);
     }
-    joined.clear();
-    for (const Instruction* operand : op->operands) absl::c_copy(values[operand->index], std::back_inserter(joined));
-    values[op->index] = Evaluate(*op, joined);
+    if (options_.watch) options_.watch(*op, values[op->index]);
   }
   return values;
 }

@@ -1,6 +1,7 @@
 // The reference interpreter: hlov's definition of what a module means.
 #pragma once
 
+#include <functional>
 #include <string>
 
 #include "hlov/core/ir/host.h"
@@ -14,6 +15,8 @@ struct InterpreterOptions {
   Host* host = nullptr;
   // One step is one instruction, or one element or product that an instruction computes.
   int64_t max_steps = 1'000'000'000;
+  // Sees the value of each instruction, each time that it has run.
+  std::function<void(const Instruction&, const Leaves&)> watch;
 };
 
 struct Interpretation {

@@ -70,6 +70,7 @@ bool ExpandOps(Module& module) {
       case Opcode::kConvolution:
       case Opcode::kDot: return WidenProduct(op, builder);
       case Opcode::kScatter: return ExpandScatter(op, builder);
+      case Opcode::kCustomCall: return IsTopKCall(op) ? ExpandTopK(op, builder) : nullptr;
       case Opcode::kTopK: return ExpandTopK(op, builder);
       default: return nullptr;
     }

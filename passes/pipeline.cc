@@ -7,6 +7,7 @@
 #include "hlov/core/ir/verifier.h"
 #include "hlov/core/memory/buffer_assignment.h"
 #include "hlov/core/memory/scheduler.h"
+#include "hlov/core/text/printer.h"
 #include "hlov/passes/clean_up.h"
 #include "hlov/passes/copy_insertion.h"
 #include "hlov/passes/fusion.h"
@@ -67,14 +68,20 @@ Pipeline CpuPipeline(const CompileOptions& options) {
 absl::StatusOr<Trace> RunTraced(const Pipeline& pipeline, Module module) {
   Trace trace{.input = std::make_shared<Module>(module.Clone())};
   std::shared_ptr<const Module> latest = trace.input;
+  std::string latest_text = pipeline.passes.empty() ? "" : ModuleText(module);
   for (const Pass& pass : pipeline.passes) {
-    const absl::StatusOr<bool> changed = pass.run(module);
-    HLOV_RETURN_IF_ERROR(Prefixed(changed.status(), pass.name, ": "));
-    if (*changed && !Verify(module).ok()) {
+    const absl::StatusOr<bool> claim = pass.run(module);
+    HLOV_RETURN_IF_ERROR(Prefixed(claim.status(), pass.name, ": "));
+    if (!Verify(module).ok()) {
       trace.steps.push_back({pass.name, std::make_shared<Module>(std::move(module))});
       return trace;
     }
-    if (*changed) latest = std::make_shared<Module>(module.Clone());
+    // A checker takes an unchanged step as proved, so that is not left to the pass's word.
+    if (std::string text = ModuleText(module); text != latest_text) {
+      if (!*claim) return absl::InternalError(pass.name + ": it changed the module, but said that it had not");
+      latest = std::make_shared<Module>(module.Clone());
+      latest_text = std::move(text);
+    }
     trace.steps.push_back({pass.name, latest});
   }
   if (pipeline.assign_buffers) {

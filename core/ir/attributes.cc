@@ -84,21 +84,30 @@ std::string Text(const Aliases& aliases) {
   return absl::StrCat("{", Join(aliases, ", ", show), "}");
 }
 
+// Attributes that say nothing about the values on one device.
 bool IsAnnotation(absl::string_view name) {
   return name == "metadata" || name == "sharding" || name == "frontend_attributes" ||
-         name == "statistics" || name == "origin";
+         name == "statistics" || name == "origin" || name == "is_composite" || name == "parameter_replication";
 }
 
-}  // namespace
-
-AttributeValue BlankAttribute(absl::string_view name) {
+const absl::flat_hash_map<absl::string_view, AttributeValue>& Blanks() {
   static const absl::flat_hash_map<absl::string_view, AttributeValue> blanks = {
 #define HLOV_ROW(key, name, type) {name, AttributeValue(std::in_place_type<type>)},
       HLOV_ATTRIBUTES(HLOV_ROW)
 #undef HLOV_ROW
   };
-  const auto found = blanks.find(name);
-  return found == blanks.end() ? AttributeValue() : found->second;
+  return blanks;
+}
+
+}  // namespace
+
+AttributeValue BlankAttribute(absl::string_view name) {
+  const auto found = Blanks().find(name);
+  return found == Blanks().end() ? AttributeValue() : found->second;
+}
+
+bool Attributes::AllKnown() const {
+  return absl::c_all_of(entries_, [](const Entry& entry) { return IsAnnotation(entry.name) || Blanks().contains(entry.name); });
 }
 
 std::string AttributeText(const AttributeValue& value) {

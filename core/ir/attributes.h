@@ -170,6 +170,8 @@ class Attributes {
   void Erase(absl::string_view name);
   const std::vector<Entry>& entries() const { return entries_; }
 
+  // False if there is one that hlov neither interprets nor knows to be an annotation.
+  bool AllKnown() const;
   // Equal for two sets only if they make an op compute the same. Leaves out annotations such as
   // metadata, and keeps every attribute that hlov does not know.
   std::string Signature() const;

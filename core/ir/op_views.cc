@@ -1,6 +1,8 @@
 #include "hlov/core/ir/op_views.h"
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
 
 namespace hlov {
@@ -80,6 +82,29 @@ Shape CustomCallResultShape(const Instruction& custom_call) {
   return custom_call.attributes.Find(attr::kOperandLayoutConstraints)
              ? custom_call.shape
              : custom_call.shape.WithRowMajorLayouts();
+}
+
+std::optional<int64_t> AnnotatedTripCount(const Instruction& loop) {
+  // The JSON may be bare or inside a string, and the number may be quoted. Zero is left out.
+  std::string config = loop[attr::kBackendConfig];
+  std::erase_if(config, [](char c) { return c == '"' || c == '\\' || absl::ascii_isspace(c); });
+  constexpr absl::string_view kKey = "known_trip_count:{";
+  const size_t key = config.find(kKey.data());
+  if (key == std::string::npos) return std::nullopt;
+  absl::string_view value = absl::string_view(config).substr(key + kKey.size());
+  value = absl::StripPrefix(value.substr(0, value.find('}')), "n:");
+  int64_t count = 0;
+  return value.empty() || absl::SimpleAtoi(value, &count) ? count : -1;
+}
+
+bool IsTopKCall(const Instruction& op) {
+  if (!op.Is(Opcode::kCustomCall) || CustomCallTarget(op) != "TopK" || op.operand_count() != 1 || op.shape.element_size() != 2) return false;
+  const Shape& input = op.operand_shape(0);
+  const Shape& values = op.shape.element(0);
+  if (input.type() != ElementType::kF32 || input.rank() == 0 || values.rank() != input.rank()) return false;
+  IntList sizes = input.dimensions();
+  sizes.back() = std::min(sizes.back(), values.dimensions().back());
+  return op.shape.Compatible(Shape::Tuple({Shape::Array(input.type(), sizes), Shape::Array(ElementType::kS32, sizes)}));
 }
 
 Shape OutfeedShape(const Instruction& outfeed) {

@@ -76,6 +76,12 @@ std::string CustomCallTarget(const Instruction& custom_call);
 Shape CustomCallOperandShape(const Instruction& custom_call, int64_t operand);
 Shape CustomCallResultShape(const Instruction& custom_call);
 
+// The count that a while's backend_config claims under `known_trip_count`.
+std::optional<int64_t> AnnotatedTripCount(const Instruction& loop);
+
+// True for the custom call that XLA's CPU pipeline makes of a topk of the largest elements.
+bool IsTopKCall(const Instruction& op);
+
 // What a back end asks of an op's operands and result.
 struct RequiredLayouts {
   std::vector<Shape> operands;

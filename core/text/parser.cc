@@ -48,6 +48,7 @@ class Parser {
     } while (!in_.AtEnd());
     HLOV_RETURN_IF_ERROR(in_.status());
     if (!module_.entry()) module_.set_entry(last);
+    if (module_.name.empty()) module_.name = "module_" + module_.entry()->name();
     NameTheUnnamed();
     return std::move(module_);
   }
@@ -73,6 +74,7 @@ class Parser {
   void ReadHeader() {
     if (!in_.AcceptWord("HloModule")) return;
     module_.name = std::string(in_.Name("the module's name"));
+    in_.Accept(":");
     while (in_.Accept(",")) {
       const absl::string_view name = ReadAttributeName(module_.attributes);
       if (name == "is_scheduled") {
@@ -309,7 +311,7 @@ class Parser {
   static inline const Shape kToInfer = Shape::Array(ElementType::kToken, {1});
 
   Scanner in_;
-  Module module_;
+  Module module_{""};
   absl::flat_hash_map<absl::string_view, Computation*> computations_;
 };
 

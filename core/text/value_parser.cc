@@ -70,8 +70,9 @@ void Read(Scanner& in, Shape& shape) { shape = ReadShape(in); }
 
 void Read(Scanner& in, std::string& text) {
   text = std::string(in.Balanced());
-  // As in `literal=s32[2] {1, 2}`.
-  if (in.Peek() == '{') absl::StrAppend(&text, " ", in.Balanced());
+  // As in `literal=s32[2] {1, 2}` and `literal=s32[] 1`. No name starts with one of these.
+  const char next = in.Peek();
+  if (next == '{' || next == '-' || absl::ascii_isdigit(next)) absl::StrAppend(&text, " ", in.Balanced());
 }
 
 void Read(Scanner& in, bool& flag) {

@@ -1,0 +1,83 @@
+#include "hlov/fuzz/finding.h"
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "hlov/core/ir/verifier.h"
+#include "hlov/core/text/literal_text.h"
+#include "hlov/core/text/parser.h"
+
+namespace hlov {
+namespace {
+
+absl::Status ReadField(absl::string_view key, absl::string_view value, Finding& finding) {
+  cpu::Options& options = finding.trial.options;
+  bool read = true;
+  if (key == "culprit") {
+    finding.failure.culprit = std::string(value);
+  } else if (key == "property") {
+    finding.failure.property = std::string(value);
+  } else if (key == "seen") {
+    absl::StrAppend(&finding.failure.seen, finding.failure.seen.empty() ? "" : "\n", value);
+  } else if (key == "target") {
+    read = value == "cpu";
+  } else if (key == "seed") {
+    read = absl::SimpleAtoi(value, &finding.trial.seed);
+  } else if (key == "strict-float") {
+    read = absl::SimpleAtob(value, &options.strict_float);
+  } else if (key == "min-parallel-work") {
+    read = absl::SimpleAtoi(value, &options.min_parallel_work);
+  } else if (key == "processor") {
+    options.processor = value == "host" ? "" : std::string(value);
+  } else if (key == "input") {
+    HLOV_ASSIGN_OR_RETURN(finding.trial.inputs.emplace_back(), ParseLiteral(value));
+  }
+  // Any other comment is a reader's note.
+  return read ? absl::OkStatus() : Invalid("'", value, "' is not a value for ", key);
+}
+
+}  // namespace
+
+std::string FindingText(const Finding& finding) {
+  std::string text;
+  const auto field = [&](absl::string_view key, const auto& value) { absl::StrAppend(&text, "// ", key, ": ", value, "\n"); };
+  const cpu::Options& options = finding.trial.options;
+  field("hlov-finding", kFindingVersion);
+  field("culprit", finding.failure.culprit);
+  field("property", finding.failure.property);
+  for (const absl::string_view line : absl::StrSplit(finding.failure.seen, '\n')) field("seen", line);
+  field("target", "cpu");
+  field("seed", finding.trial.seed);
+  field("strict-float", options.strict_float ? "true" : "false");
+  field("min-parallel-work", options.min_parallel_work);
+  field("processor", options.processor.empty() ? "host" : options.processor);
+  for (const Literal& input : finding.trial.inputs) field("input", LiteralText(input));
+  return text + finding.trial.module;
+}
+
+absl::StatusOr<Finding> ParseFinding(absl::string_view text, absl::string_view file) {
+  Finding finding;
+  int version = 0;
+  absl::string_view rest = absl::StripPrefix(text, "\xEF\xBB\xBF");
+  for (int number = 1; !rest.empty(); ++number) {
+    const size_t length = std::min(rest.find('\n'), rest.size() - 1) + 1;
+    absl::string_view line = absl::StripAsciiWhitespace(rest.substr(0, length));
+    if (!line.empty() && !absl::ConsumePrefix(&line, "//")) break;
+    rest.remove_prefix(length);
+    const std::pair<absl::string_view, absl::string_view> field = absl::StrSplit(line, absl::MaxSplits(':', 1));
+    const absl::string_view key = absl::StripAsciiWhitespace(field.first);
+    if (key == "hlov-finding" && (!absl::SimpleAtoi(field.second, &version) || version != kFindingVersion)) {
+      return Invalid(file, ":", number, ": this finding has version", field.second, ", and this hlov reads version ", kFindingVersion);
+    }
+    const absl::string_view value = key == "seen" ? absl::StripPrefix(field.second, " ") : absl::StripAsciiWhitespace(field.second);
+    HLOV_RETURN_IF_ERROR(Prefixed(ReadField(key, value, finding), file, ":", number, ": "));
+  }
+  if (version == 0) return Invalid(file, " is not a finding: it has no '// hlov-finding:' line before the module");
+  HLOV_ASSIGN_OR_RETURN(const Module module, ParseModule(text, file));
+  HLOV_RETURN_IF_ERROR(Prefixed(VerifyArguments(module.entry_layout().parameters, finding.trial.inputs), file, ": "));
+  finding.trial.module = std::string(rest);
+  return finding;
+}
+
+}  // namespace hlov

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "hlov/core/ir/module.h"
+
+namespace hlov {
+
+// A valid module that ends on every input. The same seed gives the same module.
+Module GenerateModule(uint64_t seed);
+
+// The seed of module `number` in a campaign.
+uint64_t ModuleSeed(uint64_t campaign_seed, uint64_t number);
+
+}  // namespace hlov

@@ -1,0 +1,147 @@
+#include "hlov/fuzz/reducer.h"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/match.h"
+#include "hlov/core/ir/verifier.h"
+#include "hlov/core/text/files.h"
+#include "hlov/core/text/parser.h"
+#include "hlov/core/text/printer.h"
+#include "hlov/fuzz/worker.h"
+
+namespace hlov {
+namespace {
+
+// The instructions that may be edited, from the entry's root backward. Reducers and comparators are
+// left alone: an edit there would make the result depend on an order that HLO leaves open.
+std::vector<Instruction*> Sites(const Module& module) {
+  std::vector<Instruction*> sites;
+  std::vector<const Computation*> computations = {module.entry()};
+  for (size_t next = 0; next < computations.size(); ++next) {
+    const std::vector<Instruction*>& ops = computations[next]->instructions();
+    sites.insert(sites.end(), ops.rbegin(), ops.rend());
+    for (const Instruction* op : ops) {
+      for (const Computation* callee : op->callees) {
+        if (Family(op->opcode) == OpFamily::kControl && !absl::c_linear_search(computations, callee)) computations.push_back(callee);
+      }
+    }
+  }
+  return sites;
+}
+
+// Every accepted edit makes this smaller, so reducing ends.
+std::tuple<int64_t, int64_t, int64_t> SizeOf(const Module& module) {
+  int64_t weight = 0;
+  int64_t detail = std::ssize(module.input_output_aliases) + (module.declared_entry_layout ? 1 : 0) + std::ssize(module.source_tables);
+  int64_t leaves = 0;
+  for (const auto& computation : module.computations()) {
+    for (const Instruction* op : computation->instructions()) {
+      weight += op->operands.empty() ? 2 : op->Is(Opcode::kBroadcast) && op->operand(0)->Is(Opcode::kConstant) ? 1 : 3;
+      leaves += op->shape.leaf_count();
+      detail += std::ssize(op->control_predecessors) + std::ssize(op->attributes.entries()) + (op->shape != op->shape.WithRowMajorLayouts() ? 1 : 0);
+    }
+  }
+  return {weight, leaves, detail};
+}
+
+bool CommandSucceeds(const std::string& script, const std::filesystem::path& candidate) {
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  const absl::Cleanup destroy = [&] { posix_spawn_file_actions_destroy(&actions); };
+  posix_spawn_file_actions_addchdir_np(&actions, candidate.parent_path().c_str());
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) posix_spawn_file_actions_addopen(&actions, stream, "/dev/null", O_RDWR, 0);
+  // Paths travel as arguments, so the shell never reads them as code.
+  const std::string home = std::filesystem::current_path();
+  const char* arguments[] = {"sh", "-c", script.c_str(), home.c_str(), candidate.c_str(), nullptr};
+  pid_t child = 0;
+  int status = 1;
+  if (posix_spawn(&child, "/bin/sh", &actions, nullptr, const_cast<char**>(arguments), environ) == 0) waitpid(child, &status, 0);
+  return status == 0;
+}
+
+}  // namespace
+
+Specimen Reduce(Specimen specimen, absl::FunctionRef<bool(const Specimen&)> still_fails, const ReduceProgress& progress) {
+  absl::flat_hash_set<std::string> rejected;
+  const auto attempt = [&](absl::FunctionRef<bool(Specimen&)> edit) {
+    Specimen candidate{specimen.module.Clone(), specimen.inputs};
+    if (!edit(candidate)) return false;
+    Tidy(candidate);
+    if (!Verify(candidate.module).ok() || SizeOf(candidate.module) >= SizeOf(specimen.module)) return false;
+    if (!rejected.insert(ModuleText(candidate.module)).second || !still_fails(candidate)) return false;
+    specimen = std::move(candidate);
+    rejected.clear();
+    if (progress) progress(specimen.module.instruction_count());
+    return true;
+  };
+  attempt([](Specimen&) { return true; });
+  for (bool shrunk = true; std::exchange(shrunk, false);) {
+    for (const Shrink& shrink : AllShrinks()) {
+      std::vector<Instruction*> sites = Sites(specimen.module);
+      for (size_t site = 0; site < sites.size(); ++site) {
+        for (int64_t way = 0; site < sites.size() && way < shrink.ways(*sites[site]); ++way) {
+          if (!attempt([&](Specimen& copy) { return shrink.apply(copy, *Sites(copy.module)[site], way); })) continue;
+          // Another instruction may have moved into this place.
+          sites = Sites(specimen.module);
+          shrunk = true;
+          way = -1;
+        }
+      }
+    }
+  }
+  return specimen;
+}
+
+absl::StatusOr<Finding> ReduceFinding(const Finding& finding, TrialOptions options, const ReduceProgress& progress) {
+  constexpr std::chrono::seconds kTimeLimit{20};
+  options.run_native_code = finding.failure.culprit == "cpu-backend";
+  Worker worker(std::move(options), kTimeLimit);
+  Finding smallest = finding;
+  const auto fails = [&](const Trial& trial) {
+    const absl::StatusOr<TrialResult> result = worker.Run(trial);
+    const bool same = result.ok() && result->failure && result->failure->SameCause(finding.failure);
+    if (same) smallest = {trial, *result->failure};
+    return same;
+  };
+  HLOV_ASSIGN_OR_RETURN(Module module, ParseModule(finding.trial.module));
+  if (!fails(finding.trial)) {
+    return Invalid("the finding no longer shows its fault (", finding.failure.property, " in ", finding.failure.culprit, ")");
+  }
+  const Trial& given = finding.trial;
+  Reduce({std::move(module), given.inputs},
+         [&](const Specimen& specimen) { return fails({ModuleText(specimen.module), *specimen.inputs, given.seed, given.options}); }, progress);
+  return smallest;
+}
+
+absl::StatusOr<Module> ReduceAgainstCommand(Module module, const std::string& file_name, const std::string& command, const ReduceProgress& progress) {
+  std::error_code error;
+  std::string folder = std::filesystem::temp_directory_path(error) / "hlov-reduce-XXXXXX";
+  if (!mkdtemp(folder.data())) return Invalid("cannot create ", folder, ": ", std::strerror(errno));
+  const absl::Cleanup remove = [&] { std::filesystem::remove_all(folder, error); };
+  const std::filesystem::path candidate = std::filesystem::path(folder) / file_name;
+  // A program named from the caller's folder must still be found from the new one.
+  const std::filesystem::path program = command.substr(0, command.find(' '));
+  const bool local = program.is_relative() && std::filesystem::is_regular_file(program, error);
+  const bool names_candidate = absl::StrContains(command, "$1") || absl::StrContains(command, file_name);
+  const std::string script = absl::StrCat(local ? "\"$0\"/" : "", command, names_candidate ? "" : " \"$1\"");
+
+  absl::Status status;
+  const auto fails = [&](const Specimen& specimen) {
+    status.Update(WriteFile(candidate, ModuleText(specimen.module)));
+    return status.ok() && CommandSucceeds(script, candidate);
+  };
+  Specimen specimen{std::move(module), std::nullopt};
+  if (fails(specimen)) {
+    specimen = Reduce(std::move(specimen), fails, progress);
+  } else {
+    status.Update(Invalid("the command does not exit 0 for the module as given, so there is nothing to reduce"));
+  }
+  HLOV_RETURN_IF_ERROR(status);
+  return std::move(specimen.module);
+}
+
+}  // namespace hlov

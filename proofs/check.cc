@@ -1,0 +1,83 @@
+#include "hlov/proofs/check.h"
+
+#include "hlov/core/ir/verifier.h"
+#include "hlov/proofs/buffers.h"
+#include "hlov/proofs/equivalence.h"
+#include "hlov/proofs/samples.h"
+
+namespace hlov {
+namespace {
+
+// Callers rely on the layouts that were set, and on which arguments are donated.
+absl::Status CheckInterfaceKept(const Module& before, const Module& after) {
+  const auto all = [](const Module& module) {
+    const EntryLayout layout = module.entry_layout();
+    return Shape::Tuple({Shape::Tuple(layout.parameters), layout.result});
+  };
+  const Shape was = all(before);
+  const Shape is = all(after);
+  if (!was.Compatible(is) || !absl::c_equal(was.leaves(), is.leaves(), [](const Shape& a, const Shape& b) {
+        return !a.has_layout() || SameElementOrder(a, b);
+      })) {
+    return Invalid("the entry's parameters and result were ", was.ToString(), ", and are now ", is.ToString());
+  }
+  return before.input_output_aliases == after.input_output_aliases ? absl::OkStatus() : Invalid("input_output_alias has changed");
+}
+
+}  // namespace
+
+Verdict CheckReport::verdict() const {
+  Verdict weakest = Verdict::kProved;
+  for (const CheckedStep& step : steps) weakest = std::max(weakest, step.judgement.verdict);
+  return weakest;
+}
+
+const CheckedStep* CheckReport::culprit() const {
+  const auto first = absl::c_find_if(steps, [](const CheckedStep& step) { return step.judgement.verdict == Verdict::kRefuted; });
+  return first == steps.end() ? nullptr : &*first;
+}
+
+CheckReport CheckTrace(const Trace& trace, const CheckOptions& options) {
+  CheckReport report;
+  Samples samples(*trace.input, options);
+  const std::optional<Judgement> given = CheckAnnotations(*trace.input, options, samples);
+  if (given) report.steps.push_back({"input", "annotations", /*changed=*/false, *given});
+
+  const Module* before = trace.input.get();
+  bool laid_out = false;
+  std::optional<Judgement> in_place;
+  for (const Trace::Step& step : trace.steps) {
+    const Module& after = *step.module;
+    const bool changed = &after != before;
+    const auto add = [&](const char* property, Judgement judgement) {
+      report.steps.push_back({step.pass, property, changed, std::move(judgement)});
+    };
+    laid_out |= step.pass == kLayoutAssignmentStep;
+    absl::Status valid = changed ? Verify(after) : absl::OkStatus();
+    if (valid.ok()) valid = CheckInterfaceKept(*trace.input, after);
+    if (valid.ok() && laid_out && (changed || step.pass == kLayoutAssignmentStep)) valid = VerifyLayouts(after);
+    const absl::StatusOr<Judgement> same = !valid.ok() ? valid : changed ? CheckEquivalence(*before, after, options, samples) : absl::StatusOr<Judgement>(Judgement{});
+    if (!same.ok()) {
+      add("equivalence", {Verdict::kRefuted, absl::StrCat("the module is no longer valid: ", same.status().message())});
+      return report;
+    }
+    add("equivalence", *same);
+
+    if (in_place || step.pass == kCopyInsertionStep) {
+      if (!in_place || changed) in_place = CheckBuffers(after, nullptr, options, samples);
+      add("in-place", *in_place);
+    } else if (changed && laid_out) {
+      if (std::optional<Judgement> fusions = CheckFusionsInPlace(*before, after, options)) add("in-place", *std::move(fusions));
+    }
+    if (std::optional<Judgement> annotations = changed ? CheckAnnotations(after, options, samples) : std::nullopt) {
+      add("annotations", *std::move(annotations));
+    }
+    before = &after;
+  }
+  if (trace.plan) {
+    report.steps.push_back({std::string(kBufferAssignmentStep), "plan", /*changed=*/true, CheckBuffers(*before, &*trace.plan, options, samples)});
+  }
+  return report;
+}
+
+}  // namespace hlov

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+
+#include "hlov/core/ir/literal.h"
+
+namespace hlov {
+
+// From strongest to weakest. docs/proofs.md says what each promises.
+enum class Verdict : uint8_t { kProved, kTested, kUnknown, kRefuted };
+
+inline absl::string_view Name(Verdict verdict) {
+  constexpr absl::string_view kNames[] = {"proved", "tested", "unknown", "refuted"};
+  return kNames[static_cast<int>(verdict)];
+}
+
+struct Judgement {
+  Verdict verdict = Verdict::kProved;
+  // The fault, or why there is no proof.
+  std::string reason;
+  // The arguments of the run that showed the fault, unless they are too large to write down.
+  std::optional<Leaves> witness;
+  // The fault is in something that the prover had proved.
+  bool contradicts_proof = false;
+};
+
+struct CheckOptions {
+  // How many inputs to run where there is no proof, and what they are drawn from.
+  int runs = 48;
+  uint64_t seed = 0;
+  // The interpreter's limit for one run.
+  int64_t max_steps = 8'000'000;
+  // Run before any drawn input.
+  std::optional<Leaves> first_input;
+  // Also run what is proved on this many inputs, to catch the prover out.
+  int runs_when_proved = 0;
+  // Z3's resource limit for one query. Unlike a time limit, it does not depend on the machine.
+  unsigned solver_budget = 2'000'000;
+  // If not empty, each query is written to this folder as SMT-LIB.
+  std::filesystem::path emit_smt;
+};
+
+}  // namespace hlov
