@@ -124,7 +124,7 @@ Instruction* Block::Adapt(Instruction* array, const Shape& shape) {
     if (have <= 1 || (have < want && random.OneIn(2))) {
       // Repeats a part of it along one dimension.
       const int64_t kept = shape.rank() == 0 ? -1 : random.Below(shape.rank());
-      const bool row = kept >= 0 && shape.dimension(kept) <= have;
+      const bool row = shape.rank() > 1 && shape.dimension(kept) > 0 && shape.dimension(kept) <= have;
       Instruction* part = Adapt(array, Shape::Array(array->shape.type(), row ? IntList{shape.dimension(kept)} : IntList{}));
       array = kept < 0 ? part : Broadcast(part, LaidOut(shape), row ? IntList{kept} : IntList{});
     } else if (have > want) {

@@ -27,7 +27,9 @@ Literal RandomLiteral(const Shape& shape, ValueRange range, Random& random) {
   Literal literal(shape);
   const ElementType type = shape.type();
   const auto extreme = [&] { return range == ValueRange::kWithExtremes && random.OneIn(8); };
-  const auto real = [&] { return extreme() ? ExtremeFloat(Info(type), random) : 4 * random.Fraction() - 2; };
+  const auto real = [&] {
+    if (range == ValueRange::kExactSums) return static_cast<double>(random.Between(-8, 8)) / 4;
+    return extreme() ? ExtremeFloat(Info(type), random) : 4 * random.Fraction() - 2; };
   for (int64_t i = 0; i < literal.size(); ++i) {
     if (IsInexact(type)) {
       const double first = real();

@@ -60,16 +60,16 @@ std::optional<expr> Integer(Opcode opcode, ElementType type, const expr& a, cons
   }
 }
 
-expr Binary(Opcode opcode, ElementType type, const expr& a, const expr& b) {
+expr Binary(Query& query, Opcode opcode, ElementType type, const expr& a, const expr& b) {
   if (const std::optional<expr> exact = IsInexact(type) ? std::nullopt : Integer(opcode, type, a, b)) return *exact;
-  const bool commutes = IsFloat(type) && (opcode == Opcode::kAdd || opcode == Opcode::kMultiply || opcode == Opcode::kMaximum || opcode == Opcode::kMinimum);
-  const expr swap = commutes ? z3::ugt(a, b) : a.ctx().bool_val(false);
-  expr result = Uninterpreted(absl::StrCat(Info(opcode).name, ".", Name(type)), {z3::ite(swap, b, a), z3::ite(swap, a, b)}, a.get_sort());
+  const bool commutes = Commutes(opcode, type);
+  const std::string name = absl::StrCat(Info(opcode).name, ".", Name(type));
+  expr result = Uninterpreted(name, {a, b}, a.get_sort());
+  if (commutes) query.Assume(result == Uninterpreted(name, {b, a}, a.get_sort()));
   const bool adds = opcode == Opcode::kAdd || opcode == Opcode::kSubtract;
   if (!IsFloat(type) || (!adds && opcode != Opcode::kMultiply && opcode != Opcode::kDivide)) return result;
   const expr identity = Number(a.ctx(), type, opcode == Opcode::kAdd ? -0.0 : adds ? 0 : 1);
-  if (commutes) result = z3::ite(a == identity, b, result);
-  return z3::ite(b == identity, a, result);
+  return z3::eq(b, identity) ? a : commutes && z3::eq(a, identity) ? b : result;
 }
 
 expr ConvertInteger(ElementType from, ElementType to, const expr& a) {
@@ -110,7 +110,14 @@ expr SameValue(ElementType type, const expr& a, const expr& b) {
   return IsFloat(type) ? a == b || (IsNan(type, a) && IsNan(type, b)) : a == b;
 }
 
-expr EncodeElementwise(const Instruction& op, const std::vector<expr>& operands) {
+bool Commutes(Opcode opcode, ElementType type) {
+  using enum Opcode;
+  // Complex numbers can tie without having the same bits.
+  if (opcode == kMaximum || opcode == kMinimum) return !IsComplex(type);
+  return opcode == kAdd || opcode == kMultiply || opcode == kAnd || opcode == kOr || opcode == kXor;
+}
+
+expr EncodeElementwise(Query& query, const Instruction& op, const std::vector<expr>& operands) {
   const ElementType type = op.operands.back()->shape.type();
   const ElementType result = op.shape.type();
   const expr& a = operands.front();
@@ -121,11 +128,11 @@ expr EncodeElementwise(const Instruction& op, const std::vector<expr>& operands)
     return NumeralOf(a.ctx(), EvaluateOneElement(op, scalars), 0);
   }
   if (op.Is(Opcode::kSelect)) return z3::ite(a != 0, operands[1], b);
-  if (op.Is(Opcode::kClamp)) return Binary(Opcode::kMinimum, type, Binary(Opcode::kMaximum, type, a, operands[1]), b);
+  if (op.Is(Opcode::kClamp)) return Binary(query, Opcode::kMinimum, type, Binary(query, Opcode::kMaximum, type, a, operands[1]), b);
   if (op.Is(Opcode::kCompare) && !IsComplex(type)) return Pred(Compare(Comparison(op), type, a, b));
   if (op.Is(Opcode::kConvert) && type == result) return a;
   if (op.Is(Opcode::kConvert) && !IsInexact(type) && !IsInexact(result)) return ConvertInteger(type, result, a);
-  if (op.operand_count() == 2 && type == result) return Binary(op.opcode, type, a, b);
+  if (op.operand_count() == 2 && type == result) return Binary(query, op.opcode, type, a, b);
   if (const std::optional<expr> exact = IsInexact(type) ? std::nullopt : Integer(op.opcode, type, a, b)) return *exact;
   const std::string name = absl::StrCat(op.op_name(), ".", Name(type), ".", Name(result), ".", op.attributes.Signature());
   if (IsPred(result)) return Pred(Uninterpreted(name, operands, a.ctx().bool_sort()));

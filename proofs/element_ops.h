@@ -9,7 +9,11 @@ namespace hlov {
 z3::expr NumeralOf(z3::context& context, const Literal& literal, int64_t i);
 Literal LiteralOf(const z3::expr& numeral, ElementType type);
 
-z3::expr EncodeElementwise(const Instruction& op, const std::vector<z3::expr>& operands);
+// What is known about an op that stays uninterpreted is assumed in `query`.
+z3::expr EncodeElementwise(Query& query, const Instruction& op, const std::vector<z3::expr>& operands);
+
+// True if swapping the operands never changes the result.
+bool Commutes(Opcode opcode, ElementType type);
 
 // Equal bits, or both NaN.
 z3::expr SameValue(ElementType type, const z3::expr& a, const z3::expr& b);

@@ -114,7 +114,7 @@ class Encoder {
     if (IsElementwise(op.opcode)) {
       std::vector<expr> operands;
       for (const Term* argument : arguments) operands.push_back(At(*argument, argument->shape.rank() == 0 ? SymbolicIndex{} : index));
-      return EncodeElementwise(op, operands);
+      return EncodeElementwise(query_, op, operands);
     }
     std::optional<expr> element;
     for (const SymbolicSource& source : SymbolicSources(query_, op, index, [&](int operand, int64_t last) { return Start(*arguments[operand], last); })) {

@@ -29,7 +29,8 @@ absl::StatusOr<Leaves> Samples::Input(int number) {
   if (const auto known = inputs_.find(number); known != inputs_.end()) return known->second;
   if (Shape::Tuple(module_.entry_layout().parameters).byte_size() > kMaxInputBytes) return OverLimit("the inputs are too large to run");
   const uint64_t seed = options_.seed * 1'000'003 + number;
-  HLOV_ASSIGN_OR_RETURN(Leaves input, RandomArguments(module_, seed, number % 4 == 2 ? ValueRange::kWithExtremes : ValueRange::kModerate));
+  constexpr ValueRange kRanges[] = {ValueRange::kModerate, ValueRange::kExactSums, ValueRange::kWithExtremes, ValueRange::kModerate};
+  HLOV_ASSIGN_OR_RETURN(Leaves input, RandomArguments(module_, seed, kRanges[number % 4]));
   if (number % 4 == 3 && !constants_.empty()) {
     Random random(seed);
     const size_t round = number / 4;

@@ -3,15 +3,31 @@
 namespace hlov {
 namespace {
 
-SymbolicIndex IndexAt(Query& query, const Shape& shape, const z3::expr& offset) {
-  SymbolicIndex index;
-  const IntList strides = shape.strides();
-  for (int64_t d = 0; d < shape.rank(); ++d) {
-    const z3::expr quotient = strides[d] == 1 ? offset : offset / query.Int(strides[d]);
-    const bool outermost = strides[d] * shape.dimension(d) == shape.element_count();
-    index.push_back(shape.dimension(d) == 1 ? query.Int(0) : outermost ? quotient : z3::mod(quotient, query.Int(shape.dimension(d))));
+// The index in `to` with the offset that `index` has in `from`. Dimensions are related in the
+// smallest groups of equal size, which leaves Z3 few divisions to reason about.
+SymbolicIndex AtSameOffset(Query& query, const Shape& from, const SymbolicIndex& index, const Shape& to) {
+  SymbolicIndex result(to.rank(), query.Int(0));
+  if (to.element_count() == 0) return result;
+  auto next_from = from.minor_to_major().begin();
+  for (auto next_to = to.minor_to_major().begin(); next_to != to.minor_to_major().end();) {
+    const auto first = next_to;
+    std::optional<z3::expr> offset;
+    for (int64_t have = 1, want = to.dimension(*next_to++); have != want;) {
+      if (have > want) {
+        want *= to.dimension(*next_to++);
+      } else if (const int64_t d = *next_from++; from.dimension(d) > 1) {
+        offset = offset ? *offset + query.Int(have) * index[d] : index[d];
+        have *= from.dimension(d);
+      }
+    }
+    int64_t stride = 1;
+    for (auto d = first; d != next_to && offset; stride *= to.dimension(*d++)) {
+      if (to.dimension(*d) == 1) continue;
+      const z3::expr quotient = stride == 1 ? *offset : *offset / query.Int(stride);
+      result[*d] = d + 1 == next_to ? quotient : z3::mod(quotient, query.Int(to.dimension(*d)));
+    }
   }
-  return index;
+  return result;
 }
 
 z3::expr Inside(Query& query, const SymbolicIndex& index, const Shape& shape) {
@@ -38,9 +54,9 @@ std::vector<SymbolicSource> AllSources(Query& query, const Instruction& op, cons
   const IntList& dimensions = op[attr::kDimensions];
   SymbolicIndex source = index;
   switch (op.opcode) {
-    case Opcode::kBitcast: source = IndexAt(query, operand, OffsetOf(query, op.shape, index)); break;
+    case Opcode::kBitcast: source = AtSameOffset(query, op.shape, index, operand); break;
     case Opcode::kReshape:
-      source = IndexAt(query, operand.WithRowMajorLayouts(), OffsetOf(query, op.shape.WithRowMajorLayouts(), index));
+      source = AtSameOffset(query, op.shape.WithRowMajorLayouts(), index, operand.WithRowMajorLayouts());
       break;
     case Opcode::kBroadcast:
       source.clear();

@@ -3,6 +3,7 @@
 #include "hlov/oracles/interpreter.h"
 #include "hlov/oracles/sparse.h"
 #include "hlov/proofs/elements.h"
+#include "hlov/proofs/element_ops.h"
 
 namespace hlov {
 namespace {
@@ -198,7 +199,9 @@ Terms TermTable::Apply(const Instruction& op, const Terms& arguments) {
   if (op.Is(Opcode::kTranspose) && (repeats || absl::c_is_sorted(op[attr::kDimensions]))) {
     return {repeats ? Transposed(input->arguments[0], Pick((*input->op)[attr::kDimensions], op[attr::kDimensions])) : input};
   }
-  return {Intern(NameOf(op), {.kind = Term::Kind::kElementByElement, .shape = op.shape, .arguments = arguments, .op = &op})};
+  Term term{.kind = Term::Kind::kElementByElement, .shape = op.shape, .arguments = arguments, .op = &op};
+  if (Commutes(op.opcode, op.shape.type()) && arguments[0]->id > arguments[1]->id) absl::c_reverse(term.arguments);
+  return {Intern(NameOf(op), std::move(term))};
 }
 
 }  // namespace hlov
