@@ -60,8 +60,16 @@ std::optional<expr> Integer(Opcode opcode, ElementType type, const expr& a, cons
   }
 }
 
+// Z3 builds a circuit for each of these before it looks at its budget, and a wide one takes minutes.
+bool IsTooCostly(Opcode opcode, const expr& a, const expr& b) {
+  if (Width(a) <= 8 || b.is_numeral()) return false;
+  return opcode == Opcode::kDivide || opcode == Opcode::kRemainder || (opcode == Opcode::kMultiply && !a.is_numeral() && Width(a) > 32);
+}
+
 expr Binary(Query& query, Opcode opcode, ElementType type, const expr& a, const expr& b) {
-  if (const std::optional<expr> exact = IsInexact(type) ? std::nullopt : Integer(opcode, type, a, b)) return *exact;
+  if (!IsInexact(type) && !IsTooCostly(opcode, a, b)) {
+    if (const std::optional<expr> exact = Integer(opcode, type, a, b)) return *exact;
+  }
   const bool commutes = Commutes(opcode, type);
   const std::string name = absl::StrCat(Info(opcode).name, ".", Name(type));
   expr result = Uninterpreted(name, {a, b}, a.get_sort());

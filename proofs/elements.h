@@ -1,6 +1,7 @@
 // The element tier: compares two terms at one symbolic index, with Z3.
 //
-// Every element is a bit-vector. Integer and pred arithmetic and all comparisons are exact. Float
+// Every element is a bit-vector. Comparisons are exact, and so is integer arithmetic short of wide
+// division and multiplication of two unknowns. Float
 // arithmetic is uninterpreted but for exact laws: commutativity, identity elements, and all NaNs
 // being one value.
 #pragma once
