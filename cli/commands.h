@@ -43,6 +43,9 @@ struct Flags {
   std::string shard = "0/1";
   std::string out;
   std::string test;
+  std::string corpus;
+  std::string junit;
+  std::vector<std::string> folders;
 };
 
 Outcome Run(const Flags& flags);
@@ -53,6 +56,7 @@ Outcome Prove(const Flags& flags);
 Outcome ProveBuffers(const Flags& flags);
 Outcome Gen(const Flags& flags);
 Outcome Fuzz(const Flags& flags);
+Outcome Merge(const Flags& flags);
 Outcome Reduce(const Flags& flags);
 Outcome Repro(const Flags& flags);
 

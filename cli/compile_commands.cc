@@ -29,7 +29,8 @@ std::string Excerpt(const Literal& array) {
 
 absl::StatusOr<Leaves> Results(Module module, const Leaves& arguments, const Flags& flags) {
   if (flags.backend == "interpreter") {
-    HLOV_ASSIGN_OR_RETURN(Interpretation run, Interpret(module, arguments, {.max_steps = flags.max_steps}));
+    HLOV_ASSIGN_OR_RETURN(Interpretation run,
+                          Interpret(module, arguments, {.max_steps = flags.max_steps}));
     return std::move(run.results);
   }
   HLOV_ASSIGN_OR_RETURN(const Executable executable, Compile(std::move(module), flags.compile));
@@ -40,8 +41,12 @@ void PrintCopies(const Flags& flags, const Module& module) {
   Json copies = Json::array();
   std::string text;
   for (const CopyExplanation& copy : ExplainCopies(module)) {
-    copies.push_back({{"computation", copy.computation}, {"copy", copy.copy}, {"bytes", copy.bytes}, {"reason", copy.reason}});
-    absl::StrAppend(&text, copy.copy, " in ", copy.computation, " (", copy.bytes, " bytes): ", copy.reason, "\n");
+    copies.push_back({{"computation", copy.computation},
+                      {"copy", copy.copy},
+                      {"bytes", copy.bytes},
+                      {"reason", copy.reason}});
+    absl::StrAppend(&text, copy.copy, " in ", copy.computation, " (", copy.bytes,
+                    " bytes): ", copy.reason, "\n");
   }
   Print(flags, {{"copies", copies}}, text.empty() ? "no copies\n" : text);
 }
@@ -61,8 +66,10 @@ Outcome Run(const Flags& flags) {
     const std::string key = absl::StrCat("out", outputs.size());
     const std::string shape = result.shape().ToStringWithoutLayouts();
     outputs.push_back({{"key", key}, {"shape", shape}});
-    if (flags.output.empty() && flags.json) outputs.back()["value"] = ValueText(result.shape(), {result});
-    absl::StrAppend(&text, key, " = ", shape, flags.output.empty() ? " " + Excerpt(result) : "", "\n");
+    if (flags.output.empty() && flags.json)
+      outputs.back()["value"] = ValueText(result.shape(), {result});
+    absl::StrAppend(&text, key, " = ", shape, flags.output.empty() ? " " + Excerpt(result) : "",
+                    "\n");
   }
   Print(flags, {{"outputs", outputs}}, text);
   return kFine;
@@ -70,22 +77,30 @@ Outcome Run(const Flags& flags) {
 
 Outcome Opt(const Flags& flags) {
   HLOV_ASSIGN_OR_RETURN(Module module, LoadModule(flags.module, !flags.no_verify));
-  const bool whole = !flags.target.empty() || (flags.passes.empty() && (flags.explain_copies || flags.emit != "hlo"));
-  HLOV_ASSIGN_OR_RETURN(const Pipeline pipeline, whole ? CpuPipeline(flags.compile) : PipelineOf(flags.passes, flags.compile));
-  if (flags.no_verify && !pipeline.passes.empty()) return Invalid("passes need a verified module, so --no-verify goes only with printing");
+  const bool whole = !flags.target.empty() ||
+                     (flags.passes.empty() && (flags.explain_copies || flags.emit != "hlo"));
+  HLOV_ASSIGN_OR_RETURN(const Pipeline pipeline, whole ? CpuPipeline(flags.compile)
+                                                       : PipelineOf(flags.passes, flags.compile));
+  if (flags.no_verify && !pipeline.passes.empty())
+    return Invalid("passes need a verified module, so --no-verify goes only with printing");
   HLOV_ASSIGN_OR_RETURN(const Trace trace, RunTraced(pipeline, std::move(module)));
   if (!flags.dump_to.empty()) HLOV_RETURN_IF_ERROR(WriteDump(trace, flags.dump_to));
-  if (const absl::Status valid = trace.steps.empty() ? absl::OkStatus() : Verify(trace.output()); !valid.ok()) {
-    return absl::InternalError(absl::StrCat(trace.steps.back().pass, " left an invalid module: ", valid.message()));
+  if (const absl::Status valid = trace.steps.empty() ? absl::OkStatus() : Verify(trace.output());
+      !valid.ok()) {
+    return absl::InternalError(
+        absl::StrCat(trace.steps.back().pass, " left an invalid module: ", valid.message()));
   }
   if (flags.explain_copies) {
     PrintCopies(flags, trace.output());
     return kFine;
   }
-  if (flags.emit != "hlo" && !trace.plan) return Invalid("--emit ", flags.emit, " needs the whole pipeline, not --passes");
-  HLOV_ASSIGN_OR_RETURN(const std::string text, flags.emit == "llvm"   ? cpu::LlvmText(trace.output(), *trace.plan, flags.compile.cpu)
-                                                : flags.emit == "plan" ? PlanText(trace.output(), *trace.plan)
-                                                                       : ModuleText(trace.output()));
+  if (flags.emit != "hlo" && !trace.plan)
+    return Invalid("--emit ", flags.emit, " needs the whole pipeline, not --passes");
+  HLOV_ASSIGN_OR_RETURN(const std::string text,
+                        flags.emit == "llvm"
+                            ? cpu::LlvmText(trace.output(), *trace.plan, flags.compile.cpu)
+                        : flags.emit == "plan" ? PlanText(trace.output(), *trace.plan)
+                                               : ModuleText(trace.output()));
   Print(flags, {{flags.emit, text}}, text);
   return kFine;
 }
@@ -95,12 +110,20 @@ Outcome Bench(const Flags& flags) {
   HLOV_ASSIGN_OR_RETURN(const Module module, ParseModule(text, flags.module));
   HLOV_RETURN_IF_ERROR(VerifyRunnable(module));
   HLOV_ASSIGN_OR_RETURN(const Leaves arguments, LoadArguments(module, flags));
-  HLOV_ASSIGN_OR_RETURN(const Measurement result, Measure([&] { return ParseModule(text, flags.module); }, arguments, flags.compile));
+  HLOV_ASSIGN_OR_RETURN(
+      const Measurement result,
+      Measure([&] { return ParseModule(text, flags.module); }, arguments, flags.compile));
   Print(flags,
-        {{"compile_ms", result.compile_ms}, {"run_ms", result.run_ms}, {"runs", result.runs}, {"temp_bytes", result.temp_bytes},
-         {"copy_bytes", result.copies.total}, {"loop_copy_bytes", result.copies.in_loops}},
-        absl::StrFormat("compile  %.1f ms\nrun      %.4g ms (median of %d)\ntemp     %d bytes\ncopies   %d bytes, of which %d in loops\n",
-                        result.compile_ms, result.run_ms, result.runs, result.temp_bytes, result.copies.total, result.copies.in_loops));
+        {{"compile_ms", result.compile_ms},
+         {"run_ms", result.run_ms},
+         {"runs", result.runs},
+         {"temp_bytes", result.temp_bytes},
+         {"copy_bytes", result.copies.total},
+         {"loop_copy_bytes", result.copies.in_loops}},
+        absl::StrFormat("compile  %.1f ms\nrun      %.4g ms (median of %d)\ntemp     %d "
+                        "bytes\ncopies   %d bytes, of which %d in loops\n",
+                        result.compile_ms, result.run_ms, result.runs, result.temp_bytes,
+                        result.copies.total, result.copies.in_loops));
   return kFine;
 }
 

@@ -1,14 +1,15 @@
-// gen, fuzz, reduce and repro.
+// gen, fuzz, merge, reduce and repro.
+#include <nlohmann/json.hpp>
 #include <unistd.h>
 
 #include <csignal>
 #include <iostream>
-#include <nlohmann/json.hpp>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
 #include "hlov/cli/io.h"
+#include "hlov/cli/junit.h"
 #include "hlov/core/text/files.h"
 #include "hlov/core/text/parser.h"
 #include "hlov/core/text/printer.h"
@@ -47,40 +48,86 @@ absl::StatusOr<Finding> LoadFinding(const std::string& path) {
   return ParseFinding(text, path);
 }
 
-void PrintCampaign(const Flags& flags, uint64_t seed, const CampaignReport& report) {
+Outcome ReportCampaign(const Flags& flags, const CampaignReport& report,
+                       const std::filesystem::path& out, Json json, std::string text) {
   Json verdicts = {{"proved", 0}, {"tested", 0}, {"unknown", 0}, {"refuted", 0}};
   Json steps = Json::object();
   for (const auto& [key, count] : report.verdicts) {
-    const std::vector<std::string> parts = absl::StrSplit(key, '/');
+    std::vector<std::string> parts = absl::StrSplit(key, '/');
+    parts.resize(3);
     steps[parts[0]][parts[1]][parts[2]] = count;
-    verdicts[parts[2]] = verdicts[parts[2]].get<int64_t>() + count;
+    verdicts[parts[2]] = verdicts.value(parts[2], int64_t{0}) + count;
   }
-  std::string text = absl::StrFormat("%d modules in %.1f s with seed %d\nsteps that changed a module:", report.modules, report.seconds, seed);
-  for (const auto& [verdict, count] : verdicts.items()) absl::StrAppend(&text, verdict == "proved" ? " " : ", ", count.dump(), " ", verdict);
-  for (const auto& [reason, count] : report.skipped) absl::StrAppend(&text, "\nskipped ", count, ": ", reason);
-  absl::StrAppend(&text, "\n", report.findings.size(), report.findings.size() == 1 ? " finding\n" : " findings\n");
-  Json files = Json::array();
-  for (const auto& [file, failure] : report.findings) {
-    files.push_back({{"file", file.string()}, {"culprit", failure.culprit}, {"property", failure.property}});
-    absl::StrAppend(&text, "  ", file.string(), ": ", failure.seen.substr(0, failure.seen.find('\n')), "\n");
+  absl::StrAppendFormat(&text,
+                        "%d modules in %.1f s%s\nsteps that changed a module:", report.modules,
+                        report.seconds, report.finished ? "" : ", unfinished");
+  for (const auto& [verdict, count] : verdicts.items())
+    absl::StrAppend(&text, verdict == "proved" ? " " : ", ", count.dump(), " ", verdict);
+  for (const auto& [reason, count] : report.skipped)
+    absl::StrAppend(&text, "\nskipped ", count, ": ", reason);
+  absl::StrAppend(&text, "\n", report.findings(),
+                  report.findings() == 1 ? " finding\n" : " findings\n");
+
+  Json causes = Json::array();
+  std::vector<JunitCase> cases = {{absl::StrCat(report.modules, " modules")}};
+  for (const auto& [name, cause] : report.causes) {
+    std::vector<std::string> files;
+    for (const std::string& file : cause.files) files.push_back(out / file);
+    const Failure& first = cause.first;
+    causes.push_back({{"culprit", first.culprit},
+                      {"property", first.property},
+                      {"count", cause.count},
+                      {"files", files}});
+    absl::StrAppend(&text, "  ", cause.count, " in ", (out / name).string(), ": ",
+                    first.seen.substr(0, first.seen.find('\n')), "\n");
+    cases.push_back({name, absl::StrCat(first.seen, "\n", absl::StrJoin(files, "\n"))});
   }
-  Print(flags, {{"seed", seed}, {"modules", report.modules}, {"seconds", report.seconds}, {"findings", report.findings.size()},
-                {"files", files}, {"skipped", report.skipped}, {"verdicts", verdicts}, {"steps", steps}}, text);
+  json.update({{"modules", report.modules},
+               {"seconds", report.seconds},
+               {"finished", report.finished},
+               {"findings", report.findings()},
+               {"causes", causes},
+               {"skipped", report.skipped},
+               {"verdicts", verdicts},
+               {"steps", steps}});
+  if (!flags.junit.empty())
+    HLOV_RETURN_IF_ERROR(WriteFile(flags.junit, JunitText("hlov fuzz", cases)));
+  Print(flags, json, text);
+  return !report.causes.empty() ? kFault : report.finished ? kFine : kUndecided;
+}
+
+absl::StatusOr<std::vector<std::string>> FindingFiles(const std::vector<std::string>& paths) {
+  std::vector<std::string> files;
+  for (const std::string& path : paths) {
+    if (std::error_code error; !std::filesystem::is_directory(path, error)) {
+      files.push_back(path);
+      continue;
+    }
+    HLOV_ASSIGN_OR_RETURN(const std::vector<std::filesystem::path> inside, ListFiles(path));
+    absl::c_copy_if(inside, std::back_inserter(files),
+                    [](const std::filesystem::path& file) { return file.extension() == ".hlo"; });
+  }
+  return files;
 }
 
 // The text of the reduced file.
 absl::StatusOr<std::string> ReducedText(const Flags& flags, const std::string& text) {
   ProgressLine line;
-  const ReduceProgress progress = [&](int64_t instructions) { line.Show(absl::StrCat(instructions, " instructions")); };
+  const ReduceProgress progress = [&](int64_t instructions) {
+    line.Show(absl::StrCat(instructions, " instructions"));
+  };
   if (flags.test.empty()) {
     const absl::StatusOr<Finding> finding = ParseFinding(text, flags.module);
-    if (!finding.ok()) return Invalid(finding.status().message(), "\nTo reduce any other module, give --test.");
+    if (!finding.ok())
+      return Invalid(finding.status().message(), "\nTo reduce any other module, give --test.");
     HLOV_ASSIGN_OR_RETURN(const Finding reduced, ReduceFinding(*finding, {}, progress));
     return FindingText(reduced);
   }
   HLOV_ASSIGN_OR_RETURN(Module module, ParseModule(text, flags.module));
-  const std::string name = flags.module == "-" ? "module.hlo" : std::filesystem::path(flags.module).filename().string();
-  HLOV_ASSIGN_OR_RETURN(const Module reduced, ReduceAgainstCommand(std::move(module), name, flags.test, progress));
+  const std::string name =
+      flags.module == "-" ? "module.hlo" : std::filesystem::path(flags.module).filename().string();
+  HLOV_ASSIGN_OR_RETURN(const Module reduced,
+                        ReduceAgainstCommand(std::move(module), name, flags.test, progress));
   return ModuleText(reduced);
 }
 
@@ -89,22 +136,35 @@ absl::StatusOr<std::string> ReducedText(const Flags& flags, const std::string& t
 Outcome Gen(const Flags& flags) {
   HLOV_RETURN_IF_ERROR(MakeDirectories(flags.out));
   for (int64_t number = 0; number < flags.count; ++number) {
-    HLOV_RETURN_IF_ERROR(WriteFile(std::filesystem::path(flags.out) / absl::StrFormat("%d-%06d.hlo", flags.seed, number),
-                                   ModuleText(GenerateModule(ModuleSeed(flags.seed, number)))));
+    HLOV_RETURN_IF_ERROR(WriteFile(
+        std::filesystem::path(flags.out) / absl::StrFormat("%d-%06d.hlo", flags.seed, number),
+        ModuleText(GenerateModule(ModuleSeed(flags.seed, number)))));
   }
-  Print(flags, {{"modules", flags.count}, {"out", flags.out}}, absl::StrCat("wrote ", flags.count, " modules to ", flags.out, "\n"));
+  Print(flags, {{"modules", flags.count}, {"out", flags.out}},
+        absl::StrCat("wrote ", flags.count, " modules to ", flags.out, "\n"));
   return kFine;
 }
 
 Outcome Fuzz(const Flags& flags) {
   constexpr double kDefaultSeconds = 60;
-  CampaignOptions options{.seed = flags.campaign_seed.value_or(std::random_device()()),
-                          .seconds = flags.seconds == 0 && flags.count == 0 ? kDefaultSeconds : flags.seconds,
-                          .modules = flags.count,
-                          .jobs = flags.jobs == 0 ? AvailableCores() : flags.jobs};
+  CampaignOptions options{
+      .seed = flags.campaign_seed,
+      .seconds = flags.seconds == 0 && flags.count == 0 ? kDefaultSeconds : flags.seconds,
+      .modules = flags.count,
+      .jobs = flags.jobs == 0 ? AvailableCores() : flags.jobs};
   if (!flags.out.empty()) options.out = flags.out;
-  const std::pair<std::string, std::string> shard = absl::StrSplit(flags.shard, absl::MaxSplits('/', 1));
-  if (!absl::SimpleAtoi(shard.first, &options.shard) || !absl::SimpleAtoi(shard.second, &options.shards) || options.shard < 0 ||
+  HLOV_ASSIGN_OR_RETURN(options.target, TargetNamed(flags.target.empty() ? "self" : flags.target));
+  if (!flags.corpus.empty()) {
+    std::vector<std::string> unfit;
+    HLOV_ASSIGN_OR_RETURN(options.corpus, LoadCorpus(flags.corpus, unfit));
+    std::cerr << "the corpus has " << options.corpus.size() << " modules\n";
+    if (!unfit.empty())
+      std::cerr << unfit.size() << " files were left out; the first gives " << unfit[0] << '\n';
+  }
+  const std::pair<std::string, std::string> shard =
+      absl::StrSplit(flags.shard, absl::MaxSplits('/', 1));
+  if (!absl::SimpleAtoi(shard.first, &options.shard) ||
+      !absl::SimpleAtoi(shard.second, &options.shards) || options.shard < 0 ||
       options.shard >= options.shards || options.shards > std::numeric_limits<int32_t>::max()) {
     return Invalid("--shard must be I/N with 0 <= I < N, not ", flags.shard);
   }
@@ -113,19 +173,28 @@ Outcome Fuzz(const Flags& flags) {
   {
     ProgressLine line;
     options.progress = [&](const CampaignReport& so_far) {
-      line.Show(absl::StrFormat("%.0f s: %d modules, %d findings", so_far.seconds, so_far.modules, so_far.findings.size()));
+      line.Show(absl::StrFormat("%.0f s: %d modules, %d findings", so_far.seconds, so_far.modules,
+                                so_far.findings()));
       return interrupted == 0;
     };
     report = RunCampaign(options);
   }
   HLOV_RETURN_IF_ERROR(report.status());
-  PrintCampaign(flags, options.seed, *report);
-  return report->findings.empty() ? kFine : kFault;
+  return ReportCampaign(flags, *report, options.out, {{"seed", report->seed}},
+                        absl::StrCat("seed ", report->seed, ": "));
+}
+
+Outcome Merge(const Flags& flags) {
+  HLOV_ASSIGN_OR_RETURN(const CampaignReport report,
+                        MergeCampaigns({flags.folders.begin(), flags.folders.end()}, flags.out));
+  return ReportCampaign(flags, report, flags.out, Json::object(), "");
 }
 
 Outcome Reduce(const Flags& flags) {
   std::string output = flags.output;
-  if (output.empty()) output = std::filesystem::path(flags.module == "-" ? "module" : flags.module).replace_extension(".reduced.hlo");
+  if (output.empty())
+    output = std::filesystem::path(flags.module == "-" ? "module" : flags.module)
+                 .replace_extension(".reduced.hlo");
   HLOV_ASSIGN_OR_RETURN(const std::string original, ReadFile(flags.module));
   HLOV_ASSIGN_OR_RETURN(const std::string reduced, ReducedText(flags, original));
   HLOV_RETURN_IF_ERROR(WriteFile(output, reduced));
@@ -141,21 +210,31 @@ Outcome Repro(const Flags& flags) {
   Json replays = Json::array();
   std::string text;
   ExitCode code = kFine;
-  for (const std::string& path : flags.findings) {
+  std::vector<JunitCase> cases;
+  HLOV_ASSIGN_OR_RETURN(const std::vector<std::string> files, FindingFiles(flags.findings));
+  for (const std::string& path : files) {
     HLOV_ASSIGN_OR_RETURN(const Finding finding, LoadFinding(path));
     const absl::StatusOr<TrialResult> result = worker.Run(finding.trial);
     HLOV_RETURN_IF_ERROR(Prefixed(result.status(), path, ": "));
     replays.push_back({{"file", path}, {"reproduced", result->failure.has_value()}});
+    cases.push_back({path});
     if (const std::optional<Failure>& failure = result->failure) {
-      replays.back().update({{"culprit", failure->culprit}, {"property", failure->property}, {"reason", failure->seen}});
-      absl::StrAppend(&text, path, ": ", failure->culprit, " fails ", failure->property, ": ", failure->seen, "\n");
+      cases.back().failure = failure->seen;
+      replays.back().update({{"culprit", failure->culprit},
+                             {"property", failure->property},
+                             {"reason", failure->seen}});
+      absl::StrAppend(&text, path, ": ", failure->culprit, " fails ", failure->property, ": ",
+                      failure->seen, "\n");
       code = kFault;
     } else {
-      absl::StrAppend(&text, path, ": ", result->skipped.empty() ? "no fault" : "undecided: " + result->skipped, "\n");
+      absl::StrAppend(&text, path, ": ",
+                      result->skipped.empty() ? "no fault" : "undecided: " + result->skipped, "\n");
       if (!result->skipped.empty() && code == kFine) code = kUndecided;
     }
   }
-  Print(flags, {{"findings", replays}}, text);
+  if (!flags.junit.empty())
+    HLOV_RETURN_IF_ERROR(WriteFile(flags.junit, JunitText("hlov repro", cases)));
+  Print(flags, {{"findings", replays}}, files.empty() ? "no findings\n" : text);
   return code;
 }
 

@@ -1,7 +1,8 @@
 #include "hlov/cli/io.h"
 
-#include <iostream>
 #include <nlohmann/json.hpp>
+
+#include <iostream>
 
 #include "hlov/core/text/files.h"
 #include "hlov/core/text/npz.h"
@@ -22,19 +23,24 @@ absl::StatusOr<Leaves> LoadArguments(const Module& module, const Flags& flags) {
   Leaves arguments;
   size_t next = 0;
   for (Instruction* parameter : module.entry()->parameters()) {
-    for (Position position{parameter, 0}; position.leaf < parameter->shape.leaf_count(); ++position.leaf) {
+    for (Position position{parameter, 0}; position.leaf < parameter->shape.leaf_count();
+         ++position.leaf) {
       if (position.shape().is_token()) {
         arguments.emplace_back();
         continue;
       }
       if (next == arrays.size() || !arrays[next].shape().Compatible(position.shape())) {
-        return Invalid(flags.inputs, ": arg", next, " is ", next == arrays.size() ? "missing" : arrays[next].shape().ToStringWithoutLayouts(),
-                       ", but the parameter ", position.ToString(), " is ", position.shape().ToStringWithoutLayouts());
+        return Invalid(
+            flags.inputs, ": arg", next, " is ",
+            next == arrays.size() ? "missing" : arrays[next].shape().ToStringWithoutLayouts(),
+            ", but the parameter ", position.ToString(), " is ",
+            position.shape().ToStringWithoutLayouts());
       }
       arguments.push_back(arrays[next++]);
     }
   }
-  if (next < arrays.size()) return Invalid(flags.inputs, " has ", arrays.size(), " arrays, but the module takes ", next);
+  if (next < arrays.size())
+    return Invalid(flags.inputs, " has ", arrays.size(), " arrays, but the module takes ", next);
   return arguments;
 }
 

@@ -36,7 +36,9 @@ Outcome Report(const Judgement& judgement, const Flags& flags) {
   const std::string verdict(Name(judgement.verdict));
   Print(flags, {{"verdict", verdict}, {"reason", judgement.reason}},
         absl::StrCat(verdict, judgement.reason.empty() ? "" : ": ", judgement.reason, "\n", saved));
-  return judgement.verdict == Verdict::kProved ? kFine : judgement.verdict == Verdict::kRefuted ? kFault : kUndecided;
+  return judgement.verdict == Verdict::kProved    ? kFine
+         : judgement.verdict == Verdict::kRefuted ? kFault
+                                                  : kUndecided;
 }
 
 }  // namespace
@@ -44,21 +46,34 @@ Outcome Report(const Judgement& judgement, const Flags& flags) {
 Outcome Check(const Flags& flags) {
   HLOV_ASSIGN_OR_RETURN(Module module, LoadModule(flags.module));
   HLOV_ASSIGN_OR_RETURN(const CheckOptions options, OptionsFor(module, flags));
-  HLOV_ASSIGN_OR_RETURN(const Trace trace, RunTraced(CpuPipeline(flags.compile), std::move(module)));
+  HLOV_ASSIGN_OR_RETURN(const Trace trace,
+                        RunTraced(CpuPipeline(flags.compile), std::move(module)));
   const CheckReport report = CheckTrace(trace, options);
   Json steps = Json::array();
   std::string text;
   for (const auto& [pass, property, changed, judgement] : report.steps) {
     const std::string verdict(Name(judgement.verdict));
-    steps.push_back({{"pass", pass}, {"property", property}, {"verdict", verdict}, {"reason", judgement.reason}, {"changed", changed}});
-    absl::StrAppendFormat(&text, "%-8s %-12s %s%s\n", verdict, property, pass, changed ? "" : " (no change)");
-    if (!judgement.reason.empty()) absl::StrAppend(&text, "    ", absl::StrReplaceAll(judgement.reason, {{"\n", "\n    "}}), "\n");
+    steps.push_back({{"pass", pass},
+                     {"property", property},
+                     {"verdict", verdict},
+                     {"reason", judgement.reason},
+                     {"changed", changed}});
+    absl::StrAppendFormat(&text, "%-8s %-12s %s%s\n", verdict, property, pass,
+                          changed ? "" : " (no change)");
+    if (!judgement.reason.empty())
+      absl::StrAppend(&text, "    ", absl::StrReplaceAll(judgement.reason, {{"\n", "\n    "}}),
+                      "\n");
   }
   const CheckedStep* culprit = report.culprit();
   const std::string verdict(Name(report.verdict()));
-  HLOV_ASSIGN_OR_RETURN(const std::string saved, SaveWitness(culprit ? culprit->judgement : Judgement{}, flags));
-  absl::StrAppend(&text, "\n", verdict, culprit ? ": the culprit is " + culprit->pass : "", "\n", saved);
-  Print(flags, {{"verdict", verdict}, {"culprit", culprit ? Json(culprit->pass) : Json()}, {"steps", steps}}, text);
+  HLOV_ASSIGN_OR_RETURN(const std::string saved,
+                        SaveWitness(culprit ? culprit->judgement : Judgement{}, flags));
+  absl::StrAppend(&text, "\n", verdict, culprit ? ": the culprit is " + culprit->pass : "", "\n",
+                  saved);
+  Print(
+      flags,
+      {{"verdict", verdict}, {"culprit", culprit ? Json(culprit->pass) : Json()}, {"steps", steps}},
+      text);
   return culprit ? kFault : report.verdict() == Verdict::kUnknown ? kUndecided : kFine;
 }
 

@@ -1,6 +1,7 @@
 // Generates the ops that have no control flow. Each draws its arguments one statement at a time,
 // because C++ leaves the order of evaluation of function arguments to the compiler.
 #include "hlov/fuzz/block.h"
+#include "hlov/fuzz/exactness.h"
 
 namespace hlov::generator {
 namespace {
@@ -10,7 +11,9 @@ Instruction* Input(Block& b, int64_t min_rank, Opcode opcode = Opcode::kAdd) {
   Instruction* array = b.AnyArray();
   IntList sizes = array->shape.dimensions();
   while (std::ssize(sizes) < min_rank) sizes.push_back(b.random.Between(1, 4));
-  const ElementType type = Accepts(opcode, array->shape.type()) ? array->shape.type() : b.TypeFor(opcode).value_or(ElementType::kS32);
+  const ElementType type = Accepts(opcode, array->shape.type())
+                               ? array->shape.type()
+                               : b.TypeFor(opcode).value_or(ElementType::kS32);
   return b.Adapt(array, Shape::Array(type, sizes));
 }
 
@@ -30,11 +33,14 @@ IntList Shuffled(Random& random, int64_t rank) {
 
 IntList PartOf(Random& random, const Shape& shape) {
   IntList sizes;
-  for (const int64_t size : shape.dimensions()) sizes.push_back(random.OneIn(2) ? size : random.Between(std::min<int64_t>(size, 1), size));
+  for (const int64_t size : shape.dimensions())
+    sizes.push_back(random.OneIn(2) ? size : random.Between(std::min<int64_t>(size, 1), size));
   return sizes;
 }
 
-Computation* BinaryComputation(Block& b, ElementType type, absl::FunctionRef<Instruction*(Builder&, Instruction*, Instruction*)> body) {
+Computation* BinaryComputation(
+    Block& b, ElementType type,
+    absl::FunctionRef<Instruction*(Builder&, Instruction*, Instruction*)> body) {
   Builder inner(*b.computation().module().AddComputation("scalar"));
   Instruction* lhs = inner.Parameter(Shape::Scalar(type));
   Instruction* rhs = inner.Parameter(Shape::Scalar(type));
@@ -45,15 +51,23 @@ Computation* BinaryComputation(Block& b, ElementType type, absl::FunctionRef<Ins
 // An associative and commutative op, and its identity.
 std::pair<Computation*, Instruction*> Monoid(Block& b, ElementType type) {
   using enum Opcode;
-  const Opcode opcode = IsComplex(type) ? kAdd : IsFloat(type) ? b.random.Choose({kAdd, kAdd, kMaximum, kMinimum, kMultiply})
-                                                                : b.random.Choose({kAdd, kAdd, kMaximum, kMinimum, kMultiply, kAnd, kOr, kXor});
+  const Opcode opcode =
+      IsComplex(type) ? kAdd
+      : IsFloat(type)
+          ? b.random.Choose({kAdd, kAdd, kMaximum, kMinimum, kMultiply})
+          : b.random.Choose({kAdd, kAdd, kMaximum, kMinimum, kMultiply, kAnd, kOr, kXor});
   Literal identity = Literal::OfNumber(type, opcode == kMultiply ? 1 : opcode == kAnd ? -1 : 0);
   if (opcode == kMaximum || opcode == kMinimum) {
     const uint64_t least = IsSigned(type) ? uint64_t{1} << (BitWidth(type) - 1) : 0;
     identity = IsFloat(type) ? Literal::OfNumber(type, opcode == kMaximum ? -INFINITY : INFINITY)
-                             : Literal::OfInt(type, static_cast<int64_t>(opcode == kMaximum ? least : ~least));
+                             : Literal::OfInt(
+                                   type, static_cast<int64_t>(opcode == kMaximum ? least : ~least));
   }
-  return {BinaryComputation(b, type, [&](Builder& inner, Instruction* x, Instruction* y) { return inner.Op(opcode, {x, y}); }), b.Constant(identity)};
+  return {BinaryComputation(b, type,
+                            [&](Builder& inner, Instruction* x, Instruction* y) {
+                              return inner.Op(opcode, {x, y});
+                            }),
+          b.Constant(identity)};
 }
 
 Window AnyWindow(Random& random, IntSpan base, bool dilations) {
@@ -76,20 +90,29 @@ void Elementwise(Block& b) {
   const Shape shape = first->shape;
   std::vector<Opcode> opcodes = {Opcode::kAdd, Opcode::kAdd, Opcode::kMultiply};
   for (const OpInfo& info : kOps) {
-    if (IsElementwise(info.opcode) && Accepts(info.opcode, shape.type())) opcodes.push_back(info.opcode);
+    if (IsElementwise(info.opcode) && Accepts(info.opcode, shape.type()) &&
+        (!b.style.whole_numbers || KeepsWholeNumbers(info.opcode)))
+      opcodes.push_back(info.opcode);
   }
   const Opcode opcode = b.random.Choose(opcodes);
   InstructionList operands = {first};
   while (std::ssize(operands) < Info(opcode).operand_count) operands.push_back(b.Array(shape));
   Attributes attributes;
-  if (opcode == Opcode::kConvert) return void(b.Keep(b.Op(opcode, shape.WithType(b.AnyType()), operands)));
+  if (opcode == Opcode::kConvert)
+    return void(b.Keep(b.Op(opcode, shape.WithType(b.AnyType()), operands)));
   if (opcode == Opcode::kComplex && IsNarrowFloat(shape.type())) return;
-  if (opcode == Opcode::kSelect) operands = {b.Array(shape.WithType(ElementType::kPred)), operands[0], operands[1]};
-  if (opcode == Opcode::kClamp && b.random.OneIn(2)) operands = {b.Array(Shape::Scalar(shape.type())), first, operands[1]};
-  if (opcode == Opcode::kReducePrecision) attributes = {{attr::kExponentBits, b.random.Between(1, 12)}, {attr::kMantissaBits, b.random.Below(26)}};
+  if (opcode == Opcode::kSelect)
+    operands = {b.Array(shape.WithType(ElementType::kPred)), operands[0], operands[1]};
+  if (opcode == Opcode::kClamp && b.random.OneIn(2))
+    operands = {b.Array(Shape::Scalar(shape.type())), first, operands[1]};
+  if (opcode == Opcode::kReducePrecision)
+    attributes = {{attr::kExponentBits, b.random.Between(1, 12)},
+                  {attr::kMantissaBits, b.random.Below(26)}};
   if (opcode == Opcode::kCompare) {
-    attributes.Set({attr::kDirection, std::string(kDirectionNames[b.random.Below(IsComplex(shape.type()) ? 2 : 6)])});
-    if (IsFloat(shape.type()) && b.random.OneIn(6)) attributes.Set({attr::kComparisonType, "TOTALORDER"});
+    attributes.Set({attr::kDirection,
+                    std::string(kDirectionNames[b.random.Below(IsComplex(shape.type()) ? 2 : 6)])});
+    if (IsFloat(shape.type()) && b.random.OneIn(6))
+      attributes.Set({attr::kComparisonType, "TOTALORDER"});
   }
   b.Keep(b.Op(opcode, operands, attributes));
 }
@@ -99,12 +122,14 @@ void Copy(Block& b) { b.Keep(b.Op(Opcode::kCopy, {b.AnyArray()})); }
 
 void Transpose(Block& b) {
   Instruction* input = Input(b, 2);
-  b.Keep(b.Op(Opcode::kTranspose, {input}, {{attr::kDimensions, Shuffled(b.random, input->shape.rank())}}));
+  b.Keep(b.Op(Opcode::kTranspose, {input},
+              {{attr::kDimensions, Shuffled(b.random, input->shape.rank())}}));
 }
 
 void Reverse(Block& b) {
   Instruction* input = Input(b, 1);
-  b.Keep(b.Op(Opcode::kReverse, {input}, {{attr::kDimensions, SomeDimensions(b.random, input->shape.rank())}}));
+  b.Keep(b.Op(Opcode::kReverse, {input},
+              {{attr::kDimensions, SomeDimensions(b.random, input->shape.rank())}}));
 }
 
 void ReshapeOrBitcast(Block& b) {
@@ -119,31 +144,44 @@ void ReshapeOrBitcast(Block& b) {
   sizes.push_back(left);
   b.random.Shuffle(sizes);
   const Opcode opcode = b.random.OneIn(3) ? Opcode::kBitcast : Opcode::kReshape;
-  b.Keep(b.Op(opcode, Shape::Array(input->shape.type(), b.random.OneIn(4) ? input->shape.dimensions() : sizes), {input}));
+  b.Keep(
+      b.Op(opcode,
+           Shape::Array(input->shape.type(), b.random.OneIn(4) ? input->shape.dimensions() : sizes),
+           {input}));
 }
 
 void BitcastConvert(Block& b) {
   Instruction* input = b.AnyArray();
   const ElementType from = input->shape.type();
-  const ElementType to = b.random.OneIn(2) ? b.AnyType() : b.random.Choose({ElementType::kU8, ElementType::kS16, ElementType::kU32});
-  if (IsPred(from) || IsPred(to) || IsComplex(from) || IsComplex(to) || input->shape.element_count() > 64) return;
+  const ElementType to =
+      b.random.OneIn(2) ? b.AnyType()
+                        : b.random.Choose({ElementType::kU8, ElementType::kS16, ElementType::kU32});
+  if (IsPred(from) || IsPred(to) || IsComplex(from) || IsComplex(to) ||
+      input->shape.element_count() > 64)
+    return;
   IntList sizes = input->shape.dimensions();
   if (ByteWidth(from) > ByteWidth(to)) sizes.push_back(ByteWidth(from) / ByteWidth(to));
-  if (ByteWidth(from) < ByteWidth(to)) input = b.Adapt(input, Shape::Array(from, Concat(sizes, {ByteWidth(to) / ByteWidth(from)})));
+  if (ByteWidth(from) < ByteWidth(to))
+    input = b.Adapt(input, Shape::Array(from, Concat(sizes, {ByteWidth(to) / ByteWidth(from)})));
   b.Keep(b.Op(Opcode::kBitcastConvert, Shape::Array(to, sizes), {input}));
 }
 
 void BroadcastOrIota(Block& b) {
   if (b.random.OneIn(3)) {
     const Shape shape = b.AnyShape();
-    if (shape.rank() > 0 && !IsPred(shape.type())) b.Keep(b.Op(Opcode::kIota, shape, {}, {{attr::kIotaDimension, b.random.Below(shape.rank())}}));
+    if (shape.rank() > 0 && !IsPred(shape.type()))
+      b.Keep(
+          b.Op(Opcode::kIota, shape, {}, {{attr::kIotaDimension, b.random.Below(shape.rank())}}));
     return;
   }
   Instruction* input = b.AnyArray();
   IntList sizes = input->shape.dimensions();
   const int64_t added = b.random.Between(0, std::ssize(sizes));
-  sizes.insert(sizes.begin() + added, input->shape.element_count() > 32 ? 1 : b.random.Choose(b.style.sizes));
-  if (sizes.size() <= 5) b.Keep(b.Broadcast(input, Shape::Array(input->shape.type(), sizes), OtherDimensions(std::ssize(sizes), {added})));
+  sizes.insert(sizes.begin() + added,
+               input->shape.element_count() > 32 ? 1 : b.random.Choose(b.style.sizes));
+  if (sizes.size() <= 5)
+    b.Keep(b.Broadcast(input, Shape::Array(input->shape.type(), sizes),
+                       OtherDimensions(std::ssize(sizes), {added})));
 }
 
 void Slice(Block& b) {
@@ -167,7 +205,8 @@ InstructionList Starts(Block& b, const Shape& whole, IntSpan part) {
   return starts;
 }
 
-Instruction* WithStarts(Block& b, Opcode opcode, InstructionList operands, const InstructionList& starts, Attributes attributes = {}) {
+Instruction* WithStarts(Block& b, Opcode opcode, InstructionList operands,
+                        const InstructionList& starts, Attributes attributes = {}) {
   operands.insert(operands.end(), starts.begin(), starts.end());
   return b.Op(opcode, std::move(operands), std::move(attributes));
 }
@@ -175,7 +214,8 @@ Instruction* WithStarts(Block& b, Opcode opcode, InstructionList operands, const
 void DynamicSlice(Block& b) {
   Instruction* input = Input(b, 1);
   const IntList sizes = PartOf(b.random, input->shape);
-  b.Keep(WithStarts(b, Opcode::kDynamicSlice, {input}, Starts(b, input->shape, sizes), {{attr::kDynamicSliceSizes, sizes}}));
+  b.Keep(WithStarts(b, Opcode::kDynamicSlice, {input}, Starts(b, input->shape, sizes),
+                    {{attr::kDynamicSliceSizes, sizes}}));
 }
 
 void Concatenate(Block& b) {
@@ -199,7 +239,8 @@ void Pad(Block& b) {
     d.high = b.random.Between(std::max<int64_t>(-size - d.low, -2), 2);
     d.interior = b.random.Choose({0, 0, 0, 1, 2});
   }
-  b.Keep(b.Op(Opcode::kPad, {input, b.Array(Shape::Scalar(input->shape.type()))}, {{attr::kPadding, padding}}));
+  b.Keep(b.Op(Opcode::kPad, {input, b.Array(Shape::Scalar(input->shape.type()))},
+              {{attr::kPadding, padding}}));
 }
 
 // The largest element and its index, with ties going to the first.
@@ -207,15 +248,22 @@ void ArgMax(Block& b, Instruction* input) {
   const ElementType type = input->shape.type();
   Builder inner(*b.computation().module().AddComputation("argmax"));
   InstructionList p;
-  for (const ElementType each : {type, ElementType::kS32, type, ElementType::kS32}) p.push_back(inner.Parameter(Shape::Scalar(each)));
-  Instruction* tie = inner.Op(Opcode::kAnd, {inner.Compare(Direction::kEq, p[0], p[2]), inner.Compare(Direction::kLt, p[1], p[3])});
+  for (const ElementType each : {type, ElementType::kS32, type, ElementType::kS32})
+    p.push_back(inner.Parameter(Shape::Scalar(each)));
+  Instruction* tie = inner.Op(Opcode::kAnd, {inner.Compare(Direction::kEq, p[0], p[2]),
+                                             inner.Compare(Direction::kLt, p[1], p[3])});
   Instruction* first = inner.Op(Opcode::kOr, {inner.Compare(Direction::kGt, p[0], p[2]), tie});
-  inner.computation().set_root(inner.Tuple({inner.Op(Opcode::kSelect, {first, p[0], p[2]}), inner.Op(Opcode::kSelect, {first, p[1], p[3]})}));
+  inner.computation().set_root(inner.Tuple({inner.Op(Opcode::kSelect, {first, p[0], p[2]}),
+                                            inner.Op(Opcode::kSelect, {first, p[1], p[3]})}));
   const int64_t dimension = b.random.Below(input->shape.rank());
-  const int64_t least = IsSigned(type) ? static_cast<int64_t>(uint64_t{1} << (BitWidth(type) - 1)) : 0;
+  const int64_t least =
+      IsSigned(type) ? static_cast<int64_t>(uint64_t{1} << (BitWidth(type) - 1)) : 0;
   b.Keep(b.Op(Opcode::kReduce,
-              {input, b.Op(Opcode::kIota, input->shape.WithType(ElementType::kS32), {}, {{attr::kIotaDimension, dimension}}),
-               b.Constant(Literal::OfInt(type, least)), b.Scalar(ElementType::kS32, std::numeric_limits<int32_t>::max())},
+              {input,
+               b.Op(Opcode::kIota, input->shape.WithType(ElementType::kS32), {},
+                    {{attr::kIotaDimension, dimension}}),
+               b.Constant(Literal::OfInt(type, least)),
+               b.Scalar(ElementType::kS32, std::numeric_limits<int32_t>::max())},
               {{attr::kDimensions, {dimension}}}, {&inner.computation()}));
 }
 
@@ -223,35 +271,49 @@ void Reduce(Block& b) {
   Instruction* input = Input(b, 1);
   if (IsInteger(input->shape.type()) && b.random.OneIn(4)) return ArgMax(b, input);
   const auto [combiner, identity] = Monoid(b, input->shape.type());
-  b.Keep(b.Op(Opcode::kReduce, {input, identity}, {{attr::kDimensions, SomeDimensions(b.random, input->shape.rank())}}, {combiner}));
+  b.Keep(b.Op(Opcode::kReduce, {input, identity},
+              {{attr::kDimensions, SomeDimensions(b.random, input->shape.rank())}}, {combiner}));
 }
 
 void ReduceWindow(Block& b) {
   Instruction* input = Input(b, 1);
   const ElementType type = input->shape.type();
   const bool scatters = !IsComplex(type) && b.random.OneIn(3);
-  const Attributes window = {{attr::kWindow, AnyWindow(b.random, input->shape.dimensions(), !scatters)}};
+  const Attributes window = {
+      {attr::kWindow, AnyWindow(b.random, input->shape.dimensions(), !scatters)}};
   const auto [combiner, identity] = Monoid(b, type);
   Instruction* reduced = b.Op(Opcode::kReduceWindow, {input, identity}, window, {combiner});
   if (!scatters) return void(b.Keep(reduced));
-  Computation* select = BinaryComputation(b, type, [](Builder& inner, Instruction* x, Instruction* y) { return inner.Compare(Direction::kGe, x, y); });
+  Computation* select =
+      BinaryComputation(b, type, [](Builder& inner, Instruction* x, Instruction* y) {
+        return inner.Compare(Direction::kGe, x, y);
+      });
   b.Keep(b.Op(Opcode::kSelectAndScatter, {input, reduced, identity}, window, {select, combiner}));
 }
 
 void Dot(Block& b) {
   Instruction* lhs = Input(b, 1);
   const IntList roles = Shuffled(b.random, lhs->shape.rank());
-  const int64_t contracted = b.random.Between(b.random.OneIn(8) ? 0 : 1, std::min<int64_t>(std::ssize(roles), 2));
+  const int64_t contracted =
+      b.random.Between(b.random.OneIn(8) ? 0 : 1, std::min<int64_t>(std::ssize(roles), 2));
   const int64_t batched = b.random.Below(std::min<int64_t>(std::ssize(roles) - contracted, 1) + 1);
   const IntSpan shared = IntSpan(roles).first(contracted + batched);
   IntList sizes = Pick(lhs->shape.dimensions(), shared);
-  if (!b.random.OneIn(4)) sizes.push_back(lhs->shape.element_count() > 32 ? 2 : std::min<int64_t>(b.random.Choose(b.style.sizes), 17));
+  if (!b.random.OneIn(4))
+    sizes.push_back(lhs->shape.element_count() > 32
+                        ? 2
+                        : std::min<int64_t>(b.random.Choose(b.style.sizes), 17));
   const IntList places = Shuffled(b.random, std::ssize(sizes));
-  Instruction* rhs = b.Array(Shape::Array(lhs->shape.type(), Pick(sizes, InversePermutation(places))));
-  const auto list = [](IntSpan all, int64_t first, int64_t count) { return Concat(all.subspan(first, count), {}); };
+  Instruction* rhs =
+      b.Array(Shape::Array(lhs->shape.type(), Pick(sizes, InversePermutation(places))));
+  const auto list = [](IntSpan all, int64_t first, int64_t count) {
+    return Concat(all.subspan(first, count), {});
+  };
   b.Keep(b.Op(Opcode::kDot, {lhs, rhs},
-              {{attr::kLhsBatchDims, list(roles, contracted, batched)}, {attr::kLhsContractingDims, list(roles, 0, contracted)},
-               {attr::kRhsBatchDims, list(places, contracted, batched)}, {attr::kRhsContractingDims, list(places, 0, contracted)}}));
+              {{attr::kLhsBatchDims, list(roles, contracted, batched)},
+               {attr::kLhsContractingDims, list(roles, 0, contracted)},
+               {attr::kRhsBatchDims, list(places, contracted, batched)},
+               {attr::kRhsContractingDims, list(places, 0, contracted)}}));
 }
 
 void Convolution(Block& b) {
@@ -267,12 +329,18 @@ void Convolution(Block& b) {
     kernel.push_back(d.size);
     d.reversed = b.random.OneIn(6) ? 1 : 0;
   }
-  const IntList input = Concat({batch_groups * b.random.Between(1, 2), features * feature_groups}, space);
+  const IntList input =
+      Concat({batch_groups * b.random.Between(1, 2), features * feature_groups}, space);
   const int64_t rank = std::ssize(input);
-  const ConvolutionRoles roles{Shuffled(b.random, rank), Shuffled(b.random, rank), Shuffled(b.random, rank)};
+  const ConvolutionRoles roles{Shuffled(b.random, rank), Shuffled(b.random, rank),
+                               Shuffled(b.random, rank)};
   b.Keep(b.Op(Opcode::kConvolution,
-              {b.Array(Shape::Array(type, Pick(input, InversePermutation(roles.input)))), b.Array(Shape::Array(type, Pick(kernel, InversePermutation(roles.kernel))))},
-              {{attr::kWindow, window}, {attr::kDimLabels, roles}, {attr::kFeatureGroupCount, feature_groups}, {attr::kBatchGroupCount, batch_groups}}));
+              {b.Array(Shape::Array(type, Pick(input, InversePermutation(roles.input)))),
+               b.Array(Shape::Array(type, Pick(kernel, InversePermutation(roles.kernel))))},
+              {{attr::kWindow, window},
+               {attr::kDimLabels, roles},
+               {attr::kFeatureGroupCount, feature_groups},
+               {attr::kBatchGroupCount, batch_groups}}));
 }
 
 // What a gather and a scatter have in common.
@@ -290,12 +358,15 @@ struct Windows {
     b.random.Shuffle(started);
     vector_dimension = std::ssize(batch_sizes);
     const bool implicit = started.size() == 1 && b.random.OneIn(2);
-    const ElementType type = b.random.Choose({ElementType::kS32, ElementType::kS32, ElementType::kU8, ElementType::kS64});
-    indices = b.Array(Shape::Array(type, implicit ? batch_sizes : Concat(batch_sizes, {std::ssize(started)})));
+    const ElementType type = b.random.Choose(
+        {ElementType::kS32, ElementType::kS32, ElementType::kU8, ElementType::kS64});
+    indices = b.Array(
+        Shape::Array(type, implicit ? batch_sizes : Concat(batch_sizes, {std::ssize(started)})));
     const IntList kept = Pick(sizes, OtherDimensions(operand.rank(), Concat(collapsed, batching)));
     const bool window_first = b.random.OneIn(3);
     windowed = window_first ? Concat(kept, batch_sizes) : Concat(batch_sizes, kept);
-    for (int64_t i = 0; i < std::ssize(kept); ++i) window.push_back(window_first ? i : i + std::ssize(batch_sizes));
+    for (int64_t i = 0; i < std::ssize(kept); ++i)
+      window.push_back(window_first ? i : i + std::ssize(batch_sizes));
   }
 
   IntList sizes, batching, started, collapsed, window, windowed;
@@ -308,9 +379,13 @@ void Gather(Block& b) {
   if (input->shape.element_count() == 0) return;
   const Windows w(b, input->shape);
   b.Keep(b.Op(Opcode::kGather, {input, w.indices},
-              {{attr::kOffsetDims, w.window}, {attr::kCollapsedSliceDims, w.collapsed}, {attr::kStartIndexMap, w.started},
-               {attr::kOperandBatchingDims, w.batching}, {attr::kStartIndicesBatchingDims, Sequence(std::ssize(w.batching))},
-               {attr::kIndexVectorDim, w.vector_dimension}, {attr::kSliceSizes, w.sizes}}));
+              {{attr::kOffsetDims, w.window},
+               {attr::kCollapsedSliceDims, w.collapsed},
+               {attr::kStartIndexMap, w.started},
+               {attr::kOperandBatchingDims, w.batching},
+               {attr::kStartIndicesBatchingDims, Sequence(std::ssize(w.batching))},
+               {attr::kIndexVectorDim, w.vector_dimension},
+               {attr::kSliceSizes, w.sizes}}));
 }
 
 Instruction* Scatter(Block& b, Instruction* target) {
@@ -320,50 +395,113 @@ Instruction* Scatter(Block& b, Instruction* target) {
   Instruction* updates = b.random.OneIn(3) ? b.Adapt(target, shape) : b.Array(shape);
   // With one window no two updates meet, so the combiner may depend on their order.
   const bool single = w.vector_dimension == std::ssize(w.batching);
-  Computation* combiner = single && b.random.OneIn(2) ? BinaryComputation(b, type, [](Builder&, Instruction*, Instruction* y) { return y; }) : Monoid(b, type).first;
+  Computation* combiner =
+      single && b.random.OneIn(2)
+          ? BinaryComputation(b, type, [](Builder&, Instruction*, Instruction* y) { return y; })
+          : Monoid(b, type).first;
   return b.Op(Opcode::kScatter, {target, w.indices, updates},
-              {{attr::kUpdateWindowDims, w.window}, {attr::kInsertedWindowDims, w.collapsed}, {attr::kScatterDimsToOperandDims, w.started},
-               {attr::kInputBatchingDims, w.batching}, {attr::kScatterIndicesBatchingDims, Sequence(std::ssize(w.batching))},
-               {attr::kIndexVectorDim, w.vector_dimension}}, {combiner});
+              {{attr::kUpdateWindowDims, w.window},
+               {attr::kInsertedWindowDims, w.collapsed},
+               {attr::kScatterDimsToOperandDims, w.started},
+               {attr::kInputBatchingDims, w.batching},
+               {attr::kScatterIndicesBatchingDims, Sequence(std::ssize(w.batching))},
+               {attr::kIndexVectorDim, w.vector_dimension}},
+              {combiner});
 }
 
 void SortOrTopK(Block& b) {
   InstructionList arrays = {Input(b, 1, Opcode::kTopK)};
   const Shape shape = arrays[0]->shape;
   if (b.random.OneIn(3)) {
-    return void(b.Keep(b.Op(Opcode::kTopK, arrays, {{attr::kK, b.random.Between(0, shape.dimensions().back())}, {attr::kLargest, b.random.OneIn(2)}})));
+    return void(b.Keep(b.Op(Opcode::kTopK, arrays,
+                            {{attr::kK, b.random.Between(0, shape.dimensions().back())},
+                             {attr::kLargest, b.random.OneIn(2)}})));
   }
   if (b.random.OneIn(2)) arrays.push_back(b.Array(shape.WithType(b.AnyType())));
   Builder inner(*b.computation().module().AddComputation("order"));
-  for (size_t i = 0; i < 2 * arrays.size(); ++i) inner.Parameter(Shape::Scalar(arrays[i / 2]->shape.type()));
-  Instruction* less = inner.Compare(b.random.Choose({Direction::kLt, Direction::kGt}), inner.computation().parameter(0), inner.computation().parameter(1));
+  for (size_t i = 0; i < 2 * arrays.size(); ++i)
+    inner.Parameter(Shape::Scalar(arrays[i / 2]->shape.type()));
+  Instruction* less =
+      inner.Compare(b.random.Choose({Direction::kLt, Direction::kGt}),
+                    inner.computation().parameter(0), inner.computation().parameter(1));
   if (IsFloat(shape.type())) less->attributes.Set({attr::kComparisonType, "TOTALORDER"});
   inner.computation().set_root(less);
-  b.Keep(b.Op(Opcode::kSort, arrays, {{attr::kDimensions, {b.random.Below(shape.rank())}}, {attr::kIsStable, true}}, {&inner.computation()}));
+  b.Keep(b.Op(Opcode::kSort, arrays,
+              {{attr::kDimensions, {b.random.Below(shape.rank())}}, {attr::kIsStable, true}},
+              {&inner.computation()}));
 }
 
 void Map(Block& b) {
   Instruction* input = b.AnyArray();
-  Computation* body = BinaryComputation(b, input->shape.type(), [](Builder& inner, Instruction* x, Instruction* y) {
-    return inner.Op(Opcode::kAdd, {inner.Op(Opcode::kMultiply, {x, y}), x});
-  });
-  b.Keep(b.Op(Opcode::kMap, {input, b.Array(input->shape)}, {{attr::kDimensions, Sequence(input->shape.rank())}}, {body}));
+  Computation* body =
+      BinaryComputation(b, input->shape.type(), [](Builder& inner, Instruction* x, Instruction* y) {
+        return inner.Op(Opcode::kAdd, {inner.Op(Opcode::kMultiply, {x, y}), x});
+      });
+  b.Keep(b.Op(Opcode::kMap, {input, b.Array(input->shape)},
+              {{attr::kDimensions, Sequence(input->shape.rank())}}, {body}));
 }
 
-constexpr void (*kKinds[])(Block&) = {Elementwise, Elementwise, Elementwise, Elementwise, Update, Update, Copy, Transpose, Reverse,
-                                      ReshapeOrBitcast, BitcastConvert, BroadcastOrIota, Slice, DynamicSlice, Concatenate, Pad, Reduce,
-                                      ReduceWindow, Dot, Convolution, Gather, SortOrTopK, Map};
+// Algorithms for this round differently, so small whole numbers go in, and the result is cut off
+// far from where that could show.
+void Fft(Block& b) {
+  using enum ElementType;
+  const bool wide = b.random.OneIn(2);
+  const ElementType real = wide ? kF64 : kF32;
+  const std::string type = b.random.Choose({"FFT", "IFFT", "RFFT", "IRFFT"});
+  IntList lengths;
+  for (int64_t rank = b.random.Between(1, 2); rank > 0; --rank)
+    lengths.push_back(wide ? b.random.Between(2, 6) : b.random.Choose({2, 4}));
+  IntList sizes = Concat({b.random.Between(1, 2)}, lengths);
+  if (type == "IRFFT") sizes.back() = sizes.back() / 2 + 1;
+  Instruction* input = b.Convert(b.Array(Shape::Array(kS8, sizes)), type == "RFFT" ? real
+                                                                    : wide         ? kC128
+                                                                                   : kC64);
+  Instruction* output =
+      b.Op(Opcode::kFft, {input}, {{attr::kFftType, type}, {attr::kFftLength, lengths}});
+  Instruction* part = b.Op(b.random.Choose({Opcode::kReal, Opcode::kImag}), {output});
+  b.Keep(b.Convert(b.Op(Opcode::kAdd, {part, b.Broadcast(b.Scalar(real, 0.0307), part->shape)}),
+                   kS32));
+}
+
+constexpr void (*kKinds[])(Block&) = {Elementwise,
+                                      Elementwise,
+                                      Elementwise,
+                                      Elementwise,
+                                      Update,
+                                      Update,
+                                      Copy,
+                                      Transpose,
+                                      Reverse,
+                                      ReshapeOrBitcast,
+                                      BitcastConvert,
+                                      BroadcastOrIota,
+                                      Slice,
+                                      DynamicSlice,
+                                      Concatenate,
+                                      Pad,
+                                      Reduce,
+                                      ReduceWindow,
+                                      Dot,
+                                      Convolution,
+                                      Gather,
+                                      SortOrTopK,
+                                      Map};
 
 }  // namespace
 
 Instruction* UpdateInPlace(Block& b, Instruction* target) {
-  if (target->shape.rank() > 0 && target->shape.element_count() > 0 && b.random.OneIn(4)) return Scatter(b, target);
+  if (target->shape.rank() > 0 && target->shape.element_count() > 0 && b.random.OneIn(4))
+    return Scatter(b, target);
   const IntList sizes = PartOf(b.random, target->shape);
   const InstructionList starts = Starts(b, target->shape, sizes);
   Instruction* update = b.Array(Shape::Array(target->shape.type(), sizes));
   if (b.random.OneIn(2)) {
-    Instruction* old = WithStarts(b, Opcode::kDynamicSlice, {target}, b.random.OneIn(2) ? starts : Starts(b, target->shape, sizes), {{attr::kDynamicSliceSizes, sizes}});
-    if (b.random.OneIn(4)) old = b.Op(Opcode::kReverse, {old}, {{attr::kDimensions, SomeDimensions(b.random, std::ssize(sizes))}});
+    Instruction* old = WithStarts(b, Opcode::kDynamicSlice, {target},
+                                  b.random.OneIn(2) ? starts : Starts(b, target->shape, sizes),
+                                  {{attr::kDynamicSliceSizes, sizes}});
+    if (b.random.OneIn(4))
+      old = b.Op(Opcode::kReverse, {old},
+                 {{attr::kDimensions, SomeDimensions(b.random, std::ssize(sizes))}});
     if (b.random.OneIn(4)) old = b.Reshape(b.Reshape(old, {Product(sizes)}), sizes);
     update = b.random.OneIn(4) ? old : b.Op(Opcode::kAdd, {old, update});
   }
@@ -372,6 +510,11 @@ Instruction* UpdateInPlace(Block& b, Instruction* target) {
 
 int ArrayOpKinds() { return std::size(kKinds); }
 
-void AddArrayOp(Block& block) { kKinds[ChooseWeighted(block.random, block.style.array_weights)](block); }
+void AddArrayOp(Block& block) {
+  if (block.style.whole_numbers && block.random.OneIn(4))
+    return block.random.Choose({Dot, Dot, Convolution, Reduce})(block);
+  if (block.random.OneIn(100)) return Fft(block);
+  kKinds[ChooseWeighted(block.random, block.style.array_weights)](block);
+}
 
 }  // namespace hlov::generator

@@ -5,8 +5,6 @@
 namespace hlov::generator {
 namespace {
 
-constexpr int64_t kMaxElements = 160;
-
 IntList Weights(Random& random, int count) {
   IntList weights;
   for (int i = 0; i < count; ++i) weights.push_back(random.Choose({0, 1, 1, 2, 6}));
@@ -17,21 +15,32 @@ IntList Weights(Random& random, int count) {
 }  // namespace
 
 Style::Style(Random& random)
-    : odd_layouts(random.Choose({1, 3, 10, 1000})), effects(random.OneIn(5)), control_edges(random.OneIn(4)),
-      array_weights(Weights(random, ArrayOpKinds())), control_weights(Weights(random, ControlOpKinds())) {
+    : odd_layouts(random.Choose({1, 3, 10, 1000})),
+      effects(random.OneIn(4)),
+      control_edges(random.OneIn(4)),
+      whole_numbers(random.OneIn(8)),
+      max_elements(random.OneIn(60) ? 3000 : 96),
+      array_weights(Weights(random, ArrayOpKinds())),
+      control_weights(Weights(random, ControlOpKinds())) {
   using enum ElementType;
   // Integers hide nothing in rounding, and let the fast code be compared exactly.
   const bool exact = random.OneIn(2);
   for (int64_t i = random.Between(1, 3); i > 0; --i) {
-    types.push_back(exact || random.OneIn(4) ? random.Choose({kS32, kS32, kS32, kS32, kU32, kS8, kU8, kS16, kU16, kS64, kU64, kPred})
-                                             : random.Choose({kF32, kF32, kF32, kF32, kF64, kF64, kF16, kBF16, kC64, kC128}));
+    types.push_back(
+        exact || random.OneIn(4)
+            ? random.Choose({kS32, kS32, kS32, kS32, kU32, kS8, kU8, kS16, kU16, kS64, kU64, kPred})
+            : random.Choose({kF32, kF32, kF32, kF32, kF64, kF64, kF16, kBF16, kC64, kC128}));
   }
-  for (int i = 0; i < 3; ++i) sizes.push_back(random.Choose({1, 2, 2, 3, 3, 4, 4, 5, 6, 8, 9, 16, 17, 33, 64}));
+  if (whole_numbers) types = {kF32};
+  for (int i = 0; i < 3; ++i)
+    sizes.push_back(random.Choose({2, 1, 2, 3, 3, 4, 4, 5, 6, 8, 9, 16, 17, 33, 64}));
+  if (max_elements > 1000) sizes = {random.Between(20, 54), random.Between(20, 150)};
   if (random.OneIn(16)) sizes.push_back(0);
   while (shapes.size() < 3) {
     IntList shape;
-    for (int64_t rank = random.Choose({0, 1, 1, 2, 2, 2, 3, 3, 4}); rank > 0; --rank) shape.push_back(random.Choose(sizes));
-    if (Product(shape) <= kMaxElements) shapes.push_back(shape);
+    for (int64_t rank = random.Choose({0, 1, 1, 2, 2, 2, 3, 3, 4}); rank > 0; --rank)
+      shape.push_back(random.Choose(sizes));
+    if (Product(shape) <= max_elements) shapes.push_back(shape);
   }
 }
 
@@ -47,7 +56,8 @@ Block::Block(Module& module, absl::string_view name, Random& random, const Style
 
 std::optional<ElementType> Block::TypeFor(Opcode opcode) const {
   std::vector<ElementType> accepted;
-  absl::c_copy_if(style.types, std::back_inserter(accepted), [&](ElementType type) { return Accepts(opcode, type); });
+  absl::c_copy_if(style.types, std::back_inserter(accepted),
+                  [&](ElementType type) { return Accepts(opcode, type); });
   return accepted.empty() ? std::nullopt : std::optional(random.Choose(accepted));
 }
 
@@ -64,18 +74,29 @@ Shape Block::LaidOut(const Shape& shape) const {
   });
 }
 
+Instruction* Block::AnyConstant(const Shape& shape, ValueRange range) {
+  // One choice stands for all the elements, which keeps a fuzzer's bytes for the structure.
+  Random elements(random.Below(1 << 16));
+  return Offer(Constant(
+      RandomLiteral(shape, style.whole_numbers ? ValueRange::kExactSums : range, elements)));
+}
+
 Instruction* Block::Offer(Instruction* value) {
   if (value->shape.is_token()) token = value;
-  if (value->shape.is_array() && value->shape.element_count() <= 4 * kMaxElements && !absl::c_linear_search(arrays_, value)) {
+  if (value->shape.is_array() && value->shape.element_count() <= 4 * style.max_elements &&
+      !absl::c_linear_search(arrays_, value)) {
     arrays_.push_back(value);
     unused_.push_back(value);
   }
-  for (int64_t i = 0; i < value->shape.element_size(); ++i) Offer(Op(Opcode::kGetTupleElement, {value}, {{attr::kIndex, i}}));
+  for (int64_t i = 0; i < value->shape.element_size(); ++i)
+    Offer(Op(Opcode::kGetTupleElement, {value}, {{attr::kIndex, i}}));
   return value;
 }
 
 Instruction* Block::Keep(Instruction* op) {
-  if (op == computation().instructions().back() && !op->Is(Opcode::kGetTupleElement) && !op->Is(Opcode::kParameter)) op->shape = LaidOut(op->shape);
+  if (op == computation().instructions().back() && !op->Is(Opcode::kGetTupleElement) &&
+      !op->Is(Opcode::kParameter))
+    op->shape = LaidOut(op->shape);
   return Offer(op);
 }
 
@@ -85,18 +106,20 @@ Instruction* Block::Use(Instruction* array) {
 }
 
 Instruction* Block::AnyArray() {
-  if (arrays_.empty()) Offer(Constant(RandomLiteral(AnyShape(), ValueRange::kModerate, random)));
+  if (arrays_.empty()) AnyConstant(AnyShape(), ValueRange::kModerate);
   return Use(random.Choose(unused_.empty() || random.OneIn(3) ? arrays_ : unused_));
 }
 
 Instruction* Block::Array(const Shape& shape) {
   for (const std::vector<Instruction*>* pool : {&unused_, &arrays_}) {
     std::vector<Instruction*> fitting;
-    absl::c_copy_if(*pool, std::back_inserter(fitting), [&](const Instruction* each) { return each->shape.Compatible(shape); });
+    absl::c_copy_if(*pool, std::back_inserter(fitting),
+                    [&](const Instruction* each) { return each->shape.Compatible(shape); });
     if (!fitting.empty() && !random.OneIn(5)) return Use(random.Choose(fitting));
   }
   if (!random.OneIn(4)) return Adapt(AnyArray(), shape);
-  if (shape.element_count() <= 32 && random.OneIn(2)) return Offer(Constant(RandomLiteral(LaidOut(shape), ValueRange::kWithExtremes, random)));
+  if (shape.element_count() <= 32 && random.OneIn(2))
+    return AnyConstant(LaidOut(shape), ValueRange::kWithExtremes);
   Instruction* scalar = Scalar(shape.type(), random.Choose<double>({0, 0, 1, 1, -1, 2, 3}));
   return shape.rank() == 0 ? scalar : Broadcast(scalar, LaidOut(shape));
 }
@@ -112,7 +135,9 @@ Instruction* Block::Value(const Shape& shape) {
 Instruction* Block::StartIndex(int64_t limit) {
   using enum ElementType;
   const ElementType type = random.Choose({kS32, kS32, kS32, kS32, kS64, kU8, kU32, kS8});
-  if (random.OneIn(2)) return Constant(Literal::OfInt(type, random.OneIn(8) ? random.Choose({-1, 200, 1000}) : random.Below(limit + 1)));
+  if (random.OneIn(2))
+    return Constant(Literal::OfInt(
+        type, random.OneIn(8) ? random.Choose({-1, 200, 1000}) : random.Below(limit + 1)));
   return Array(Shape::Scalar(type));
 }
 
@@ -124,15 +149,19 @@ Instruction* Block::Adapt(Instruction* array, const Shape& shape) {
     if (have <= 1 || (have < want && random.OneIn(2))) {
       // Repeats a part of it along one dimension.
       const int64_t kept = shape.rank() == 0 ? -1 : random.Below(shape.rank());
-      const bool row = shape.rank() > 1 && shape.dimension(kept) > 0 && shape.dimension(kept) <= have;
-      Instruction* part = Adapt(array, Shape::Array(array->shape.type(), row ? IntList{shape.dimension(kept)} : IntList{}));
+      const bool row =
+          shape.rank() > 1 && shape.dimension(kept) > 0 && shape.dimension(kept) <= have;
+      Instruction* part = Adapt(
+          array,
+          Shape::Array(array->shape.type(), row ? IntList{shape.dimension(kept)} : IntList{}));
       array = kept < 0 ? part : Broadcast(part, LaidOut(shape), row ? IntList{kept} : IntList{});
     } else if (have > want) {
       array = Slice(Reshape(array, {have}), {random.Between(0, have - want)}, {want});
     } else {
       const int64_t low = random.Between(0, want - have);
       Instruction* flat = Reshape(array, {have});
-      array = Op(Opcode::kPad, {flat, Scalar(flat->shape.type(), 1)}, {{attr::kPadding, {{low, want - have - low, 0}}}});
+      array = Op(Opcode::kPad, {flat, Scalar(flat->shape.type(), 1)},
+                 {{attr::kPadding, {{low, want - have - low, 0}}}});
     }
   } else if (have == 0 && want == 0) {
     array = Broadcast(array, shape);
@@ -143,14 +172,17 @@ Instruction* Block::Adapt(Instruction* array, const Shape& shape) {
 Instruction* Block::Absorb(Instruction* array) {
   Use(array);
   for (Instruction* unused : TakeUnused(2)) {
-    array = Op(IsInexact(array->shape.type()) || IsInteger(array->shape.type()) ? Opcode::kAdd : Opcode::kXor, {array, Adapt(unused, array->shape)});
+    array = Op(IsInexact(array->shape.type()) || IsInteger(array->shape.type()) ? Opcode::kAdd
+                                                                                : Opcode::kXor,
+               {array, Adapt(unused, array->shape)});
   }
   return array;
 }
 
 InstructionList Block::TakeUnused(size_t at_most) {
   InstructionList taken;
-  for (; !unused_.empty() && taken.size() < at_most; unused_.pop_back()) taken.push_back(unused_.back());
+  for (; !unused_.empty() && taken.size() < at_most; unused_.pop_back())
+    taken.push_back(unused_.back());
   return taken;
 }
 

@@ -3,10 +3,12 @@
 
 #include "hlov/core/ir/builder.h"
 #include "hlov/core/ir/random.h"
+#include "hlov/oracles/inputs.h"
 
 namespace hlov::generator {
 
-// What one module is made of. Drawing this anew for each gives modules that stress a few things hard.
+// What one module is made of. Drawing this anew for each gives modules that stress a few things
+// hard.
 struct Style {
   explicit Style(Random& random);
 
@@ -18,6 +20,9 @@ struct Style {
   int64_t odd_layouts;
   bool effects;
   bool control_edges;
+  // Floats hold small whole numbers and meet no op that rounds, so fast code must be exact too.
+  bool whole_numbers;
+  int64_t max_elements;
   // By position in the list of array ops, and in the list of control ops.
   IntList array_weights;
   IntList control_weights;
@@ -29,13 +34,16 @@ int64_t ChooseWeighted(Random& random, IntSpan weights);
 class Block : public Builder {
  public:
   Block(Module& module, absl::string_view name, Random& random, const Style& style, int depth);
-  Block Inner(absl::string_view name) const { return {computation().module(), name, random, style, depth + 1}; }
+  Block Inner(absl::string_view name) const {
+    return {computation().module(), name, random, style, depth + 1};
+  }
 
   ElementType AnyType() const { return random.Choose(style.types); }
   // A type of the module that the op accepts, if there is one.
   std::optional<ElementType> TypeFor(Opcode opcode) const;
   Shape AnyShape() const;
   Shape LaidOut(const Shape& shape) const;
+  Instruction* AnyConstant(const Shape& shape, ValueRange range);
 
   // Makes the arrays and tokens in a value available to later instructions.
   Instruction* Offer(Instruction* value);

@@ -1,58 +1,171 @@
 #include "hlov/fuzz/campaign.h"
 
+#include <chrono>
 #include <deque>
+#include <random>
 
 #include "hlov/core/text/files.h"
+#include "hlov/core/text/parser.h"
+#include "hlov/fuzz/finding.h"
 #include "hlov/fuzz/generator.h"
-#include "hlov/fuzz/worker.h"
+#include "hlov/fuzz/mutator.h"
+#include "hlov/oracles/inputs.h"
+#include "hlov/oracles/observation.h"
 
 namespace hlov {
 namespace {
 
-absl::Status Record(const Trial& trial, const absl::StatusOr<TrialResult>& result, const CampaignOptions& options, CampaignReport& report) {
-  ++report.modules;
-  const std::optional<Failure> failure = result.ok() ? result->failure : Failure{"generator", "error", std::string(result.status().message())};
-  if (result.ok()) {
-    if (!result->skipped.empty()) ++report.skipped[result->skipped];
-    for (const auto& [key, count] : result->verdicts) report.verdicts[key] += count;
-  }
-  if (!failure) return absl::OkStatus();
-  const std::filesystem::path file = options.out / absl::StrCat(failure->culprit, "-", failure->property, "-", trial.seed, ".hlo");
-  HLOV_RETURN_IF_ERROR(MakeDirectories(options.out));
-  HLOV_RETURN_IF_ERROR(WriteFile(file, FindingText({trial, *failure})));
-  report.findings.push_back({file, *failure});
-  return absl::OkStatus();
+using Clock = std::chrono::steady_clock;
+
+// A mutant of a real module may be malformed in ways that only a run shows.
+bool IsMutant(const CampaignOptions& options, int64_t number) {
+  return !options.corpus.empty() && number % 2 == 1;
 }
+
+Trial TrialNumber(const CampaignOptions& options, uint64_t campaign_seed, int64_t number) {
+  Random random(ModuleSeed(campaign_seed, options.shard + options.shards * number));
+  const bool mutant = IsMutant(options, number);
+  Module module = mutant ? options.corpus[random.Below(std::ssize(options.corpus))].Clone()
+                         : GenerateModule(random);
+  for (int64_t count = mutant ? random.Between(1, 4) : 0; count > 0; --count)
+    Mutate(module, MutationScope::kProgram, random);
+  Trial trial = *DrawTrial(module, random);
+  // Fast code may reorder any reduction, and a real module's need not allow that.
+  trial.options.strict_float |= mutant;
+  trial.target = options.target;
+  return trial;
+}
+
+class Campaign {
+ public:
+  Campaign(const CampaignOptions& options, CampaignReport report)
+      : options_(options), report_(std::move(report)), to_redo_(report_.running) {
+    for (int i = 0; i < options.jobs; ++i) slots_.emplace_back(options);
+  }
+
+  absl::StatusOr<CampaignReport> Run() {
+    const Clock::time_point start = Clock::now();
+    const double earlier_seconds = report_.seconds;
+    for (double saved_at = -1;;) {
+      report_.seconds =
+          earlier_seconds + std::chrono::duration<double>(Clock::now() - start).count();
+      HLOV_ASSIGN_OR_RETURN(const std::vector<Worker*> busy, FillSlots());
+      report_.finished = busy.empty();
+      const bool stopping = report_.finished || !options_.progress(report_);
+      if (stopping || report_.seconds >= saved_at + 1) {
+        HLOV_RETURN_IF_ERROR(SaveReport(report_, options_.out));
+        saved_at = report_.seconds;
+      }
+      if (stopping) return report_;
+      Worker::WaitForAny(busy);
+      for (Slot& slot : slots_) {
+        if (const auto result = slot.number ? slot.worker.Poll() : std::nullopt)
+          HLOV_RETURN_IF_ERROR(Record(slot, *result));
+      }
+    }
+  }
+
+ private:
+  struct Slot {
+    explicit Slot(const CampaignOptions& options) : worker(options.trials, options.limits) {}
+    Worker worker;
+    std::optional<int64_t> number;
+    Trial trial;
+  };
+
+  std::optional<int64_t> NextNumber() {
+    if (!to_redo_.empty()) return to_redo_.extract(to_redo_.begin()).value();
+    const auto within = [](auto value, auto limit) { return limit == 0 || value < limit; };
+    if (!within(report_.seconds, options_.seconds) || !within(report_.started, options_.modules) ||
+        !within(report_.findings(), options_.findings)) {
+      return std::nullopt;
+    }
+    report_.running.insert(report_.started);
+    return report_.started++;
+  }
+
+  absl::StatusOr<std::vector<Worker*>> FillSlots() {
+    std::vector<Worker*> busy;
+    for (Slot& slot : slots_) {
+      if (!slot.number) {
+        slot.number = NextNumber();
+        if (!slot.number) continue;
+        slot.trial = TrialNumber(options_, report_.seed, *slot.number);
+        HLOV_RETURN_IF_ERROR(slot.worker.Start(slot.trial));
+      }
+      busy.push_back(&slot.worker);
+    }
+    return busy;
+  }
+
+  absl::Status Record(Slot& slot, const absl::StatusOr<TrialResult>& outcome) {
+    const int64_t number = std::exchange(slot.number, std::nullopt).value_or(0);
+    const TrialResult result =
+        outcome.ok() ? *outcome
+        : IsMutant(options_, number)
+            ? TrialResult{.skipped = "the mutant is malformed"}
+            : TrialResult{Failure{"generator", "error", std::string(outcome.status().message())}};
+    ++report_.modules;
+    report_.running.erase(number);
+    if (!result.skipped.empty()) ++report_.skipped[result.skipped];
+    for (const auto& [key, count] : result.verdicts) report_.verdicts[key] += count;
+    if (!result.failure) return absl::OkStatus();
+
+    CampaignReport::Cause& cause = report_.causes[result.failure->cause()];
+    if (++cause.count == 1) cause.first = *result.failure;
+    if (std::ssize(cause.files) == kFilesPerCause) return absl::OkStatus();
+    cause.files.push_back(absl::StrCat(result.failure->cause(), "/", slot.trial.seed, ".hlo"));
+    HLOV_RETURN_IF_ERROR(MakeDirectories(options_.out / result.failure->cause()));
+    return WriteFile(options_.out / cause.files.back(), FindingText({slot.trial, *result.failure}));
+  }
+
+  const CampaignOptions& options_;
+  CampaignReport report_;
+  std::set<int64_t> to_redo_;
+  std::deque<Slot> slots_;
+};
 
 }  // namespace
 
 absl::StatusOr<CampaignReport> RunCampaign(const CampaignOptions& options) {
-  const auto start = std::chrono::steady_clock::now();
-  CampaignReport report;
-  std::deque<Worker> workers;
-  for (int i = 0; i < options.jobs; ++i) workers.emplace_back(options.trials);
-  std::vector<std::optional<Trial>> running(workers.size());
-  for (int64_t started = 0;;) {
-    report.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-    std::vector<Worker*> busy;
-    for (size_t i = 0; i < workers.size(); ++i) {
-      const bool more = (options.seconds == 0 || report.seconds < options.seconds) && (options.modules == 0 || started < options.modules) &&
-                        (options.findings == 0 || report.findings.size() < options.findings);
-      if (!running[i] && more) {
-        running[i] = GenerateTrial(ModuleSeed(options.seed, options.shard + options.shards * started++));
-        HLOV_RETURN_IF_ERROR(workers[i].Start(*running[i]));
-      }
-      if (running[i]) busy.push_back(&workers[i]);
-    }
-    if (busy.empty() || !options.progress(report)) return report;
-    Worker::WaitForAny(busy);
-    for (size_t i = 0; i < workers.size(); ++i) {
-      const auto result = running[i] ? workers[i].Poll() : std::nullopt;
-      if (!result) continue;
-      HLOV_RETURN_IF_ERROR(Record(*running[i], *result, options, report));
-      running[i].reset();
+  HLOV_RETURN_IF_ERROR(MakeDirectories(options.out));
+  HLOV_ASSIGN_OR_RETURN(const std::vector<CampaignReport> earlier, LoadReports(options.out));
+  CampaignReport report{.seed = options.seed.value_or(std::random_device()()),
+                        .target = options.target,
+                        .shard = options.shard,
+                        .shards = options.shards};
+  for (const CampaignReport& other : earlier) {
+    if (!other.finished && other.seed == options.seed.value_or(other.seed) &&
+        other.target == options.target && other.shard == options.shard &&
+        other.shards == options.shards) {
+      report = other;
     }
   }
+  return Campaign(options, std::move(report)).Run();
+}
+
+absl::StatusOr<std::vector<Module>> LoadCorpus(const std::filesystem::path& folder,
+                                               std::vector<std::string>& unfit) {
+  constexpr int64_t kMaxSteps = 1'000'000;
+  HLOV_ASSIGN_OR_RETURN(const std::vector<std::filesystem::path> files, ListFiles(folder));
+  std::vector<Module> corpus;
+  const auto load = [&](const std::filesystem::path& file) -> absl::Status {
+    HLOV_ASSIGN_OR_RETURN(const std::string text, ReadFile(file));
+    HLOV_ASSIGN_OR_RETURN(Module module, ParseModule(text, file.string()));
+    HLOV_ASSIGN_OR_RETURN(const Leaves arguments, RandomArguments(module, /*seed=*/0));
+    HLOV_RETURN_IF_ERROR(Observe(module, arguments, kMaxSteps).status());
+    corpus.push_back(std::move(module));
+    return absl::OkStatus();
+  };
+  for (const std::filesystem::path& file : files) {
+    const absl::Status status =
+        file.extension() == ".hlo" || file.extension() == ".txt" ? load(file) : absl::OkStatus();
+    if (!status.ok()) unfit.emplace_back(status.message());
+  }
+  if (corpus.empty())
+    return Invalid(folder.string(), " has no module that can be run",
+                   unfit.empty() ? "" : "; the first gives " + unfit[0]);
+  return corpus;
 }
 
 }  // namespace hlov

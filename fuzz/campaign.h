@@ -1,42 +1,41 @@
+// Many trials on several processes, with a record on disk from which an interrupted run goes on.
 #pragma once
 
 #include <filesystem>
 
-#include "hlov/fuzz/finding.h"
+#include "hlov/fuzz/campaign_report.h"
+#include "hlov/fuzz/trial.h"
+#include "hlov/fuzz/worker.h"
 
 namespace hlov {
 
-struct CampaignReport {
-  struct Written {
-    std::filesystem::path file;
-    Failure failure;
-  };
-
-  int64_t modules = 0;
-  double seconds = 0;
-  std::vector<Written> findings;
-  std::map<std::string, int64_t> skipped;
-  // By `pass/property/verdict`, over the steps that changed something.
-  std::map<std::string, int64_t> verdicts;
-};
-
 struct CampaignOptions {
-  uint64_t seed = 0;
-  // It stops at the first of these limits. Zero is no limit.
+  // If unset, that of an unfinished campaign in `out`, or else a new one.
+  std::optional<uint64_t> seed;
+  Target target = Target::kSelf;
+  // It stops at the first of these limits, which count what was done before an interruption.
+  // Zero is no limit.
   double seconds = 0;
   int64_t modules = 0;
-  size_t findings = 100;
+  int64_t findings = 0;
   int jobs = 1;
   // Of every `shards` modules of the seed, only the one at `shard` is tried.
   int64_t shard = 0;
   int64_t shards = 1;
-  // Made when the first finding is written.
   std::filesystem::path out = "findings";
+  // If not empty, every second trial is a mutant of one of these.
+  std::vector<Module> corpus;
   TrialOptions trials;
-  // Called several times a second. Returning false abandons the trials that are running.
+  WorkerLimits limits;
+  // Called several times a second. Returning false leaves the campaign unfinished.
   std::function<bool(const CampaignReport&)> progress = [](const CampaignReport&) { return true; };
 };
 
 absl::StatusOr<CampaignReport> RunCampaign(const CampaignOptions& options);
+
+// The modules in a folder's `.hlo` and `.txt` files, at any depth, that are fit for trials.
+// `unfit` gets the reason for each of the others.
+absl::StatusOr<std::vector<Module>> LoadCorpus(const std::filesystem::path& folder,
+                                               std::vector<std::string>& unfit);
 
 }  // namespace hlov

@@ -1,6 +1,7 @@
-// Generates loops, branches, calls, tuples and effects. Results often reuse what came in, in another
-// place or several times, since that is where buffers get mixed up.
+// Generates loops, branches, calls, tuples and effects. Results often reuse what came in, in
+// another place or several times, since that is where buffers get mixed up.
 #include "hlov/fuzz/block.h"
+#include "hlov/oracles/observation.h"
 
 namespace hlov::generator {
 namespace {
@@ -18,18 +19,21 @@ InstructionList Bundle(Block& b, bool with_token) {
       values.push_back(b.random.OneIn(3) ? previous : b.Value(previous->shape));
     }
   }
-  if (values.size() > 1 && b.random.OneIn(4)) values = {b.Tuple({values.begin() + 1, values.end()}), values[0]};
+  if (values.size() > 1 && b.random.OneIn(4))
+    values = {b.Tuple({values.begin() + 1, values.end()}), values[0]};
   if (with_token && b.style.effects && b.random.OneIn(2)) values.push_back(b.Value(Shape::Token()));
   return values;
 }
 
-// A value for a place that held `old`: that again, another leaf of `all`, an update of it, or anything.
+// A value for a place that held `old`: that again, another leaf of `all`, an update of it, or
+// anything.
 Instruction* Successor(Block& b, Instruction* old, Instruction* all) {
   if (old->shape.is_token()) return b.Value(old->shape);
   if (old->shape.is_tuple()) {
     if (b.random.OneIn(6)) return old;
     InstructionList elements;
-    for (int64_t i = 0; i < old->shape.element_size(); ++i) elements.push_back(Successor(b, b.Element(old, i), all));
+    for (int64_t i = 0; i < old->shape.element_size(); ++i)
+      elements.push_back(Successor(b, b.Element(old, i), all));
     return b.Tuple(std::move(elements));
   }
   const int other = static_cast<int>(b.random.Below(all->shape.leaf_count()));
@@ -47,15 +51,22 @@ Instruction* Successor(Block& b, Instruction* old, Instruction* all) {
 
 // Slot 0 counts and slot 1 is the bound, so the loop ends whatever the rest does.
 void While(Block& b) {
-  const ElementType type = b.random.Choose({ElementType::kS32, ElementType::kS32, ElementType::kS64, ElementType::kU8});
+  const ElementType type =
+      b.random.Choose({ElementType::kS32, ElementType::kS32, ElementType::kS64, ElementType::kU8});
   const int64_t step = b.random.Choose({1, 1, 1, 2, 3, -1, -2});
   const int64_t start = b.random.Below(3) + (step < 0 ? 12 : 0);
   const int64_t trips = b.random.Choose({0, 1, 2, 2, 3, 3, b.depth == 0 ? 5 : 2});
-  const auto number = [&](Builder& in, int64_t value) { return in.Constant(Literal::OfInt(type, value)); };
-  const int64_t end = start + step * trips - (trips > 0 && std::abs(step) > 1 ? b.random.Below(2) * (step > 0 ? 1 : -1) : 0);
+  const auto number = [&](Builder& in, int64_t value) {
+    return in.Constant(Literal::OfInt(type, value));
+  };
+  const int64_t end =
+      start + step * trips -
+      (trips > 0 && std::abs(step) > 1 ? b.random.Below(2) * (step > 0 ? 1 : -1) : 0);
   Instruction* bound = number(b, end);
   const bool fixed = b.random.OneIn(2);
-  if (!fixed) bound = b.Op(Opcode::kClamp, {number(b, std::min(start, end)), b.Array(Shape::Scalar(type)), number(b, std::max(start, end))});
+  if (!fixed)
+    bound = b.Op(Opcode::kClamp, {number(b, std::min(start, end)), b.Array(Shape::Scalar(type)),
+                                  number(b, std::max(start, end))});
   InstructionList slots = {number(b, start), bound};
   absl::c_copy(Bundle(b, /*with_token=*/true), std::back_inserter(slots));
   Instruction* initial = b.Tuple(slots);
@@ -63,35 +74,45 @@ void While(Block& b) {
   Block test = b.Inner("condition");
   Instruction* state = test.Parameter(b.LaidOut(initial->shape), "state");
   Instruction* counter = test.Element(state, 0);
-  Instruction* more = test.Compare(step > 0 ? Direction::kLt : Direction::kGt, counter, fixed && b.random.OneIn(2) ? number(test, end) : test.Element(state, 1));
+  Instruction* more =
+      test.Compare(step > 0 ? Direction::kLt : Direction::kGt, counter,
+                   fixed && b.random.OneIn(2) ? number(test, end) : test.Element(state, 1));
   const bool stops_early = b.random.OneIn(6);
   if (stops_early) {
     test.Offer(state);
     AddArrayOp(test);
     Instruction* sample = test.Adapt(test.AnyArray(), Shape::Scalar(ElementType::kS32));
-    more = test.Op(Opcode::kAnd, {more, test.Compare(Direction::kNe, sample, test.Scalar(ElementType::kS32, 2))});
+    more = test.Op(Opcode::kAnd,
+                   {more, test.Compare(Direction::kNe, sample, test.Scalar(ElementType::kS32, 2))});
   }
 
   Block body = b.Inner("body");
   state = body.Offer(body.Parameter(b.LaidOut(initial->shape), "state"));
   AddOps(body, b.random.Between(1, 6));
-  InstructionList next = {body.Op(Opcode::kAdd, {body.Element(state, 0), number(body, step)}), body.Element(state, 1)};
-  for (int64_t i = 2; i < std::ssize(slots); ++i) next.push_back(Successor(body, body.Element(state, i), state));
+  InstructionList next = {body.Op(Opcode::kAdd, {body.Element(state, 0), number(body, step)}),
+                          body.Element(state, 1)};
+  for (int64_t i = 2; i < std::ssize(slots); ++i)
+    next.push_back(Successor(body, body.Element(state, i), state));
   Instruction* root = body.Tuple(next);
   if (b.random.OneIn(16)) root = body.Op(Opcode::kOptBarrier, {root});
   const std::vector<Computation*> callees = {test.Finish(more), body.Finish(root)};
 
   Attributes annotation;
-  if (fixed && !stops_early && b.random.OneIn(4)) annotation.Set({attr::kBackendConfig, absl::StrCat(R"({"known_trip_count":{"n":")", trips, R"("}})")});
+  if (fixed && !stops_early && b.random.OneIn(4))
+    annotation.Set(
+        {attr::kBackendConfig, absl::StrCat(R"({"known_trip_count":{"n":")", trips, R"("}})")});
   b.Offer(b.Op(Opcode::kWhile, {initial}, annotation, callees));
   if (!b.random.OneIn(5)) return;
-  for (size_t i = 2; i < slots.size(); ++i) slots[i] = b.random.OneIn(2) && !slots[i]->shape.is_token() ? slots[i] : b.Value(slots[i]->shape);
+  for (size_t i = 2; i < slots.size(); ++i)
+    slots[i] =
+        b.random.OneIn(2) && !slots[i]->shape.is_token() ? slots[i] : b.Value(slots[i]->shape);
   b.Offer(b.Op(Opcode::kWhile, {b.Tuple(slots)}, {}, callees));
 }
 
 void Conditional(Block& b) {
   const bool boolean = b.random.OneIn(2);
-  InstructionList operands = {b.Array(Shape::Scalar(boolean ? ElementType::kPred : ElementType::kS32))};
+  InstructionList operands = {
+      b.Array(Shape::Scalar(boolean ? ElementType::kPred : ElementType::kS32))};
   InstructionList values = Bundle(b, /*with_token=*/true);
   Instruction* shared = values.size() == 1 && b.random.OneIn(2) ? values[0] : b.Tuple(values);
   std::vector<Computation*> branches;
@@ -113,36 +134,47 @@ void CallOrFusion(Block& b) {
   const bool fused = b.random.OneIn(2);
   InstructionList operands = Bundle(b, /*with_token=*/!fused);
   Block callee = b.Inner(fused ? "fused" : "callee");
-  for (const Instruction* operand : operands) callee.Offer(callee.Parameter(b.LaidOut(operand->shape), "input"));
-  for (int64_t count = b.random.Between(1, 4); count > 0; --count) fused ? AddArrayOp(callee) : AddOps(callee, 1);
+  for (const Instruction* operand : operands)
+    callee.Offer(callee.Parameter(b.LaidOut(operand->shape), "input"));
+  for (int64_t count = b.random.Between(1, 4); count > 0; --count)
+    fused ? AddArrayOp(callee) : AddOps(callee, 1);
   InstructionList results;
   for (int64_t count = b.random.Choose({1, 1, 2, 3}); count > 0; --count) {
     Instruction* result = callee.AnyArray();
     results.push_back(b.random.OneIn(3) ? UpdateInPlace(callee, result) : result);
   }
   if (callee.token) results.push_back(callee.token);
-  Computation* computation = callee.Finish(results.size() == 1 ? results[0] : callee.Tuple(results));
+  Computation* computation =
+      callee.Finish(results.size() == 1 ? results[0] : callee.Tuple(results));
   for (int64_t calls = b.random.Choose({1, 1, 1, 2}); calls > 0; --calls) {
-    b.Offer(b.Op(fused ? Opcode::kFusion : Opcode::kCall, operands, fused ? Attributes{{attr::kFusionKind, "kLoop"}} : Attributes{}, {computation}));
+    b.Offer(b.Op(fused ? Opcode::kFusion : Opcode::kCall, operands,
+                 fused ? Attributes{{attr::kFusionKind, "kLoop"}} : Attributes{}, {computation}));
     if (calls > 1) operands.back() = b.Value(operands.back()->shape);
   }
 }
 
 void Forward(Block& b) {
   Instruction* tuple = b.Tuple(Bundle(b, /*with_token=*/false));
-  if (b.random.OneIn(4)) return void(b.Offer(b.Op(Opcode::kAddDependency, {tuple, b.Value(Shape::Token())})));
-  b.Offer(b.random.OneIn(3) ? tuple : b.Op(b.random.Choose({Opcode::kOptBarrier, Opcode::kCopy}), {tuple}));
+  if (b.random.OneIn(4))
+    return void(b.Offer(b.Op(Opcode::kAddDependency, {tuple, b.Value(Shape::Token())})));
+  b.Offer(b.random.OneIn(3) ? tuple
+                            : b.Op(b.random.Choose({Opcode::kOptBarrier, Opcode::kCopy}), {tuple}));
 }
 
 void Effect(Block& b) {
-  Instruction* token = b.Value(Shape::Token());
+  // With a token of its own, an effect is ordered only by the edges that the first pass adds.
+  Instruction* token = b.random.OneIn(4) ? b.Op(Opcode::kAfterAll, {}) : b.Value(Shape::Token());
   // One channel for each instruction, so that each carries one shape.
   const Attributes channel = {{attr::kChannelId, b.computation().module().instruction_count()}};
   switch (b.random.Below(4)) {
-    case 0: return void(b.Offer(b.Op(Opcode::kInfeed, Shape::Tuple({b.AnyShape(), Shape::Token()}), {token})));
+    case 0:
+      return void(
+          b.Offer(b.Op(Opcode::kInfeed, Shape::Tuple({b.AnyShape(), Shape::Token()}), {token})));
     case 1: {
-      Instruction* data = b.random.OneIn(3) ? b.Tuple(Bundle(b, /*with_token=*/false)) : b.AnyArray();
-      return void(b.Offer(b.Op(Opcode::kOutfeed, {data, token}, {{attr::kOutfeedShape, b.LaidOut(data->shape)}})));
+      Instruction* data =
+          b.random.OneIn(3) ? b.Tuple(Bundle(b, /*with_token=*/false)) : b.AnyArray();
+      return void(b.Offer(
+          b.Op(Opcode::kOutfeed, {data, token}, {{attr::kOutfeedShape, b.LaidOut(data->shape)}})));
     }
     case 2: {
       Instruction* send = b.Op(Opcode::kSend, {b.AnyArray(), token}, channel);
@@ -150,24 +182,43 @@ void Effect(Block& b) {
       return void(b.Offer(b.Op(Opcode::kSendDone, {send}, channel)));
     }
     default: {
-      Instruction* receive = b.Op(Opcode::kRecv, Shape::Tuple({b.AnyShape(), Shape::Scalar(ElementType::kU32), Shape::Token()}), {token}, channel);
+      Instruction* receive =
+          b.Op(Opcode::kRecv,
+               Shape::Tuple({b.AnyShape(), Shape::Scalar(ElementType::kU32), Shape::Token()}),
+               {token}, channel);
       AddArrayOp(b);
       b.Offer(b.Op(Opcode::kRecvDone, {receive}, channel));
     }
   }
 }
 
-constexpr void (*kKinds[])(Block&) = {While, While, Conditional, CallOrFusion, Forward};
+void CustomCall(Block& b) {
+  Instruction* first = b.AnyArray();
+  InstructionList operands = {
+      b.Convert(first, b.TypeFor(Opcode::kPopcnt).value_or(ElementType::kS32))};
+  const Shape shape = operands[0]->shape;
+  if (b.random.OneIn(2)) operands.push_back(b.Array(shape));
+  Attributes attributes = {{attr::kCustomCallTarget, absl::StrCat("\"", kScrambleTarget, "\"")}};
+  std::vector<Shape> layouts;
+  for (size_t i = 0; i < operands.size(); ++i) layouts.push_back(b.LaidOut(shape));
+  if (b.random.OneIn(2)) attributes.Set({attr::kOperandLayoutConstraints, layouts});
+  if (b.random.OneIn(2)) attributes.Set({attr::kOutputToOperandAliasing, {Alias{}}});
+  b.Offer(b.Op(Opcode::kCustomCall, layouts[0], operands, attributes));
+}
+
+constexpr void (*kKinds[])(Block&) = {While,       While,        While,   Conditional,
+                                      Conditional, CallOrFusion, Forward, CustomCall};
 
 }  // namespace
 
 int ControlOpKinds() { return std::size(kKinds); }
 
 void AddOps(Block& block, int64_t count) {
-  constexpr int64_t kEnoughInstructions = 220;
+  constexpr int64_t kEnoughInstructions = 120;
   for (; count > 0; --count) {
-    const bool room = block.depth < kMaxDepth && block.computation().module().instruction_count() < kEnoughInstructions;
-    if (block.style.effects && (block.depth == 0 || block.token) && block.random.OneIn(4)) {
+    const bool room = block.depth < kMaxDepth &&
+                      block.computation().module().instruction_count() < kEnoughInstructions;
+    if (block.style.effects && block.random.OneIn(block.depth == 0 || block.token ? 4 : 8)) {
       Effect(block);
     } else if (room && block.random.OneIn(3 + 2 * block.depth)) {
       kKinds[ChooseWeighted(block.random, block.style.control_weights)](block);

@@ -21,7 +21,11 @@ absl::Status ReadField(absl::string_view key, absl::string_view value, Finding& 
   } else if (key == "seen") {
     absl::StrAppend(&finding.failure.seen, finding.failure.seen.empty() ? "" : "\n", value);
   } else if (key == "target") {
-    read = value == "cpu";
+    HLOV_ASSIGN_OR_RETURN(finding.trial.target, TargetNamed(value));
+  } else if (key == "passes") {
+    finding.trial.passes = absl::StrSplit(value, absl::ByAnyChar(", "), absl::SkipEmpty());
+  } else if (key == "min-library-work") {
+    read = absl::SimpleAtoi(value, &options.min_library_work);
   } else if (key == "seed") {
     read = absl::SimpleAtoi(value, &finding.trial.seed);
   } else if (key == "strict-float") {
@@ -41,16 +45,21 @@ absl::Status ReadField(absl::string_view key, absl::string_view value, Finding& 
 
 std::string FindingText(const Finding& finding) {
   std::string text;
-  const auto field = [&](absl::string_view key, const auto& value) { absl::StrAppend(&text, "// ", key, ": ", value, "\n"); };
+  const auto field = [&](absl::string_view key, const auto& value) {
+    absl::StrAppend(&text, "// ", key, ": ", value, "\n");
+  };
   const cpu::Options& options = finding.trial.options;
   field("hlov-finding", kFindingVersion);
   field("culprit", finding.failure.culprit);
   field("property", finding.failure.property);
-  for (const absl::string_view line : absl::StrSplit(finding.failure.seen, '\n')) field("seen", line);
-  field("target", "cpu");
+  for (const absl::string_view line : absl::StrSplit(finding.failure.seen, '\n'))
+    field("seen", line);
+  field("target", Name(finding.trial.target));
+  field("passes", absl::StrJoin(finding.trial.passes, ","));
   field("seed", finding.trial.seed);
   field("strict-float", options.strict_float ? "true" : "false");
   field("min-parallel-work", options.min_parallel_work);
+  field("min-library-work", options.min_library_work);
   field("processor", options.processor.empty() ? "host" : options.processor);
   for (const Literal& input : finding.trial.inputs) field("input", LiteralText(input));
   return text + finding.trial.module;
@@ -65,17 +74,23 @@ absl::StatusOr<Finding> ParseFinding(absl::string_view text, absl::string_view f
     absl::string_view line = absl::StripAsciiWhitespace(rest.substr(0, length));
     if (!line.empty() && !absl::ConsumePrefix(&line, "//")) break;
     rest.remove_prefix(length);
-    const std::pair<absl::string_view, absl::string_view> field = absl::StrSplit(line, absl::MaxSplits(':', 1));
+    const std::pair<absl::string_view, absl::string_view> field =
+        absl::StrSplit(line, absl::MaxSplits(':', 1));
     const absl::string_view key = absl::StripAsciiWhitespace(field.first);
-    if (key == "hlov-finding" && (!absl::SimpleAtoi(field.second, &version) || version != kFindingVersion)) {
-      return Invalid(file, ":", number, ": this finding has version", field.second, ", and this hlov reads version ", kFindingVersion);
+    if (key == "hlov-finding" &&
+        (!absl::SimpleAtoi(field.second, &version) || version != kFindingVersion)) {
+      return Invalid(file, ":", number, ": this finding has version", field.second,
+                     ", and this hlov reads version ", kFindingVersion);
     }
-    const absl::string_view value = key == "seen" ? absl::StripPrefix(field.second, " ") : absl::StripAsciiWhitespace(field.second);
+    const absl::string_view value = key == "seen" ? absl::StripPrefix(field.second, " ")
+                                                  : absl::StripAsciiWhitespace(field.second);
     HLOV_RETURN_IF_ERROR(Prefixed(ReadField(key, value, finding), file, ":", number, ": "));
   }
-  if (version == 0) return Invalid(file, " is not a finding: it has no '// hlov-finding:' line before the module");
+  if (version == 0)
+    return Invalid(file, " is not a finding: it has no '// hlov-finding:' line before the module");
   HLOV_ASSIGN_OR_RETURN(const Module module, ParseModule(text, file));
-  HLOV_RETURN_IF_ERROR(Prefixed(VerifyArguments(module.entry_layout().parameters, finding.trial.inputs), file, ": "));
+  HLOV_RETURN_IF_ERROR(Prefixed(
+      VerifyArguments(module.entry_layout().parameters, finding.trial.inputs), file, ": "));
   finding.trial.module = std::string(rest);
   return finding;
 }

@@ -5,15 +5,20 @@
 namespace hlov {
 namespace {
 
-// Donates some parameters to outputs of their shape, whether or not the two have anything in common.
+// Donates some parameters to outputs of their shape, whether or not the two have anything in
+// common.
 void Donate(Module& module, Random& random) {
   const Shape& result = module.entry()->root()->shape;
   std::vector<bool> taken(result.leaf_count());
   for (const Instruction* parameter : module.entry()->parameters()) {
     for (int leaf = 0; leaf < parameter->shape.leaf_count(); ++leaf) {
       for (int output = 0; output < result.leaf_count(); ++output) {
-        if (taken[output] || !result.leaf(output).Compatible(parameter->shape.leaf(leaf)) || random.OneIn(2)) continue;
-        module.input_output_aliases.push_back({result.PathToLeaf(output), parameter->parameter_number, parameter->shape.PathToLeaf(leaf)});
+        if (taken[output] || !result.leaf(output).Compatible(parameter->shape.leaf(leaf)) ||
+            random.OneIn(2))
+          continue;
+        module.input_output_aliases.push_back({result.PathToLeaf(output),
+                                               parameter->parameter_number,
+                                               parameter->shape.PathToLeaf(leaf)});
         taken[output] = true;
         break;
       }
@@ -23,24 +28,33 @@ void Donate(Module& module, Random& random) {
 
 }  // namespace
 
-uint64_t ModuleSeed(uint64_t campaign_seed, uint64_t number) { return Random(campaign_seed).Bits() + number; }
+uint64_t ModuleSeed(uint64_t campaign_seed, uint64_t number) {
+  return Random(campaign_seed).Bits() + number;
+}
 
 Module GenerateModule(uint64_t seed) {
   Random random(seed);
+  return GenerateModule(random);
+}
+
+Module GenerateModule(Random& random) {
   const generator::Style style(random);
-  Module module(absl::StrCat("generated_", seed));
+  Module module("generated");
   generator::Block main(module, "main", random, style, /*depth=*/0);
   for (int64_t count = random.Between(1, 4); count > 0; --count) {
-    main.Offer(main.Parameter(random.OneIn(8) ? Shape::Tuple({main.AnyShape(), main.AnyShape()}) : main.AnyShape(), "argument"));
+    main.Offer(main.Parameter(
+        random.OneIn(8) ? Shape::Tuple({main.AnyShape(), main.AnyShape()}) : main.AnyShape(),
+        "argument"));
   }
-  generator::AddOps(main, random.Between(3, 12));
+  generator::AddOps(main, random.Between(2, 10));
 
   InstructionList outputs = main.TakeUnused(6);
   if (outputs.empty() || random.OneIn(3)) outputs.push_back(main.AnyArray());
   outputs.back() = main.Absorb(outputs.back());
   if (random.OneIn(6)) outputs.push_back(random.Choose(outputs));
   random.Shuffle(outputs);
-  module.set_entry(main.Finish(outputs.size() == 1 && random.OneIn(2) ? outputs[0] : main.Tuple(outputs)));
+  module.set_entry(
+      main.Finish(outputs.size() == 1 && random.OneIn(2) ? outputs[0] : main.Tuple(outputs)));
   module.RemoveUnusedComputations();
   if (random.OneIn(2)) Donate(module, random);
   if (random.OneIn(2)) {

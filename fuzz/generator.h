@@ -1,10 +1,12 @@
 #pragma once
 
 #include "hlov/core/ir/module.h"
+#include "hlov/core/ir/random.h"
 
 namespace hlov {
 
-// A valid module that ends on every input. The same seed gives the same module.
+// A valid module that ends on every input. The same choices give the same module.
+Module GenerateModule(Random& random);
 Module GenerateModule(uint64_t seed);
 
 // The seed of module `number` in a campaign.

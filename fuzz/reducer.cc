@@ -26,7 +26,9 @@ std::vector<Instruction*> Sites(const Module& module) {
     sites.insert(sites.end(), ops.rbegin(), ops.rend());
     for (const Instruction* op : ops) {
       for (const Computation* callee : op->callees) {
-        if (Family(op->opcode) == OpFamily::kControl && !absl::c_linear_search(computations, callee)) computations.push_back(callee);
+        if (Family(op->opcode) == OpFamily::kControl &&
+            !absl::c_linear_search(computations, callee))
+          computations.push_back(callee);
       }
     }
   }
@@ -34,18 +36,51 @@ std::vector<Instruction*> Sites(const Module& module) {
 }
 
 // Every accepted edit makes this smaller, so reducing ends.
-std::tuple<int64_t, int64_t, int64_t> SizeOf(const Module& module) {
+std::tuple<int64_t, int64_t, int64_t, double> SizeOf(const Module& module) {
   int64_t weight = 0;
-  int64_t detail = std::ssize(module.input_output_aliases) + (module.declared_entry_layout ? 1 : 0) + std::ssize(module.source_tables);
+  int64_t detail = std::ssize(module.input_output_aliases) +
+                   (module.declared_entry_layout ? 1 : 0) + std::ssize(module.source_tables);
   int64_t leaves = 0;
+  double extent = 0;
   for (const auto& computation : module.computations()) {
     for (const Instruction* op : computation->instructions()) {
-      weight += op->operands.empty() ? 2 : op->Is(Opcode::kBroadcast) && op->operand(0)->Is(Opcode::kConstant) ? 1 : 3;
+      weight += op->operands.empty()                                                  ? 2
+                : op->Is(Opcode::kBroadcast) && op->operand(0)->Is(Opcode::kConstant) ? 1
+                                                                                      : 3;
       leaves += op->shape.leaf_count();
-      detail += std::ssize(op->control_predecessors) + std::ssize(op->attributes.entries()) + (op->shape != op->shape.WithRowMajorLayouts() ? 1 : 0);
+      for (const Shape& leaf : op->shape.leaves())
+        extent += absl::c_accumulate(leaf.dimensions(), 0.0);
+      detail += std::ssize(op->control_predecessors) + std::ssize(op->attributes.entries()) +
+                (op->shape != op->shape.WithRowMajorLayouts() ? 1 : 0);
     }
   }
-  return {weight, leaves, detail};
+  return {weight, leaves, detail, extent};
+}
+
+// Tries an edit of the trial, and keeps it if the failure stays.
+using TrialEditor = absl::FunctionRef<bool(absl::FunctionRef<void(Trial&)>)>;
+
+bool DropPasses(const Trial& current, TrialEditor keeps_failing) {
+  bool dropped = false;
+  for (auto i = std::ssize(current.passes) - 1; i >= 0; --i) {
+    dropped |= keeps_failing([&](Trial& trial) { trial.passes.erase(trial.passes.begin() + i); });
+  }
+  return dropped;
+}
+
+void SimplifyInputs(const Trial& current, TrialEditor keeps_failing) {
+  for (size_t i = 0; i < current.inputs.size(); ++i) {
+    // All zeros, all ones, or counting up.
+    for (const auto& [first, step] : {std::pair(0, 0), {1, 0}, {1, 1}}) {
+      Literal simple(current.inputs[i].shape());
+      for (int64_t at = 0; at < simple.size(); ++at)
+        simple.CopyElement(
+            at, Literal::OfNumber(simple.type(), static_cast<double>((first + step * at) % 100)),
+            0);
+      if (keeps_failing([&](Trial& trial) { trial.inputs[i] = simple; })) break;
+    }
+  }
+  keeps_failing([](Trial& trial) { trial.options = {.strict_float = trial.options.strict_float}; });
 }
 
 bool CommandSucceeds(const std::string& script, const std::filesystem::path& candidate) {
@@ -53,26 +88,32 @@ bool CommandSucceeds(const std::string& script, const std::filesystem::path& can
   posix_spawn_file_actions_init(&actions);
   const absl::Cleanup destroy = [&] { posix_spawn_file_actions_destroy(&actions); };
   posix_spawn_file_actions_addchdir_np(&actions, candidate.parent_path().c_str());
-  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) posix_spawn_file_actions_addopen(&actions, stream, "/dev/null", O_RDWR, 0);
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO})
+    posix_spawn_file_actions_addopen(&actions, stream, "/dev/null", O_RDWR, 0);
   // Paths travel as arguments, so the shell never reads them as code.
   const std::string home = std::filesystem::current_path();
   const char* arguments[] = {"sh", "-c", script.c_str(), home.c_str(), candidate.c_str(), nullptr};
   pid_t child = 0;
   int status = 1;
-  if (posix_spawn(&child, "/bin/sh", &actions, nullptr, const_cast<char**>(arguments), environ) == 0) waitpid(child, &status, 0);
+  if (posix_spawn(&child, "/bin/sh", &actions, nullptr, const_cast<char**>(arguments), environ) ==
+      0)
+    waitpid(child, &status, 0);
   return status == 0;
 }
 
 }  // namespace
 
-Specimen Reduce(Specimen specimen, absl::FunctionRef<bool(const Specimen&)> still_fails, const ReduceProgress& progress) {
+Specimen Reduce(Specimen specimen, absl::FunctionRef<bool(const Specimen&)> still_fails,
+                const ReduceProgress& progress) {
   absl::flat_hash_set<std::string> rejected;
   const auto attempt = [&](absl::FunctionRef<bool(Specimen&)> edit) {
     Specimen candidate{specimen.module.Clone(), specimen.inputs};
     if (!edit(candidate)) return false;
     Tidy(candidate);
-    if (!Verify(candidate.module).ok() || SizeOf(candidate.module) >= SizeOf(specimen.module)) return false;
-    if (!rejected.insert(ModuleText(candidate.module)).second || !still_fails(candidate)) return false;
+    if (!Verify(candidate.module).ok() || SizeOf(candidate.module) >= SizeOf(specimen.module))
+      return false;
+    if (!rejected.insert(ModuleText(candidate.module)).second || !still_fails(candidate))
+      return false;
     specimen = std::move(candidate);
     rejected.clear();
     if (progress) progress(specimen.module.instruction_count());
@@ -84,7 +125,10 @@ Specimen Reduce(Specimen specimen, absl::FunctionRef<bool(const Specimen&)> stil
       std::vector<Instruction*> sites = Sites(specimen.module);
       for (size_t site = 0; site < sites.size(); ++site) {
         for (int64_t way = 0; site < sites.size() && way < shrink.ways(*sites[site]); ++way) {
-          if (!attempt([&](Specimen& copy) { return shrink.apply(copy, *Sites(copy.module)[site], way); })) continue;
+          if (!attempt([&](Specimen& copy) {
+                return shrink.apply(copy, *Sites(copy.module)[site], way);
+              }))
+            continue;
           // Another instruction may have moved into this place.
           sites = Sites(specimen.module);
           shrunk = true;
@@ -96,28 +140,47 @@ Specimen Reduce(Specimen specimen, absl::FunctionRef<bool(const Specimen&)> stil
   return specimen;
 }
 
-absl::StatusOr<Finding> ReduceFinding(const Finding& finding, TrialOptions options, const ReduceProgress& progress) {
-  constexpr std::chrono::seconds kTimeLimit{20};
+absl::StatusOr<Finding> ReduceFinding(const Finding& finding, TrialOptions options,
+                                      const ReduceProgress& progress) {
   options.run_native_code = finding.failure.culprit == "cpu-backend";
-  Worker worker(std::move(options), kTimeLimit);
+  // Each candidate that still hangs takes this long.
+  Worker worker(std::move(options),
+                {.time = std::chrono::seconds(finding.failure.property == "hang" ? 3 : 10)});
   Finding smallest = finding;
-  const auto fails = [&](const Trial& trial) {
+  const auto keeps_failing = [&](absl::FunctionRef<void(Trial&)> edit) {
+    Trial trial = smallest.trial;
+    edit(trial);
     const absl::StatusOr<TrialResult> result = worker.Run(trial);
-    const bool same = result.ok() && result->failure && result->failure->SameCause(finding.failure);
-    if (same) smallest = {trial, *result->failure};
+    const bool same =
+        result.ok() && result->failure && result->failure->cause() == finding.failure.cause();
+    if (same) smallest = {std::move(trial), *result->failure};
     return same;
   };
-  HLOV_ASSIGN_OR_RETURN(Module module, ParseModule(finding.trial.module));
-  if (!fails(finding.trial)) {
-    return Invalid("the finding no longer shows its fault (", finding.failure.property, " in ", finding.failure.culprit, ")");
+  if (!keeps_failing([](Trial&) {})) {
+    return Invalid("the finding no longer shows its fault (", finding.failure.property, " in ",
+                   finding.failure.culprit, ")");
   }
-  const Trial& given = finding.trial;
-  Reduce({std::move(module), given.inputs},
-         [&](const Specimen& specimen) { return fails({ModuleText(specimen.module), *specimen.inputs, given.seed, given.options}); }, progress);
+  // Fewer passes make every later try quicker, and a smaller module needs fewer passes.
+  do {
+    HLOV_ASSIGN_OR_RETURN(Module module, ParseModule(smallest.trial.module));
+    DropPasses(smallest.trial, keeps_failing);
+    Reduce(
+        {std::move(module), smallest.trial.inputs},
+        [&](const Specimen& specimen) {
+          return keeps_failing([&](Trial& trial) {
+            std::tie(trial.module, trial.inputs) =
+                std::pair(ModuleText(specimen.module), specimen.inputs.value_or(Leaves{}));
+          });
+        },
+        progress);
+  } while (DropPasses(smallest.trial, keeps_failing));
+  SimplifyInputs(smallest.trial, keeps_failing);
   return smallest;
 }
 
-absl::StatusOr<Module> ReduceAgainstCommand(Module module, const std::string& file_name, const std::string& command, const ReduceProgress& progress) {
+absl::StatusOr<Module> ReduceAgainstCommand(Module module, const std::string& file_name,
+                                            const std::string& command,
+                                            const ReduceProgress& progress) {
   std::error_code error;
   std::string folder = std::filesystem::temp_directory_path(error) / "hlov-reduce-XXXXXX";
   if (!mkdtemp(folder.data())) return Invalid("cannot create ", folder, ": ", std::strerror(errno));
@@ -126,8 +189,10 @@ absl::StatusOr<Module> ReduceAgainstCommand(Module module, const std::string& fi
   // A program named from the caller's folder must still be found from the new one.
   const std::filesystem::path program = command.substr(0, command.find(' '));
   const bool local = program.is_relative() && std::filesystem::is_regular_file(program, error);
-  const bool names_candidate = absl::StrContains(command, "$1") || absl::StrContains(command, file_name);
-  const std::string script = absl::StrCat(local ? "\"$0\"/" : "", command, names_candidate ? "" : " \"$1\"");
+  const bool names_candidate =
+      absl::StrContains(command, "$1") || absl::StrContains(command, file_name);
+  const std::string script =
+      absl::StrCat(local ? "\"$0\"/" : "", command, names_candidate ? "" : " \"$1\"");
 
   absl::Status status;
   const auto fails = [&](const Specimen& specimen) {
@@ -138,7 +203,8 @@ absl::StatusOr<Module> ReduceAgainstCommand(Module module, const std::string& fi
   if (fails(specimen)) {
     specimen = Reduce(std::move(specimen), fails, progress);
   } else {
-    status.Update(Invalid("the command does not exit 0 for the module as given, so there is nothing to reduce"));
+    status.Update(Invalid(
+        "the command does not exit 0 for the module as given, so there is nothing to reduce"));
   }
   HLOV_RETURN_IF_ERROR(status);
   return std::move(specimen.module);

@@ -16,7 +16,8 @@ void ReplaceUses(Instruction& op, Instruction* value) {
 Instruction* Filled(Builder& builder, const Shape& shape, double number) {
   InstructionList leaves;
   for (const Shape& leaf : shape.leaves()) {
-    Instruction* scalar = leaf.is_token() ? builder.Op(Opcode::kAfterAll, {}) : builder.Scalar(leaf.type(), number);
+    Instruction* scalar =
+        leaf.is_token() ? builder.Op(Opcode::kAfterAll, {}) : builder.Scalar(leaf.type(), number);
     leaves.push_back(leaf.rank() == 0 ? scalar : builder.Broadcast(scalar, leaf));
   }
   return builder.Assemble(shape, leaves);
@@ -54,14 +55,17 @@ bool ReturnEarly(Specimen& specimen, Instruction& op, int64_t) {
 bool Open(Specimen&, Instruction& op, int64_t way) {
   Builder builder(*op.parent);
   if (op.Is(Opcode::kWhile) && way == 0) return false;
-  ReplaceUses(op, Inline(builder, *op.callees[way], op.Is(Opcode::kConditional) ? InstructionList{op.operand(way + 1)} : op.operands));
+  ReplaceUses(
+      op, Inline(builder, *op.callees[way],
+                 op.Is(Opcode::kConditional) ? InstructionList{op.operand(way + 1)} : op.operands));
   return true;
 }
 
 // Skips the instruction, or everything between it and an operand's operand.
 bool Bypass(Specimen&, Instruction& op, int64_t way) {
   Instruction* operand = op.operand(way / 3);
-  if (op.Is(Opcode::kGetTupleElement) && operand->Is(Opcode::kTuple) && way == 0) operand = operand->operand(op[attr::kIndex]);
+  if (op.Is(Opcode::kGetTupleElement) && operand->Is(Opcode::kTuple) && way == 0)
+    operand = operand->operand(op[attr::kIndex]);
   if (way % 3 > operand->operand_count()) return false;
   if (way % 3 > 0) operand = operand->operand(way % 3 - 1);
   if (!operand->shape.Compatible(op.shape)) return false;
@@ -71,7 +75,8 @@ bool Bypass(Specimen&, Instruction& op, int64_t way) {
 
 bool MakeParameter(Specimen& specimen, Instruction& op, int64_t) {
   Random random(op.index);
-  if (specimen.inputs) specimen.inputs->push_back(RandomLiteral(op.shape, ValueRange::kModerate, random));
+  if (specimen.inputs)
+    specimen.inputs->push_back(RandomLiteral(op.shape, ValueRange::kModerate, random));
   if (auto& layout = specimen.module.declared_entry_layout) layout->parameters.push_back(op.shape);
   ReplaceUses(op, Builder(*op.parent).Parameter(op.shape, "argument"));
   return true;
@@ -98,14 +103,17 @@ bool UseEarlierValue(Specimen&, Instruction& op, int64_t way) {
 bool Narrow(Instruction& tuple, int64_t slot) {
   Computation& computation = *tuple.parent;
   const Users users(computation);
-  if (&tuple == computation.root() || absl::c_any_of(users[&tuple], [](const Instruction* user) { return !user->Is(Opcode::kGetTupleElement); })) {
+  if (&tuple == computation.root() || absl::c_any_of(users[&tuple], [](const Instruction* user) {
+        return !user->Is(Opcode::kGetTupleElement);
+      })) {
     return false;
   }
   std::vector<Shape> elements = tuple.shape.elements();
   elements.erase(elements.begin() + slot);
   tuple.shape = Shape::Tuple(elements);
   Rewrite(computation, [&](Instruction& op, Builder& builder) -> Instruction* {
-    if (!op.Is(Opcode::kGetTupleElement) || op.operand(0) != &tuple || op[attr::kIndex] < slot) return nullptr;
+    if (!op.Is(Opcode::kGetTupleElement) || op.operand(0) != &tuple || op[attr::kIndex] < slot)
+      return nullptr;
     if (op[attr::kIndex] == slot) return Filled(builder, op.shape, 1);
     op.attributes.Set({attr::kIndex, op[attr::kIndex] - 1});
     return nullptr;
@@ -116,7 +124,8 @@ bool Narrow(Instruction& tuple, int64_t slot) {
 Instruction* Without(Instruction* tuple, int64_t slot) {
   Builder builder(*tuple->parent);
   InstructionList elements;
-  for (const int64_t i : OtherDimensions(tuple->shape.element_size(), {slot})) elements.push_back(builder.Element(tuple, i));
+  for (const int64_t i : OtherDimensions(tuple->shape.element_size(), {slot}))
+    elements.push_back(builder.Element(tuple, i));
   return builder.Tuple(elements);
 }
 
@@ -158,22 +167,105 @@ bool SimplifyHeader(Specimen& specimen, Instruction&, int64_t way) {
   return true;
 }
 
-bool Replaceable(const Instruction& op) { return !op.Is(Opcode::kParameter) && op.shape.is_plain(); }
+Literal Cropped(const Literal& value, const Shape& shape) {
+  Literal cropped(shape);
+  int64_t next = 0;
+  if (shape.is_array())
+    ForEachIndex(shape.dimensions(), [&](const IntList& index) {
+      cropped.CopyElement(next++, value, RowMajorOffset(index, value.shape().dimensions()));
+    });
+  return cropped;
+}
+
+// Makes every dimension of the size of one of this op's smaller, all through the module.
+constexpr int64_t kSmallerSizes = 3;
+bool ShrinkDimension(Specimen& specimen, Instruction& op, int64_t way) {
+  const int64_t from = op.shape.dimension(way / kSmallerSizes);
+  const int64_t to = way % kSmallerSizes < 2 ? way % kSmallerSizes + 1 : from / 2;
+  if (to >= from || to == 0) return false;
+  const auto resized = [&](IntList sizes) { return absl::c_replace(sizes, from, to), sizes; };
+  const auto reshaped = [&](const Shape& shape) {
+    return shape.MapLeaves([&](const Shape& leaf, int) {
+      return Shape::Array(leaf.type(), resized(leaf.dimensions()),
+                          leaf.has_layout() ? std::optional(leaf.minor_to_major()) : std::nullopt,
+                          leaf.extras());
+    });
+  };
+  const auto crop = [&](Leaves& values) {
+    for (Literal& value : values) value = Cropped(value, reshaped(value.shape()));
+  };
+  for (const auto& computation : specimen.module.computations()) {
+    for (Instruction* each : computation->instructions()) {
+      each->shape = reshaped(each->shape);
+      crop(each->literals);
+      for (const auto key : {attr::kDynamicSliceSizes, attr::kSliceSizes}) {
+        if (each->attributes.Find(key)) each->attributes.Set({key, resized((*each)[key])});
+      }
+      if (each->attributes.Find(attr::kOutfeedShape))
+        each->attributes.Set({attr::kOutfeedShape, reshaped((*each)[attr::kOutfeedShape])});
+      SliceBounds bounds = (*each)[attr::kSlice];
+      for (int64_t d = 0; d < std::ssize(bounds) && each->Is(Opcode::kSlice); ++d) {
+        const int64_t extent =
+            std::max<int64_t>(0, (each->shape.dimension(d) - 1) * bounds[d].stride + 1);
+        bounds[d].start = std::min(bounds[d].start, each->operand_shape(0).dimension(d) - extent);
+        bounds[d].limit = bounds[d].start + extent;
+        each->attributes.Set({attr::kSlice, bounds});
+      }
+    }
+  }
+  if (specimen.inputs) crop(*specimen.inputs);
+  if (auto& layout = specimen.module.declared_entry_layout)
+    layout = {reshaped(Shape::Tuple(layout->parameters)).elements(), reshaped(layout->result)};
+  return true;
+}
+
+bool Replaceable(const Instruction& op) {
+  return !op.Is(Opcode::kParameter) && op.shape.is_plain();
+}
 int64_t If(bool applies, int64_t ways = 1) { return applies ? ways : 0; }
 bool IsControl(const Instruction& op) { return Family(op.opcode) == OpFamily::kControl; }
 
 constexpr Shrink kShrinks[] = {
-    {[](const Instruction& op) { return If(IsEntryRoot(op) && op.Is(Opcode::kTuple) && op.operand_count() > 1, 2L * op.operand_count()); }, KeepOutputs},
-    {[](const Instruction& op) { return If(InEntry(op) && !IsEntryRoot(op) && !op.operands.empty()); }, ReturnEarly},
+    {[](const Instruction& op) {
+       return If(IsEntryRoot(op) && op.Is(Opcode::kTuple) && op.operand_count() > 1,
+                 2L * op.operand_count());
+     },
+     KeepOutputs},
+    {[](const Instruction& op) {
+       return If(InEntry(op) && !IsEntryRoot(op) && !op.operands.empty());
+     },
+     ReturnEarly},
     {[](const Instruction& op) { return If(IsControl(op), std::ssize(op.callees)); }, Open},
-    {[](const Instruction& op) { return If(InEntry(op) && Replaceable(op) && op.shape.is_array() && !op.operands.empty()); }, MakeParameter},
-    {[](const Instruction& op) { return If(Replaceable(op) && !op.operands.empty(), 2); }, UseEarlierValue},
+    {[](const Instruction& op) {
+       return If(InEntry(op) && Replaceable(op) && op.shape.is_array() && !op.operands.empty());
+     },
+     MakeParameter},
+    {[](const Instruction& op) { return If(Replaceable(op) && !op.operands.empty(), 2); },
+     UseEarlierValue},
     {[](const Instruction& op) { return 3L * op.operand_count(); }, Bypass},
-    {[](const Instruction& op) { return If(Replaceable(op) && !op.Is(Opcode::kConstant) && !op.Is(Opcode::kTuple), 2); }, MakeConstant},
-    {[](const Instruction& op) { return If(IsControl(op) && op.shape.is_plain(), op.shape.element_size()); }, DropResult},
-    {[](const Instruction& op) { return op.Is(Opcode::kConditional) ? std::ssize(op.callees) * op.operand_shape(1).element_size() : 0; }, DropBranchInput},
+    {[](const Instruction& op) {
+       return If(Replaceable(op) && !op.Is(Opcode::kConstant) && !op.Is(Opcode::kTuple), 2);
+     },
+     MakeConstant},
+    {[](const Instruction& op) {
+       return If(IsControl(op) && op.shape.is_plain(), op.shape.element_size());
+     },
+     DropResult},
+    {[](const Instruction& op) {
+       return op.Is(Opcode::kConditional)
+                  ? std::ssize(op.callees) * op.operand_shape(1).element_size()
+                  : 0;
+     },
+     DropBranchInput},
     {[](const Instruction&) { return 3L; }, Undecorate},
-    {[](const Instruction& op) { return If(IsEntryRoot(op), 2 + std::ssize(op.parent->module().input_output_aliases)); }, SimplifyHeader},
+    {[](const Instruction& op) {
+       return If(IsEntryRoot(op), 2 + std::ssize(op.parent->module().input_output_aliases));
+     },
+     SimplifyHeader},
+    {[](const Instruction& op) {
+       return If(op.shape.is_array() && op.shape.is_plain(), kSmallerSizes * op.shape.rank());
+     },
+     ShrinkDimension},
 };
 
 void DropUnusedParameters(Specimen& specimen) {
@@ -182,8 +274,11 @@ void DropUnusedParameters(Specimen& specimen) {
   const Users users(entry);
   const std::vector<bool> pinned = HasControlEdges(entry);
   const auto unused = [&](const Instruction& op) {
-    return op.Is(Opcode::kParameter) && users[&op].empty() && !pinned[op.index] && &op != entry.root() &&
-           absl::c_none_of(module.input_output_aliases, [&](const Alias& alias) { return alias.operand == op.parameter_number; });
+    return op.Is(Opcode::kParameter) && users[&op].empty() && !pinned[op.index] &&
+           &op != entry.root() &&
+           absl::c_none_of(module.input_output_aliases, [&](const Alias& alias) {
+             return alias.operand == op.parameter_number;
+           });
   };
   IntList kept;
   Leaves inputs;
@@ -192,7 +287,9 @@ void DropUnusedParameters(Specimen& specimen) {
     const int first = std::exchange(first_leaf, first_leaf + parameter->shape.leaf_count());
     if (unused(*parameter)) continue;
     kept.push_back(parameter->parameter_number);
-    if (specimen.inputs) inputs.insert(inputs.end(), specimen.inputs->begin() + first, specimen.inputs->begin() + first_leaf);
+    if (specimen.inputs)
+      inputs.insert(inputs.end(), specimen.inputs->begin() + first,
+                    specimen.inputs->begin() + first_leaf);
   }
   entry.RemoveIf(unused);
   for (Alias& alias : module.input_output_aliases) alias.operand = PositionOf(kept, alias.operand);
@@ -209,7 +306,8 @@ absl::Span<const Shrink> AllShrinks() { return kShrinks; }
 
 void Tidy(Specimen& specimen) {
   const Effects effects(specimen.module);
-  for (Computation* computation : specimen.module.PostOrder()) RemoveDeadInstructions(*computation, effects);
+  for (Computation* computation : specimen.module.PostOrder())
+    RemoveDeadInstructions(*computation, effects);
   specimen.module.RemoveUnusedComputations();
   DropUnusedParameters(specimen);
 }

@@ -2,11 +2,15 @@
 
 #include "hlov/core/cpu/backend.h"
 #include "hlov/core/ir/verifier.h"
+#include "hlov/core/memory/buffer_assignment.h"
 #include "hlov/core/text/parser.h"
 #include "hlov/core/text/printer.h"
+#include "hlov/fuzz/exactness.h"
 #include "hlov/fuzz/generator.h"
+#include "hlov/fuzz/soundness.h"
 #include "hlov/oracles/inputs.h"
 #include "hlov/oracles/observation.h"
+#include "hlov/passes/clean_up.h"
 #include "hlov/proofs/check.h"
 
 namespace hlov {
@@ -15,64 +19,185 @@ namespace {
 constexpr int64_t kMaxSteps = 2'000'000;
 constexpr const char* kBackend = "cpu-backend";
 
-bool HasFloats(const Module& module) {
-  return absl::c_any_of(module.PostOrder(), [](const Computation* computation) {
-    return absl::c_any_of(computation->instructions(), [](const Instruction* op) { return !op->shape.is_tuple() && IsInexact(op->shape.type()); });
-  });
-}
-
 // Narrower processors take other paths through the code generator.
 std::string AnyProcessor([[maybe_unused]] Random& random) {
 #ifdef __x86_64__
-  if (random.OneIn(4)) return random.OneIn(2) && __builtin_cpu_supports("avx2") ? "x86-64-v3" : "x86-64";
+  if (random.OneIn(4))
+    return random.OneIn(2) && __builtin_cpu_supports("avx2") ? "x86-64-v3" : "x86-64";
 #endif
   return "";
 }
 
-std::optional<Failure> RunNativeCode(const Trial& trial, const Trace& trace, const Observation& expected, std::string& skipped) {
-  const auto error = [](const absl::Status& status) { return Failure{kBackend, "error", std::string(status.message())}; };
-  const absl::StatusOr<Executable> executable = cpu::BuildExecutable(trace.output(), *trace.plan, trial.options);
-  if (!executable.ok()) return error(executable.status());
+// The CPU's own list, or one in which the passes meet code that others would have cleaned up.
+std::vector<std::string> AnyPasses(Random& random) {
+  std::vector<std::string> passes;
+  if (!random.OneIn(2)) {
+    for (const Pass& pass : CpuPipeline().passes) passes.push_back(pass.name);
+    return passes;
+  }
+  const auto add_some = [&](std::vector<std::string> names, int64_t one_in) {
+    random.Shuffle(names);
+    absl::c_copy_if(names, std::back_inserter(passes),
+                    [&](const std::string&) { return random.OneIn(one_in); });
+  };
+  passes = {"sequence-effects"};
+  add_some({"call-inliner", "call-inliner", "flatten-call-graph", "tuple-simplifier", "algsimp",
+            "constant_folding", "simplify-conditional", "simplify-while-loops", "op-expander",
+            "cse", "dce", "while-loop-invariant-code-motion", "while-loop-invariant-code-motion",
+            "while-loop-invariant-code-motion"},
+           3);
+  passes.emplace_back(kLayoutAssignmentStep);
+  add_some({"tuple-simplifier", "cse", "dce", std::string(kLayoutAssignmentStep)}, 6);
+  if (!random.OneIn(3)) passes.emplace_back(kFusionStep);
+  passes.emplace_back(kCopyInsertionStep);
+  add_some({"dce", std::string(kCopyInsertionStep)}, 6);
+  passes.emplace_back("scheduler");
+  return passes;
+}
+
+// A pass is not to blame for what it does with a module that it was never meant to get.
+absl::Status CheckPreconditions(const Module& module, const std::vector<std::string>& passes) {
+  Module sequenced = module.Clone();
+  if (!passes.empty() && passes[0] != "sequence-effects" && SequenceEffects(sequenced))
+    return Invalid("a module with effects needs sequence-effects first");
+  bool laid_out = passes.size() == 1 && VerifyLayouts(module).ok();
+  bool safe = false;
+  for (const std::string& pass : passes) {
+    laid_out |= pass == kLayoutAssignmentStep;
+    safe |= pass == kCopyInsertionStep;
+    if ((pass == kFusionStep || pass == kCopyInsertionStep) && !laid_out)
+      return Invalid(pass, " needs layout-assignment before it");
+    if (pass == "scheduler" && !safe)
+      return Invalid("the scheduler needs copy-insertion before it");
+  }
+  return absl::OkStatus();
+}
+
+bool HasFft(const Module& module) {
+  return absl::c_any_of(module.PostOrder(), [](const Computation* computation) {
+    return absl::c_any_of(computation->instructions(),
+                          [](const Instruction* op) { return op->Is(Opcode::kFft); });
+  });
+}
+
+// Why a difference from the interpreter is no fault, if it is none.
+std::string Excuse(const Trial& trial, const Module& module, const Observation& expected,
+                   const Observation& actual) {
+  if (!expected.unspecified.empty()) return "HLO leaves the result open";
+  const Tolerance signed_zeros{.absolute = std::numeric_limits<double>::min()};
+  const bool may_round = !trial.options.strict_float && HasFloats(module);
+  if (may_round && (!FindDifference(expected, actual, signed_zeros) ||
+                    !IsExactRun(module, trial.inputs, kMaxSteps)))
+    return "fast code rounds differently";
+  return HasFft(module) && !FindDifference(expected, actual, {.relative = 1e-3, .absolute = 1e-3})
+             ? "FFTs round differently"
+             : "";
+}
+
+void RunNativeCode(const Trial& trial, const Trace& trace, const BufferPlan& plan,
+                   const Observation& expected, TrialResult& result) {
+  const auto fail = [&](const char* property, absl::string_view seen) {
+    result.failure = {kBackend, property, std::string(seen)};
+  };
+  const absl::StatusOr<Executable> executable =
+      cpu::BuildExecutable(trace.output(), plan, trial.options);
+  const bool prepared = absl::c_linear_search(trial.passes, "call-inliner") &&
+                        absl::c_linear_search(trial.passes, "op-expander");
+  if (absl::IsUnimplemented(executable.status()) && !prepared) {
+    result.skipped = "the passes left an op that the back end does not take";
+    return;
+  }
+  if (!executable.ok()) return fail("error", executable.status().message());
   absl::StatusOr<Workspace> workspace = executable->NewWorkspace();
-  if (!workspace.ok()) return error(workspace.status());
+  if (!workspace.ok()) return fail("error", workspace.status().message());
   RecordingHost host;
   absl::Status status = workspace->SetArguments(trial.inputs);
   if (status.ok()) status = executable->Execute(*workspace, {.host = &host});
-  if (!status.ok()) return error(status);
+  if (!status.ok()) return fail("error", status.message());
 
   const Leaves afterwards = workspace->Arguments();
   for (size_t i = 0; i < afterwards.size(); ++i) {
     const int allocation = executable->layout().arguments[i].allocation;
-    if (allocation >= 0 && !trace.plan->allocations[allocation].live_out && afterwards[i] != trial.inputs[i]) {
-      return Failure{kBackend, "result", absl::StrCat("argument ", i, " was overwritten, though it is not donated")};
+    if (allocation >= 0 && !plan.allocations[allocation].live_out &&
+        afterwards[i] != trial.inputs[i]) {
+      return fail("result",
+                  absl::StrCat("argument ", i, " was overwritten, though it is not donated"));
     }
   }
-  const std::optional<std::string> difference = FindDifference(expected, {workspace->Results(), host.events()});
-  if (difference && expected.unspecified.empty()) return Failure{kBackend, "result", *difference};
-  if (difference) skipped = "the result is unspecified";
-  return std::nullopt;
+  const Observation actual{workspace->Results(), host.events()};
+  const std::optional<std::string> difference = FindDifference(expected, actual);
+  if (difference) result.skipped = Excuse(trial, *trace.input, expected, actual);
+  if (difference && result.skipped.empty()) fail("result", *difference);
+}
+
+absl::StatusOr<TrialResult> CheckSteps(const Trial& trial, const Trace& trace) {
+  const CheckReport report = CheckTrace(trace, {.runs = 6,
+                                                .seed = trial.seed,
+                                                .max_steps = kMaxSteps,
+                                                .first_input = trial.inputs,
+                                                .runs_when_proved = 1,
+                                                .solver_budget = 100'000});
+  TrialResult result;
+  for (const CheckedStep& step : report.steps) {
+    if (step.changed)
+      ++result.verdicts[absl::StrCat(step.pass, "/", step.property, "/",
+                                     Name(step.judgement.verdict))];
+  }
+  const CheckedStep* culprit = report.culprit();
+  if (!culprit) return result;
+  const Judgement& judgement = culprit->judgement;
+  // A module that is wrong as given says nothing about the compiler.
+  if (culprit->pass == "input" && !judgement.contradicts_proof) return Invalid(judgement.reason);
+  result.failure = judgement.contradicts_proof
+                       ? Failure{"prover", culprit->property,
+                                 absl::StrCat(culprit->pass, " was proved, but ", judgement.reason)}
+                       : Failure{culprit->pass, culprit->property, judgement.reason};
+  return result;
 }
 
 }  // namespace
 
-Trial GenerateTrial(uint64_t seed) {
-  const Module module = GenerateModule(seed);
-  Random random(~seed);
-  Trial trial{ModuleText(module), *RandomArguments(module, seed, random.OneIn(3) ? ValueRange::kWithExtremes : ValueRange::kModerate), seed};
-  // Without floats, the fast code has to be exact too.
-  trial.options.strict_float = HasFloats(module);
+absl::StatusOr<Target> TargetNamed(absl::string_view name) {
+  const auto* found = absl::c_find(kTargetNames, name);
+  if (found == std::end(kTargetNames))
+    return Invalid("'", name, "' is not a target; the targets are ",
+                   absl::StrJoin(kTargetNames, ", "));
+  return static_cast<Target>(found - std::begin(kTargetNames));
+}
+
+absl::StatusOr<Trial> DrawTrial(const Module& module, Random& random) {
+  Trial trial{.module = ModuleText(module), .passes = AnyPasses(random), .seed = random.Bits()};
+  trial.options.strict_float = !MayBeExact(module) || random.OneIn(8);
   if (random.OneIn(4)) trial.options.min_parallel_work = 1;
+  if (!random.OneIn(4)) trial.options.min_library_work = 1;
   trial.options.processor = AnyProcessor(random);
+  const bool whole_numbers = !trial.options.strict_float && HasFloats(module);
+  const ValueRange range = whole_numbers     ? ValueRange::kExactSums
+                           : random.OneIn(3) ? ValueRange::kWithExtremes
+                                             : ValueRange::kModerate;
+  HLOV_ASSIGN_OR_RETURN(trial.inputs, RandomArguments(module, trial.seed, range));
   return trial;
+}
+
+Trial GenerateTrial(uint64_t seed) {
+  Random random(seed);
+  const Module module = GenerateModule(random);
+  return *DrawTrial(module, random);
 }
 
 absl::StatusOr<TrialResult> RunTrial(const Trial& trial, const TrialOptions& options) {
   options.entering("checker");
   HLOV_ASSIGN_OR_RETURN(Module module, ParseModule(trial.module, ""));
+  HLOV_ASSIGN_OR_RETURN(Pipeline pipeline, PipelineOf(trial.passes, {trial.options}));
+  HLOV_RETURN_IF_ERROR(CheckPreconditions(module, trial.passes));
   const absl::StatusOr<Observation> expected = Observe(module, trial.inputs, kMaxSteps);
-  if (absl::IsResourceExhausted(expected.status())) return TrialResult{.skipped = "the interpreter's step limit"};
+  if (absl::IsResourceExhausted(expected.status()))
+    return TrialResult{.skipped = "the interpreter's limits"};
   HLOV_RETURN_IF_ERROR(expected.status());
 
+  if (!trial.passes.empty() && trial.passes.back() == "scheduler")
+    pipeline.assign_buffers = AssignBuffers;
+  options.edit_pipeline(pipeline);
   std::string stage;
   const auto announced = [&](absl::string_view name, auto run) {
     return [&, name = std::string(name), run](auto& argument) {
@@ -80,28 +205,20 @@ absl::StatusOr<TrialResult> RunTrial(const Trial& trial, const TrialOptions& opt
       return run(argument);
     };
   };
-  Pipeline pipeline = options.pipeline({trial.options});
   for (Pass& pass : pipeline.passes) pass.run = announced(pass.name, pass.run);
-  if (pipeline.assign_buffers) pipeline.assign_buffers = announced(kBufferAssignmentStep, pipeline.assign_buffers);
+  if (pipeline.assign_buffers)
+    pipeline.assign_buffers = announced(kBufferAssignmentStep, pipeline.assign_buffers);
   const absl::StatusOr<Trace> trace = RunTraced(pipeline, std::move(module));
-  if (!trace.ok()) return TrialResult{Failure{stage, "error", std::string(trace.status().message())}};
+  if (!trace.ok())
+    return TrialResult{Failure{stage, "error", std::string(trace.status().message())}};
 
   options.entering("checker");
-  const CheckReport report =
-      CheckTrace(*trace, {.runs = 6, .seed = trial.seed, .max_steps = kMaxSteps, .first_input = trial.inputs, .runs_when_proved = 1, .solver_budget = 300'000});
-  TrialResult result;
-  for (const CheckedStep& step : report.steps) {
-    if (step.changed) ++result.verdicts[absl::StrCat(step.pass, "/", step.property, "/", Name(step.judgement.verdict))];
-  }
-  if (const CheckedStep* culprit = report.culprit()) {
-    const Judgement& judgement = culprit->judgement;
-    // A module that is wrong as given says nothing about the compiler.
-    if (culprit->pass == "input" && !judgement.contradicts_proof) return Invalid(judgement.reason);
-    result.failure = judgement.contradicts_proof ? Failure{"prover", culprit->property, absl::StrCat(culprit->pass, " was proved, but ", judgement.reason)}
-                                                 : Failure{culprit->pass, culprit->property, judgement.reason};
-  } else if (options.run_native_code && trace->plan) {
+  if (trial.target == Target::kProver) return ProbeProver(*trace, trial.seed);
+  HLOV_ASSIGN_OR_RETURN(TrialResult result, CheckSteps(trial, *trace));
+  if (const std::optional<BufferPlan>& plan = trace->plan;
+      plan && !result.failure && options.run_native_code) {
     options.entering(kBackend);
-    result.failure = RunNativeCode(trial, *trace, *expected, result.skipped);
+    RunNativeCode(trial, *trace, *plan, *expected, result);
   }
   return result;
 }

@@ -3,30 +3,49 @@
 
 #include <functional>
 #include <map>
+#include <optional>
+#include <string>
 
+#include "hlov/core/ir/random.h"
 #include "hlov/passes/pipeline.h"
 
 namespace hlov {
+
+// What is under test.
+enum class Target : uint8_t {
+  // hlov's passes, buffer assignment and CPU back end.
+  kSelf,
+  // The prover: it must not prove a mutated step of the compilation that a run shows to be wrong.
+  kProver,
+};
+inline constexpr absl::string_view kTargetNames[] = {"self", "prover"};
+inline absl::string_view Name(Target target) { return kTargetNames[static_cast<int>(target)]; }
+absl::StatusOr<Target> TargetNamed(absl::string_view name);
 
 struct Trial {
   // HLO text, so that what runs is exactly what a finding stores.
   std::string module;
   Leaves inputs;
+  // A list that ends in the scheduler goes on to a buffer plan and native code.
+  std::vector<std::string> passes;
   // For the other inputs and the orders that the checks draw.
   uint64_t seed = 0;
   cpu::Options options;
+  Target target = Target::kSelf;
 };
 
+// Draws the inputs, passes and options for a module that can be run.
+absl::StatusOr<Trial> DrawTrial(const Module& module, Random& random);
 Trial GenerateTrial(uint64_t seed);
 
 struct Failure {
   // A pass, `buffer-assignment`, `cpu-backend`, `prover` or `checker`.
   std::string culprit;
-  // A property of `hlov check`, or `result`, `error`, `crash` or `hang`.
+  // A property of `hlov check`, or `result`, `error`, `crash`, `hang` or `memory`.
   std::string property;
   std::string seen;
 
-  bool SameCause(const Failure& other) const { return culprit == other.culprit && property == other.property; }
+  std::string cause() const { return culprit + "-" + property; }
 };
 
 struct TrialResult {
@@ -37,11 +56,9 @@ struct TrialResult {
   std::map<std::string, int64_t> verdicts;
 };
 
-// The compiler under test.
-using PipelineMaker = std::function<Pipeline(const CompileOptions&)>;
-
 struct TrialOptions {
-  PipelineMaker pipeline = CpuPipeline;
+  // May change the pipeline, for instance to put a pass of one's own in place of one of hlov's.
+  std::function<void(Pipeline&)> edit_pipeline = [](Pipeline&) {};
   bool run_native_code = true;
   // Told whom to blame if the process dies from now on.
   std::function<void(absl::string_view)> entering = [](absl::string_view) {};

@@ -1,4 +1,10 @@
-// Runs trials in a child process, so that a crash or a hang of the compiler is a result like any other.
+struct WorkerLimits {
+  std::chrono::milliseconds time = std::chrono::seconds(60);
+  int64_t memory_bytes = int64_t{4} << 30;
+};
+
+// Runs trials in a child process, so that a crash, a hang or a memory blow-up of the compiler is a
+// result like any other.
 #pragma once
 
 #include <sys/types.h>
@@ -11,10 +17,8 @@ namespace hlov {
 
 class Worker {
  public:
-  static constexpr std::chrono::seconds kDefaultTimeLimit{120};
-
-  explicit Worker(TrialOptions options, std::chrono::milliseconds time_limit = kDefaultTimeLimit)
-      : options_(std::move(options)), time_limit_(time_limit) {}
+  explicit Worker(TrialOptions options, WorkerLimits limits = {})
+      : options_(std::move(options)), limits_(limits) {}
   ~Worker() { Stop(); }
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
@@ -29,14 +33,17 @@ class Worker {
   absl::StatusOr<TrialResult> Run(const Trial& trial);
 
  private:
-  [[noreturn]] void Serve(int socket);
+  [[noreturn]] void Serve(int socket) noexcept;
+  std::string LastWords() const;
   // Gives the child's wait status.
   int Stop();
 
   TrialOptions options_;
-  std::chrono::milliseconds time_limit_;
+  WorkerLimits limits_;
   pid_t child_ = 0;
   int socket_ = -1;
+  // A file in memory that takes the child's standard error.
+  int errors_ = -1;
   std::string received_;
   std::string stage_;
   std::chrono::steady_clock::time_point started_;

@@ -49,7 +49,8 @@ Leaves Reduce(const Instruction& op, Arrays operands, Applier& applier) {
   const bool windowed = op.Is(Opcode::kReduceWindow);
   const IntList kept = OtherDimensions(input.rank(), op[attr::kDimensions]);
   const IntList reduced = OtherDimensions(input.rank(), kept);
-  const IntList steps = windowed ? WindowSizes(op[attr::kWindow]) : Pick(input.dimensions(), reduced);
+  const IntList steps =
+      windowed ? WindowSizes(op[attr::kWindow]) : Pick(input.dimensions(), reduced);
   Leaves results = Zeros(op.shape);
   ForEachIndex(op.shape.leaf(0).dimensions(), [&](const IntList& index) {
     Leaves folded(initial.begin(), initial.end());
@@ -74,8 +75,10 @@ Leaves Scatter(const Instruction& op, Arrays operands, Applier& applier) {
   absl::flat_hash_map<IntList, std::pair<Leaves, Leaves>> history;
   ForEachIndex(Pick(sizes, windows.batch), [&](const IntList& which) {
     ForEachIndex(Pick(sizes, windows.window), [&](const IntList& within) {
-      const IntList index = Merge(std::ssize(sizes), {{windows.batch, which}, {windows.window, within}});
-      const std::optional<IntList> target = WindowedElement(windows, operands[count], index, /*clamp=*/false);
+      const IntList index =
+          Merge(std::ssize(sizes), {{windows.batch, which}, {windows.window, within}});
+      const std::optional<IntList> target =
+          WindowedElement(windows, operands[count], index, /*clamp=*/false);
       if (!target) return;
       const Leaves old = ElementsAt(results, *target);
       const Leaves update = ElementsAt(updates, index);
@@ -83,7 +86,8 @@ Leaves Scatter(const Instruction& op, Arrays operands, Applier& applier) {
       if (const auto earlier = history.find(*target); earlier != history.end()) {
         const auto& [older, first] = earlier->second;
         if (op[attr::kUniqueIndices] ||
-            Combine(applier, *op.callee(), Combine(applier, *op.callee(), older, update), first) != combined) {
+            Combine(applier, *op.callee(), Combine(applier, *op.callee(), older, update), first) !=
+                combined) {
           applier.NoteUnspecified(op, "two updates meet at one element");
         }
       }
@@ -99,19 +103,22 @@ Leaves SelectAndScatter(const Instruction& op, Arrays operands, Applier& applier
   const Arrays input = operands.subspan(0, 1);
   const Arrays source = operands.subspan(1, 1);
   Leaves result = Zeros(op.shape);
-  ForEachIndex(op.shape.dimensions(), [&](const IntList& index) { SetElements(result, index, {operands[2]}); });
+  ForEachIndex(op.shape.dimensions(),
+               [&](const IntList& index) { SetElements(result, index, {operands[2]}); });
   ForEachIndex(source[0].shape().dimensions(), [&](const IntList& position) {
     std::optional<IntList> chosen;
     ForEachIndex(WindowSizes(window), [&](const IntList& tap) {
       const std::optional<IntList> next = TapElement(window, op.shape.dimensions(), position, tap);
       if (next && (!chosen || Combine(applier, *op.callees[0], ElementsAt(input, *chosen),
-                                      ElementsAt(input, *next))[0].Int(0) == 0)) {
+                                      ElementsAt(input, *next))[0]
+                                      .Int(0) == 0)) {
         chosen = next;
       }
     });
     if (!chosen) return;
     SetElements(result, *chosen,
-                Combine(applier, *op.callees[1], ElementsAt(result, *chosen), ElementsAt(source, position)));
+                Combine(applier, *op.callees[1], ElementsAt(result, *chosen),
+                        ElementsAt(source, position)));
   });
   return result;
 }
@@ -142,7 +149,8 @@ Leaves Sort(const Instruction& op, Arrays operands, Applier& applier) {
 
 }  // namespace
 
-Leaves EvaluateApplied(const Instruction& op, absl::Span<const Literal> operands, Applier& applier) {
+Leaves EvaluateApplied(const Instruction& op, absl::Span<const Literal> operands,
+                       Applier& applier) {
   switch (op.opcode) {
     case Opcode::kReduce:
     case Opcode::kReduceWindow: return Reduce(op, operands, applier);

@@ -34,7 +34,8 @@ class Footprint {
   Leaves OperandsOf(const Instruction& op) const {
     if (&op == &op_) return operands_;
     Leaves values;
-    for (const Instruction* operand : op.operands) absl::c_copy(fused_values_[operand->index], std::back_inserter(values));
+    for (const Instruction* operand : op.operands)
+      absl::c_copy(fused_values_[operand->index], std::back_inserter(values));
     return values;
   }
 
@@ -50,7 +51,8 @@ class Footprint {
       if (&op != &op_ && op.parent == op_.parent) {
         reads.push_back(element);
       } else if (op.Is(Opcode::kParameter)) {
-        reads.push_back({{op_.operand(op.parameter_number), element.position.leaf}, element.number});
+        reads.push_back(
+            {{op_.operand(op.parameter_number), element.position.leaf}, element.number});
       } else {
         AddInputs(element, wanted);
       }
@@ -60,7 +62,8 @@ class Footprint {
 
   static void AddWhole(absl::Span<Instruction* const> operands, std::vector<Element>& inputs) {
     for (Instruction* operand : operands) {
-      for (int leaf = 0; leaf < operand->shape.leaf_count(); ++leaf) inputs.push_back({{operand, leaf}, kWholeArray});
+      for (int leaf = 0; leaf < operand->shape.leaf_count(); ++leaf)
+        inputs.push_back({{operand, leaf}, kWholeArray});
     }
   }
 
@@ -74,25 +77,30 @@ class Footprint {
     if (element.number == kWholeArray) return AddWhole(operands, inputs);
     const IntList index = RowMajorIndex(element.number, element.position.shape().dimensions());
     const auto add = [&](int64_t operand, IntSpan at) {
-      inputs.push_back({{op.operand(operand), 0}, RowMajorOffset(at, op.operand_shape(operand).dimensions())});
+      inputs.push_back(
+          {{op.operand(operand), 0}, RowMajorOffset(at, op.operand_shape(operand).dimensions())});
     };
     const bool same_width = (op.Is(Opcode::kBitcast) || op.Is(Opcode::kBitcastConvert)) &&
                             ByteWidth(op.shape.type()) == ByteWidth(op.operand_shape(0).type());
-    if (IsElementwise(op.opcode) || op.Is(Opcode::kMap) || (op.Is(Opcode::kCopy) && op.shape.is_array()) ||
+    if (IsElementwise(op.opcode) || op.Is(Opcode::kMap) ||
+        (op.Is(Opcode::kCopy) && op.shape.is_array()) ||
         (op.Is(Opcode::kBitcastConvert) && same_width)) {
-      for (int i = 0; i < op.operand_count(); ++i) add(i, IntSpan(index).first(op.operand_shape(i).rank()));
+      for (int i = 0; i < op.operand_count(); ++i)
+        add(i, IntSpan(index).first(op.operand_shape(i).rank()));
     } else if (same_width) {
       add(0, IndexAtByte(op.operand_shape(0), ByteOffset(op.shape, index)));
     } else if (Family(op.opcode) == OpFamily::kMovement) {
       const auto [operand, source] = SourceOf(op, OperandsOf(op), index);
       add(operand, source);
-      if (op.Is(Opcode::kDynamicSlice) || op.Is(Opcode::kGather)) AddWhole(operands.subspan(1), inputs);
+      if (op.Is(Opcode::kDynamicSlice) || op.Is(Opcode::kGather))
+        AddWhole(operands.subspan(1), inputs);
       if (op.Is(Opcode::kDynamicUpdateSlice)) AddWhole(operands.subspan(2), inputs);
     } else if (op.Is(Opcode::kReduce)) {
       const Shape& input = op.operand_shape(0);
       const IntList& reduced = op[attr::kDimensions];
       ForEachIndex(Pick(input.dimensions(), reduced), [&](const IntList& step) {
-        const IntList at = Merge(input.rank(), {{OtherDimensions(input.rank(), reduced), index}, {reduced, step}});
+        const IntList at =
+            Merge(input.rank(), {{OtherDimensions(input.rank(), reduced), index}, {reduced, step}});
         for (int i = 0; i < VariadicCount(op); ++i) add(i, at);
       });
       AddWhole(operands.subspan(VariadicCount(op)), inputs);
@@ -130,7 +138,9 @@ void ForEachIteration(Instruction& op, int leaf, const ByteRange& range, const F
     const Shape& shape = op.shape.leaf(leaf);
     const Position result{op.Is(Opcode::kFusion) ? op.callee()->root() : &op, leaf};
     return ForEachIndex(shape.dimensions(), [&](const IntList& index) {
-      visit({{shape.dimensions(), index}, part(shape, index), {{result, RowMajorOffset(index, shape.dimensions())}}});
+      visit({{shape.dimensions(), index},
+             part(shape, index),
+             {{result, RowMajorOffset(index, shape.dimensions())}}});
     });
   }
   const absl::Span<Instruction* const> operands = update->operands;
@@ -150,7 +160,9 @@ void ForEachIteration(Instruction& op, int leaf, const ByteRange& range, const F
   ForEachIndex(sizes, [&](const IntList& index) {
     IntList target = index;
     absl::c_transform(index, starts, target.begin(), std::plus());
-    Iteration iteration{{sizes, index}, part(update->shape, target), {{{operands[1], 0}, RowMajorOffset(index, sizes)}}};
+    Iteration iteration{{sizes, index},
+                        part(update->shape, target),
+                        {{{operands[1], 0}, RowMajorOffset(index, sizes)}}};
     Footprint::AddWhole(operands.subspan(2), iteration.needed);
     visit(iteration);
   });
@@ -163,19 +175,24 @@ bool IteratesOverElements(const Instruction& op) {
          !op.Is(Opcode::kTopK) && !op.Is(Opcode::kSelectAndScatter);
 }
 
-std::vector<std::pair<int, Position>> OverlappingOperands(Instruction& op, const MemoryMap& memory) {
+std::vector<std::pair<int, Position>> OverlappingOperands(Instruction& op,
+                                                          const MemoryMap& memory) {
   std::vector<std::pair<int, Position>> overlaps;
   const std::vector<Overwrite> overwrites = Overwrites(op);
-  for (int leaf = static_cast<int>(ForwardedLeaves(op).size()); leaf < op.shape.leaf_count(); ++leaf) {
+  for (int leaf = static_cast<int>(ForwardedLeaves(op).size()); leaf < op.shape.leaf_count();
+       ++leaf) {
     const ByteRange result = memory[{&op, leaf}];
     for (int i = 0; i < op.operand_count() && !result.empty(); ++i) {
-      for (Position input{op.operand(i), 0}; input.leaf < op.operand_shape(i).leaf_count(); ++input.leaf) {
-        const bool declared = !op.Is(Opcode::kFusion) && absl::c_any_of(overwrites, [&](const Overwrite& each) {
-          return each.leaf == leaf && each.operand == i && each.target == input;
-        });
+      for (Position input{op.operand(i), 0}; input.leaf < op.operand_shape(i).leaf_count();
+           ++input.leaf) {
+        const bool declared =
+            !op.Is(Opcode::kFusion) && absl::c_any_of(overwrites, [&](const Overwrite& each) {
+              return each.leaf == leaf && each.operand == i && each.target == input;
+            });
         const bool sorted_in_place = op.Is(Opcode::kSort) && i == leaf && memory[input] == result &&
                                      SameElementOrder(input.shape(), op.shape.leaf(leaf));
-        if (memory[input].Overlaps(result) && !declared && !sorted_in_place) overlaps.emplace_back(leaf, input);
+        if (memory[input].Overlaps(result) && !declared && !sorted_in_place)
+          overlaps.emplace_back(leaf, input);
       }
     }
   }
@@ -187,12 +204,14 @@ std::optional<std::string> FindElementConflict(Instruction& op, absl::Span<const
   const std::vector<std::pair<int, Position>> overlaps = OverlappingOperands(op, memory);
   if (overlaps.empty()) return std::nullopt;
   if (!IteratesOverElements(op)) {
-    return absl::StrCat(op.name, " writes its result over its operand ", overlaps[0].second.ToString(), " at ",
+    return absl::StrCat(op.name, " writes its result over its operand ",
+                        overlaps[0].second.ToString(), " at ",
                         memory[overlaps[0].second].ToString());
   }
   const Footprint footprint(op, operands, evaluator);
   const auto for_each_iteration = [&](absl::FunctionRef<void(const Iteration&)> visit) {
-    for (int leaf = 0; leaf < op.shape.leaf_count(); ++leaf) ForEachIteration(op, leaf, memory[{&op, leaf}], footprint, visit);
+    for (int leaf = 0; leaf < op.shape.leaf_count(); ++leaf)
+      ForEachIteration(op, leaf, memory[{&op, leaf}], footprint, visit);
   };
   std::vector<IterationName> names;
   absl::flat_hash_map<std::pair<int, int64_t>, size_t> writers;
@@ -208,7 +227,8 @@ std::optional<std::string> FindElementConflict(Instruction& op, absl::Span<const
     if (conflict) return;
     for (const auto& [position, number] : footprint.Trace(iteration.needed)) {
       ByteRange read = memory[position];
-      if (absl::c_none_of(overlaps, [&](const auto& each) { return each.second == position; })) continue;
+      if (absl::c_none_of(overlaps, [&](const auto& each) { return each.second == position; }))
+        continue;
       if (const Shape& shape = position.shape(); number != kWholeArray) {
         read.begin += ByteOffset(shape, RowMajorIndex(number, shape.dimensions()));
         read.end = read.begin + ByteWidth(shape.type());
@@ -216,9 +236,10 @@ std::optional<std::string> FindElementConflict(Instruction& op, absl::Span<const
       for (int64_t byte = read.begin; byte < read.end && !conflict; ++byte) {
         const auto writer = writers.find({read.block, byte});
         if (writer == writers.end() || names[writer->second] == iteration.name) continue;
-        conflict = absl::StrCat("in ", op.name, ", iteration ", AttributeText(names[writer->second].second),
-                                " overwrites ", read.ToString(), ", from which iteration ",
-                                AttributeText(iteration.name.second), " reads ", position.ToString());
+        conflict = absl::StrCat(
+            "in ", op.name, ", iteration ", AttributeText(names[writer->second].second),
+            " overwrites ", read.ToString(), ", from which iteration ",
+            AttributeText(iteration.name.second), " reads ", position.ToString());
       }
     }
   });

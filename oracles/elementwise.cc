@@ -150,14 +150,16 @@ void Arithmetic(Opcode opcode, const Literal& a, const Literal& b, Literal& resu
   } else if (IsFloat(a.type())) {
     result.SetReal(i, RealOp(opcode, a.Real(in_a), b.Real(in_b)));
   } else {
-    result.SetInt(i, static_cast<int64_t>(IntegerOp(opcode, a.type(), WideAt(a, in_a), WideAt(b, in_b))));
+    result.SetInt(
+        i, static_cast<int64_t>(IntegerOp(opcode, a.type(), WideAt(a, in_a), WideAt(b, in_b))));
   }
 }
 
 bool Compare(Comparison how, const Literal& a, const Literal& b, int64_t i) {
-  const std::partial_ordering order = how.total_order       ? TotalOrderKey(a, i) <=> TotalOrderKey(b, i)
-                                      : IsInexact(a.type()) ? Lexicographic(a.Complex(i), b.Complex(i))
-                                                            : WideAt(a, i) <=> WideAt(b, i);
+  const std::partial_ordering order = how.total_order ? TotalOrderKey(a, i) <=> TotalOrderKey(b, i)
+                                      : IsInexact(a.type())
+                                          ? Lexicographic(a.Complex(i), b.Complex(i))
+                                          : WideAt(a, i) <=> WideAt(b, i);
   switch (how.direction) {
     case Direction::kEq: return order == 0;
     case Direction::kNe: return order != 0;
@@ -174,7 +176,8 @@ int64_t FloatToInteger(double value, ElementType type) {
   const long double count = std::ldexp(1.0L, BitWidth(type));
   const long double low = IsSigned(type) ? -count / 2 : 0;
   if (std::isnan(value)) return 0;
-  return static_cast<int64_t>(static_cast<Wide>(std::clamp<long double>(value, low, low + count - 1)));
+  return static_cast<int64_t>(
+      static_cast<Wide>(std::clamp<long double>(value, low, low + count - 1)));
 }
 
 // Rounds the mantissa to nearest even, then overflows to infinity or flushes to zero.
@@ -229,7 +232,8 @@ Literal Converted(const Literal& from, ElementType to) {
   return result;
 }
 
-static Literal Evaluate(const Instruction& op, const Shape& shape, absl::Span<const Literal> operands) {
+static Literal Evaluate(const Instruction& op, const Shape& shape,
+                        absl::Span<const Literal> operands) {
   const Literal& first = operands.front();
   const Literal& last = operands.back();
   if (op.Is(Opcode::kConvert)) return Converted(first, op.shape.type());
@@ -245,7 +249,8 @@ static Literal Evaluate(const Instruction& op, const Shape& shape, absl::Span<co
       case Opcode::kIsFinite: result.SetInt(i, std::isfinite(first.Real(i))); break;
       case Opcode::kReducePrecision: ReducePrecision(op, first, result, i); break;
       case Opcode::kSelect:
-        result.CopyElement(i, first.Int(first.shape().rank() == 0 ? 0 : i) != 0 ? operands[1] : last, i);
+        result.CopyElement(
+            i, first.Int(first.shape().rank() == 0 ? 0 : i) != 0 ? operands[1] : last, i);
         break;
       default: Arithmetic(op.opcode, first, last, result, i);
     }
@@ -253,7 +258,9 @@ static Literal Evaluate(const Instruction& op, const Shape& shape, absl::Span<co
   return result;
 }
 
-Literal EvaluateElementwise(const Instruction& op, absl::Span<const Literal> operands) { return Evaluate(op, op.shape, operands); }
+Literal EvaluateElementwise(const Instruction& op, absl::Span<const Literal> operands) {
+  return Evaluate(op, op.shape, operands);
+}
 
 Literal EvaluateOneElement(const Instruction& op, absl::Span<const Literal> scalars) {
   return Evaluate(op, Shape::Scalar(op.shape.type()), scalars);

@@ -17,12 +17,14 @@ OperandElement PadSource(const Instruction& op, IntList index) {
     const int64_t offset = index[d] - padding[d].low;
     const int64_t step = padding[d].interior + 1;
     index[d] = offset / step;
-    if (offset < 0 || offset % step != 0 || index[d] >= op.operand_shape(0).dimensions()[d]) return {1, {}};
+    if (offset < 0 || offset % step != 0 || index[d] >= op.operand_shape(0).dimensions()[d])
+      return {1, {}};
   }
   return {0, index};
 }
 
-OperandElement UpdateSource(const Instruction& op, absl::Span<const Literal> operands, const IntList& index) {
+OperandElement UpdateSource(const Instruction& op, absl::Span<const Literal> operands,
+                            const IntList& index) {
   IntList inside = ClampedStarts(op, operands);
   for (size_t d = 0; d < index.size(); ++d) {
     inside[d] = index[d] - inside[d];
@@ -67,8 +69,9 @@ IntList ClampedStarts(const Instruction& op, absl::Span<const Literal> operands)
 std::optional<IntList> WindowedElement(const IndexedWindows& w, const Literal& indices,
                                        IntSpan windowed_index, bool clamp) {
   IntList in_indices = Merge(w.indices.rank(), {{w.indices_batch, Pick(windowed_index, w.batch)}});
-  IntList element = Merge(w.operand.rank(), {{w.operand_window, Pick(windowed_index, w.window)},
-                                             {w.operand_batching, Pick(in_indices, w.indices_batching)}});
+  IntList element =
+      Merge(w.operand.rank(), {{w.operand_window, Pick(windowed_index, w.window)},
+                               {w.operand_batching, Pick(in_indices, w.indices_batching)}});
   for (int64_t entry = 0; entry < std::ssize(w.started); ++entry) {
     if (w.index_vector_dimension < w.indices.rank()) in_indices[w.index_vector_dimension] = entry;
     const int64_t d = w.started[entry];
@@ -80,7 +83,8 @@ std::optional<IntList> WindowedElement(const IndexedWindows& w, const Literal& i
   return w.operand.element_count() == 0 ? std::nullopt : std::optional(element);
 }
 
-std::optional<IntList> TapElement(const Window& window, IntSpan base, IntSpan position, IntSpan tap) {
+std::optional<IntList> TapElement(const Window& window, IntSpan base, IntSpan position,
+                                  IntSpan tap) {
   IntList element;
   for (size_t d = 0; d < window.size(); ++d) {
     const WindowDimension& w = window[d];
@@ -115,7 +119,8 @@ OperandElement SourceOf(const Instruction& op, absl::Span<const Literal> operand
       absl::c_transform(source, ClampedStarts(op, operands), source.begin(), std::plus());
       return {0, source};
     case Opcode::kDynamicUpdateSlice: return UpdateSource(op, operands, source);
-    case Opcode::kGather: return {0, *WindowedElement(IndexedWindows(op), operands[1], index, /*clamp=*/true)};
+    case Opcode::kGather:
+      return {0, *WindowedElement(IndexedWindows(op), operands[1], index, /*clamp=*/true)};
     case Opcode::kPad: return PadSource(op, source);
     case Opcode::kReshape:
       return {0, RowMajorIndex(RowMajorOffset(index, op.shape.dimensions()), operand.dimensions())};

@@ -26,7 +26,8 @@ std::optional<IntList> WindowedElement(const IndexedWindows& windows, const Lite
                                        IntSpan windowed_index, bool clamp);
 
 // The element under one tap of a window at one position; none if that is padding or a hole.
-std::optional<IntList> TapElement(const Window& window, IntSpan base, IntSpan position, IntSpan tap);
+std::optional<IntList> TapElement(const Window& window, IntSpan base, IntSpan position,
+                                  IntSpan tap);
 IntList WindowSizes(const Window& window);
 
 // Where an element lies under the layout of `shape`, and which element holds a byte.

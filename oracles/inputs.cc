@@ -11,14 +11,16 @@ namespace {
 double ExtremeFloat(const TypeInfo& format, Random& random) {
   const int largest_exponent = (1 << (format.exponent_bits - 1)) - 1;
   const double magnitude = random.Choose<double>(
-      {0, 1, 0.5, INFINITY, NAN, std::ldexp(1.5, largest_exponent), std::ldexp(1.0, -largest_exponent),
+      {0, 1, 0.5, INFINITY, NAN, std::ldexp(1.5, largest_exponent),
+       std::ldexp(1.0, -largest_exponent),
        std::ldexp(1 + random.Fraction(), static_cast<int>(random.Between(-12, 40)))});
   return random.OneIn(2) && !std::isnan(magnitude) ? -magnitude : magnitude;
 }
 
 uint64_t ExtremeBits(ElementType type, Random& random) {
   const uint64_t sign = uint64_t{1} << (BitWidth(type) - 1);
-  return random.Choose<uint64_t>({0, ~uint64_t{0}, sign, sign - 1, sign + 1, random.Bits(), random.Bits() % 70});
+  return random.Choose<uint64_t>(
+      {0, ~uint64_t{0}, sign, sign - 1, sign + 1, random.Bits(), random.Bits() % 70});
 }
 
 }  // namespace
@@ -28,8 +30,9 @@ Literal RandomLiteral(const Shape& shape, ValueRange range, Random& random) {
   const ElementType type = shape.type();
   const auto extreme = [&] { return range == ValueRange::kWithExtremes && random.OneIn(8); };
   const auto real = [&] {
-    if (range == ValueRange::kExactSums) return static_cast<double>(random.Between(-8, 8)) / 4;
-    return extreme() ? ExtremeFloat(Info(type), random) : 4 * random.Fraction() - 2; };
+    if (range == ValueRange::kExactSums) return static_cast<double>(random.Between(-3, 4));
+    return extreme() ? ExtremeFloat(Info(type), random) : 4 * random.Fraction() - 2;
+  };
   for (int64_t i = 0; i < literal.size(); ++i) {
     if (IsInexact(type)) {
       const double first = real();
@@ -51,7 +54,8 @@ absl::StatusOr<Leaves> RandomArguments(const Module& module, uint64_t seed, Valu
   Random random(seed);
   Leaves arguments;
   for (const Instruction* parameter : module.entry()->parameters()) {
-    for (const Shape& leaf : parameter->shape.leaves()) arguments.push_back(RandomLiteral(leaf, range, random));
+    for (const Shape& leaf : parameter->shape.leaves())
+      arguments.push_back(RandomLiteral(leaf, range, random));
   }
   return arguments;
 }

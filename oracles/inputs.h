@@ -9,7 +9,7 @@ namespace hlov {
 enum class ValueRange : uint8_t {
   // Small integers, and floats between -2 and 2. Loop bounds and indices drawn so stay sensible.
   kModerate,
-  // The same, but floats are multiples of a quarter, so that sums are exact in any order.
+  // The same, but floats are small whole numbers, so that sums are exact in any order.
   kExactSums,
   // Also the limits of each type, infinities, NaN, signed zeros and denormals.
   kWithExtremes,

@@ -18,7 +18,8 @@ Leaves First(Arrays leaves, size_t count) { return {leaves.begin(), leaves.begin
 
 // Roughly how many elements or products the op works through, apart from its callees.
 int64_t StepsOf(const Instruction& op) {
-  if (Family(op.opcode) == OpFamily::kStructure || Family(op.opcode) == OpFamily::kControl) return 1;
+  if (Family(op.opcode) == OpFamily::kStructure || Family(op.opcode) == OpFamily::kControl)
+    return 1;
   double steps = 0;
   for (const Shape& leaf : op.shape.leaves()) steps += static_cast<double>(leaf.element_count());
   const auto times = [&](IntSpan sizes) {
@@ -26,8 +27,10 @@ int64_t StepsOf(const Instruction& op) {
   };
   times(WindowSizes(op[attr::kWindow]));
   times(op[attr::kFftLength]);
-  if (op.Is(Opcode::kDot)) times(Pick(op.operand_shape(0).dimensions(), op[attr::kLhsContractingDims]));
-  if (op.Is(Opcode::kConvolution)) times({op.operand_shape(1).dimension(op[attr::kDimLabels].kernel[1])});
+  if (op.Is(Opcode::kDot))
+    times(Pick(op.operand_shape(0).dimensions(), op[attr::kLhsContractingDims]));
+  if (op.Is(Opcode::kConvolution))
+    times({op.operand_shape(1).dimension(op[attr::kDimLabels].kernel[1])});
   return 1 + static_cast<int64_t>(std::min(steps, 0x1p61));
 }
 
@@ -36,7 +39,8 @@ Literal Move(const Instruction& op, Arrays operands) {
   int64_t next = 0;
   ForEachIndex(op.shape.dimensions(), [&](const IntList& index) {
     const auto [operand, source] = SourceOf(op, operands, index);
-    result.CopyElement(next++, operands[operand], RowMajorOffset(source, op.operand_shape(operand).dimensions()));
+    result.CopyElement(next++, operands[operand],
+                       RowMajorOffset(source, op.operand_shape(operand).dimensions()));
   });
   return result;
 }
@@ -50,7 +54,9 @@ Literal Bitcast(const Instruction& op, const Literal& operand) {
 Literal Iota(const Instruction& op) {
   Literal counts(op.shape.WithType(ElementType::kS64));
   int64_t next = 0;
-  ForEachIndex(op.shape.dimensions(), [&](const IntList& index) { counts.SetInt(next++, index[op[attr::kIotaDimension]]); });
+  ForEachIndex(op.shape.dimensions(), [&](const IntList& index) {
+    counts.SetInt(next++, index[op[attr::kIotaDimension]]);
+  });
   return Converted(counts, op.shape.type());
 }
 
@@ -82,7 +88,8 @@ absl::StatusOr<Leaves> CallHost(Host& host, const Instruction& op, Arrays operan
   };
   HLOV_RETURN_IF_ERROR(host.CustomCall(CustomCallTarget(op), arrays(inputs), arrays(outputs)));
   Leaves results;
-  for (const BufferView& view : outputs) results.push_back(Literal::FromMemory(view.shape, view.data));
+  for (const BufferView& view : outputs)
+    results.push_back(Literal::FromMemory(view.shape, view.data));
   return results;
 }
 
@@ -97,7 +104,8 @@ int64_t BranchTaken(const Instruction& conditional, const Literal& selector) {
 
 bool Evaluator::Spend(int64_t steps) {
   if (steps > options_.max_steps - steps_) {
-    status_.Update(OverLimit("the interpreter stopped at its limit of ", options_.max_steps, " steps"));
+    status_.Update(
+        OverLimit("the interpreter stopped at its limit of ", options_.max_steps, " steps"));
   } else {
     steps_ += steps;
   }
@@ -109,13 +117,15 @@ void Evaluator::NoteUnspecified(const Instruction& op, absl::string_view what) {
 }
 
 void Evaluator::NoteIfNanBitsShow(const Instruction& op, Arrays operands) {
-  const bool shows_bits =
-      op.Is(Opcode::kTopK) || (op.Is(Opcode::kCompare) && Comparison(op).total_order) ||
-      ((op.Is(Opcode::kBitcastConvert) || op.Is(Opcode::kBitcast)) && op.shape.type() != operands[0].type());
+  const bool shows_bits = op.Is(Opcode::kTopK) ||
+                          (op.Is(Opcode::kCompare) && Comparison(op).total_order) ||
+                          ((op.Is(Opcode::kBitcastConvert) || op.Is(Opcode::kBitcast)) &&
+                           op.shape.type() != operands[0].type());
   if (!shows_bits || !IsInexact(operands[0].type())) return;
   for (const Literal& operand : operands) {
     for (int64_t i = 0; i < operand.size(); ++i) {
-      if (operand.Complex(i) != operand.Complex(i)) return NoteUnspecified(op, "it sees the bits of a NaN");
+      if (operand.Complex(i) != operand.Complex(i))
+        return NoteUnspecified(op, "it sees the bits of a NaN");
     }
   }
 }
@@ -128,7 +138,8 @@ Leaves Evaluator::EvaluateArrayOp(const Instruction& op, Arrays operands) {
     case Opcode::kDot: return {EvaluateDot(op, operands[0], operands[1])};
     case Opcode::kFft: return {EvaluateFft(op, operands[0])};
     case Opcode::kIota: return {Iota(op)};
-    case Opcode::kTopK: return EvaluateTopK(op.shape, operands[0], op.attributes.GetOr(attr::kLargest, true));
+    case Opcode::kTopK:
+      return EvaluateTopK(op.shape, operands[0], op.attributes.GetOr(attr::kLargest, true));
     default: return EvaluateApplied(op, operands, *this);
   }
 }
@@ -136,7 +147,8 @@ Leaves Evaluator::EvaluateArrayOp(const Instruction& op, Arrays operands) {
 Leaves Evaluator::EvaluateControl(const Instruction& op, Arrays operands) {
   if (op.Is(Opcode::kWhile)) {
     Leaves state = First(operands, operands.size());
-    while (Apply(*op.condition(), state)[0].Int(0) != 0 && status_.ok()) state = Apply(*op.body(), state);
+    while (Apply(*op.condition(), state)[0].Int(0) != 0 && status_.ok())
+      state = Apply(*op.body(), state);
     return state;
   }
   if (!op.Is(Opcode::kConditional)) return Apply(*op.callee(), operands);
@@ -149,21 +161,25 @@ absl::StatusOr<Leaves> Evaluator::EvaluateEffect(const Instruction& op, Arrays o
   if (op.Is(Opcode::kRecv) || op.Is(Opcode::kSendDone)) return Zeros(op.shape);
   if (op.Is(Opcode::kOpaque)) return Unsupported("hlov cannot run the op ", op.op_name());
   if (IsTopKCall(op)) return EvaluateTopK(op.shape, operands[0], /*largest=*/true);
-  if (!options_.host) return Unsupported("it needs a host, which only a caller of the library can give");
+  if (!options_.host)
+    return Unsupported("it needs a host, which only a caller of the library can give");
   Host& host = *options_.host;
   if (op.Is(Opcode::kCustomCall)) return CallHost(host, op, operands);
 
   Leaves results = Zeros(op.shape);
   if (op.Is(Opcode::kOutfeed) || op.Is(Opcode::kSend)) {
     const Leaves data = First(operands, operands.size() - 1);
-    HLOV_RETURN_IF_ERROR(op.Is(Opcode::kSend) ? host.Send(op[attr::kChannelId], data) : host.Outfeed(data));
+    HLOV_RETURN_IF_ERROR(op.Is(Opcode::kSend) ? host.Send(op[attr::kChannelId], data)
+                                              : host.Outfeed(data));
     if (op.Is(Opcode::kSend)) absl::c_copy(data, results.begin());
     return results;
   }
-  // A receive takes its data at recv-done, so that both ends of a channel can start before either waits.
+  // A receive takes its data at recv-done, so that both ends of a channel can start before either
+  // waits.
   const Shape& shape = op.shape.element(0);
-  HLOV_ASSIGN_OR_RETURN(const Leaves data,
-                        op.Is(Opcode::kInfeed) ? host.Infeed(shape) : host.Receive(op[attr::kChannelId], shape));
+  HLOV_ASSIGN_OR_RETURN(const Leaves data, op.Is(Opcode::kInfeed)
+                                               ? host.Infeed(shape)
+                                               : host.Receive(op[attr::kChannelId], shape));
   HLOV_RETURN_IF_ERROR(VerifyArguments({shape}, data));
   absl::c_copy(data, results.begin());
   return results;
@@ -180,7 +196,8 @@ Leaves Evaluator::Evaluate(const Instruction& op, Arrays operands) {
     case OpFamily::kStructure:
       if (op.Is(Opcode::kConstant)) return op.literals;
       if (op.Is(Opcode::kAfterAll)) return {Literal()};
-      if (op.Is(Opcode::kGetTupleElement)) operands.remove_prefix(op.operand_shape(0).first_leaf(op[attr::kIndex]));
+      if (op.Is(Opcode::kGetTupleElement))
+        operands.remove_prefix(op.operand_shape(0).first_leaf(op[attr::kIndex]));
       return First(operands, op.shape.leaf_count());
     case OpFamily::kEffect: {
       absl::StatusOr<Leaves> results = EvaluateEffect(op, operands);
@@ -204,7 +221,8 @@ std::vector<Leaves> Evaluator::EvaluateAll(const Computation& computation, Array
       values[op->index] = Evaluate(*op, values[op->operand(0)->index]);
     } else if (!op->Is(Opcode::kParameter)) {
       joined.clear();
-      for (const Instruction* operand : op->operands) absl::c_copy(values[operand->index], std::back_inserter(joined));
+      for (const Instruction* operand : op->operands)
+        absl::c_copy(values[operand->index], std::back_inserter(joined));
       values[op->index] = Evaluate(*op, joined);
     }
     if (options_.watch) options_.watch(*op, values[op->index]);
@@ -221,10 +239,13 @@ absl::Status CheckMemoryNeeded(const Module& module) {
   int64_t total = 0;
   for (const Computation* computation : module.PostOrder()) {
     for (const Instruction* op : computation->instructions()) {
-      const bool shares = Family(op->opcode) == OpFamily::kStructure || Family(op->opcode) == OpFamily::kControl;
-      if (!shares || (op->Is(Opcode::kParameter) && computation == module.entry())) total += op->shape.byte_size();
+      const bool shares =
+          Family(op->opcode) == OpFamily::kStructure || Family(op->opcode) == OpFamily::kControl;
+      if (!shares || (op->Is(Opcode::kParameter) && computation == module.entry()))
+        total += op->shape.byte_size();
       if (total > kMaxRunBytes) {
-        return OverLimit(Describe(*op), ": the module's arrays take more than ", kMaxRunBytes >> 30, " GiB");
+        return OverLimit(Describe(*op), ": the module's arrays take more than ", kMaxRunBytes >> 30,
+                         " GiB");
       }
     }
   }

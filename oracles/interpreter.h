@@ -41,7 +41,8 @@ class Evaluator final : public Applier {
   // `operands` are the leaves of all operands, in order.
   Leaves Evaluate(const Instruction& op, absl::Span<const Literal> operands);
   // The value of every instruction, given the leaves of all parameters.
-  std::vector<Leaves> EvaluateAll(const Computation& computation, absl::Span<const Literal> arguments);
+  std::vector<Leaves> EvaluateAll(const Computation& computation,
+                                  absl::Span<const Literal> arguments);
   Leaves Apply(const Computation& computation, absl::Span<const Literal> arguments) override;
   void NoteUnspecified(const Instruction& op, absl::string_view what) override;
 

@@ -16,7 +16,11 @@ using Stamps = std::vector<Stamp>;
 class Machine {
  public:
   Machine(const Module& module, const MemoryMap& map, const MemoryRunOptions& options)
-      : module_(module), map_(map), order_(options.order), evaluator_(options.interpreter), effects_(module) {
+      : module_(module),
+        map_(map),
+        order_(options.order),
+        evaluator_(options.interpreter),
+        effects_(module) {
     for (const MemoryMap::Block& block : map.blocks()) {
       bytes_.emplace_back(block.size);
       stamps_.emplace_back(block.size);
@@ -41,7 +45,8 @@ class Machine {
     const Stamps outputs = RunComputation(*module_.entry(), parameters, /*live=*/true);
     Leaves results;
     for (int leaf = 0; leaf < std::ssize(outputs); ++leaf) {
-      results.push_back(Read("the caller", {module_.entry()->root(), leaf}, outputs[leaf], /*live=*/true));
+      results.push_back(
+          Read("the caller", {module_.entry()->root(), leaf}, outputs[leaf], /*live=*/true));
     }
     if (!fault_.empty()) return MemoryRun{.fault = fault_};
     HLOV_RETURN_IF_ERROR(evaluator_.status());
@@ -67,8 +72,8 @@ class Machine {
   Stamp Write(Position position, const Literal& value) {
     const ByteRange range = map_[position];
     if (!range.empty() && !map_.blocks()[range.block].read_only.empty()) {
-      Fail(absl::StrCat(position.ToString(), " is written over ", map_.blocks()[range.block].read_only,
-                        ", which is read-only"));
+      Fail(absl::StrCat(position.ToString(), " is written over ",
+                        map_.blocks()[range.block].read_only, ", which is read-only"));
     }
     return Store(position, value);
   }
@@ -80,24 +85,27 @@ class Machine {
     const Stamp* last = first + (range.end - range.begin);
     const Stamp* other = std::find_if(first, last, [&](Stamp each) { return each != wanted; });
     if (live && other != last && running()) {
-      Fail(absl::StrCat(reader, " reads ", position.ToString(), " from ", range.ToString(), " and needs ",
-                        writers_[wanted].ToString(), ", but finds ",
+      Fail(absl::StrCat(reader, " reads ", position.ToString(), " from ", range.ToString(),
+                        " and needs ", writers_[wanted].ToString(), ", but finds ",
                         *other == 0 ? "nothing written" : writers_[*other].ToString(),
                         writers_[*other] == writers_[wanted] ? " of a later trip" : ""));
     }
     return Literal::FromMemory(position.shape(), &bytes_[range.block][range.begin]);
   }
 
-  Stamps RunComputation(const Computation& computation, absl::Span<const Stamp> arguments, bool live) {
+  Stamps RunComputation(const Computation& computation, absl::Span<const Stamp> arguments,
+                        bool live) {
     std::vector<Stamps> values(computation.size());
     for (const Instruction* parameter : computation.parameters()) {
-      values[parameter->index].assign(arguments.begin(), arguments.begin() + parameter->shape.leaf_count());
+      values[parameter->index].assign(arguments.begin(),
+                                      arguments.begin() + parameter->shape.leaf_count());
       arguments.remove_prefix(parameter->shape.leaf_count());
     }
     const std::vector<bool>& matters = live_.at(&computation);
     for (Instruction* op : order_ ? order_(computation) : computation.instructions()) {
       if (!evaluator_.Spend(1) || !running()) return Stamps(computation.root()->shape.leaf_count());
-      if (!op->Is(Opcode::kParameter)) values[op->index] = RunInstruction(*op, values, live && matters[op->index]);
+      if (!op->Is(Opcode::kParameter))
+        values[op->index] = RunInstruction(*op, values, live && matters[op->index]);
     }
     return std::move(values[computation.root()->index]);
   }
@@ -105,18 +113,22 @@ class Machine {
   Stamps RunControl(Instruction& op, const std::vector<Stamps>& values, bool live) {
     if (op.Is(Opcode::kWhile)) {
       Stamps state = values[op.operand(0)->index];
-      while (Read(op.name, {op.condition()->root(), 0}, RunComputation(*op.condition(), state, live)[0], live).Int(0) != 0 &&
+      while (Read(op.name, {op.condition()->root(), 0},
+                  RunComputation(*op.condition(), state, live)[0], live)
+                     .Int(0) != 0 &&
              running()) {
         state = RunComputation(*op.body(), state, live);
       }
       return state;
     }
     if (op.Is(Opcode::kConditional)) {
-      const int64_t branch = BranchTaken(op, Read(op.name, {op.operand(0), 0}, values[op.operand(0)->index][0], live));
+      const int64_t branch =
+          BranchTaken(op, Read(op.name, {op.operand(0), 0}, values[op.operand(0)->index][0], live));
       return RunComputation(*op.callees[branch], values[op.operand(branch + 1)->index], live);
     }
     Stamps arguments;
-    for (const Instruction* operand : op.operands) absl::c_copy(values[operand->index], std::back_inserter(arguments));
+    for (const Instruction* operand : op.operands)
+      absl::c_copy(values[operand->index], std::back_inserter(arguments));
     return RunComputation(*op.callee(), arguments, live);
   }
 
@@ -124,19 +136,22 @@ class Machine {
     if (op.Is(Opcode::kConstant)) return constants_[&op];
     if (RunsCalleesInMemory(op)) return RunControl(op, values, live);
     Stamps results;
-    for (const auto& [source, leaf] : ForwardedLeaves(op)) results.push_back(values[source->index][leaf]);
+    for (const auto& [source, leaf] : ForwardedLeaves(op))
+      results.push_back(values[source->index][leaf]);
     if (std::ssize(results) == op.shape.leaf_count() && !effects_.In(op)) return results;
 
     Leaves operands;
     for (Instruction* operand : op.operands) {
       for (int leaf = 0; leaf < operand->shape.leaf_count(); ++leaf) {
-        operands.push_back(Read(op.name, {operand, leaf}, values[operand->index][leaf], live && !op.Is(Opcode::kAfterAll)));
+        operands.push_back(Read(op.name, {operand, leaf}, values[operand->index][leaf],
+                                live && !op.Is(Opcode::kAfterAll)));
       }
     }
     if (!running()) return Stamps(op.shape.leaf_count());
     const Leaves computed = evaluator_.Evaluate(op, operands);
     if (live && running()) {
-      if (auto conflict = FindElementConflict(op, operands, map_, evaluator_)) Fail(*std::move(conflict));
+      if (auto conflict = FindElementConflict(op, operands, map_, evaluator_))
+        Fail(*std::move(conflict));
     }
     for (int leaf = static_cast<int>(results.size()); leaf < op.shape.leaf_count(); ++leaf) {
       results.push_back(Write({&op, leaf}, computed[leaf]));
@@ -185,6 +200,13 @@ InstructionOrder RandomOrders(uint64_t seed) {
     }
     return order;
   };
+}
+
+Module InRandomOrder(const Module& module, uint64_t seed) {
+  Module shuffled = module.Clone();
+  const InstructionOrder order = RandomOrders(seed);
+  for (Computation* computation : shuffled.PostOrder()) computation->Reorder(order(*computation));
+  return shuffled;
 }
 
 absl::StatusOr<MemoryRun> RunInMemory(const Module& module, absl::Span<const Literal> arguments,

@@ -17,6 +17,8 @@ using InstructionOrder = std::function<std::vector<Instruction*>(const Computati
 
 // Another order that data and control edges allow, each time that it is asked.
 InstructionOrder RandomOrders(uint64_t seed);
+// A copy of the module that lists each computation in such an order.
+Module InRandomOrder(const Module& module, uint64_t seed);
 
 struct MemoryRunOptions {
   InterpreterOptions interpreter;

@@ -11,8 +11,10 @@ namespace {
 
 bool Close(double a, double b, Tolerance tolerance) {
   if (std::isnan(a) || std::isnan(b)) return std::isnan(a) && std::isnan(b);
-  if (tolerance.relative == 0 && tolerance.absolute == 0) return a == b && std::signbit(a) == std::signbit(b);
-  return a == b || (std::isfinite(a) && std::fabs(a - b) <= tolerance.absolute + tolerance.relative * std::fabs(a));
+  if (tolerance.relative == 0 && tolerance.absolute == 0)
+    return a == b && std::signbit(a) == std::signbit(b);
+  return a == b || (std::isfinite(a) &&
+                    std::fabs(a - b) <= tolerance.absolute + tolerance.relative * std::fabs(a));
 }
 
 bool SameElement(const Literal& a, const Literal& b, int64_t i, Tolerance tolerance) {
@@ -31,12 +33,14 @@ std::string UnorderedEffects(const Module& module) {
     int previous = -1;
     for (const Instruction* op : computation->instructions()) {
       for (const InstructionList* inputs : {&op->operands, &op->control_predecessors}) {
-        for (const Instruction* input : *inputs) latest[op->index] = std::max(latest[op->index], latest[input->index]);
+        for (const Instruction* input : *inputs)
+          latest[op->index] = std::max(latest[op->index], latest[input->index]);
       }
       // Nothing outside sees these two.
       if (!effects.In(*op) || op->Is(Opcode::kRecv) || op->Is(Opcode::kSendDone)) continue;
       if (latest[op->index] != previous) {
-        return absl::StrCat(computation->instructions()[previous]->name, " and ", op->name, " may run in either order");
+        return absl::StrCat(computation->instructions()[previous]->name, " and ", op->name,
+                            " may run in either order");
       }
       latest[op->index] = previous = op->index;
     }
@@ -48,7 +52,8 @@ std::string UnorderedEffects(const Module& module) {
 
 Leaves RecordingHost::Supply(std::string what, const Shape& shape) {
   Leaves data;
-  for (const Shape& leaf : shape.leaves()) data.push_back(RandomLiteral(leaf, ValueRange::kModerate, random_));
+  for (const Shape& leaf : shape.leaves())
+    data.push_back(RandomLiteral(leaf, ValueRange::kExactSums, random_));
   events_.push_back({std::move(what), data});
   return data;
 }
@@ -69,47 +74,72 @@ absl::Status RecordingHost::Send(int64_t channel, Leaves data) {
   return absl::OkStatus();
 }
 
-absl::Status RecordingHost::CustomCall(absl::string_view target, absl::Span<const BufferView>,
-                                       absl::Span<const BufferView>) {
-  return Unsupported("no function is registered for the custom call ", target);
+absl::Status RecordingHost::CustomCall(absl::string_view target,
+                                       absl::Span<const BufferView> operands,
+                                       absl::Span<const BufferView> results) {
+  if (target != kScrambleTarget)
+    return Unsupported("no function is registered for the custom call ", target);
+  if (operands.empty() || results.size() != 1 || !IsInteger(results[0].shape.type()) ||
+      !absl::c_all_of(operands, [&](const BufferView& each) {
+        return each.shape.Compatible(results[0].shape);
+      })) {
+    return Invalid(target, " takes and gives integer arrays of one shape");
+  }
+  const int64_t size = results[0].shape.byte_size();
+  for (int64_t i = 0; i < size; ++i) {
+    results[0].data[i] = operands[0].data[i] ^ static_cast<std::byte>(i % 3);
+    for (const BufferView& other : operands.subspan(1))
+      results[0].data[i] ^= other.data[size - 1 - i];
+  }
+  return absl::OkStatus();
 }
 
-absl::StatusOr<Observation> Observe(const Module& module, absl::Span<const Literal> arguments, int64_t max_steps) {
+absl::StatusOr<Observation> Observe(const Module& module, absl::Span<const Literal> arguments,
+                                    int64_t max_steps) {
   RecordingHost host;
-  HLOV_ASSIGN_OR_RETURN(Interpretation run, Interpret(module, arguments, {.host = &host, .max_steps = max_steps}));
-  if (run.unspecified.empty() && host.events().size() > 1) run.unspecified = UnorderedEffects(module);
+  HLOV_ASSIGN_OR_RETURN(Interpretation run,
+                        Interpret(module, arguments, {.host = &host, .max_steps = max_steps}));
+  if (run.unspecified.empty() && host.events().size() > 1)
+    run.unspecified = UnorderedEffects(module);
   return Observation{std::move(run.results), host.events(), std::move(run.unspecified)};
 }
 
-std::optional<std::string> FindDifference(absl::Span<const Literal> expected, absl::Span<const Literal> actual,
-                                          Tolerance tolerance) {
+std::optional<std::string> FindDifference(absl::Span<const Literal> expected,
+                                          absl::Span<const Literal> actual, Tolerance tolerance) {
   if (expected.size() != actual.size()) {
     return absl::StrCat("there are ", actual.size(), " outputs, not ", expected.size());
   }
   for (size_t leaf = 0; leaf < expected.size(); ++leaf) {
     const Shape& shape = expected[leaf].shape();
     if (!shape.Compatible(actual[leaf].shape())) {
-      return absl::StrCat("output ", leaf, " is ", actual[leaf].shape().ToStringWithoutLayouts(), ", not ",
-                          shape.ToStringWithoutLayouts());
+      return absl::StrCat("output ", leaf, " is ", actual[leaf].shape().ToStringWithoutLayouts(),
+                          ", not ", shape.ToStringWithoutLayouts());
     }
     for (int64_t i = 0; i < shape.element_count(); ++i) {
       if (SameElement(expected[leaf], actual[leaf], i, tolerance)) continue;
-      return absl::StrCat("output ", leaf, shape.rank() == 0 ? "" : " at " + AttributeText(RowMajorIndex(i, shape.dimensions())),
-                          " is ", ElementText(actual[leaf], i), ", not ", ElementText(expected[leaf], i));
+      return absl::StrCat(
+          "output ", leaf,
+          shape.rank() == 0 ? "" : " at " + AttributeText(RowMajorIndex(i, shape.dimensions())),
+          " is ", ElementText(actual[leaf], i), ", not ", ElementText(expected[leaf], i));
     }
   }
   return std::nullopt;
 }
 
-std::optional<std::string> FindDifference(const Observation& expected, const Observation& actual) {
+std::optional<std::string> FindDifference(const Observation& expected, const Observation& actual,
+                                          Tolerance tolerance) {
   for (size_t i = 0; i < std::max(expected.events.size(), actual.events.size()); ++i) {
-    const auto what = [&](const Observation& run) { return i < run.events.size() ? run.events[i].what : "none"; };
-    if (what(expected) != what(actual)) return absl::StrCat("effect ", i, " is ", what(actual), ", not ", what(expected));
-    if (const auto difference = FindDifference(expected.events[i].data, actual.events[i].data)) {
+    const auto what = [&](const Observation& run) {
+      return i < run.events.size() ? run.events[i].what : "none";
+    };
+    if (what(expected) != what(actual))
+      return absl::StrCat("effect ", i, " is ", what(actual), ", not ", what(expected));
+    if (const auto difference =
+            FindDifference(expected.events[i].data, actual.events[i].data, tolerance)) {
       return absl::StrCat("in effect ", i, " (", what(actual), "), ", *difference);
     }
   }
-  return FindDifference(expected.results, actual.results);
+  return FindDifference(expected.results, actual.results, tolerance);
 }
 
 }  // namespace hlov

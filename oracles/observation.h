@@ -16,8 +16,12 @@ struct Event {
   Leaves data;
 };
 
-// A host that answers with seeded values and records what it is asked.
-// It knows no custom call.
+// A custom call on integer arrays, for generated modules. Its result depends on where each byte
+// lies, and may take the buffer of the first operand, whose size it has.
+inline constexpr absl::string_view kScrambleTarget = "hlov.scramble";
+
+// A host that answers with seeded values and records what it is asked. It knows only that custom
+// call.
 class RecordingHost final : public Host {
  public:
   explicit RecordingHost(uint64_t seed = 0) : random_(seed) {}
@@ -46,7 +50,8 @@ struct Observation {
 };
 
 // Runs the reference interpreter with a RecordingHost.
-absl::StatusOr<Observation> Observe(const Module& module, absl::Span<const Literal> arguments, int64_t max_steps);
+absl::StatusOr<Observation> Observe(const Module& module, absl::Span<const Literal> arguments,
+                                    int64_t max_steps);
 
 // How far apart two floats may be. By default they need the same bits; all NaNs are always equal.
 struct Tolerance {
@@ -55,8 +60,10 @@ struct Tolerance {
 };
 
 // Describes the first difference, if there is one.
-std::optional<std::string> FindDifference(absl::Span<const Literal> expected, absl::Span<const Literal> actual,
+std::optional<std::string> FindDifference(absl::Span<const Literal> expected,
+                                          absl::Span<const Literal> actual,
                                           Tolerance tolerance = {});
-std::optional<std::string> FindDifference(const Observation& expected, const Observation& actual);
+std::optional<std::string> FindDifference(const Observation& expected, const Observation& actual,
+                                          Tolerance tolerance = {});
 
 }  // namespace hlov

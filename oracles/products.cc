@@ -29,7 +29,8 @@ class Sums {
     }
     const Complex a = lhs_.Complex(l);
     const Complex b = rhs_.Complex(r);
-    product_.SetComplex(0, {a.real() * b.real() - a.imag() * b.imag(), a.real() * b.imag() + a.imag() * b.real()});
+    product_.SetComplex(
+        0, {a.real() * b.real() - a.imag() * b.imag(), a.real() * b.imag() + a.imag() * b.real()});
     sums_.SetComplex(s, sums_.Complex(s) + product_.Complex(0));
   }
 
@@ -43,9 +44,10 @@ class Sums {
   Literal product_;
 };
 
-// Transforms one dimension of a c128 array, making `outputs` of its `length` frequencies or samples.
-// Inputs that are missing are the conjugates of their mirror images.
-Literal Transform(const Literal& from, int64_t dimension, int64_t length, int64_t outputs, bool inverse) {
+// Transforms one dimension of a c128 array, making `outputs` of its `length` frequencies or
+// samples. Inputs that are missing are the conjugates of their mirror images.
+Literal Transform(const Literal& from, int64_t dimension, int64_t length, int64_t outputs,
+                  bool inverse) {
   IntList sizes = from.shape().dimensions();
   const int64_t inputs = std::exchange(sizes[dimension], outputs);
   Literal to(Shape::Array(ElementType::kC128, sizes));
@@ -55,8 +57,10 @@ Literal Transform(const Literal& from, int64_t dimension, int64_t length, int64_
     for (int64_t n = 0; n < length; ++n) {
       source[dimension] = n < inputs ? n : length - n;
       const Complex value = from.Complex(RowMajorOffset(source, from.shape().dimensions()));
-      const double turns = static_cast<double>(n * index[dimension] % length) / static_cast<double>(length);
-      sum += (n < inputs ? value : std::conj(value)) * std::polar(1.0, (inverse ? 2 : -2) * std::numbers::pi * turns);
+      const double turns =
+          static_cast<double>(n * index[dimension] % length) / static_cast<double>(length);
+      sum += (n < inputs ? value : std::conj(value)) *
+             std::polar(1.0, (inverse ? 2 : -2) * std::numbers::pi * turns);
     }
     to.SetComplex(RowMajorOffset(index, sizes), inverse ? sum / static_cast<double>(length) : sum);
   });
@@ -73,14 +77,17 @@ Literal EvaluateDot(const Instruction& dot, const Literal& lhs, const Literal& r
     const IntSpan rhs_free = lhs_free.subspan(d.lhs.free.size());
     ForEachIndex(Pick(lhs.shape().dimensions(), d.lhs.contracting), [&](const IntList& k) {
       sums.Add(index,
-               Merge(lhs.shape().rank(), {{d.lhs.batch, index}, {d.lhs.free, lhs_free}, {d.lhs.contracting, k}}),
-               Merge(rhs.shape().rank(), {{d.rhs.batch, index}, {d.rhs.free, rhs_free}, {d.rhs.contracting, k}}));
+               Merge(lhs.shape().rank(),
+                     {{d.lhs.batch, index}, {d.lhs.free, lhs_free}, {d.lhs.contracting, k}}),
+               Merge(rhs.shape().rank(),
+                     {{d.rhs.batch, index}, {d.rhs.free, rhs_free}, {d.rhs.contracting, k}}));
     });
   });
   return sums.As(dot.shape.type());
 }
 
-Literal EvaluateConvolution(const Instruction& convolution, const Literal& input, const Literal& kernel) {
+Literal EvaluateConvolution(const Instruction& convolution, const Literal& input,
+                            const Literal& kernel) {
   const ConvolutionRoles& roles = convolution[attr::kDimLabels];
   const Window& window = convolution[attr::kWindow];
   const int64_t rank = convolution.shape.rank();

@@ -1,4 +1,5 @@
-// The ops that sum products. Sums start from zero and run in row-major order of what is summed over.
+// The ops that sum products. Sums start from zero and run in row-major order of what is summed
+// over.
 #pragma once
 
 #include "hlov/core/ir/module.h"
@@ -6,7 +7,8 @@
 namespace hlov {
 
 Literal EvaluateDot(const Instruction& dot, const Literal& lhs, const Literal& rhs);
-Literal EvaluateConvolution(const Instruction& convolution, const Literal& input, const Literal& kernel);
+Literal EvaluateConvolution(const Instruction& convolution, const Literal& input,
+                            const Literal& kernel);
 // By the definition of the transform, in double, with one rounding at the end.
 Literal EvaluateFft(const Instruction& fft, const Literal& operand);
 

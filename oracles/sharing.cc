@@ -10,7 +10,8 @@ std::optional<Position> Unwrap(Position position) {
   const Instruction& op = *position.instruction;
   if (op.Is(Opcode::kBitcast)) return Position{op.operand(0), 0};
   if (op.Is(Opcode::kGetTupleElement)) {
-    return Position{op.operand(0), op.operand_shape(0).first_leaf(op[attr::kIndex]) + position.leaf};
+    return Position{op.operand(0),
+                    op.operand_shape(0).first_leaf(op[attr::kIndex]) + position.leaf};
   }
   if (!op.Is(Opcode::kTuple)) return std::nullopt;
   const int64_t element = op.shape.PathToLeaf(position.leaf)[0];
@@ -44,8 +45,9 @@ std::vector<Position> ForwardedLeaves(const Instruction& op) {
     for (Instruction* element : op.operands) forward(element, 0, element->shape.leaf_count());
   } else if (op.Is(Opcode::kGetTupleElement)) {
     forward(op.operand(0), op.operand_shape(0).first_leaf(op[attr::kIndex]), op.shape.leaf_count());
-  } else if (op.Is(Opcode::kBitcast) || op.Is(Opcode::kOptBarrier) || op.Is(Opcode::kAddDependency) ||
-             op.Is(Opcode::kSend) || (op.Is(Opcode::kCopy) && op.shape.is_tuple())) {
+  } else if (op.Is(Opcode::kBitcast) || op.Is(Opcode::kOptBarrier) ||
+             op.Is(Opcode::kAddDependency) || op.Is(Opcode::kSend) ||
+             (op.Is(Opcode::kCopy) && op.shape.is_tuple())) {
     forward(op.operand(0), 0, op.operand_shape(0).leaf_count());
   }
   return sources;
@@ -54,9 +56,11 @@ std::vector<Position> ForwardedLeaves(const Instruction& op) {
 std::vector<Overwrite> Overwrites(const Instruction& op) {
   std::vector<Overwrite> overwrites;
   if (op.Is(Opcode::kDynamicUpdateSlice) || op.Is(Opcode::kScatter)) {
-    for (int i = 0; i < op.shape.leaf_count(); ++i) overwrites.push_back({i, i, {op.operand(i), 0}, &op});
+    for (int i = 0; i < op.shape.leaf_count(); ++i)
+      overwrites.push_back({i, i, {op.operand(i), 0}, &op});
   } else if (op.Is(Opcode::kRecvDone)) {
-    for (int i = 0; i < op.shape.element(0).leaf_count(); ++i) overwrites.push_back({i, 0, {op.operand(0), i}});
+    for (int i = 0; i < op.shape.element(0).leaf_count(); ++i)
+      overwrites.push_back({i, 0, {op.operand(0), i}});
   } else if (op.Is(Opcode::kFusion)) {
     AddFusedOverwrites(op, overwrites);
   }
@@ -99,7 +103,9 @@ std::vector<bool> LiveInstructions(const Computation& computation, const Effects
   return live;
 }
 
-std::string ByteRange::ToString() const { return absl::StrCat("bytes [", begin, ", ", end, ") of buffer ", block); }
+std::string ByteRange::ToString() const {
+  return absl::StrCat("bytes [", begin, ", ", end, ") of buffer ", block);
+}
 
 MemoryMap::MemoryMap(const Module& module, const BufferPlan* plan) {
   const std::vector<const Computation*> computations = SequencedComputations(module);
@@ -119,7 +125,8 @@ MemoryMap::MemoryMap(const Module& module, const BufferPlan* plan) {
   }
   starts_.resize(positions_.size());
   plan ? PlaceByPlan(*plan) : PlaceInOwnBlocks();
-  for (int number = 0; number < std::ssize(positions_); ++number) starts_[number] = starts_[Group(number)];
+  for (int number = 0; number < std::ssize(positions_); ++number)
+    starts_[number] = starts_[Group(number)];
   if (fault_.empty()) CheckEntry(module, plan);
 }
 
@@ -166,11 +173,14 @@ void MemoryMap::PlaceInOwnBlocks() {
 }
 
 void MemoryMap::PlaceByPlan(const BufferPlan& plan) {
-  for (const BufferPlan::Allocation& allocation : plan.allocations) blocks_.push_back({allocation.size});
+  for (const BufferPlan::Allocation& allocation : plan.allocations)
+    blocks_.push_back({allocation.size});
   absl::flat_hash_map<absl::string_view, Instruction*> named;
   for (const Position& position : positions_) {
-    if (named.emplace(position.instruction->name, position.instruction).first->second != position.instruction) {
-      return Fail(absl::StrCat("a plan cannot tell apart two instructions named ", position.instruction->name));
+    if (named.emplace(position.instruction->name, position.instruction).first->second !=
+        position.instruction) {
+      return Fail(absl::StrCat("a plan cannot tell apart two instructions named ",
+                               position.instruction->name));
     }
   }
   std::vector<Position> placed_by(positions_.size());
@@ -184,15 +194,17 @@ void MemoryMap::PlaceByPlan(const BufferPlan& plan) {
     const ByteRange range{slice.allocation, slice.offset, slice.offset + size};
     if (range.block < 0 || range.block >= std::ssize(blocks_) || range.begin < 0 ||
         range.end > blocks_[range.block].size || slice.size < size) {
-      return Fail(absl::StrCat(position.ToString(), " needs ", range.ToString(), ", which the plan does not have"));
+      return Fail(absl::StrCat(position.ToString(), " needs ", range.ToString(),
+                               ", which the plan does not have"));
     }
     if (range.begin % ByteWidth(ComponentType(position.shape().type())) != 0) {
       return Fail(absl::StrCat(position.ToString(), " is not aligned at ", range.ToString()));
     }
     const int group = Group(Number(position));
     if (starts_[group] && *starts_[group] != range) {
-      return Fail(absl::StrCat(position.ToString(), " must share a buffer with ", placed_by[group].ToString(),
-                               ", but they have ", range.ToString(), " and ", starts_[group]->ToString()));
+      return Fail(absl::StrCat(position.ToString(), " must share a buffer with ",
+                               placed_by[group].ToString(), ", but they have ", range.ToString(),
+                               " and ", starts_[group]->ToString()));
     }
     starts_[group] = range;
     placed_by[group] = position;
@@ -207,7 +219,8 @@ void MemoryMap::PlaceByPlan(const BufferPlan& plan) {
 void MemoryMap::CheckEntry(const Module& module, const BufferPlan* plan) {
   using Kind = BufferPlan::Allocation::Kind;
   absl::flat_hash_map<Position, int> donated_to;
-  for (const Donation& donation : module.donations()) donated_to[donation.parameter] = donation.output_leaf;
+  for (const Donation& donation : module.donations())
+    donated_to[donation.parameter] = donation.output_leaf;
   // Each block has one owner at most: a constant, a parameter, or an output and its donor.
   std::vector<std::string> owners(blocks_.size());
   absl::flat_hash_map<int, int> donated_blocks;
@@ -215,7 +228,8 @@ void MemoryMap::CheckEntry(const Module& module, const BufferPlan* plan) {
     const Instruction& op = *position.instruction;
     const bool constant = op.Is(Opcode::kConstant);
     const ByteRange range = (*this)[position];
-    if (range.empty() || !(constant || (op.Is(Opcode::kParameter) && op.parent == module.entry()))) continue;
+    if (range.empty() || !(constant || (op.Is(Opcode::kParameter) && op.parent == module.entry())))
+      continue;
     owners[range.block] = (constant ? "the constant " : "the parameter ") + position.ToString();
     if (donated_to.contains(position)) {
       donated_blocks[donated_to[position]] = range.block;
@@ -225,7 +239,8 @@ void MemoryMap::CheckEntry(const Module& module, const BufferPlan* plan) {
     if (!plan) continue;
     const BufferPlan::Allocation& allocation = plan->allocations[range.block];
     if (range.begin != 0 || allocation.kind != (constant ? Kind::kConstant : Kind::kParameter) ||
-        (!constant && (allocation.parameter != op.parameter_number || allocation.parameter_leaf != position.leaf))) {
+        (!constant && (allocation.parameter != op.parameter_number ||
+                       allocation.parameter_leaf != position.leaf))) {
       return Fail(absl::StrCat(owners[range.block], " is not in its own allocation"));
     }
   }
@@ -237,10 +252,12 @@ void MemoryMap::CheckEntry(const Module& module, const BufferPlan* plan) {
                          !owner.starts_with("output");
     if (!owner.empty() && !donated) {
       const std::string& read_only = blocks_[range.block].read_only;
-      return Fail(absl::StrCat("output ", leaf, " shares its buffer with ", read_only.empty() ? owner : read_only));
+      return Fail(absl::StrCat("output ", leaf, " shares its buffer with ",
+                               read_only.empty() ? owner : read_only));
     }
     if (plan && (range.begin != 0 || !plan->allocations[range.block].live_out)) {
-      return Fail(absl::StrCat("output ", leaf, " is not at the start of an allocation that outlives the run"));
+      return Fail(absl::StrCat("output ", leaf,
+                               " is not at the start of an allocation that outlives the run"));
     }
     owner = absl::StrCat("output ", leaf);
   }

@@ -67,7 +67,9 @@ class MemoryMap {
   ByteRange operator[](Position position) const;
 
  private:
-  int Number(Position position) const { return first_number_.at(position.instruction) + position.leaf; }
+  int Number(Position position) const {
+    return first_number_.at(position.instruction) + position.leaf;
+  }
   int Group(int number);
   void Join(Position a, Position b);
   void JoinWhatMustShare(Instruction& op);

@@ -20,16 +20,21 @@ class OutputElement {
   explicit OutputElement(uint64_t seed) : seed_(seed) {}
 
   // `callers` are the calls and fusions that lead to the position, outermost first.
-  std::optional<Literal> At(Position position, IntSpan index, absl::Span<const Instruction* const> callers) {
+  std::optional<Literal> At(Position position, IntSpan index,
+                            absl::Span<const Instruction* const> callers) {
     const Instruction& op = *position.instruction;
     if (--budget_ < 0 || !op.shape.is_plain()) return std::nullopt;
-    if (op.has_value()) return op.literals[position.leaf].Element(RowMajorOffset(index, position.shape().dimensions()));
+    if (op.has_value())
+      return op.literals[position.leaf].Element(
+          RowMajorOffset(index, position.shape().dimensions()));
     if (op.Is(Opcode::kParameter)) {
       if (!callers.empty()) {
-        return At({callers.back()->operand(op.parameter_number), position.leaf}, index, callers.first(callers.size() - 1));
+        return At({callers.back()->operand(op.parameter_number), position.leaf}, index,
+                  callers.first(callers.size() - 1));
       }
       int argument = position.leaf;
-      for (int64_t i = 0; i < op.parameter_number; ++i) argument += op.parent->parameter(i)->shape.leaf_count();
+      for (int64_t i = 0; i < op.parameter_number; ++i)
+        argument += op.parent->parameter(i)->shape.leaf_count();
       return SeededElement(position.shape().type(), seed_ + argument, index);
     }
     if (op.Is(Opcode::kCall) || op.Is(Opcode::kFusion)) {
@@ -39,10 +44,14 @@ class OutputElement {
     }
     if (op.Is(Opcode::kCopy)) return At({op.operand(0), position.leaf}, index, callers);
     if (IsElementByElement(op)) {
-      return EvaluateAt(op, index, [&](int operand, IntSpan at) { return At({op.operand(operand), 0}, at, callers); });
+      return EvaluateAt(op, index, [&](int operand, IntSpan at) {
+        return At({op.operand(operand), 0}, at, callers);
+      });
     }
-    const std::vector<Position> forwarded = op.Is(Opcode::kBitcast) ? std::vector<Position>{} : ForwardedLeaves(op);
-    return position.leaf < std::ssize(forwarded) ? At(forwarded[position.leaf], index, callers) : std::nullopt;
+    const std::vector<Position> forwarded =
+        op.Is(Opcode::kBitcast) ? std::vector<Position>{} : ForwardedLeaves(op);
+    return position.leaf < std::ssize(forwarded) ? At(forwarded[position.leaf], index, callers)
+                                                 : std::nullopt;
   }
 
  private:
@@ -54,20 +63,26 @@ class OutputElement {
 }  // namespace
 
 bool IsElementByElement(const Instruction& op) {
-  if (op.Is(Opcode::kBitcast) || op.Is(Opcode::kBitcastConvert)) return ByteWidth(op.shape.type()) == ByteWidth(op.operand_shape(0).type());
-  return IsElementwise(op.opcode) || op.Is(Opcode::kIota) || (Family(op.opcode) == OpFamily::kMovement && !op.Is(Opcode::kGather));
+  if (op.Is(Opcode::kBitcast) || op.Is(Opcode::kBitcastConvert))
+    return ByteWidth(op.shape.type()) == ByteWidth(op.operand_shape(0).type());
+  return IsElementwise(op.opcode) || op.Is(Opcode::kIota) ||
+         (Family(op.opcode) == OpFamily::kMovement && !op.Is(Opcode::kGather));
 }
 
 std::optional<Literal> EvaluateAt(const Instruction& op, IntSpan index, ElementSource source) {
   const Shape scalar = Shape::Scalar(op.shape.type());
-  if (op.Is(Opcode::kIota)) return Converted(Literal::OfInt(ElementType::kS64, index[op[attr::kIotaDimension]]), scalar.type());
+  if (op.Is(Opcode::kIota))
+    return Converted(Literal::OfInt(ElementType::kS64, index[op[attr::kIotaDimension]]),
+                     scalar.type());
   if (op.Is(Opcode::kBitcast) || op.Is(Opcode::kBitcastConvert)) {
     const std::optional<Literal> bits =
-        op.Is(Opcode::kBitcast) ? source(0, IndexAtByte(op.operand_shape(0), ByteOffset(op.shape, index))) : source(0, index);
+        op.Is(Opcode::kBitcast)
+            ? source(0, IndexAtByte(op.operand_shape(0), ByteOffset(op.shape, index)))
+            : source(0, index);
     return bits ? std::optional(bits->Reinterpreted(scalar)) : std::nullopt;
   }
   // A movement needs the values of its start indices only.
-  const int first = IsElementwise(op.opcode)               ? 0
+  const int first = IsElementwise(op.opcode)             ? 0
                     : op.Is(Opcode::kDynamicSlice)       ? 1
                     : op.Is(Opcode::kDynamicUpdateSlice) ? 2
                                                          : op.operand_count();
@@ -91,12 +106,15 @@ Literal SeededElement(ElementType type, uint64_t seed, IntSpan index) {
     element.SetComplex(0, {real(bits), real(Mix(bits))});
   } else {
     // Half of the integers are small, so that comparisons and indices go both ways.
-    element.SetInt(0, static_cast<int64_t>(IsPred(type) ? bits % 2 : bits % 2 == 0 ? bits >> 61 : Mix(bits)));
+    element.SetInt(0, static_cast<int64_t>(IsPred(type)    ? bits % 2
+                                           : bits % 2 == 0 ? bits >> 61
+                                                           : Mix(bits)));
   }
   return element;
 }
 
-std::optional<Literal> EvaluateOutputElement(const Module& module, int leaf, IntSpan index, uint64_t seed) {
+std::optional<Literal> EvaluateOutputElement(const Module& module, int leaf, IntSpan index,
+                                             uint64_t seed) {
   return OutputElement(seed).At({module.entry()->root(), leaf}, index, {});
 }
 

@@ -9,12 +9,15 @@
 namespace hlov {
 namespace {
 
-bool IsPlainCopy(const Instruction& op) { return op.Is(Opcode::kCopy) && op.shape.is_array() && op.shape == op.operand_shape(0); }
+bool IsPlainCopy(const Instruction& op) {
+  return op.Is(Opcode::kCopy) && op.shape.is_array() && op.shape == op.operand_shape(0);
+}
 
 int64_t CountPlainCopies(const Module& module) {
   int64_t count = 0;
   for (const Computation* computation : SequencedPostOrder(module)) {
-    count += absl::c_count_if(computation->instructions(), [](const Instruction* op) { return IsPlainCopy(*op); });
+    count += absl::c_count_if(computation->instructions(),
+                              [](const Instruction* op) { return IsPlainCopy(*op); });
   }
   return count;
 }
@@ -22,7 +25,9 @@ int64_t CountPlainCopies(const Module& module) {
 Module WithoutCopies(const Module& module, absl::FunctionRef<bool(const Instruction&)> doomed) {
   Module stripped = module.Clone();
   for (Computation* computation : SequencedPostOrder(stripped)) {
-    Rewrite(*computation, [&](Instruction& op, Builder&) { return IsPlainCopy(op) && doomed(op) ? op.operand(0) : nullptr; });
+    Rewrite(*computation, [&](Instruction& op, Builder&) {
+      return IsPlainCopy(op) && doomed(op) ? op.operand(0) : nullptr;
+    });
   }
   return stripped;
 }
@@ -54,7 +59,9 @@ std::vector<CopyExplanation> ExplainCopies(const Module& module) {
   for (const Computation* computation : SequencedPostOrder(module)) {
     for (const Instruction* op : computation->instructions()) {
       if (!op->Is(Opcode::kCopy) || !op->shape.is_array()) continue;
-      std::string reason = absl::StrCat(op->operand(0)->name, " is laid out as ", op->operand_shape(0).ToString(), ", and is needed as ", op->shape.ToString());
+      std::string reason =
+          absl::StrCat(op->operand(0)->name, " is laid out as ", op->operand_shape(0).ToString(),
+                       ", and is needed as ", op->shape.ToString());
       if (IsPlainCopy(*op)) {
         Module without = WithoutCopies(module, [&](const Instruction& each) {
           return each.name == op->name && each.parent->name() == computation->name();
@@ -63,7 +70,8 @@ std::vector<CopyExplanation> ExplainCopies(const Module& module) {
         const std::vector<std::string> collisions = ResolveInterference(without).collisions;
         reason = collisions.empty() ? "nothing would collide without it" : collisions[0];
       }
-      explanations.push_back({computation->name(), op->name, op->shape.byte_size(), std::move(reason)});
+      explanations.push_back(
+          {computation->name(), op->name, op->shape.byte_size(), std::move(reason)});
     }
   }
   return explanations;

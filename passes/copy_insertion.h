@@ -7,9 +7,9 @@
 
 namespace hlov {
 
-// Makes the module safe in place, in every order that its edges allow, with as few copies as it can.
-// It prefers a control edge to a copy, and removes copies that are not needed. A second run changes
-// nothing.
+// Makes the module safe in place, in every order that its edges allow, with as few copies as it
+// can. It prefers a control edge to a copy, and removes copies that are not needed. A second run
+// changes nothing.
 bool InsertCopies(Module& module);
 
 struct CopyExplanation {

@@ -6,8 +6,10 @@ namespace {
 
 // Everything but the operands and callees that decides what an instruction computes.
 std::string Signature(const Instruction& op) {
-  std::string text = absl::StrCat(op.op_name(), " ", op.shape.ToString(), " ", op.attributes.Signature(), " ", op.parameter_number, " ");
-  for (const Literal& literal : op.literals) text.append(reinterpret_cast<const char*>(literal.bytes().data()), literal.bytes().size());
+  std::string text = absl::StrCat(op.op_name(), " ", op.shape.ToString(), " ",
+                                  op.attributes.Signature(), " ", op.parameter_number, " ");
+  for (const Literal& literal : op.literals)
+    text.append(reinterpret_cast<const char*>(literal.bytes().data()), literal.bytes().size());
   return text;
 }
 
@@ -15,7 +17,8 @@ class Numbering {
  public:
   // Equal for computations that have the same instructions in the same order.
   int Of(const Computation& computation) {
-    if (const auto known = numbers_.find(&computation); known != numbers_.end()) return known->second;
+    if (const auto known = numbers_.find(&computation); known != numbers_.end())
+      return known->second;
     std::string text = absl::StrCat(computation.root()->index);
     for (const Instruction* op : computation.instructions()) absl::StrAppend(&text, ";", Key(*op));
     const int number = Intern(std::move(text));
@@ -33,7 +36,9 @@ class Numbering {
   }
 
  private:
-  int Intern(std::string text) { return texts_.try_emplace(std::move(text), texts_.size()).first->second; }
+  int Intern(std::string text) {
+    return texts_.try_emplace(std::move(text), texts_.size()).first->second;
+  }
 
   absl::flat_hash_map<std::string, int> texts_;
   absl::flat_hash_map<const Computation*, int> numbers_;
@@ -49,7 +54,8 @@ bool EliminateCommonSubexpressions(Module& module) {
     const std::vector<bool> pinned = HasControlEdges(*computation);
     absl::flat_hash_map<std::string, Instruction*> seen;
     changed |= Rewrite(*computation, [&](Instruction& op, Builder&) -> Instruction* {
-      if (pinned[op.index] || effects.In(op) || op.Is(Opcode::kParameter) || op.Is(Opcode::kWhile) || op.Is(Opcode::kOptBarrier)) {
+      if (pinned[op.index] || effects.In(op) || op.Is(Opcode::kParameter) ||
+          op.Is(Opcode::kWhile) || op.Is(Opcode::kOptBarrier)) {
         return nullptr;
       }
       return seen.try_emplace(numbering.Key(op), &op).first->second;

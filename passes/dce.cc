@@ -6,7 +6,8 @@ namespace hlov {
 bool EliminateDeadCode(Module& module) {
   const Effects effects(module);
   bool changed = false;
-  for (Computation* computation : module.PostOrder()) changed |= RemoveDeadInstructions(*computation, effects);
+  for (Computation* computation : module.PostOrder())
+    changed |= RemoveDeadInstructions(*computation, effects);
   return module.RemoveUnusedComputations() || changed;
 }
 

@@ -25,7 +25,8 @@ Instruction* AddFusion(Computation& computation, const FusionGroup& group) {
     InstructionList operands;
     for (Instruction* operand : member->operands) {
       const bool is_target = updates && std::ssize(operands) < member->shape.leaf_count();
-      const bool for_library = group.kind == FusionGroup::Kind::kOutput && !absl::c_linear_search(group.members, operand);
+      const bool for_library = group.kind == FusionGroup::Kind::kOutput &&
+                               !absl::c_linear_search(group.members, operand);
       if (is_target || for_library) {
         operands.push_back(new_parameter(operand));
         continue;
@@ -38,22 +39,25 @@ Instruction* AddFusion(Computation& computation, const FusionGroup& group) {
   InstructionList results;
   for (const Instruction* output : group.outputs) results.push_back(inside[output]);
   fused.computation().set_root(results.size() == 1 ? results[0] : fused.Tuple(results));
-  return computation.Add({.opcode = Opcode::kFusion,
-                          .shape = fused.computation().root()->shape,
-                          .operands = inputs,
-                          .attributes = {{attr::kFusionKind, kKindNames[static_cast<int>(group.kind)]}},
-                          .callees = {&fused.computation()},
-                          .name = absl::StrCat(last.op_name(), "_fusion"),
-                          .control_predecessors = last.control_predecessors});
+  return computation.Add(
+      {.opcode = Opcode::kFusion,
+       .shape = fused.computation().root()->shape,
+       .operands = inputs,
+       .attributes = {{attr::kFusionKind, kKindNames[static_cast<int>(group.kind)]}},
+       .callees = {&fused.computation()},
+       .name = absl::StrCat(last.op_name(), "_fusion"),
+       .control_predecessors = last.control_predecessors});
 }
 
-void ApplyFusions(Computation& computation, const std::vector<FusionGroup>& groups, const Effects& effects) {
+void ApplyFusions(Computation& computation, const std::vector<FusionGroup>& groups,
+                  const Effects& effects) {
   Builder builder(computation);
   absl::flat_hash_map<const Instruction*, Instruction*> replacements;
   for (const FusionGroup& group : groups) {
     Instruction* fusion = AddFusion(computation, group);
     for (int64_t i = 0; i < std::ssize(group.outputs); ++i) {
-      replacements[group.outputs[i]] = group.outputs.size() == 1 ? fusion : builder.Element(fusion, i);
+      replacements[group.outputs[i]] =
+          group.outputs.size() == 1 ? fusion : builder.Element(fusion, i);
     }
   }
   const auto replace = [&](Instruction*& op) {
@@ -74,13 +78,17 @@ void ApplyFusions(Computation& computation, const std::vector<FusionGroup>& grou
 bool Fuse(Module& module, const FusionOptions& options) {
   bool changed = FlattenCallGraph(module);
   const Effects effects(module);
-  for (Computation* computation : SequencedPostOrder(module)) changed |= RemoveDeadInstructions(*computation, effects);
+  for (Computation* computation : SequencedPostOrder(module))
+    changed |= RemoveDeadInstructions(*computation, effects);
   const Dataflow dataflow(module);
   const std::vector<bool> overwritten = OverwrittenValues(module, dataflow);
   // An op whose reducer has effects must run exactly once, so it is treated as a library call.
-  const FusionOptions guarded{[&](const Instruction& op) { return effects.In(op) || (options.is_library_call && options.is_library_call(op)); }};
+  const FusionOptions guarded{[&](const Instruction& op) {
+    return effects.In(op) || (options.is_library_call && options.is_library_call(op));
+  }};
   for (Computation* computation : SequencedPostOrder(module)) {
-    const std::vector<FusionGroup> groups = PlanFusions(*computation, dataflow, overwritten, guarded);
+    const std::vector<FusionGroup> groups =
+        PlanFusions(*computation, dataflow, overwritten, guarded);
     if (groups.empty()) continue;
     ApplyFusions(*computation, groups, effects);
     changed = true;

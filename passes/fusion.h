@@ -13,7 +13,8 @@ struct FusionOptions {
 };
 
 // Groups instructions into kernels: loop and input fusions around a root, several loop fusions into
-// one with several outputs, and `add(dot, x)` into an output fusion. Expects layouts to be assigned.
+// one with several outputs, and `add(dot, x)` into an output fusion. Expects layouts to be
+// assigned.
 //
 // It stays out of the way of updates in place. An update's target has a parameter of its own, and
 // neither a small read of a buffer that is overwritten, nor a read of an update's target at another

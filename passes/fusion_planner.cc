@@ -1,5 +1,5 @@
-// From users to operands, each instruction is either inlined into the kernels that read it or becomes
-// the root of a kernel. The choice rests on how often its elements would be computed.
+// From users to operands, each instruction is either inlined into the kernels that read it or
+// becomes the root of a kernel. The choice rests on how often its elements would be computed.
 #include "hlov/passes/fusion_planner.h"
 
 #include "hlov/core/codegen/element_emitter.h"
@@ -9,7 +9,8 @@
 namespace hlov {
 namespace {
 
-// Bounds on how much code one instruction may turn into, and on the depth of the emitter's recursion.
+// Bounds on how much code one instruction may turn into, and on the depth of the emitter's
+// recursion.
 constexpr size_t kMaxCopies = 4;
 constexpr size_t kMaxCopiesOfView = 64;
 constexpr int kMaxDepth = 100;
@@ -56,15 +57,20 @@ bool IsCheapArithmetic(const Instruction& op) {
   }
 }
 
-bool IsUpdate(const Instruction& op) { return op.Is(Opcode::kDynamicUpdateSlice) || op.Is(Opcode::kScatter); }
+bool IsUpdate(const Instruction& op) {
+  return op.Is(Opcode::kDynamicUpdateSlice) || op.Is(Opcode::kScatter);
+}
 int TargetCount(const Instruction& op) { return IsUpdate(op) ? op.shape.leaf_count() : 0; }
 double Elements(const Shape& shape) { return static_cast<double>(shape.leaf(0).element_count()); }
 
 // How many steps an op takes to fold one element of its result; 1 if it does not fold.
 double Steps(const Instruction& op) {
   double steps = 1;
-  for (const WindowDimension& dimension : op[attr::kWindow]) steps *= static_cast<double>(dimension.size);
-  const auto size_of = [&](int operand, IntSpan dimensions) { return static_cast<double>(Product(Pick(op.operand_shape(operand).dimensions(), dimensions))); };
+  for (const WindowDimension& dimension : op[attr::kWindow])
+    steps *= static_cast<double>(dimension.size);
+  const auto size_of = [&](int operand, IntSpan dimensions) {
+    return static_cast<double>(Product(Pick(op.operand_shape(operand).dimensions(), dimensions)));
+  };
   if (op.Is(Opcode::kReduce)) return size_of(0, op[attr::kDimensions]);
   if (op.Is(Opcode::kDot)) return size_of(0, op[attr::kLhsContractingDims]);
   return op.Is(Opcode::kConvolution) ? steps * size_of(1, {op[attr::kDimLabels].kernel[1]}) : steps;
@@ -82,14 +88,20 @@ struct Site {
 
 class Planner {
  public:
-  Planner(const Computation& computation, const Dataflow& dataflow, const std::vector<bool>& overwritten, const FusionOptions& options)
-      : computation_(computation), dataflow_(dataflow), overwritten_(overwritten), options_(options),
-        pinned_(HasControlEdges(computation)), nodes_(computation.size()) {}
+  Planner(const Computation& computation, const Dataflow& dataflow,
+          const std::vector<bool>& overwritten, const FusionOptions& options)
+      : computation_(computation),
+        dataflow_(dataflow),
+        overwritten_(overwritten),
+        options_(options),
+        pinned_(HasControlEdges(computation)),
+        nodes_(computation.size()) {}
 
   std::vector<FusionGroup> Run() {
     for (const Instruction* op : computation_.instructions()) Weigh(*op);
     NodeOf(*computation_.root()).outside_users.push_back(computation_.size());
-    for (int index = computation_.size() - 1; index >= 0; --index) Decide(*computation_.instructions()[index]);
+    for (int index = computation_.size() - 1; index >= 0; --index)
+      Decide(*computation_.instructions()[index]);
     for (Instruction* op : computation_.instructions()) {
       if (NodeOf(*op).members.empty()) continue;
       NodeOf(*op).roots = {op};
@@ -100,9 +112,12 @@ class Planner {
     for (Instruction* op : computation_.instructions()) {
       Node& node = NodeOf(*op);
       if (node.merged_into != op->index || node.members.size() < 2) continue;
-      FusionGroup& group = groups.emplace_back(FusionGroup{op->Is(Opcode::kReduce) ? FusionGroup::Kind::kInput : node.kind, std::move(node.members)});
+      FusionGroup& group = groups.emplace_back(
+          FusionGroup{op->Is(Opcode::kReduce) ? FusionGroup::Kind::kInput : node.kind,
+                      std::move(node.members)});
       for (std::vector<Instruction*>* list : {&group.members, &node.roots}) {
-        absl::c_sort(*list, [](const Instruction* a, const Instruction* b) { return a->index < b->index; });
+        absl::c_sort(
+            *list, [](const Instruction* a, const Instruction* b) { return a->index < b->index; });
         list->erase(std::unique(list->begin(), list->end()), list->end());
       }
       absl::c_copy_if(node.roots, std::back_inserter(group.outputs), [&](const Instruction* root) {
@@ -132,24 +147,28 @@ class Planner {
   };
 
   Node& NodeOf(const Instruction& op) { return nodes_[op.index]; }
-  bool IsLibraryCall(const Instruction& op) const { return options_.is_library_call && options_.is_library_call(op); }
+  bool IsLibraryCall(const Instruction& op) const {
+    return options_.is_library_call && options_.is_library_call(op);
+  }
 
   bool CanLeadKernel(const Instruction& op) const {
     const auto plain = [](const Instruction* each) { return each->shape.is_plain(); };
-    return (codegen::HasElementForm(op) || op.Is(Opcode::kScatter)) && !IsLibraryCall(op) && plain(&op) && absl::c_all_of(op.operands, plain) &&
-           op.shape.byte_size() > 0;
+    return (codegen::HasElementForm(op) || op.Is(Opcode::kScatter)) && !IsLibraryCall(op) &&
+           plain(&op) && absl::c_all_of(op.operands, plain) && op.shape.byte_size() > 0;
   }
 
-  bool IsSmallReadOfOverwritten(Instruction& op) const {
-    if (!op.Is(Opcode::kSlice) && !op.Is(Opcode::kDynamicSlice) && !op.Is(Opcode::kGather)) return false;
+  bool IsSmallReadOfOverwritten(const Instruction& op) const {
+    if (!op.Is(Opcode::kSlice) && !op.Is(Opcode::kDynamicSlice) && !op.Is(Opcode::kGather))
+      return false;
     const ValueId source = dataflow_[{op.operand(0), 0}];
-    return source != kNoValue && overwritten_[source] && 2 * op.shape.element_count() <= op.operand_shape(0).element_count();
+    return source != kNoValue && overwritten_[source] &&
+           2 * op.shape.element_count() <= op.operand_shape(0).element_count();
   }
 
   bool CanBeInlined(Instruction& op) const {
     if (op.Is(Opcode::kConstant)) return op.shape.is_scalar() && op.has_value();
-    return CanLeadKernel(op) && op.shape.is_array() && !IsUpdate(op) && !pinned_[op.index] && Steps(op) <= kMaxInlinedSteps &&
-           !IsSmallReadOfOverwritten(op);
+    return CanLeadKernel(op) && op.shape.is_array() && !IsUpdate(op) && !pinned_[op.index] &&
+           Steps(op) <= kMaxInlinedSteps && !IsSmallReadOfOverwritten(op);
   }
 
   void Weigh(const Instruction& op) {
@@ -165,14 +184,16 @@ class Planner {
       chain += NodeOf(*op.operand(i)).chain;
     }
     node.cheap = behind <= 1.25 * bytes && chain <= kMaxCheapChain;
-    if (node.cheap) std::tie(node.bytes_behind, node.chain) = std::pair(std::min(behind, bytes), chain);
+    if (node.cheap)
+      std::tie(node.bytes_behind, node.chain) = std::pair(std::min(behind, bytes), chain);
   }
 
   // True if computing `operand` inside the update could read the target anywhere but at the element
   // that is being written.
   bool MayReadTarget(const Instruction& update, Instruction* operand) const {
     const bool slices = update.Is(Opcode::kDynamicUpdateSlice);
-    if (Elements(slices ? update.operand_shape(1) : update.operands.back()->shape) == 1) return false;
+    if (Elements(slices ? update.operand_shape(1) : update.operands.back()->shape) == 1)
+      return false;
     absl::flat_hash_set<ValueId> targets;
     for (int i = 0; i < TargetCount(update); ++i) targets.insert(dataflow_[{update.operand(i), 0}]);
     std::vector<Instruction*> stack = {operand};
@@ -191,7 +212,8 @@ class Planner {
     ++site.depth;
     if (op.operand_shape(operand).rank() == 0) return {site.kernel, kScalarPath, 1, site.depth};
     if (IsElementwise(op.opcode) || op.Is(Opcode::kMap)) return site;
-    site.evaluations = IsUpdate(op) ? Elements(op.operand_shape(operand)) : site.evaluations * Steps(op);
+    site.evaluations =
+        IsUpdate(op) ? Elements(op.operand_shape(operand)) : site.evaluations * Steps(op);
     site.path = paths_.try_emplace({site.path, op.index, operand}, paths_.size() + 1).first->second;
     return site;
   }
@@ -210,7 +232,8 @@ class Planner {
     const Node& node = NodeOf(op);
     if (node.sites.empty() || !CanBeInlined(op)) return false;
     if (op.operands.empty()) return true;
-    if (absl::c_any_of(node.sites, [](const Site& site) { return site.depth > kMaxDepth; })) return false;
+    if (absl::c_any_of(node.sites, [](const Site& site) { return site.depth > kMaxDepth; }))
+      return false;
     if (IsView(op) && (node.sites.size() <= kMaxCopiesOfView || op.operand(0)->operands.empty())) {
       // A view that moves data is read from memory if it is there anyway.
       return node.outside_users.empty() || op.Is(Opcode::kBitcast) || op.Is(Opcode::kBroadcast);
@@ -226,12 +249,14 @@ class Planner {
     node.inlined = ShouldInline(op);
     std::vector<Site> sites = node.inlined ? node.sites : std::vector<Site>{};
     const bool in_memory = !node.inlined || !node.outside_users.empty();
-    const bool leads = in_memory && CanLeadKernel(op) && !op.Is(Opcode::kBitcast) && !op.Is(Opcode::kConstant);
+    const bool leads =
+        in_memory && CanLeadKernel(op) && !op.Is(Opcode::kBitcast) && !op.Is(Opcode::kConstant);
     if (leads) sites.push_back({op.index, 0, Elements(op.shape), 0});
     for (const Site& site : sites) nodes_[site.kernel].members.push_back(&op);
     for (int i = 0; i < op.operand_count(); ++i) {
       Node& operand = NodeOf(*op.operand(i));
-      const bool apart = IsUpdate(op) && leads && (i < TargetCount(op) || MayReadTarget(op, op.operand(i)));
+      const bool apart =
+          IsUpdate(op) && leads && (i < TargetCount(op) || MayReadTarget(op, op.operand(i)));
       if (apart || (in_memory && !leads)) operand.outside_users.push_back(op.index);
       if (apart) continue;
       for (const Site& site : sites) AddSite(operand.sites, SiteOfOperand(op, i, site));
@@ -256,18 +281,24 @@ class Planner {
   }
 
   bool IsMergeable(const Instruction& root) {
-    return !NodeOf(root).members.empty() && root.shape.is_array() && root.shape.element_count() > 1 && !IsUpdate(root) && Steps(root) == 1 &&
-           !pinned_[root.index] && !NodeOf(root).inlined && NodeOf(root).kind == FusionGroup::Kind::kLoop && !root.Is(Opcode::kCopy);
+    return !NodeOf(root).members.empty() && root.shape.is_array() &&
+           root.shape.element_count() > 1 && !IsUpdate(root) && Steps(root) == 1 &&
+           !pinned_[root.index] && !NodeOf(root).inlined &&
+           NodeOf(root).kind == FusionGroup::Kind::kLoop && !root.Is(Opcode::kCopy) &&
+           !IsSmallReadOfOverwritten(root);
   }
 
   // A producer's kernel can move down to its consumer if nothing between them needs it, and run in
   // step with it if the consumer reads each element at its own index.
   bool CanMerge(int producer, const Instruction& consumer) {
-    if (nodes_[producer].members.size() + NodeOf(consumer).members.size() > kMaxMergedMembers) return false;
+    if (nodes_[producer].members.size() + NodeOf(consumer).members.size() > kMaxMergedMembers)
+      return false;
     return absl::c_all_of(nodes_[producer].roots, [&](const Instruction* root) {
       return IsMergeable(*root) && SameElementOrder(root->shape, consumer.shape) &&
              FirstUserOutside(*root, producer).value_or(consumer.index) >= consumer.index &&
-             absl::c_all_of(NodeOf(*root).sites, [&](const Site& site) { return site.kernel != consumer.index || site.path == 0; });
+             absl::c_all_of(NodeOf(*root).sites, [&](const Site& site) {
+               return site.kernel != consumer.index || site.path == 0;
+             });
     });
   }
 
@@ -276,7 +307,8 @@ class Planner {
     for (size_t next = 0, own = node.members.size(); next < own && IsMergeable(consumer); ++next) {
       for (const Instruction* operand : node.members[next]->operands) {
         const int producer = KernelOf(operand->index);
-        if (!IsMergeable(*operand) || producer == consumer.index || !CanMerge(producer, consumer)) continue;
+        if (!IsMergeable(*operand) || producer == consumer.index || !CanMerge(producer, consumer))
+          continue;
         absl::c_copy(nodes_[producer].members, std::back_inserter(node.members));
         absl::c_copy(nodes_[producer].roots, std::back_inserter(node.roots));
         nodes_[producer].merged_into = consumer.index;
@@ -286,10 +318,13 @@ class Planner {
 
   bool TakeLibraryDot(const Instruction& sum) {
     Node& node = NodeOf(sum);
-    if (!sum.Is(Opcode::kAdd) || node.members.size() != 1 || sum.operand(0) == sum.operand(1)) return false;
+    if (!sum.Is(Opcode::kAdd) || node.members.size() != 1 || sum.operand(0) == sum.operand(1))
+      return false;
     for (Instruction* dot : sum.operands) {
       const bool alone = NodeOf(*dot).outside_users.empty() && NodeOf(*dot).sites.size() == 1;
-      if (!dot->Is(Opcode::kDot) || !IsLibraryCall(*dot) || !alone || pinned_[dot->index] || dot->shape != sum.shape) continue;
+      if (!dot->Is(Opcode::kDot) || !IsLibraryCall(*dot) || !alone || pinned_[dot->index] ||
+          dot->shape != sum.shape)
+        continue;
       node.members.push_back(dot);
       node.kind = FusionGroup::Kind::kOutput;
       return true;
@@ -311,7 +346,8 @@ class Planner {
 }  // namespace
 
 std::vector<FusionGroup> PlanFusions(const Computation& computation, const Dataflow& dataflow,
-                                     const std::vector<bool>& overwritten, const FusionOptions& options) {
+                                     const std::vector<bool>& overwritten,
+                                     const FusionOptions& options) {
   return Planner(computation, dataflow, overwritten, options).Run();
 }
 

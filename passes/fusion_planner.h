@@ -18,6 +18,7 @@ struct FusionGroup {
 
 // `overwritten` is OverwrittenValues of the module.
 std::vector<FusionGroup> PlanFusions(const Computation& computation, const Dataflow& dataflow,
-                                     const std::vector<bool>& overwritten, const FusionOptions& options);
+                                     const std::vector<bool>& overwritten,
+                                     const FusionOptions& options);
 
 }  // namespace hlov

@@ -59,8 +59,13 @@ struct Result {
 class Resolver {
  public:
   // `result_leaves` are those that need buffers; the others are forwarded.
-  Resolver(Computation& computation, const Dataflow& dataflow, const std::vector<int>& result_leaves, Resolution& resolution)
-      : computation_(computation), dataflow_(dataflow), resolution_(resolution), builder_(computation), ordering_(computation),
+  Resolver(Computation& computation, const Dataflow& dataflow,
+           const std::vector<int>& result_leaves, Resolution& resolution)
+      : computation_(computation),
+        dataflow_(dataflow),
+        resolution_(resolution),
+        builder_(computation),
+        ordering_(computation),
         ops_(computation.instructions()) {
     for (Instruction* op : ops_) CollectValues(*op);
     for (const int leaf : result_leaves) {
@@ -90,7 +95,8 @@ class Resolver {
     }
     for (auto value = values_.rbegin(); value != values_.rend(); ++value) {
       for (const Read& read : value->reads) {
-        if (read.update && value->destination == kNoLeaf) value->destination = read.update->destination;
+        if (read.update && value->destination == kNoLeaf)
+          value->destination = read.update->destination;
       }
     }
     for (Instruction* op : ops_) {
@@ -137,13 +143,16 @@ class Resolver {
       operand = ReplaceLeaves(builder_, operand, leaves);
     }
     for (const auto& [leaf, same_as] : repeated_results_) {
-      if (new_results_.contains(same_as)) new_results_[leaf] = Viewed(new_results_[same_as], computation_.root()->shape.leaf(leaf));
+      if (new_results_.contains(same_as))
+        new_results_[leaf] = Viewed(new_results_[same_as], computation_.root()->shape.leaf(leaf));
     }
     computation_.set_root(ReplaceLeaves(builder_, computation_.root(), new_results_));
     RemoveDeadInstructions(computation_, effects);
     if (idle_copies_.empty()) return;
     resolution_.changed = true;
-    Rewrite(computation_, [&](Instruction& op, Builder&) { return idle_copies_.contains(&op) ? op.operand(0) : nullptr; });
+    Rewrite(computation_, [&](Instruction& op, Builder&) {
+      return idle_copies_.contains(&op) ? op.operand(0) : nullptr;
+    });
   }
 
  private:
@@ -156,7 +165,8 @@ class Resolver {
   Value* ValueAt(Position position) const { return Find(dataflow_[position]); }
 
   Result* ResultAt(int leaf) {
-    const auto found = absl::c_partition_point(results_, [&](const Result& result) { return result.leaf < leaf; });
+    const auto found =
+        absl::c_partition_point(results_, [&](const Result& result) { return result.leaf < leaf; });
     return found != results_.end() && found->leaf == leaf ? &*found : nullptr;
   }
 
@@ -177,7 +187,9 @@ class Resolver {
     for (int leaf = 0; op.Is(Opcode::kWhile) && leaf < op.shape.leaf_count(); ++leaf) {
       if (dataflow_.Defines({&op, leaf})) updates.push_back({leaf, {0, leaf}});
     }
-    std::erase_if(updates, [&](const InPlaceUpdate& update) { return dataflow_[{&op, update.leaf}] == kNoValue; });
+    std::erase_if(updates, [&](const InPlaceUpdate& update) {
+      return dataflow_[{&op, update.leaf}] == kNoValue;
+    });
     return updates;
   }
 
@@ -186,7 +198,8 @@ class Resolver {
     std::vector<std::pair<int, int>> repeated;
     for (int leaf = 0; leaf < op.shape.leaf_count(); ++leaf) {
       const ValueId id = dataflow_[{&op, leaf}];
-      if (id == kNoValue || dataflow_.definition(id).instruction != &op || dataflow_.IsConstant(id)) continue;
+      if (id == kNoValue || dataflow_.definition(id).instruction != &op || dataflow_.IsConstant(id))
+        continue;
       if (dataflow_.Defines({&op, leaf})) {
         defined.push_back(leaf);
       } else {
@@ -195,11 +208,13 @@ class Resolver {
     }
     for (Computation* callee : op.callees) {
       const bool is_condition = op.Is(Opcode::kWhile) && callee == op.condition();
-      auto resolver = std::make_unique<Resolver>(*callee, dataflow_, is_condition ? std::vector<int>{} : defined, resolution_);
+      auto resolver = std::make_unique<Resolver>(
+          *callee, dataflow_, is_condition ? std::vector<int>{} : defined, resolution_);
       if (is_condition) resolver->ReadPredicate();
       resolver->repeated_results_ = repeated;
       for (const int leaf : defined) {
-        if (op.Is(Opcode::kWhile) && !is_condition) resolver->Tie(leaf, dataflow_[{callee->parameter(0), leaf}]);
+        if (op.Is(Opcode::kWhile) && !is_condition)
+          resolver->Tie(leaf, dataflow_[{callee->parameter(0), leaf}]);
       }
       callees_[&op].push_back(std::move(resolver));
     }
@@ -215,7 +230,8 @@ class Resolver {
     if (OnlyForwards(op)) return;
     if (Sequences(op)) CreateCallees(op);
     absl::flat_hash_map<std::pair<int, int>, Value*> updates;
-    for (const InPlaceUpdate& update : UpdatesOf(op)) updates[{update.target.operand, update.target.leaf}] = ValueAt({&op, update.leaf});
+    for (const InPlaceUpdate& update : UpdatesOf(op))
+      updates[{update.target.operand, update.target.leaf}] = ValueAt({&op, update.leaf});
     for (int i = 0; i < op.operand_count(); ++i) {
       for (int leaf = 0; leaf < op.operand_shape(i).leaf_count(); ++leaf) {
         Value* value = ValueAt({op.operand(i), leaf});
@@ -225,7 +241,8 @@ class Resolver {
           value->reads.push_back({&op, {i, leaf}, update->second});
           value->wanted = true;
         } else if (!Sequences(op) || (op.Is(Opcode::kConditional) && i == 0) ||
-                   absl::c_any_of(callees_[&op], [&](const auto& callee) { return callee->Needs(value->id); })) {
+                   absl::c_any_of(callees_[&op],
+                                  [&](const auto& callee) { return callee->Needs(value->id); })) {
           value->reads.push_back({&op, {i, leaf}});
           value->wanted |= Sequences(op) && !op.Is(Opcode::kWhile) && CalleesWant(op, value->id);
         }
@@ -234,7 +251,9 @@ class Resolver {
   }
 
   bool CalleesWant(const Instruction& op, ValueId id) {
-    return absl::c_any_of(callees_[&op], [&](const auto& callee) { return callee->Find(id) && callee->Find(id)->wanted; });
+    return absl::c_any_of(callees_[&op], [&](const auto& callee) {
+      return callee->Find(id) && callee->Find(id)->wanted;
+    });
   }
 
   // ---- Copies and edges.
@@ -244,7 +263,8 @@ class Resolver {
   }
 
   Value& AddCopy(Value& value, Position source, std::string collision) {
-    Instruction* copy = builder_.Op(Opcode::kCopy, {builder_.Leaf(source.instruction, source.leaf)});
+    Instruction* copy =
+        builder_.Op(Opcode::kCopy, {builder_.Leaf(source.instruction, source.leaf)});
     ordering_.NoteNewInstructions();
     value.reads.push_back({copy, {0, 0}});
     resolution_.changed = true;
@@ -260,7 +280,8 @@ class Resolver {
     ordering_.NoteEdge(view, read.op);
     new_operands_[{read.op->index, read.at.operand}][read.at.leaf] = view;
     // The old operand may be what ordered the reader after something else.
-    if (source != old) read.op->control_predecessors.push_back(builder_.Leaf(old.instruction, old.leaf));
+    if (source != old)
+      read.op->control_predecessors.push_back(builder_.Leaf(old.instruction, old.leaf));
     ordering_.NoteNewInstructions();
     copy.reads.push_back(read);
   }
@@ -275,17 +296,20 @@ class Resolver {
     for (const Read& read : value.reads) resolution_.changed |= ordering_.Require(read.op, &writer);
   }
 
-  absl::flat_hash_set<const Instruction*> ReadersAfter(const Value& value, const Instruction& writer) {
+  absl::flat_hash_set<const Instruction*> ReadersAfter(const Value& value,
+                                                       const Instruction& writer) {
     std::vector<Instruction*> readers;
     readers.reserve(value.reads.size());
     for (const Read& read : value.reads) readers.push_back(read.op);
     return ordering_.Successors(&writer, readers);
   }
 
-  static std::vector<OperandLeaf> ReadsBy(const Value& value, const Instruction& op, const Read* only_update = nullptr) {
+  static std::vector<OperandLeaf> ReadsBy(const Value& value, const Instruction& op,
+                                          const Read* only_update = nullptr) {
     std::vector<OperandLeaf> holders;
     for (const Read& read : value.reads) {
-      if (read.op == &op && (!read.update || !only_update || read.at == only_update->at)) holders.push_back(read.at);
+      if (read.op == &op && (!read.update || !only_update || read.at == only_update->at))
+        holders.push_back(read.at);
     }
     return holders;
   }
@@ -300,7 +324,8 @@ class Resolver {
     if (!value.writable) {
       const Instruction& op = *value.position.instruction;
       if (!value.from_outside()) return "is a constant";
-      return op.parent == op.parent->module().entry() ? "is a parameter that is not donated" : "is still needed outside";
+      return op.parent == op.parent->module().entry() ? "is a parameter that is not donated"
+                                                      : "is still needed outside";
     }
     if (value.returned) return "is also a result";
     return value.overwritten ? std::optional<std::string>("is already overwritten") : std::nullopt;
@@ -329,7 +354,9 @@ class Resolver {
         Redirect(read, copy, from);
         Append(*copy.chain, *read.update);
       } else {
-        if (!shared) shared = &AddCopy(value, source, Collision(value, newer, absl::StrCat(read.op->name, " still reads")));
+        if (!shared)
+          shared = &AddCopy(value, source,
+                            Collision(value, newer, absl::StrCat(read.op->name, " still reads")));
         Redirect(read, *shared, source);
       }
     }
@@ -346,14 +373,19 @@ class Resolver {
     if (!obstacle) {
       const auto after = ReadersAfter(value, op);
       const std::vector<OperandLeaf> own = ReadsBy(value, op, &writer);
-      const bool reads_itself = op.Is(Opcode::kWhile) ? own.size() > 1 : !CanWriteOver(op, update.leaf, own);
-      const auto late = [&](const Read& read) { return after.contains(read.op) || (read.op == &op && reads_itself); };
+      const bool reads_itself =
+          op.Is(Opcode::kWhile) ? own.size() > 1 : !CanWriteOver(op, update.leaf, own);
+      const auto late = [&](const Read& read) {
+        return after.contains(read.op) || (read.op == &op && reads_itself);
+      };
       const bool goes_home = GoesHome(value, &result);
       for (const Read& read : value.reads) {
         // What a loop, a branch or an effect reads cannot be swapped for a copy from here.
-        const bool movable = goes_home && !Sequences(*read.op) && Family(read.op->opcode) != OpFamily::kEffect;
+        const bool movable =
+            goes_home && !Sequences(*read.op) && Family(read.op->opcode) != OpFamily::kEffect;
         if (read.update ? !goes_home && GoesHome(value, read.update) : late(read) && !movable) {
-          obstacle = read.update ? read.update->position.ToString() + " overwrites too" : read.op->name + " still reads";
+          obstacle = read.update ? read.update->position.ToString() + " overwrites too"
+                                 : read.op->name + " still reads";
         }
       }
       if (!obstacle) {
@@ -362,10 +394,12 @@ class Resolver {
       }
     }
     // Searching the readers of a constant that starts many loops would take quadratic time.
-    if (value.writable || (value.from_outside() && &computation_ != computation_.module().entry())) {
+    if (value.writable ||
+        (value.from_outside() && &computation_ != computation_.module().entry())) {
       std::erase_if(value.reads, [&](const Read& read) { return read.update == &result; });
     }
-    Value& copy = AddCopy(value, update.target.In(op), Collision(value, result.position.ToString(), *obstacle));
+    Value& copy = AddCopy(value, update.target.In(op),
+                          Collision(value, result.position.ToString(), *obstacle));
     Redirect(writer, copy, update.target.In(op));
     Append(*copy.chain, result);
   }
@@ -373,8 +407,10 @@ class Resolver {
   // ---- Conditionals and calls. They never get a copy out here: a branch that is not granted a
   // value copies it itself, and only when it runs.
 
-  bool CanGrant(Instruction& op, const Value& value, const absl::flat_hash_set<ValueId>& forwarded) {
-    if (WhyNotWritable(value) || forwarded.contains(value.id) || !CalleesWant(op, value.id)) return false;
+  bool CanGrant(Instruction& op, const Value& value,
+                const absl::flat_hash_set<ValueId>& forwarded) {
+    if (WhyNotWritable(value) || forwarded.contains(value.id) || !CalleesWant(op, value.id))
+      return false;
     const auto after = ReadersAfter(value, op);
     return absl::c_none_of(value.reads, [&](const Read& read) {
       return read.update ? GoesHome(value, read.update) : after.contains(read.op);
@@ -382,15 +418,18 @@ class Resolver {
   }
 
   // The granted value that is best to tie a result to: one that is updated in place or goes home.
-  Value* ChooseTie(Instruction& op, const Value& result, const absl::flat_hash_set<ValueId>& available) {
+  Value* ChooseTie(Instruction& op, const Value& result,
+                   const absl::flat_hash_set<ValueId>& available) {
     Value* best = nullptr;
     int best_score = 0;
     for (const auto& callee : callees_[&op]) {
       const Chain& inner = *callee->ResultAt(result.position.leaf)->value->chain;
       if (!available.contains(inner.first->id)) continue;
       Value* candidate = Find(inner.first->id);
-      const bool strays = candidate->chain->home != kNoLeaf && result.destination != kNoLeaf && !GoesHome(*candidate, &result);
-      const int score = (strays ? 0 : 1) + (GoesHome(*candidate, &result) ? 2 : 0) + (inner.first != inner.last ? 1 : 0);
+      const bool strays = candidate->chain->home != kNoLeaf && result.destination != kNoLeaf &&
+                          !GoesHome(*candidate, &result);
+      const int score = (strays ? 0 : 1) + (GoesHome(*candidate, &result) ? 2 : 0) +
+                        (inner.first != inner.last ? 1 : 0);
       if (score > best_score) std::tie(best, best_score) = std::pair(candidate, score);
     }
     return best;
@@ -399,7 +438,8 @@ class Resolver {
   void ResolveBranches(Instruction& op) {
     const auto& callees = callees_[&op];
     absl::flat_hash_set<ValueId> forwarded;
-    for (int leaf = 0; leaf < op.shape.leaf_count(); ++leaf) forwarded.insert(dataflow_[{&op, leaf}]);
+    for (int leaf = 0; leaf < op.shape.leaf_count(); ++leaf)
+      forwarded.insert(dataflow_[{&op, leaf}]);
     std::vector<std::pair<Value*, OperandLeaf>> granted;
     absl::flat_hash_set<ValueId> untied;
     for (int i = op.Is(Opcode::kConditional) ? 1 : 0; i < op.operand_count(); ++i) {
@@ -439,23 +479,34 @@ class Resolver {
   // ---- Results.
 
   // A chain that starts in this computation can be put in any buffer.
-  static bool IsFresh(const Chain& chain) { return !chain.first->from_outside() && chain.first->writable; }
+  static bool IsFresh(const Chain& chain) {
+    return !chain.first->from_outside() && chain.first->writable;
+  }
 
   std::string WhyNotReturned(const Result& result) const {
     const Chain& chain = *result.value->chain;
-    const std::string what = absl::StrCat("result ", result.leaf, " of ", computation_.name(), " (", result.value->position.ToString(), ")");
+    const std::string what = absl::StrCat("result ", result.leaf, " of ", computation_.name(), " (",
+                                          result.value->position.ToString(), ")");
     if (!IsFresh(chain)) {
-      const std::optional<std::string> why = chain.first->writable ? std::nullopt : WhyNotWritable(*chain.first);
-      return absl::StrCat(what, " would share the buffer of ", chain.first->position.ToString(), ", which ",
-                          why.value_or(result.target ? "is not that of " + result.target->position.ToString() : "belongs to the caller"));
+      const std::optional<std::string> why =
+          chain.first->writable ? std::nullopt : WhyNotWritable(*chain.first);
+      return absl::StrCat(
+          what, " would share the buffer of ", chain.first->position.ToString(), ", which ",
+          why.value_or(result.target ? "is not that of " + result.target->position.ToString()
+                                     : "belongs to the caller"));
     }
-    if (chain.closed) return absl::StrCat(what, " would share its buffer with another result that is ", result.value->position.ToString());
-    return Collision(*result.target->chain->last, chain.first->position.ToString(), "is still read when that is written");
+    if (chain.closed)
+      return absl::StrCat(what, " would share its buffer with another result that is ",
+                          result.value->position.ToString());
+    return Collision(*result.target->chain->last, chain.first->position.ToString(),
+                     "is still read when that is written");
   }
 
   void CopyResult(Result& result, std::string collision) {
     const auto earlier = new_results_.find(result.leaf);
-    const Position source = earlier == new_results_.end() ? Position{computation_.root(), result.leaf} : Position{earlier->second, 0};
+    const Position source = earlier == new_results_.end()
+                                ? Position{computation_.root(), result.leaf}
+                                : Position{earlier->second, 0};
     result.value = &AddCopy(*result.value, source, std::move(collision));
     new_results_[result.leaf] = result.value->position.instruction;
   }
@@ -468,8 +519,9 @@ class Resolver {
   }
 
   // Visits the callees of a conditional or call that can see `old`, with the chain of one result.
-  bool ForChainsInCallees(Instruction& op, int leaf, const Value& old,
-                          absl::FunctionRef<bool(Resolver& callee, Chain& result, Chain& buffer)> visit) {
+  bool ForChainsInCallees(
+      Instruction& op, int leaf, const Value& old,
+      absl::FunctionRef<bool(Resolver& callee, Chain& result, Chain& buffer)> visit) {
     return absl::c_all_of(callees_[&op], [&](const auto& callee) {
       const Value* inside = callee->Find(old.id);
       return !inside || visit(*callee, *callee->ResultAt(leaf)->value->chain, *inside->chain);
@@ -481,21 +533,27 @@ class Resolver {
     const auto [writer, leaf] = chain.first->position;
     const Value& old = *buffer.last;
     if (buffer.closed || !IsFresh(chain) || !ReadersAfter(old, *writer).empty()) return false;
-    if (writer == old.position.instruction || ordering_.Precedes(writer, old.position.instruction)) return false;
+    if (writer == old.position.instruction || ordering_.Precedes(writer, old.position.instruction))
+      return false;
     const std::vector<OperandLeaf> own = ReadsBy(old, *writer);
     if (own.empty()) return true;
     if (!Sequences(*writer)) return CanWriteOver(*writer, leaf, own);
-    return ForChainsInCallees(*writer, leaf, old, [](Resolver& callee, Chain& result, Chain& inner) { return callee.CanFollow(result, inner); });
+    return ForChainsInCallees(*writer, leaf, old,
+                              [](Resolver& callee, Chain& result, Chain& inner) {
+                                return callee.CanFollow(result, inner);
+                              });
   }
 
   void Follow(const Chain& chain, Chain& buffer) {
     const auto [writer, leaf] = chain.first->position;
     const Value& old = *buffer.last;
     OrderReadersBefore(old, *writer);
-    if (!old.from_outside()) resolution_.changed |= ordering_.Require(old.position.instruction, writer);
+    if (!old.from_outside())
+      resolution_.changed |= ordering_.Require(old.position.instruction, writer);
     buffer.closed = true;
     if (ReadsBy(old, *writer).empty()) return;
-    if (writer->Is(Opcode::kCopy) && writer->shape == writer->operand_shape(0)) idle_copies_.insert(writer);
+    if (writer->Is(Opcode::kCopy) && writer->shape == writer->operand_shape(0))
+      idle_copies_.insert(writer);
     if (!Sequences(*writer)) return;
     ForChainsInCallees(*writer, leaf, old, [](Resolver& callee, Chain& result, Chain& inner) {
       callee.Follow(result, inner);
@@ -533,7 +591,8 @@ Resolution ResolveInterference(Module& module) {
   absl::c_iota(outputs, 0);
   Resolution resolution;
   Resolver entry(*module.entry(), dataflow, outputs, resolution);
-  for (const Donation& donation : module.donations()) entry.Tie(donation.output_leaf, dataflow[donation.parameter]);
+  for (const Donation& donation : module.donations())
+    entry.Tie(donation.output_leaf, dataflow[donation.parameter]);
   entry.ResolveUpdates();
   entry.ResolveResults();
   entry.Commit(Effects(module));

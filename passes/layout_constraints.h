@@ -16,7 +16,8 @@ class LayoutConstraints {
   // Each takes the layout of an array shape. A preferred constraint gives way to any later one; a
   // mandatory one to none, and a second, different mandatory one is an error.
   absl::Status SetBuffer(Position buffer, const Shape& shape, Strength strength);
-  absl::Status SetOperand(Instruction& op, OperandLeaf operand, const Shape& shape, Strength strength);
+  absl::Status SetOperand(Instruction& op, OperandLeaf operand, const Shape& shape,
+                          Strength strength);
   absl::Status SetResult(int leaf, const Shape& shape, Strength strength);
 
   // Carries the constraints over to the buffers and operands that have none, as preferences: depth
@@ -50,9 +51,14 @@ class LayoutConstraints {
     bool depth_first;
   };
 
-  int NodeAt(Position position) const { return first_leaf_[position.instruction->index] + position.leaf; }
-  int NodeAt(const Instruction& op, OperandLeaf operand) const { return first_operand_leaf_[op.index][operand.operand] + operand.leaf; }
-  absl::Status Set(int node, const Shape& shape, Strength strength, absl::FunctionRef<std::string()> describe);
+  int NodeAt(Position position) const {
+    return first_leaf_[position.instruction->index] + position.leaf;
+  }
+  int NodeAt(const Instruction& op, OperandLeaf operand) const {
+    return first_operand_leaf_[op.index][operand.operand] + operand.leaf;
+  }
+  absl::Status Set(int node, const Shape& shape, Strength strength,
+                   absl::FunctionRef<std::string()> describe);
   void Suggest(int node, const std::optional<IntList>& layout, bool depth_first);
   void SpreadFromBuffer(int node, bool depth_first);
 

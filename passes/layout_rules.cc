@@ -42,10 +42,11 @@ IntList Restricted(IntSpan layout, IntSpan dimensions) {
 
 bool IsLinked(const Instruction& op, int leaf, OperandLeaf operand) {
   if (op.Is(Opcode::kWhile)) return operand.leaf == leaf;
-  if (Family(op.opcode) == OpFamily::kControl) return operand.In(op).shape().dimensions() == op.shape.leaf(leaf).dimensions();
+  if (Family(op.opcode) == OpFamily::kControl)
+    return operand.In(op).shape().dimensions() == op.shape.leaf(leaf).dimensions();
   if (op.Is(Opcode::kReduce)) return operand.operand < VariadicCount(op);
-  return MustFollowResult(op, operand.operand) || op.Is(Opcode::kTranspose) || op.Is(Opcode::kReshape) ||
-         (op.Is(Opcode::kCopy) && op.shape.is_array());
+  return MustFollowResult(op, operand.operand) || op.Is(Opcode::kTranspose) ||
+         op.Is(Opcode::kReshape) || (op.Is(Opcode::kCopy) && op.shape.is_array());
 }
 
 // Guessing which operand of a call becomes which result is not worth quadratic time.
@@ -98,7 +99,8 @@ std::vector<int> ResultsLinkedTo(const Instruction& op, OperandLeaf operand) {
 std::optional<IntList> OperandLayoutFor(const Instruction& op, const IntList& result_layout) {
   switch (op.opcode) {
     case Opcode::kReduce: return std::nullopt;
-    case Opcode::kReshape: return ReshapedLayout(op.shape.WithLayout(result_layout), op.operand_shape(0));
+    case Opcode::kReshape:
+      return ReshapedLayout(op.shape.WithLayout(result_layout), op.operand_shape(0));
     case Opcode::kTranspose: return Pick(op[attr::kDimensions], result_layout);
     default: return result_layout;
   }
@@ -106,8 +108,11 @@ std::optional<IntList> OperandLayoutFor(const Instruction& op, const IntList& re
 
 std::optional<IntList> ResultLayoutFor(const Instruction& op, const IntList& operand_layout) {
   switch (op.opcode) {
-    case Opcode::kReduce: return Restricted(operand_layout, OtherDimensions(std::ssize(operand_layout), op[attr::kDimensions]));
-    case Opcode::kReshape: return ReshapedLayout(op.operand_shape(0).WithLayout(operand_layout), op.shape);
+    case Opcode::kReduce:
+      return Restricted(operand_layout,
+                        OtherDimensions(std::ssize(operand_layout), op[attr::kDimensions]));
+    case Opcode::kReshape:
+      return ReshapedLayout(op.operand_shape(0).WithLayout(operand_layout), op.shape);
     case Opcode::kTranspose: return Restricted(operand_layout, op[attr::kDimensions]);
     default: return operand_layout;
   }
@@ -116,7 +121,8 @@ std::optional<IntList> ResultLayoutFor(const Instruction& op, const IntList& ope
 bool MovesNoBytes(const Instruction& op) {
   if (!op.Is(Opcode::kReshape) && !op.Is(Opcode::kTranspose)) return false;
   const std::optional<IntList> free = ResultLayoutFor(op, op.operand_shape(0).minor_to_major());
-  return free && op.shape.is_plain() && op.operand_shape(0).is_plain() && SameElementOrder(op.shape.WithLayout(*free), op.shape);
+  return free && op.shape.is_plain() && op.operand_shape(0).is_plain() &&
+         SameElementOrder(op.shape.WithLayout(*free), op.shape);
 }
 
 }  // namespace hlov

@@ -26,9 +26,10 @@ bool IsFree(const Instruction& op) {
 
 // A custom call without effects is still unknown code, which may fail on inputs it was never given.
 bool SafeToSpeculate(const Instruction& op) {
-  return Family(op.opcode) != OpFamily::kEffect && !op.Is(Opcode::kWhile) && !op.Is(Opcode::kOptBarrier) &&
-         absl::c_all_of(op.callees, [](const Computation* callee) {
-           return absl::c_all_of(callee->instructions(), [](const Instruction* inner) { return SafeToSpeculate(*inner); });
+  return Family(op.opcode) != OpFamily::kEffect && !op.Is(Opcode::kWhile) &&
+         !op.Is(Opcode::kOptBarrier) && absl::c_all_of(op.callees, [](const Computation* callee) {
+           return absl::c_all_of(callee->instructions(),
+                                 [](const Instruction* inner) { return SafeToSpeculate(*inner); });
          });
 }
 
@@ -45,14 +46,19 @@ std::vector<Instruction*> PlanHoisting(const Instruction& loop) {
   for (const Instruction* op : body.instructions()) {
     const std::optional<int64_t> slot = SlotRead(*op);
     if (pinned[op->index] || op->Is(Opcode::kParameter) || op == body.root()) continue;
-    invariant[op->index] = slot ? invariant_slots[*slot]
-                                : absl::c_all_of(op->operands, [&](const Instruction* each) { return invariant[each->index]; }) && SafeToSpeculate(*op);
+    invariant[op->index] =
+        slot ? invariant_slots[*slot]
+             : absl::c_all_of(op->operands,
+                              [&](const Instruction* each) { return invariant[each->index]; }) &&
+                   SafeToSpeculate(*op);
     if (!invariant[op->index]) continue;
     const int64_t bytes = op->shape.byte_size();
     int64_t behind = slot || op->Is(Opcode::kConstant) ? bytes : 0;
-    for (const Instruction* operand : op->operands) behind = std::min(bytes, behind + bytes_behind[operand->index]);
+    for (const Instruction* operand : op->operands)
+      behind = std::min(bytes, behind + bytes_behind[operand->index]);
     // A product needs a buffer of its own wherever it is.
-    const bool inflates = bytes > std::max(behind, kSmallBytes) && !op->Is(Opcode::kDot) && !op->Is(Opcode::kConvolution);
+    const bool inflates = bytes > std::max(behind, kSmallBytes) && !op->Is(Opcode::kDot) &&
+                          !op->Is(Opcode::kConvolution);
     worthwhile[op->index] = !IsFree(*op) && !inflates;
     bytes_behind[op->index] = worthwhile[op->index] ? bytes : behind;
   }
@@ -89,7 +95,8 @@ InstructionList ComputeAhead(const Instruction& loop, const std::vector<Instruct
     InstructionList operands;
     for (const Instruction* operand : op->operands) operands.push_back(clones[operand->index]);
     const std::optional<int64_t> slot = SlotRead(*op);
-    clones[op->index] = slot ? builder.Element(loop.operand(0), *slot) : CloneInto(builder, *op, operands);
+    clones[op->index] =
+        slot ? builder.Element(loop.operand(0), *slot) : CloneInto(builder, *op, operands);
   }
   InstructionList values;
   for (const Instruction* op : hoisted) values.push_back(clones[op->index]);
@@ -109,18 +116,22 @@ void Widen(Instruction& state, const Shape& wide, const InstructionList& users) 
   elements.insert(elements.end(), wide.elements().begin() + old_size, wide.elements().end());
   Computation& computation = *state.parent;
   // Pins the entry's layout while the root still has the old shape.
-  if (&state == computation.module().entry()->root()) computation.module().declared_entry_layout = computation.module().entry_layout();
+  if (&state == computation.module().entry()->root())
+    computation.module().declared_entry_layout = computation.module().entry_layout();
   state.shape = Shape::Tuple(std::move(elements));
   Builder builder(computation);
   Instruction* narrow = nullptr;
-  const auto old_state = [&] { return narrow ? narrow : narrow = builder.Tuple(Elements(builder, &state, old_size)); };
+  const auto old_state = [&] {
+    return narrow ? narrow : narrow = builder.Tuple(Elements(builder, &state, old_size));
+  };
   for (Instruction* user : users) {
     if (!user->Is(Opcode::kGetTupleElement)) absl::c_replace(user->operands, &state, old_state());
   }
   if (computation.root() == &state) computation.set_root(old_state());
 }
 
-void Hoist(Instruction& loop, const std::vector<Instruction*>& hoisted, const InstructionList& users, const Effects& effects) {
+void Hoist(Instruction& loop, const std::vector<Instruction*>& hoisted,
+           const InstructionList& users, const Effects& effects) {
   Builder outside(*loop.parent);
   const int64_t old_size = loop.shape.element_size();
   InstructionList initial = Elements(outside, loop.operand(0), old_size);
@@ -133,7 +144,8 @@ void Hoist(Instruction& loop, const std::vector<Instruction*>& hoisted, const In
   Computation& body = *loop.body();
   const Users body_users(body);
   Widen(loop, wide, users);
-  Widen(*loop.condition()->parameter(0), wide, Users(*loop.condition())[loop.condition()->parameter(0)]);
+  Widen(*loop.condition()->parameter(0), wide,
+        Users(*loop.condition())[loop.condition()->parameter(0)]);
   Widen(*body.parameter(0), wide, body_users[body.parameter(0)]);
 
   Builder inside(body);
@@ -169,7 +181,8 @@ bool HoistLoopInvariants(Module& module) {
     // Later loops first: a loop's users must still be those in the table when it is widened.
     for (int index = computation->size() - 1; index >= 0; --index) {
       Instruction& op = *computation->instructions()[index];
-      const std::vector<Instruction*> hoisted = op.Is(Opcode::kWhile) ? PlanHoisting(op) : std::vector<Instruction*>{};
+      const std::vector<Instruction*> hoisted =
+          op.Is(Opcode::kWhile) ? PlanHoisting(op) : std::vector<Instruction*>{};
       if (hoisted.empty()) continue;
       Hoist(op, hoisted, users[&op], effects);
       changed = true;

@@ -10,7 +10,9 @@ bool InlineShortLoops(Module& module, const Effects& effects) {
   return Rewrite(module, [&](Instruction& op, Builder& builder) -> Instruction* {
     if (!op.Is(Opcode::kWhile) || effects.In(op)) return nullptr;
     const std::optional<int64_t> trips = TripCount(op);
-    return trips == 0 ? op.operand(0) : trips == 1 ? Inline(builder, *op.body(), op.operands) : nullptr;
+    return trips == 0   ? op.operand(0)
+           : trips == 1 ? Inline(builder, *op.body(), op.operands)
+                        : nullptr;
   });
 }
 
@@ -24,7 +26,9 @@ bool SinkConstants(const Instruction& loop, const std::vector<bool>& invariant) 
         const std::optional<int64_t> slot = SlotRead(*op->operand(i));
         if (!slot || !invariant[*slot] || (op == loop.body()->root() && i == *slot)) continue;
         const Instruction& initial = *loop.operand(0)->operand(*slot);
-        if (!initial.has_value() || !initial.shape.is_scalar() || !op->operand(i)->control_predecessors.empty()) continue;
+        if (!initial.has_value() || !initial.shape.is_scalar() ||
+            !op->operand(i)->control_predecessors.empty())
+          continue;
         SetOperand(*op, i, CloneInto(builder, initial, {}));
         changed = true;
       }
@@ -36,7 +40,8 @@ bool SinkConstants(const Instruction& loop, const std::vector<bool>& invariant) 
 
 bool OnlyTakenApart(const Instruction& state, const Users& users) {
   return &state != state.parent->root() &&
-         absl::c_all_of(users[&state], [](const Instruction* user) { return user->Is(Opcode::kGetTupleElement); });
+         absl::c_all_of(users[&state],
+                        [](const Instruction* user) { return user->Is(Opcode::kGetTupleElement); });
 }
 
 // The slots that the loop's users, its condition or its effects depend on.
@@ -83,7 +88,9 @@ bool RemoveDeadSlots(Instruction& loop, const Users& users, const Effects& effec
     initial.push_back(loop.operand(0)->operand(slot));
     next.push_back(loop.body()->root()->operand(slot));
   }
-  const auto renumber = [&](Instruction* read) { read->attributes.Set({attr::kIndex, renumbered[(*read)[attr::kIndex]]}); };
+  const auto renumber = [&](Instruction* read) {
+    read->attributes.Set({attr::kIndex, renumbered[(*read)[attr::kIndex]]});
+  };
   loop.shape = Shape::Tuple(std::move(shapes));
   // The old tuple may carry the order of effects before the loop.
   if (effects.In(loop)) loop.control_predecessors.push_back(loop.operand(0));
@@ -104,20 +111,25 @@ bool SimplifyLoopsIn(Computation& computation, const Effects& effects) {
   absl::flat_hash_map<const Instruction*, std::vector<bool>> invariant;
   bool changed = false;
   for (Instruction* op : computation.instructions()) {
-    if (!op->Is(Opcode::kWhile) || !op->operand(0)->Is(Opcode::kTuple) || !op->body()->root()->Is(Opcode::kTuple)) continue;
+    if (!op->Is(Opcode::kWhile) || !op->operand(0)->Is(Opcode::kTuple) ||
+        !op->body()->root()->Is(Opcode::kTuple))
+      continue;
     changed |= SinkConstants(*op, invariant[op] = InvariantSlots(*op));
   }
   if (invariant.empty()) return false;
   changed |= Rewrite(computation, [&](Instruction& op, Builder&) -> Instruction* {
-    const auto loop = op.Is(Opcode::kGetTupleElement) ? invariant.find(op.operand(0)) : invariant.end();
+    const auto loop =
+        op.Is(Opcode::kGetTupleElement) ? invariant.find(op.operand(0)) : invariant.end();
     // A token or value that passes through a loop with effects orders its users after them.
-    if (loop == invariant.end() || !loop->second[op[attr::kIndex]] || effects.In(*loop->first)) return nullptr;
+    if (loop == invariant.end() || !loop->second[op[attr::kIndex]] || effects.In(*loop->first))
+      return nullptr;
     return loop->first->operand(0)->operand(op[attr::kIndex]);
   });
   const Users users(computation);
   bool narrowed = false;
   for (Instruction* op : std::vector(computation.instructions())) {
-    if (invariant.contains(op) && op->operand(0)->Is(Opcode::kTuple)) narrowed |= RemoveDeadSlots(*op, users, effects);
+    if (invariant.contains(op) && op->operand(0)->Is(Opcode::kTuple))
+      narrowed |= RemoveDeadSlots(*op, users, effects);
   }
   if (narrowed) RemoveDeadInstructions(computation, effects);
   return changed || narrowed;
@@ -129,7 +141,8 @@ bool SimplifyLoops(Module& module) {
   bool changed = InlineShortLoops(module, Effects(module));
   changed |= FlattenCallGraph(module);
   const Effects effects(module);
-  for (Computation* computation : SequencedPostOrder(module)) changed |= SimplifyLoopsIn(*computation, effects);
+  for (Computation* computation : SequencedPostOrder(module))
+    changed |= SimplifyLoopsIn(*computation, effects);
   return changed;
 }
 

@@ -15,16 +15,20 @@ constexpr size_t kMinRuns = 11;
 constexpr size_t kMaxRuns = 1001;
 constexpr double kEnoughMs = 200;
 
-double MillisecondsSince(Clock::time_point start) { return std::chrono::duration<double, std::milli>(Clock::now() - start).count(); }
+double MillisecondsSince(Clock::time_point start) {
+  return std::chrono::duration<double, std::milli>(Clock::now() - start).count();
+}
 
 void AddCopies(const Computation& computation, bool in_loop, CopyBytes& bytes) {
   for (const Instruction* op : computation.instructions()) {
     const Instruction& work = op->Is(Opcode::kFusion) ? *op->callee()->root() : *op;
-    const int64_t size = work.Is(Opcode::kCopy) && work.shape.is_array() ? work.shape.byte_size() : 0;
+    const int64_t size =
+        work.Is(Opcode::kCopy) && work.shape.is_array() ? work.shape.byte_size() : 0;
     bytes.total += size;
     bytes.in_loops += in_loop ? size : 0;
     if (!Sequences(*op)) continue;
-    for (const Computation* callee : op->callees) AddCopies(*callee, in_loop || op->Is(Opcode::kWhile), bytes);
+    for (const Computation* callee : op->callees)
+      AddCopies(*callee, in_loop || op->Is(Opcode::kWhile), bytes);
   }
 }
 
@@ -36,18 +40,23 @@ CopyBytes CountCopyBytes(const Module& module) {
   return bytes;
 }
 
-absl::StatusOr<Measurement> Measure(absl::FunctionRef<absl::StatusOr<Module>()> load, absl::Span<const Literal> arguments,
+absl::StatusOr<Measurement> Measure(absl::FunctionRef<absl::StatusOr<Module>()> load,
+                                    absl::Span<const Literal> arguments,
                                     const CompileOptions& options) {
   const Clock::time_point start = Clock::now();
   HLOV_ASSIGN_OR_RETURN(Module module, load());
   HLOV_ASSIGN_OR_RETURN(const Lowered lowered, Lower(std::move(module), options));
-  HLOV_ASSIGN_OR_RETURN(const Executable executable, cpu::BuildExecutable(lowered.module, lowered.plan, options.cpu));
-  Measurement result{.compile_ms = MillisecondsSince(start), .temp_bytes = lowered.plan.temporary_bytes(), .copies = CountCopyBytes(lowered.module)};
+  HLOV_ASSIGN_OR_RETURN(const Executable executable,
+                        cpu::BuildExecutable(lowered.module, lowered.plan, options.cpu));
+  Measurement result{.compile_ms = MillisecondsSince(start),
+                     .temp_bytes = lowered.plan.temporary_bytes(),
+                     .copies = CountCopyBytes(lowered.module)};
 
   HLOV_ASSIGN_OR_RETURN(Workspace workspace, executable.NewWorkspace());
   std::vector<double> times;
   const Clock::time_point first_run = Clock::now();
-  while (times.size() < kWarmUpRuns + kMinRuns || (times.size() < kWarmUpRuns + kMaxRuns && MillisecondsSince(first_run) < kEnoughMs)) {
+  while (times.size() < kWarmUpRuns + kMinRuns ||
+         (times.size() < kWarmUpRuns + kMaxRuns && MillisecondsSince(first_run) < kEnoughMs)) {
     HLOV_RETURN_IF_ERROR(workspace.SetArguments(arguments));
     const Clock::time_point run = Clock::now();
     HLOV_RETURN_IF_ERROR(executable.Execute(workspace));

@@ -22,7 +22,8 @@ struct Measurement {
 };
 
 // The time that `load` takes counts as compiling.
-absl::StatusOr<Measurement> Measure(absl::FunctionRef<absl::StatusOr<Module>()> load, absl::Span<const Literal> arguments,
+absl::StatusOr<Measurement> Measure(absl::FunctionRef<absl::StatusOr<Module>()> load,
+                                    absl::Span<const Literal> arguments,
                                     const CompileOptions& options = {});
 
 }  // namespace hlov

@@ -13,15 +13,21 @@ Instruction* ExpandTopK(const Instruction& op, Builder& builder) {
   Instruction* rhs = order.Parameter(Shape::Scalar(input.type()));
   order.Parameter(Shape::Scalar(ElementType::kS32));
   order.Parameter(Shape::Scalar(ElementType::kS32));
-  Instruction* before = order.Compare(op.attributes.GetOr(attr::kLargest, true) ? Direction::kGt : Direction::kLt, lhs, rhs);
+  Instruction* before = order.Compare(
+      op.attributes.GetOr(attr::kLargest, true) ? Direction::kGt : Direction::kLt, lhs, rhs);
   if (IsFloat(input.type())) before->attributes.Set({attr::kComparisonType, "TOTALORDER"});
   order.computation().set_root(before);
 
   const int64_t last = input.rank() - 1;
-  Instruction* places = builder.Op(Opcode::kIota, input.WithType(ElementType::kS32), {}, {{attr::kIotaDimension, last}});
-  Instruction* sorted = builder.Op(Opcode::kSort, {op.operand(0), places}, {{attr::kDimensions, {last}}, {attr::kIsStable, true}}, {&order.computation()});
+  Instruction* places = builder.Op(Opcode::kIota, input.WithType(ElementType::kS32), {},
+                                   {{attr::kIotaDimension, last}});
+  Instruction* sorted =
+      builder.Op(Opcode::kSort, {op.operand(0), places},
+                 {{attr::kDimensions, {last}}, {attr::kIsStable, true}}, {&order.computation()});
   InstructionList results;
-  for (const int i : {0, 1}) results.push_back(builder.Slice(builder.Element(sorted, i), IntList(input.rank()), op.shape.leaf(0).dimensions()));
+  for (const int i : {0, 1})
+    results.push_back(builder.Slice(builder.Element(sorted, i), IntList(input.rank()),
+                                    op.shape.leaf(0).dimensions()));
   return builder.Tuple(std::move(results));
 }
 
@@ -31,32 +37,41 @@ Instruction* ExpandScatter(const Instruction& op, Builder& builder) {
   const Instruction& indices = *op.operand(1);
   const bool repeated = indices.Is(Opcode::kBroadcast) && indices.operand_shape(0).rank() == 0;
   const Instruction& values = repeated ? *indices.operand(0) : indices;
-  if (!values.has_value() || op.shape.element_count() == 0 || Product(Pick(op.operand_shape(2).dimensions(), windows.batch)) != 1) {
+  if (!values.has_value() || op.shape.element_count() == 0 ||
+      Product(Pick(op.operand_shape(2).dimensions(), windows.batch)) != 1) {
     return nullptr;
   }
   IntList start(op.shape.rank());
   for (int64_t entry = 0; entry < std::ssize(windows.started); ++entry) {
     const int64_t d = windows.started[entry];
     start[d] = values.literals[0].Int(repeated ? 0 : entry);
-    if (start[d] < 0 || start[d] > op.shape.dimension(d) - windows.window_sizes[d]) return op.operand(0);
+    if (start[d] < 0 || start[d] > op.shape.dimension(d) - windows.window_sizes[d])
+      return op.operand(0);
   }
   InstructionList operands = {op.operand(0), builder.Reshape(op.operand(2), windows.window_sizes)};
   if (op.callee()->root() != op.callee()->parameter(1)) {
-    operands[1] = builder.Op(Opcode::kMap, {builder.Slice(op.operand(0), start, windows.window_sizes), operands[1]},
-                             {{attr::kDimensions, Sequence(op.shape.rank())}}, op.callees);
+    operands[1] = builder.Op(
+        Opcode::kMap, {builder.Slice(op.operand(0), start, windows.window_sizes), operands[1]},
+        {{attr::kDimensions, Sequence(op.shape.rank())}}, op.callees);
   }
-  for (const int64_t coordinate : start) operands.push_back(builder.Constant(Literal::OfInt(ElementType::kS64, coordinate)));
+  for (const int64_t coordinate : start)
+    operands.push_back(builder.Constant(Literal::OfInt(ElementType::kS64, coordinate)));
   return builder.Op(Opcode::kDynamicUpdateSlice, operands);
 }
 
 Instruction* WidenProduct(const Instruction& op, Builder& builder) {
-  if (AccumulatorType(op.shape.type()) != ElementType::kF32 || op.shape.element_count() < kLargeResult ||
-      (op.shape.type() == ElementType::kF32 && !IsNarrowFloat(op.operand_shape(0).type()) && !IsNarrowFloat(op.operand_shape(1).type()))) {
+  if (AccumulatorType(op.shape.type()) != ElementType::kF32 ||
+      op.shape.element_count() < kLargeResult ||
+      (op.shape.type() == ElementType::kF32 && !IsNarrowFloat(op.operand_shape(0).type()) &&
+       !IsNarrowFloat(op.operand_shape(1).type()))) {
     return nullptr;
   }
   InstructionList operands;
-  for (Instruction* operand : op.operands) operands.push_back(builder.Convert(operand, ElementType::kF32));
-  return builder.Convert(builder.Op(op.opcode, op.shape.WithType(ElementType::kF32), operands, op.attributes), op.shape.type());
+  for (Instruction* operand : op.operands)
+    operands.push_back(builder.Convert(operand, ElementType::kF32));
+  return builder.Convert(
+      builder.Op(op.opcode, op.shape.WithType(ElementType::kF32), operands, op.attributes),
+      op.shape.type());
 }
 
 }  // namespace

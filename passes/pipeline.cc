@@ -16,8 +16,11 @@
 namespace hlov {
 
 std::vector<Pass> AllPasses(const CompileOptions& options) {
-  const LayoutOptions layout{[cpu = options.cpu](const Instruction& op) { return cpu::LayoutsRequiredBy(op, cpu); }, options.channels};
-  const FusionOptions fusion{[cpu = options.cpu](const Instruction& op) { return cpu::UsesOneDnn(op, cpu); }};
+  const LayoutOptions layout{
+      [cpu = options.cpu](const Instruction& op) { return cpu::LayoutsRequiredBy(op, cpu); },
+      options.channels};
+  const FusionOptions fusion{
+      [cpu = options.cpu](const Instruction& op) { return cpu::UsesOneDnn(op, cpu); }};
   return {
       {"sequence-effects", SequenceEffects},
       {"call-inliner", InlineCalls},
@@ -31,21 +34,24 @@ std::vector<Pass> AllPasses(const CompileOptions& options) {
       {"cse", EliminateCommonSubexpressions},
       {"dce", EliminateDeadCode},
       {"while-loop-invariant-code-motion", HoistLoopInvariants},
-      {std::string(kLayoutAssignmentStep), [layout](Module& module) { return AssignLayouts(module, layout); }},
-      {"fusion", [fusion](Module& module) { return Fuse(module, fusion); }},
+      {std::string(kLayoutAssignmentStep),
+       [layout](Module& module) { return AssignLayouts(module, layout); }},
+      {std::string(kFusionStep), [fusion](Module& module) { return Fuse(module, fusion); }},
       {std::string(kCopyInsertionStep), InsertCopies},
       {"scheduler", Schedule},
   };
 }
 
-absl::StatusOr<Pipeline> PipelineOf(absl::Span<const std::string> names, const CompileOptions& options) {
+absl::StatusOr<Pipeline> PipelineOf(absl::Span<const std::string> names,
+                                    const CompileOptions& options) {
   const std::vector<Pass> all = AllPasses(options);
   Pipeline pipeline;
   for (const std::string& name : names) {
     const auto pass = absl::c_find_if(all, [&](const Pass& each) { return each.name == name; });
     if (pass == all.end()) {
       const auto show = [](std::string* out, const Pass& each) { *out += each.name; };
-      return Invalid("there is no pass named ", name, "; the passes are ", absl::StrJoin(all, ", ", show));
+      return Invalid("there is no pass named ", name, "; the passes are ",
+                     absl::StrJoin(all, ", ", show));
     }
     pipeline.passes.push_back(*pass);
   }
@@ -56,8 +62,8 @@ Pipeline CpuPipeline(const CompileOptions& options) {
   Pipeline pipeline = *PipelineOf(
       {"sequence-effects", "call-inliner", "tuple-simplifier", "dce", "flatten-call-graph",
        // The second round cleans up after the loops and branches that the first one opened.
-       "algsimp", "constant_folding", "simplify-conditional", "simplify-while-loops", "tuple-simplifier",
-       "constant_folding", "op-expander", "algsimp", "cse",
+       "algsimp", "constant_folding", "simplify-conditional", "simplify-while-loops",
+       "tuple-simplifier", "constant_folding", "op-expander", "algsimp", "cse",
        "while-loop-invariant-code-motion", "tuple-simplifier", "cse", "simplify-while-loops", "dce",
        "layout-assignment", "fusion", "copy-insertion", "scheduler"},
       options);
@@ -78,7 +84,8 @@ absl::StatusOr<Trace> RunTraced(const Pipeline& pipeline, Module module) {
     }
     // A checker takes an unchanged step as proved, so that is not left to the pass's word.
     if (std::string text = ModuleText(module); text != latest_text) {
-      if (!*claim) return absl::InternalError(pass.name + ": it changed the module, but said that it had not");
+      if (!*claim)
+        return absl::InternalError(pass.name + ": it changed the module, but said that it had not");
       latest = std::make_shared<Module>(module.Clone());
       latest_text = std::move(text);
     }

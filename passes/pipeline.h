@@ -29,7 +29,8 @@ struct Pipeline {
 };
 
 std::vector<Pass> AllPasses(const CompileOptions& options = {});
-absl::StatusOr<Pipeline> PipelineOf(absl::Span<const std::string> names, const CompileOptions& options = {});
+absl::StatusOr<Pipeline> PipelineOf(absl::Span<const std::string> names,
+                                    const CompileOptions& options = {});
 Pipeline CpuPipeline(const CompileOptions& options = {});
 
 // Runs the passes and keeps the module after each. If a pass leaves a module that the verifier

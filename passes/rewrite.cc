@@ -17,7 +17,8 @@ InstructionList LivePredecessors(const Instruction& op, const std::vector<bool>&
     stack.pop_back();
     if (!seen.insert(next).second) continue;
     if (live[next->index]) {
-      if (!next->Is(Opcode::kParameter) || !next->control_predecessors.empty()) found.push_back(next);
+      if (!next->Is(Opcode::kParameter) || !next->control_predecessors.empty())
+        found.push_back(next);
       continue;
     }
     absl::c_copy(next->operands, std::back_inserter(stack));
@@ -36,7 +37,9 @@ bool RemoveDead(Computation& computation, absl::FunctionRef<bool(const Instructi
     for (const Instruction* operand : op.operands) live[operand->index] = true;
   }
   for (Instruction* op : computation.instructions()) {
-    if (live[op->index] && absl::c_any_of(op->control_predecessors, [&](const Instruction* each) { return !live[each->index]; })) {
+    if (live[op->index] && absl::c_any_of(op->control_predecessors, [&](const Instruction* each) {
+          return !live[each->index];
+        })) {
       op->control_predecessors = LivePredecessors(*op, live);
     }
   }
@@ -45,19 +48,24 @@ bool RemoveDead(Computation& computation, absl::FunctionRef<bool(const Instructi
 
 // Effects is a table over the whole module, too costly to build for each computation.
 bool HasEffects(const Instruction& op) {
-  if (Family(op.opcode) == OpFamily::kEffect && (!op.Is(Opcode::kCustomCall) || op[attr::kCustomCallHasSideEffect])) return true;
+  if (Family(op.opcode) == OpFamily::kEffect &&
+      (!op.Is(Opcode::kCustomCall) || op[attr::kCustomCallHasSideEffect]))
+    return true;
   return absl::c_any_of(op.callees, [](const Computation* callee) {
-    return absl::c_any_of(callee->instructions(), [](const Instruction* inner) { return HasEffects(*inner); });
+    return absl::c_any_of(callee->instructions(),
+                          [](const Instruction* inner) { return HasEffects(*inner); });
   });
 }
 
-Instruction* ReplaceLeavesFrom(Builder& builder, Instruction* value, int first, const std::map<int, Instruction*>& leaves) {
+Instruction* ReplaceLeavesFrom(Builder& builder, Instruction* value, int first,
+                               const std::map<int, Instruction*>& leaves) {
   const auto next = leaves.lower_bound(first);
   if (next == leaves.end() || next->first >= first + value->shape.leaf_count()) return value;
   if (!value->shape.is_tuple()) return next->second;
   InstructionList elements;
   for (int64_t i = 0; i < value->shape.element_size(); ++i) {
-    elements.push_back(ReplaceLeavesFrom(builder, builder.Element(value, i), first + value->shape.first_leaf(i), leaves));
+    elements.push_back(ReplaceLeavesFrom(builder, builder.Element(value, i),
+                                         first + value->shape.first_leaf(i), leaves));
   }
   return builder.Tuple(std::move(elements));
 }
@@ -78,7 +86,8 @@ void SetOperand(Instruction& user, int operand, Instruction* value) {
 void SetRoot(Computation& computation, Instruction* root) {
   Module& module = computation.module();
   // Without a header, the old root was what stated the layout of the result.
-  if (&computation == module.entry() && root->shape.ToString() != computation.root()->shape.ToString()) {
+  if (&computation == module.entry() &&
+      root->shape.ToString() != computation.root()->shape.ToString()) {
     module.declared_entry_layout = module.entry_layout();
   }
   computation.set_root(root);
@@ -88,13 +97,16 @@ bool Rewrite(Computation& computation, RewriteRule rule) {
   Builder builder(computation);
   const int count = computation.size();
   std::vector<Instruction*> replacements(count);
-  const auto replacement = [&](const Instruction* op) { return op->index < count ? replacements[op->index] : nullptr; };
+  const auto replacement = [&](const Instruction* op) {
+    return op->index < count ? replacements[op->index] : nullptr;
+  };
   bool changed = false;
   for (int index = 0; index < count; ++index) {
     Instruction& op = *computation.instructions()[index];
     InstructionList predecessors;
     const auto inherit = [&](const Instruction* replaced) {
-      for (Instruction* earlier : replaced->control_predecessors) AddPredecessor(predecessors, earlier);
+      for (Instruction* earlier : replaced->control_predecessors)
+        AddPredecessor(predecessors, earlier);
     };
     for (Instruction* earlier : op.control_predecessors) {
       if (replacement(earlier)) inherit(earlier);
@@ -103,7 +115,8 @@ bool Rewrite(Computation& computation, RewriteRule rule) {
     for (int i = 0; i < op.operand_count(); ++i) {
       Instruction* value = replacement(op.operand(i));
       // Such a copy would only be put back.
-      if (!value || (op.Is(Opcode::kBitcast) && op.operand(0)->Is(Opcode::kCopy) && op.operand(0)->operand(0) == value &&
+      if (!value || (op.Is(Opcode::kBitcast) && op.operand(0)->Is(Opcode::kCopy) &&
+                     op.operand(0)->operand(0) == value &&
                      !SameElementOrder(value->shape, op.operand_shape(0)))) {
         continue;
       }
@@ -123,7 +136,8 @@ bool Rewrite(Computation& computation, RewriteRule rule) {
   for (int index = 0; index < count; ++index) {
     if (replacements[index]) replaced.insert(computation.instructions()[index]);
   }
-  RemoveDead(computation, [&](const Instruction& op) { return !replaced.contains(&op) && HasEffects(op); });
+  RemoveDead(computation,
+             [&](const Instruction& op) { return !replaced.contains(&op) && HasEffects(op); });
   return changed || computation.size() != count;
 }
 
@@ -159,14 +173,16 @@ Instruction* Inline(Builder& builder, const Computation& callee, const Instructi
   return clones[callee.root()->index];
 }
 
-Instruction* ReplaceLeaves(Builder& builder, Instruction* value, const std::map<int, Instruction*>& leaves) {
+Instruction* ReplaceLeaves(Builder& builder, Instruction* value,
+                           const std::map<int, Instruction*>& leaves) {
   return ReplaceLeavesFrom(builder, value, 0, leaves);
 }
 
 std::vector<bool> HasControlEdges(const Computation& computation) {
   std::vector<bool> has(computation.size());
   for (const Instruction* op : computation.instructions()) {
-    for (const Instruction* earlier : op->control_predecessors) has[op->index] = has[earlier->index] = true;
+    for (const Instruction* earlier : op->control_predecessors)
+      has[op->index] = has[earlier->index] = true;
   }
   return has;
 }

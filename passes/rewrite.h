@@ -17,8 +17,8 @@ bool Rewrite(Computation& computation, RewriteRule rule);
 // The same over every computation, callees first.
 bool Rewrite(Module& module, RewriteRule rule);
 
-// Removes the instructions whose values reach neither the root nor an effect, keeping the order that
-// control edges through them imposed. Also puts the rest back in order.
+// Removes the instructions whose values reach neither the root nor an effect, keeping the order
+// that control edges through them imposed. Also puts the rest back in order.
 bool RemoveDeadInstructions(Computation& computation, const Effects& effects);
 
 void SetOperand(Instruction& user, int operand, Instruction* value);
@@ -30,7 +30,8 @@ Instruction* CloneInto(Builder& builder, const Instruction& op, const Instructio
 Instruction* Inline(Builder& builder, const Computation& callee, const InstructionList& arguments);
 
 // The same value with some leaves replaced. Only the tuples on the way to those are rebuilt.
-Instruction* ReplaceLeaves(Builder& builder, Instruction* value, const std::map<int, Instruction*>& leaves);
+Instruction* ReplaceLeaves(Builder& builder, Instruction* value,
+                           const std::map<int, Instruction*>& leaves);
 
 // By index: true for an instruction at either end of a control edge.
 std::vector<bool> HasControlEdges(const Computation& computation);

@@ -9,8 +9,8 @@ Instruction* Reassembled(const Instruction& tuple) {
   Instruction* source = nullptr;
   for (int i = 0; i < tuple.operand_count(); ++i) {
     const Instruction& element = *tuple.operand(i);
-    if (!element.Is(Opcode::kGetTupleElement) || element[attr::kIndex] != i || !element.control_predecessors.empty() ||
-        (source && element.operand(0) != source)) {
+    if (!element.Is(Opcode::kGetTupleElement) || element[attr::kIndex] != i ||
+        !element.control_predecessors.empty() || (source && element.operand(0) != source)) {
       return nullptr;
     }
     source = element.operand(0);
@@ -23,7 +23,8 @@ Instruction* Reassembled(const Instruction& tuple) {
 bool SimplifyTuples(Module& module) {
   return Rewrite(module, [](Instruction& op, Builder&) -> Instruction* {
     if (op.Is(Opcode::kTuple)) return Reassembled(op);
-    if (!op.Is(Opcode::kGetTupleElement) || !op.operand(0)->Is(Opcode::kTuple) || !op.operand(0)->control_predecessors.empty()) {
+    if (!op.Is(Opcode::kGetTupleElement) || !op.operand(0)->Is(Opcode::kTuple) ||
+        !op.operand(0)->control_predecessors.empty()) {
       return nullptr;
     }
     return op.operand(0)->operand(op[attr::kIndex]);

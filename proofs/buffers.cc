@@ -22,7 +22,8 @@ std::vector<Instruction*> OrderFor(const Hazard& hazard) {
     for (int index = goal->index; index >= 0; --index) {
       const Instruction& op = *goal->parent->instructions()[index];
       for (const InstructionList* inputs : {&op.operands, &op.control_predecessors}) {
-        for (const Instruction* input : *inputs) needed[input->index] = needed[input->index] || needed[index];
+        for (const Instruction* input : *inputs)
+          needed[input->index] = needed[input->index] || needed[index];
       }
     }
     absl::c_stable_partition(order, [&](const Instruction* op) { return needed[op->index]; });
@@ -34,19 +35,26 @@ std::string OrderText(const std::vector<Instruction*>& order, const Hazard& haza
   constexpr ptrdiff_t kMaxShown = 12;
   const auto last = absl::c_find(order, hazard.writer) + 1;
   const auto first = last - std::min(kMaxShown, last - order.begin());
-  return absl::StrCat("\nwhen ", hazard.writer->parent->name(), " starts in the order ", first == order.begin() ? "" : "..., ",
-                      absl::StrJoin(first, last, ", ", [](std::string* out, const Instruction* op) { *out += op->name; }));
+  return absl::StrCat("\nwhen ", hazard.writer->parent->name(), " starts in the order ",
+                      first == order.begin() ? "" : "..., ",
+                      absl::StrJoin(first, last, ", ", [](std::string* out, const Instruction* op) {
+                        *out += op->name;
+                      }));
 }
 
 // What the static argument assumes of a module, beyond its being verified.
 std::string WhyOutOfScope(const Module& module) {
   for (const Computation* computation : module.PostOrder()) {
     for (const Instruction* op : computation->instructions()) {
-      if (op->Is(Opcode::kOpaque)) return absl::StrCat("hlov does not know how ", Describe(*op), " uses buffers");
-      if (!op->shape.is_plain()) return absl::StrCat("hlov does not know the bytes of ", op->shape.ToString());
+      if (op->Is(Opcode::kOpaque))
+        return absl::StrCat("hlov does not know how ", Describe(*op), " uses buffers");
+      if (!op->shape.is_plain())
+        return absl::StrCat("hlov does not know the bytes of ", op->shape.ToString());
       for (const Overwrite& overwrite : Overwrites(*op)) {
-        if (overwrite.update && !SameElementOrder(overwrite.update->operand_shape(0), overwrite.update->shape.leaf(0))) {
-          return absl::StrCat(Describe(*overwrite.update), " changes the layout of what it updates in place");
+        if (overwrite.update && !SameElementOrder(overwrite.update->operand_shape(0),
+                                                  overwrite.update->shape.leaf(0))) {
+          return absl::StrCat(Describe(*overwrite.update),
+                              " changes the layout of what it updates in place");
         }
       }
     }
@@ -54,7 +62,8 @@ std::string WhyOutOfScope(const Module& module) {
   return std::string(VerifyLayouts(module).message());
 }
 
-// A module that gives each operand of the fusion a fresh buffer, which is the most that copies can do.
+// A module that gives each operand of the fusion a fresh buffer, which is the most that copies can
+// do.
 Module Isolated(const Module& module, const Instruction& fusion) {
   Module alone("fusion_alone");
   absl::flat_hash_map<const Computation*, Computation*> copies;
@@ -75,7 +84,8 @@ Module Isolated(const Module& module, const Instruction& fusion) {
   for (Instruction*& operand : moved.operands) {
     Instruction* parameter = builder.Parameter(operand->shape);
     InstructionList leaves;
-    for (int leaf = 0; leaf < operand->shape.leaf_count(); ++leaf) leaves.push_back(builder.Op(Opcode::kCopy, {builder.Leaf(parameter, leaf)}));
+    for (int leaf = 0; leaf < operand->shape.leaf_count(); ++leaf)
+      leaves.push_back(builder.Op(Opcode::kCopy, {builder.Leaf(parameter, leaf)}));
     operand = builder.Assemble(operand->shape, leaves);
   }
   builder.computation().set_root(builder.computation().AddNamed(std::move(moved)));
@@ -87,26 +97,39 @@ Module Isolated(const Module& module, const Instruction& fusion) {
 std::vector<const Instruction*> UpdatingFusions(const Module& module) {
   std::vector<const Instruction*> fusions;
   for (const Computation* computation : SequencedComputations(module)) {
-    absl::c_copy_if(computation->instructions(), std::back_inserter(fusions),
-                    [](const Instruction* op) { return op->Is(Opcode::kFusion) && !Overwrites(*op).empty(); });
+    absl::c_copy_if(
+        computation->instructions(), std::back_inserter(fusions),
+        [](const Instruction* op) { return op->Is(Opcode::kFusion) && !Overwrites(*op).empty(); });
   }
   return fusions;
 }
 
 }  // namespace
 
-std::optional<Judgement> CheckFusionsInPlace(const Module& before, const Module& after, const CheckOptions& options) {
-  absl::flat_hash_set<std::pair<absl::string_view, int>> old;
-  for (const Instruction* fusion : UpdatingFusions(before)) old.emplace(fusion->callee()->name(), fusion->callee()->size());
+std::optional<Judgement> CheckFusionsInPlace(const Module& before, const Module& after,
+                                             const CheckOptions& options) {
   CheckOptions own = options;
   own.first_input.reset();
+  const auto judge = [&](const Module& module, const Instruction* fusion) {
+    return CheckBuffers(Isolated(module, *fusion), nullptr, own);
+  };
+  absl::flat_hash_set<std::pair<absl::string_view, int>> old;
+  for (const Instruction* fusion : UpdatingFusions(before))
+    old.emplace(fusion->callee()->name(), fusion->callee()->size());
   std::optional<Judgement> weakest;
   for (const Instruction* fusion : UpdatingFusions(after)) {
     if (old.contains({fusion->callee()->name(), fusion->callee()->size()})) continue;
-    Judgement judgement = CheckBuffers(Isolated(after, *fusion), nullptr, own);
+    Judgement judgement = judge(after, fusion);
     // These are the fusion's operands, not the module's arguments.
     judgement.witness.reset();
     if (!weakest || judgement.verdict > weakest->verdict) weakest = std::move(judgement);
+  }
+  // One that was given so is for copy insertion to repair, and may only have been renamed here.
+  if (weakest && weakest->verdict != Verdict::kProved &&
+      absl::c_any_of(UpdatingFusions(before), [&](const Instruction* fusion) {
+        return judge(before, fusion).verdict != Verdict::kProved;
+      })) {
+    return std::nullopt;
   }
   return weakest;
 }
@@ -116,7 +139,8 @@ Judgement CheckBuffers(const Module& module, const BufferPlan* plan, const Check
   return CheckBuffers(module, plan, options, samples);
 }
 
-Judgement CheckBuffers(const Module& module, const BufferPlan* plan, const CheckOptions& options, Samples& samples) {
+Judgement CheckBuffers(const Module& module, const BufferPlan* plan, const CheckOptions& options,
+                       Samples& samples) {
   std::optional<Hazard> hazard;
   if (std::string why = WhyOutOfScope(module); !why.empty()) {
     hazard = {std::move(why)};
@@ -129,10 +153,12 @@ Judgement CheckBuffers(const Module& module, const BufferPlan* plan, const Check
   }
 
   const bool forced = hazard && hazard->writer && !module.is_scheduled;
-  const std::vector<Instruction*> forced_order = forced ? OrderFor(*hazard) : std::vector<Instruction*>{};
+  const std::vector<Instruction*> forced_order =
+      forced ? OrderFor(*hazard) : std::vector<Instruction*>{};
   int agreed = 0;
   absl::Status obstacle;
-  for (int i = 0; i < (hazard ? options.runs : options.runs_when_proved) && i - agreed < kMaxFailedRuns; ++i) {
+  for (int i = 0;
+       i < (hazard ? options.runs : options.runs_when_proved) && i - agreed < kMaxFailedRuns; ++i) {
     const absl::StatusOr<Observation>& expected = samples.Observed(module, i);
     if (obstacle = expected.status(); !obstacle.ok()) continue;
     const Leaves input = *samples.Input(i);
@@ -148,7 +174,8 @@ Judgement CheckBuffers(const Module& module, const BufferPlan* plan, const Check
     const absl::StatusOr<MemoryRun> run = RunInMemory(module, input, run_options);
     if (obstacle = run.status(); !obstacle.ok()) continue;
     std::string fault = run->fault;
-    if (fault.empty() && expected->unspecified.empty()) fault = FindDifference(*expected, {run->results, host.events()}).value_or("");
+    if (fault.empty() && expected->unspecified.empty())
+      fault = FindDifference(*expected, {run->results, host.events()}).value_or("");
     if (fault.empty()) {
       ++agreed;
       continue;

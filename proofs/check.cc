@@ -1,5 +1,7 @@
 #include "hlov/proofs/check.h"
 
+#include <absl/strings/match.h>
+
 #include "hlov/core/ir/verifier.h"
 #include "hlov/proofs/buffers.h"
 #include "hlov/proofs/equivalence.h"
@@ -16,12 +18,16 @@ absl::Status CheckInterfaceKept(const Module& before, const Module& after) {
   };
   const Shape was = all(before);
   const Shape is = all(after);
-  if (!was.Compatible(is) || !absl::c_equal(was.leaves(), is.leaves(), [](const Shape& a, const Shape& b) {
+  if (!was.Compatible(is) ||
+      !absl::c_equal(was.leaves(), is.leaves(), [](const Shape& a, const Shape& b) {
         return !a.has_layout() || SameElementOrder(a, b);
       })) {
-    return Invalid("the entry's parameters and result were ", was.ToString(), ", and are now ", is.ToString());
+    return Invalid("the entry's parameters and result were ", was.ToString(), ", and are now ",
+                   is.ToString());
   }
-  return before.input_output_aliases == after.input_output_aliases ? absl::OkStatus() : Invalid("input_output_alias has changed");
+  return before.input_output_aliases == after.input_output_aliases
+             ? absl::OkStatus()
+             : Invalid("input_output_alias has changed");
 }
 
 }  // namespace
@@ -33,7 +39,8 @@ Verdict CheckReport::verdict() const {
 }
 
 const CheckedStep* CheckReport::culprit() const {
-  const auto first = absl::c_find_if(steps, [](const CheckedStep& step) { return step.judgement.verdict == Verdict::kRefuted; });
+  const auto first = absl::c_find_if(
+      steps, [](const CheckedStep& step) { return step.judgement.verdict == Verdict::kRefuted; });
   return first == steps.end() ? nullptr : &*first;
 }
 
@@ -52,13 +59,20 @@ CheckReport CheckTrace(const Trace& trace, const CheckOptions& options) {
     const auto add = [&](const char* property, Judgement judgement) {
       report.steps.push_back({step.pass, property, changed, std::move(judgement)});
     };
-    laid_out |= step.pass == kLayoutAssignmentStep;
+    // A trace may also start from a module that is already laid out.
+    laid_out |= step.pass == kLayoutAssignmentStep ||
+                (step.pass == kFusionStep && VerifyLayouts(*before).ok());
     absl::Status valid = changed ? Verify(after) : absl::OkStatus();
     if (valid.ok()) valid = CheckInterfaceKept(*trace.input, after);
-    if (valid.ok() && laid_out && (changed || step.pass == kLayoutAssignmentStep)) valid = VerifyLayouts(after);
-    const absl::StatusOr<Judgement> same = !valid.ok() ? valid : changed ? CheckEquivalence(*before, after, options, samples) : absl::StatusOr<Judgement>(Judgement{});
+    if (valid.ok() && laid_out && (changed || step.pass == kLayoutAssignmentStep))
+      valid = VerifyLayouts(after);
+    const absl::StatusOr<Judgement> same = !valid.ok() ? valid
+                                           : changed
+                                               ? CheckEquivalence(*before, after, options, samples)
+                                               : absl::StatusOr<Judgement>(Judgement{});
     if (!same.ok()) {
-      add("equivalence", {Verdict::kRefuted, absl::StrCat("the module is no longer valid: ", same.status().message())});
+      add("equivalence", {Verdict::kRefuted, absl::StrCat("the module is no longer valid: ",
+                                                          same.status().message())});
       return report;
     }
     add("equivalence", *same);
@@ -66,16 +80,19 @@ CheckReport CheckTrace(const Trace& trace, const CheckOptions& options) {
     if (in_place || step.pass == kCopyInsertionStep) {
       if (!in_place || changed) in_place = CheckBuffers(after, nullptr, options, samples);
       add("in-place", *in_place);
-    } else if (changed && laid_out) {
-      if (std::optional<Judgement> fusions = CheckFusionsInPlace(*before, after, options)) add("in-place", *std::move(fusions));
+    } else if (changed && laid_out && absl::StrContains(step.pass, kFusionStep)) {
+      if (std::optional<Judgement> fusions = CheckFusionsInPlace(*before, after, options))
+        add("in-place", *std::move(fusions));
     }
-    if (std::optional<Judgement> annotations = changed ? CheckAnnotations(after, options, samples) : std::nullopt) {
+    if (std::optional<Judgement> annotations =
+            changed ? CheckAnnotations(after, options, samples) : std::nullopt) {
       add("annotations", *std::move(annotations));
     }
     before = &after;
   }
   if (trace.plan) {
-    report.steps.push_back({std::string(kBufferAssignmentStep), "plan", /*changed=*/true, CheckBuffers(*before, &*trace.plan, options, samples)});
+    report.steps.push_back({std::string(kBufferAssignmentStep), "plan", /*changed=*/true,
+                            CheckBuffers(*before, &*trace.plan, options, samples)});
   }
   return report;
 }

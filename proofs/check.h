@@ -24,8 +24,8 @@ struct CheckReport {
   std::vector<CheckedStep> steps;
 };
 
-// Every step must keep the module valid and its meaning the same. From layout assignment on, layouts
-// must agree, and from copy insertion on, the module must be safe in place.
+// Every step must keep the module valid and its meaning the same. From layout assignment on,
+// layouts must agree, and from copy insertion on, the module must be safe in place.
 CheckReport CheckTrace(const Trace& trace, const CheckOptions& options = {});
 
 }  // namespace hlov

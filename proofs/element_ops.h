@@ -10,7 +10,8 @@ z3::expr NumeralOf(z3::context& context, const Literal& literal, int64_t i);
 Literal LiteralOf(const z3::expr& numeral, ElementType type);
 
 // What is known about an op that stays uninterpreted is assumed in `query`.
-z3::expr EncodeElementwise(Query& query, const Instruction& op, const std::vector<z3::expr>& operands);
+z3::expr EncodeElementwise(Query& query, const Instruction& op,
+                           const std::vector<z3::expr>& operands);
 
 // True if swapping the operands never changes the result.
 bool Commutes(Opcode opcode, ElementType type);
@@ -19,6 +20,7 @@ bool Commutes(Opcode opcode, ElementType type);
 z3::expr SameValue(ElementType type, const z3::expr& a, const z3::expr& b);
 
 // An uninterpreted function. One name with other sorts is another function.
-z3::expr Uninterpreted(const std::string& name, const std::vector<z3::expr>& arguments, const z3::sort& result);
+z3::expr Uninterpreted(const std::string& name, const std::vector<z3::expr>& arguments,
+                       const z3::sort& result);
 
 }  // namespace hlov

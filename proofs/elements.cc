@@ -13,7 +13,9 @@ using TermSet = absl::flat_hash_set<const Term*>;
 constexpr int kMaxExpansions = 600;
 constexpr int64_t kMaxTabulatedElements = 256;
 
-bool Expands(const Term& term) { return term.kind == Term::Kind::kElementByElement || term.kind == Term::Kind::kChoice; }
+bool Expands(const Term& term) {
+  return term.kind == Term::Kind::kElementByElement || term.kind == Term::Kind::kChoice;
+}
 
 // The terms nearest below `root`.
 TermSet Near(const Term& root) {
@@ -41,7 +43,9 @@ class Encoder {
     if (const auto known = known_.find(key); known != known_.end()) return known->second.first;
     const bool expands = Expands(term) && !cuts_.contains(&term) && ++expansions_ <= kMaxExpansions;
     abstracted_ |= Expands(term) && !expands;
-    const expr element = term.kind == Term::Kind::kConstant ? Constant(term, index) : expands ? Expand(term, index) : Unknown(term, index);
+    const expr element = term.kind == Term::Kind::kConstant ? Constant(term, index)
+                         : expands                          ? Expand(term, index)
+                                                            : Unknown(term, index);
     // The index is kept so that the ids in the key stay its own.
     return known_.try_emplace(std::move(key), element, index).first->second.first;
   }
@@ -58,7 +62,8 @@ class Encoder {
     };
     InputHint hint{.index = concrete(index)};
     for (const auto& [term, at, value] : inputs_) {
-      hint.elements.push_back({term->argument, concrete(at), LiteralOf(query_.ValueOf(value), term->shape.type())});
+      hint.elements.push_back(
+          {term->argument, concrete(at), LiteralOf(query_.ValueOf(value), term->shape.type())});
     }
     return hint;
   }
@@ -80,10 +85,12 @@ class Encoder {
     const Literal& value = term.value;
     if (value.IsSplat()) return NumeralOf(query_.context(), value, 0);
     const expr offset = OffsetOf(query_, term.shape, index).simplify();
-    if (int64_t at = 0; offset.is_numeral_i64(at) && at >= 0 && at < value.size()) return NumeralOf(query_.context(), value, at);
+    if (int64_t at = 0; offset.is_numeral_i64(at) && at >= 0 && at < value.size())
+      return NumeralOf(query_.context(), value, at);
     if (value.size() > kMaxTabulatedElements) return Unknown(term, index);
     expr element = NumeralOf(query_.context(), value, 0);
-    for (int64_t i = 1; i < value.size(); ++i) element = z3::ite(offset == query_.Int(i), NumeralOf(query_.context(), value, i), element);
+    for (int64_t i = 1; i < value.size(); ++i)
+      element = z3::ite(offset == query_.Int(i), NumeralOf(query_.context(), value, i), element);
     return element;
   }
 
@@ -91,7 +98,8 @@ class Encoder {
     const ElementType type = start.shape.type();
     const expr bits = At(start, {});
     if (bits.is_numeral()) return query_.Int(ClampedStart(LiteralOf(bits, type), last));
-    const expr clamped = Uninterpreted(absl::StrCat("start.", Name(type), ".", last), {bits}, query_.context().int_sort());
+    const expr clamped = Uninterpreted(absl::StrCat("start.", Name(type), ".", last), {bits},
+                                       query_.context().int_sort());
     query_.Assume(clamped >= 0 && clamped <= query_.Int(last));
     return clamped;
   }
@@ -102,22 +110,27 @@ class Encoder {
       const expr selector = At(*arguments[0], {});
       expr chosen = At(*arguments.back(), index);
       for (int branch = static_cast<int>(arguments.size()) - 3; branch >= 0; --branch) {
-        chosen = z3::ite(IsPred(arguments[0]->shape.type()) ? selector != 0 : selector == branch, At(*arguments[branch + 1], index), chosen);
+        chosen = z3::ite(IsPred(arguments[0]->shape.type()) ? selector != 0 : selector == branch,
+                         At(*arguments[branch + 1], index), chosen);
       }
       return chosen;
     }
     const Instruction& op = *term.op;
     if (op.Is(Opcode::kBitcastConvert)) return At(*arguments[0], index);
     if (op.Is(Opcode::kIota)) {
-      return Function(absl::StrCat("iota.", Name(op.shape.type())), {index[op[attr::kIotaDimension]]}, op.shape.type());
+      return Function(absl::StrCat("iota.", Name(op.shape.type())),
+                      {index[op[attr::kIotaDimension]]}, op.shape.type());
     }
     if (IsElementwise(op.opcode)) {
       std::vector<expr> operands;
-      for (const Term* argument : arguments) operands.push_back(At(*argument, argument->shape.rank() == 0 ? SymbolicIndex{} : index));
+      for (const Term* argument : arguments)
+        operands.push_back(At(*argument, argument->shape.rank() == 0 ? SymbolicIndex{} : index));
       return EncodeElementwise(query_, op, operands);
     }
     std::optional<expr> element;
-    for (const SymbolicSource& source : SymbolicSources(query_, op, index, [&](int operand, int64_t last) { return Start(*arguments[operand], last); })) {
+    for (const SymbolicSource& source : SymbolicSources(
+             query_, op, index,
+             [&](int operand, int64_t last) { return Start(*arguments[operand], last); })) {
       const expr value = At(*arguments[source.operand], source.index);
       element = element ? z3::ite(source.when, value, *element) : value;
     }
@@ -148,8 +161,11 @@ ElementComparison CompareElements(const Term& a, const Term& b, const CheckOptio
     Encoder encoder(query, cuts);
     const SymbolicIndex index = AnyIndex(query, a.shape.dimensions());
     const expr left = encoder.At(a, index);
-    const Query::Answer differs = query.Possible(!SameValue(a.shape.type(), left, encoder.At(b, index)));
-    if (differs != Query::Answer::kYes) return {.equal = differs == Query::Answer::kNo, .out_of_budget = differs == Query::Answer::kUnknown};
+    const Query::Answer differs =
+        query.Possible(!SameValue(a.shape.type(), left, encoder.At(b, index)));
+    if (differs != Query::Answer::kYes)
+      return {.equal = differs == Query::Answer::kNo,
+              .out_of_budget = differs == Query::Answer::kUnknown};
     if (cuts.empty() || !encoder.abstracted()) return {.hint = encoder.Hint(index)};
     cuts.clear();
   }

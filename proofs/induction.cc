@@ -1,9 +1,9 @@
 // The part of SymbolicRun for loops.
 //
 // Slots that start equal are guessed to stay equal, and to keep their initial value. One symbolic
-// trip from a state that satisfies the guesses shows which of them fail; those are dropped, until the
-// rest hold together (Houdini). Over two loops, the guesses that remain must make the conditions equal.
-// Then both loops take the same number of trips, and end with those equalities.
+// trip from a state that satisfies the guesses shows which of them fail; those are dropped, until
+// the rest hold together (Houdini). Over two loops, the guesses that remain must make the
+// conditions equal. Then both loops take the same number of trips, and end with those equalities.
 #include "hlov/core/ir/verifier.h"
 #include "hlov/proofs/symbolic_run.h"
 
@@ -15,17 +15,21 @@ constexpr int kMaxLoopsTried = 6;
 constexpr size_t kMaxGroupsCompared = 64;
 
 Terms Part(const Terms& terms, size_t first, size_t count) {
-  return {terms.begin() + static_cast<ptrdiff_t>(first), terms.begin() + static_cast<ptrdiff_t>(first + count)};
+  return {terms.begin() + static_cast<ptrdiff_t>(first),
+          terms.begin() + static_cast<ptrdiff_t>(first + count)};
 }
 
 }  // namespace
 
-std::vector<std::vector<int>> SymbolicRun::GroupEqual(const std::vector<int>& slots, const Terms& values) {
+std::vector<std::vector<int>> SymbolicRun::GroupEqual(const std::vector<int>& slots,
+                                                      const Terms& values) {
   std::vector<std::vector<int>> groups;
   absl::flat_hash_map<const Term*, size_t> group_of;
   for (const int slot : slots) {
     const auto [known, is_new] = group_of.try_emplace(values[slot], groups.size());
-    for (size_t i = 0; is_new && i < std::min(groups.size(), kMaxGroupsCompared) && known->second == groups.size(); ++i) {
+    for (size_t i = 0; is_new && i < std::min(groups.size(), kMaxGroupsCompared) &&
+                       known->second == groups.size();
+         ++i) {
       if (terms_.Equal(values[groups[i][0]], values[slot])) known->second = i;
     }
     if (known->second == groups.size()) groups.emplace_back();
@@ -45,7 +49,8 @@ Terms SymbolicRun::StateOf(const Induction& induction, size_t slot_count) {
 }
 
 // `loops` is the original's, and then perhaps the result's. `initial` lists their slots in turn.
-SymbolicRun::Induction SymbolicRun::Induct(absl::Span<const Instruction* const> loops, const Terms& initial, const Place& place) {
+SymbolicRun::Induction SymbolicRun::Induct(absl::Span<const Instruction* const> loops,
+                                           const Terms& initial, const Place& place) {
   std::vector<int> all(initial.size());
   absl::c_iota(all, 0);
   Induction induction;
@@ -64,7 +69,8 @@ SymbolicRun::Induction SymbolicRun::Induct(absl::Span<const Instruction* const> 
       const Values own = ValuesOf(Part(state, next.size(), loop->shape.leaf_count()));
       const bool original = conditions.empty();
       conditions.push_back(Run(*loop->condition(), own, {original, &test, place.path})[0].term);
-      absl::c_copy(TermsOf(Run(*loop->body(), own, {original, &trip, place.path})), std::back_inserter(next));
+      absl::c_copy(TermsOf(Run(*loop->body(), own, {original, &trip, place.path})),
+                   std::back_inserter(next));
     }
 
     std::vector<SlotClass> refined;
@@ -72,13 +78,16 @@ SymbolicRun::Induction SymbolicRun::Induct(absl::Span<const Instruction* const> 
     for (const SlotClass& equal : induction.classes) {
       const std::vector<std::vector<int>> groups = GroupEqual(equal.slots, next);
       for (const std::vector<int>& group : groups) {
-        refined.push_back({group, equal.initial, equal.invariant && terms_.Equal(next[group[0]], equal.initial)});
+        refined.push_back(
+            {group, equal.initial, equal.invariant && terms_.Equal(next[group[0]], equal.initial)});
         held &= groups.size() == 1 && refined.back().invariant == equal.invariant;
       }
     }
     induction.classes = std::move(refined);
     if (loops.size() == 2 && !terms_.Equal(conditions[0], conditions[1])) {
-      return {{}, absl::StrCat("the condition of ", Describe(*loops[1]), " could not be shown to be that of ", loops[0]->name)};
+      return {{},
+              absl::StrCat("the condition of ", Describe(*loops[1]),
+                           " could not be shown to be that of ", loops[0]->name)};
     }
     if (instructions_run_ > instruction_budget_) return {{}, "the budget ran out"};
     if (!held) continue;
@@ -91,7 +100,8 @@ SymbolicRun::Induction SymbolicRun::Induct(absl::Span<const Instruction* const> 
   }
 }
 
-std::optional<Terms> SymbolicRun::Unroll(const Instruction& loop, const Terms& initial, const Place& place) {
+std::optional<Terms> SymbolicRun::Unroll(const Instruction& loop, const Terms& initial,
+                                         const Place& place) {
   if (options_.unroll < 0 || HasEffects(loop)) return std::nullopt;
   const auto run = [&](const Place& where) -> std::optional<Terms> {
     Values state = ValuesOf(initial);
@@ -107,15 +117,20 @@ std::optional<Terms> SymbolicRun::Unroll(const Instruction& loop, const Terms& i
   Scope trial;
   if (!run({/*original=*/true, &trial})) return std::nullopt;
   std::optional<Terms> results = run(place);
-  if (!results) place.scope->Fail(absl::StrCat("the unrolling of ", Describe(loop), " did not repeat"));
+  if (!results)
+    place.scope->Fail(absl::StrCat("the unrolling of ", Describe(loop), " did not repeat"));
   return results;
 }
 
-// The counter is `start + step * t` on trip t, so the condition can be decided for all trips at once.
-bool SymbolicRun::ProveTripCount(const Instruction& loop, const Terms& initial, const Induction& induction, int64_t count) {
+// The counter is `start + step * t` on trip t, so the condition can be decided for all trips at
+// once.
+bool SymbolicRun::ProveTripCount(const Instruction& loop, const Terms& initial,
+                                 const Induction& induction, int64_t count) {
   Scope scope;
   const Place place{/*original=*/true, &scope};
-  const auto condition = [&](const Terms& state) { return Run(*loop.condition(), ValuesOf(state), place)[0].term; };
+  const auto condition = [&](const Terms& state) {
+    return Run(*loop.condition(), ValuesOf(state), place)[0].term;
+  };
   const Term* yes = terms_.Constant(Literal::OfInt(ElementType::kPred, 1));
   const Term* no = terms_.Constant(Literal::OfInt(ElementType::kPred, 0));
   if (count <= 0) return count == 0 && terms_.Equal(condition(initial), no);
@@ -131,39 +146,50 @@ bool SymbolicRun::ProveTripCount(const Instruction& loop, const Terms& initial, 
     const Shape& shape = state[slot]->shape;
     if (!shape.is_scalar() || !shape.is_plain() || !IsInteger(shape.type())) continue;
     const Term* step = terms_.Synthesize(Opcode::kSubtract, shape, {second[slot], initial[slot]});
-    if (step->kind != Term::Kind::kConstant || !terms_.Equal(next[slot], terms_.Synthesize(Opcode::kAdd, shape, {state[slot], step}))) continue;
+    if (step->kind != Term::Kind::kConstant ||
+        !terms_.Equal(next[slot], terms_.Synthesize(Opcode::kAdd, shape, {state[slot], step})))
+      continue;
     const auto after = [&](const Term* trips) {
-      const Term* distance = terms_.Synthesize(Opcode::kMultiply, shape, {step, terms_.Synthesize(Opcode::kConvert, shape, {trips})});
+      const Term* distance = terms_.Synthesize(
+          Opcode::kMultiply, shape, {step, terms_.Synthesize(Opcode::kConvert, shape, {trips})});
       return terms_.Synthesize(Opcode::kAdd, shape, {initial[slot], distance});
     };
     on_trip[slot] = after(trip);
     at_end[slot] = after(last);
   }
-  const Term* past = terms_.Synthesize(Opcode::kCompare, yes->shape, {trip, last}, {{attr::kDirection, "GE"}});
-  return terms_.Equal(condition(at_end), no) && terms_.Equal(terms_.Synthesize(Opcode::kOr, yes->shape, {past, condition(on_trip)}), yes);
+  const Term* past =
+      terms_.Synthesize(Opcode::kCompare, yes->shape, {trip, last}, {{attr::kDirection, "GE"}});
+  return terms_.Equal(condition(at_end), no) &&
+         terms_.Equal(terms_.Synthesize(Opcode::kOr, yes->shape, {past, condition(on_trip)}), yes);
 }
 
-Terms SymbolicRun::RecordLoop(const Instruction& loop, const Terms& initial, const Place& place, History& history) {
+Terms SymbolicRun::RecordLoop(const Instruction& loop, const Terms& initial, const Place& place,
+                              History& history) {
   const Induction alone = Induct({&loop}, initial, place);
   if (!alone.failure.empty()) place.scope->Fail(alone.failure);
-  const std::optional<int64_t> claimed = options_.prove_annotations ? AnnotatedTripCount(loop) : std::nullopt;
+  const std::optional<int64_t> claimed =
+      options_.prove_annotations ? AnnotatedTripCount(loop) : std::nullopt;
   if (claimed && alone.failure.empty() && !ProveTripCount(loop, initial, alone, *claimed)) {
-    place.scope->Fail(absl::StrCat(Describe(loop), " could not be shown to take ", *claimed, " trips"));
+    place.scope->Fail(
+        absl::StrCat(Describe(loop), " could not be shown to take ", *claimed, " trips"));
   }
   // Without effects, the final state is a function of the initial one.
   const bool effects = HasEffects(loop);
   const int number = loop_numbers_.try_emplace(loop.callees, loop_numbers_.size()).first->second;
-  const Terms ends = terms_.OpaqueLeaves(absl::StrCat("loop ", number), loop.shape, effects ? Terms{terms_.NewVariable(Shape())} : initial);
+  const Terms ends = terms_.OpaqueLeaves(absl::StrCat("loop ", number), loop.shape,
+                                         effects ? Terms{terms_.NewVariable(Shape())} : initial);
   Terms results = ends;
   for (const SlotClass& equal : alone.classes) {
-    for (const int slot : equal.slots) results[slot] = equal.invariant ? equal.initial : ends[equal.slots[0]];
+    for (const int slot : equal.slots)
+      results[slot] = equal.invariant ? equal.initial : ends[equal.slots[0]];
   }
   Record& record = place.scope->records.emplace_back(Record{&loop, place.path, initial, results});
   if (effects) NoteEffect(record, history);
   return results;
 }
 
-Terms SymbolicRun::MatchLoop(const Instruction& loop, const Terms& initial, const Place& place, History& history) {
+Terms SymbolicRun::MatchLoop(const Instruction& loop, const Terms& initial, const Place& place,
+                             History& history) {
   const bool effects = HasEffects(loop);
   Terms results(initial.size());
   Record* best = nullptr;
@@ -171,7 +197,9 @@ Terms SymbolicRun::MatchLoop(const Instruction& loop, const Terms& initial, cons
   std::string failure;
   int tried = 0;
   for (Record* record : Candidates(loop, place, /*with_outer_scopes=*/!effects)) {
-    if (!record->name.empty() || (record->number >= 0) != effects || !MayStandFor(*record, place, history)) continue;
+    if (!record->name.empty() || (record->number >= 0) != effects ||
+        !MayStandFor(loop, *record, place, history))
+      continue;
     if (++tried > kMaxLoopsTried) break;
     Terms both = record->arguments;
     absl::c_copy(initial, std::back_inserter(both));
@@ -182,18 +210,23 @@ Terms SymbolicRun::MatchLoop(const Instruction& loop, const Terms& initial, cons
     const auto first = static_cast<int>(record->arguments.size());
     int64_t unknowns = 0;
     for (const SlotClass& equal : pair.classes) {
-      const Term* value = equal.slots[0] < first ? record->results[equal.slots[0]] : equal.invariant ? equal.initial : nullptr;
+      const Term* value = equal.slots[0] < first ? record->results[equal.slots[0]]
+                          : equal.invariant      ? equal.initial
+                                                 : nullptr;
       for (const int slot : equal.slots) {
         unknowns += slot >= first && !value ? 1 : 0;
         if (slot >= first && !results[slot - first]) results[slot - first] = value;
       }
     }
-    if (!best || unknowns < best_unknowns) std::tie(best, best_unknowns) = std::pair(record, unknowns);
+    if (!best || unknowns < best_unknowns)
+      std::tie(best, best_unknowns) = std::pair(record, unknowns);
     // What a loop with effects returns holds only for the one that it stands for.
     if (effects || unknowns == 0) break;
   }
   if (!best) {
-    place.scope->Fail(failure.empty() ? absl::StrCat("the original runs no loop where ", Describe(loop), " runs, so it may not end") : failure);
+    place.scope->Fail(failure.empty() ? absl::StrCat("the original runs no loop where ",
+                                                     Describe(loop), " runs, so it may not end")
+                                      : failure);
   } else {
     best->matched = true;
     if (effects) NoteEffect(*best, history);
@@ -204,9 +237,11 @@ Terms SymbolicRun::MatchLoop(const Instruction& loop, const Terms& initial, cons
   return results;
 }
 
-Terms SymbolicRun::RunLoop(const Instruction& loop, const Terms& initial, const Place& place, History& history) {
+Terms SymbolicRun::RunLoop(const Instruction& loop, const Terms& initial, const Place& place,
+                           History& history) {
   if (std::optional<Terms> results = Unroll(loop, initial, place)) return *std::move(results);
-  return place.original ? RecordLoop(loop, initial, place, history) : MatchLoop(loop, initial, place, history);
+  return place.original ? RecordLoop(loop, initial, place, history)
+                        : MatchLoop(loop, initial, place, history);
 }
 
 }  // namespace hlov

@@ -18,12 +18,15 @@ constexpr Name kNoBytes = -1;
 // Which instructions of a computation always run before which.
 class Precedence {
  public:
-  Precedence(const Computation& computation, bool scheduled) : words_(scheduled ? 0 : CeilDiv(computation.size(), 64)), bits_(words_ * computation.size()) {
+  Precedence(const Computation& computation, bool scheduled)
+      : words_(scheduled ? 0 : CeilDiv(computation.size(), 64)),
+        bits_(words_ * computation.size()) {
     for (const Instruction* op : computation.instructions()) {
       for (const InstructionList* inputs : {&op->operands, &op->control_predecessors}) {
         for (const Instruction* input : *inputs) {
           if (scheduled) return;
-          for (int64_t word = 0; word <= input->index / 64; ++word) bits_[op->index * words_ + word] |= bits_[input->index * words_ + word];
+          for (int64_t word = 0; word <= input->index / 64; ++word)
+            bits_[op->index * words_ + word] |= bits_[input->index * words_ + word];
           bits_[op->index * words_ + input->index / 64] |= uint64_t{1} << input->index % 64;
         }
       }
@@ -43,14 +46,18 @@ class Precedence {
 class Walker {
  public:
   Walker(const Module& module, const MemoryMap& memory, const CheckOptions& options)
-      : module_(module), memory_(memory), options_(options), effects_(module),
+      : module_(module),
+        memory_(memory),
+        options_(options),
+        effects_(module),
         budget_(kLeastBudget + kWalksPerInstruction * module.instruction_count()) {}
 
   std::optional<Hazard> Run() {
     std::vector<Position> preset;
     Names arguments;
     for (Instruction* parameter : module_.entry()->parameters()) {
-      for (int leaf = 0; leaf < parameter->shape.leaf_count(); ++leaf) arguments.push_back(NewName(preset.emplace_back(parameter, leaf)));
+      for (int leaf = 0; leaf < parameter->shape.leaf_count(); ++leaf)
+        arguments.push_back(NewName(preset.emplace_back(parameter, leaf)));
     }
     for (const Computation* computation : SequencedComputations(module_)) {
       for (Instruction* op : computation->instructions()) {
@@ -97,11 +104,15 @@ class Walker {
   // Values that come into being at the same moment.
   void RequireApart(std::vector<Position> positions) {
     std::erase_if(positions, [&](const Position& each) { return memory_[each].empty(); });
-    const auto key = [&](const Position& each) { return std::pair(memory_[each].block, memory_[each].begin); };
-    absl::c_stable_sort(positions, [&](const Position& a, const Position& b) { return key(a) < key(b); });
+    const auto key = [&](const Position& each) {
+      return std::pair(memory_[each].block, memory_[each].begin);
+    };
+    absl::c_stable_sort(positions,
+                        [&](const Position& a, const Position& b) { return key(a) < key(b); });
     for (size_t i = 1; i < positions.size(); ++i) {
       if (!memory_[positions[i - 1]].Overlaps(memory_[positions[i]])) continue;
-      Report({absl::StrCat(positions[i - 1].ToString(), " and ", positions[i].ToString(), " both need ", memory_[positions[i]].ToString())});
+      Report({absl::StrCat(positions[i - 1].ToString(), " and ", positions[i].ToString(),
+                           " both need ", memory_[positions[i]].ToString())});
     }
   }
 
@@ -112,7 +123,8 @@ class Walker {
   }
 
   // Gives the leaves from `names.size()` on new names, as values that `op` writes.
-  void Define(Frame& frame, Instruction& op, Names& names, absl::FunctionRef<Name(int leaf)> known) {
+  void Define(Frame& frame, Instruction& op, Names& names,
+              absl::FunctionRef<Name(int leaf)> known) {
     std::vector<Position> defined;
     for (int leaf = static_cast<int>(names.size()); leaf < op.shape.leaf_count(); ++leaf) {
       names.push_back(known(leaf));
@@ -128,7 +140,8 @@ class Walker {
     for (const Name name : read_at_end) NoteRead(frame, name, nullptr);
     if (!checking_ || hazard_) return;
     if (!module_.is_scheduled && frame.computation->size() > kMaxUnscheduledInstructions) {
-      return Report({absl::StrCat(frame.computation->name(), " has too many instructions to compare their orders")});
+      return Report({absl::StrCat(frame.computation->name(),
+                                  " has too many instructions to compare their orders")});
     }
     const Precedence precedes(*frame.computation, module_.is_scheduled);
     absl::flat_hash_map<int, std::vector<const Write*>> by_block;
@@ -139,16 +152,23 @@ class Walker {
       Instruction* definition = name >= frame.first_own ? value.instruction : nullptr;
       const std::vector<const Write*>& writes = by_block[range.block];
       auto write = writes.begin();
-      if (module_.is_scheduled && definition) write = absl::c_partition_point(writes, [&](const Write* each) { return each->by->index < definition->index; });
+      if (module_.is_scheduled && definition)
+        write = absl::c_partition_point(
+            writes, [&](const Write* each) { return each->by->index < definition->index; });
       for (; write != writes.end(); ++write) {
         Instruction* writer = (*write)->by;
         if (module_.is_scheduled && readers.back() && readers.back()->index < writer->index) break;
-        if (!(*write)->range.Overlaps(range) || writer == definition || (definition && precedes(writer, definition))) continue;
+        if (!(*write)->range.Overlaps(range) || writer == definition ||
+            (definition && precedes(writer, definition)))
+          continue;
         for (const Instruction* reader : readers) {
           if (reader && (reader == writer || precedes(reader, writer))) continue;
-          return Report({absl::StrCat((*write)->of.ToString(), " may overwrite ", value.ToString(), " in ", range.ToString(), " before ",
-                                      reader ? reader->name : "the end of " + frame.computation->name(), " reads it"),
-                         definition, writer});
+          return Report(
+              {absl::StrCat((*write)->of.ToString(), " may overwrite ", value.ToString(), " in ",
+                            range.ToString(), " before ",
+                            reader ? reader->name : "the end of " + frame.computation->name(),
+                            " reads it"),
+               definition, writer});
         }
       }
     }
@@ -213,7 +233,8 @@ class Walker {
     for (const Write& write : absl::MakeConstSpan(frame.writes).subspan(first_write)) {
       for (const Name name : outside_by_block[write.range.block]) {
         if (!write.range.Overlaps(memory_[definitions_[name]])) continue;
-        Report({absl::StrCat(write.of.ToString(), " overwrites ", definitions_[name].ToString(), ", which ", loop.name, " reads on every trip")});
+        Report({absl::StrCat(write.of.ToString(), " overwrites ", definitions_[name].ToString(),
+                             ", which ", loop.name, " reads on every trip")});
       }
     }
     return state;
@@ -226,7 +247,8 @@ class Walker {
     for (int64_t i = 0; i < std::ssize(op.callees); ++i) {
       Names arguments;
       for (const Instruction* parameter : op.callees[i]->parameters()) {
-        absl::c_copy(values[ArgumentFor(op, i, parameter->parameter_number)->index], std::back_inserter(arguments));
+        absl::c_copy(values[ArgumentFor(op, i, parameter->parameter_number)->index],
+                     std::back_inserter(arguments));
       }
       branches.push_back(Walk(*op.callees[i], arguments, live));
     }
@@ -236,7 +258,8 @@ class Walker {
     Define(frame, op, results, [&](int leaf) {
       Names returned;
       for (const Frame& branch : branches) returned.push_back(branch.results[leaf]);
-      if (returned[0] < first_inner && absl::c_count(returned, returned[0]) == std::ssize(returned)) return returned[0];
+      if (returned[0] < first_inner && absl::c_count(returned, returned[0]) == std::ssize(returned))
+        return returned[0];
       const int first = first_leaf_with.try_emplace(returned, leaf).first->second;
       for (size_t i = 0; i < branches.size() && live; ++i) kept[i].push_back(returned[i]);
       return first == leaf ? kNoBytes : results[first];
@@ -250,8 +273,10 @@ class Walker {
 
   Names WalkPlainOp(Frame& frame, Instruction& op, const std::vector<Names>& values, bool live) {
     Names names;
-    for (const auto& [source, leaf] : ForwardedLeaves(op)) names.push_back(values[source->index][leaf]);
-    if ((std::ssize(names) == op.shape.leaf_count() && !effects_.In(op)) || op.Is(Opcode::kAfterAll)) {
+    for (const auto& [source, leaf] : ForwardedLeaves(op))
+      names.push_back(values[source->index][leaf]);
+    if ((std::ssize(names) == op.shape.leaf_count() && !effects_.In(op)) ||
+        op.Is(Opcode::kAfterAll)) {
       names.resize(op.shape.leaf_count(), kNoBytes);
       return names;
     }
@@ -263,9 +288,13 @@ class Walker {
     if (!checking_ || hazard_) return names;
     for (const Write& write : absl::MakeConstSpan(frame.writes).subspan(first_write)) {
       const std::string& owner = memory_.blocks()[write.range.block].read_only;
-      if (!owner.empty()) Report({absl::StrCat(write.of.ToString(), " is written over ", owner, ", which is read-only")});
+      if (!owner.empty())
+        Report({absl::StrCat(write.of.ToString(), " is written over ", owner,
+                             ", which is read-only")});
     }
-    if (std::string conflict = live ? FindPossibleElementConflict(op, memory_, options_) : ""; !conflict.empty()) Report({std::move(conflict)});
+    if (std::string conflict = live ? FindPossibleElementConflict(op, memory_, options_) : "";
+        !conflict.empty())
+      Report({std::move(conflict)});
     return names;
   }
 
@@ -278,16 +307,20 @@ class Walker {
     }
     std::vector<Names> values(computation.size());
     for (const Instruction* parameter : computation.parameters()) {
-      values[parameter->index].assign(arguments.begin(), arguments.begin() + parameter->shape.leaf_count());
+      values[parameter->index].assign(arguments.begin(),
+                                      arguments.begin() + parameter->shape.leaf_count());
       arguments.remove_prefix(parameter->shape.leaf_count());
     }
-    const std::vector<bool> matters = live ? LiveInstructions(computation, effects_) : std::vector<bool>(computation.size());
+    const std::vector<bool> matters =
+        live ? LiveInstructions(computation, effects_) : std::vector<bool>(computation.size());
     for (Instruction* op : computation.instructions()) {
       if (op->Is(Opcode::kParameter)) continue;
-      values[op->index] = op->Is(Opcode::kConstant)   ? constants_[op]
-                          : op->Is(Opcode::kWhile)    ? WalkLoop(frame, *op, values[op->operand(0)->index], matters[op->index])
-                          : RunsCalleesInMemory(*op) ? WalkBranches(frame, *op, values, matters[op->index])
-                                                      : WalkPlainOp(frame, *op, values, matters[op->index]);
+      values[op->index] =
+          op->Is(Opcode::kConstant) ? constants_[op]
+          : op->Is(Opcode::kWhile)
+              ? WalkLoop(frame, *op, values[op->operand(0)->index], matters[op->index])
+          : RunsCalleesInMemory(*op) ? WalkBranches(frame, *op, values, matters[op->index])
+                                     : WalkPlainOp(frame, *op, values, matters[op->index]);
     }
     frame.results = values[computation.root()->index];
     return frame;
@@ -308,7 +341,8 @@ class Walker {
 
 }  // namespace
 
-std::optional<Hazard> FindHazard(const Module& module, const MemoryMap& memory, const CheckOptions& options) {
+std::optional<Hazard> FindHazard(const Module& module, const MemoryMap& memory,
+                                 const CheckOptions& options) {
   return Walker(module, memory, options).Run();
 }
 

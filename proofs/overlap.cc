@@ -23,11 +23,15 @@ class Iteration {
  public:
   using Starts = absl::flat_hash_map<std::pair<const Instruction*, int64_t>, expr>;
 
-  Iteration(Query& query, Starts& starts, Instruction& op, int leaf) : query_(query), starts_(starts), op_(op), leaf_(leaf) {
+  Iteration(Query& query, Starts& starts, Instruction& op, int leaf)
+      : query_(query), starts_(starts), op_(op), leaf_(leaf) {
     for (const Overwrite& overwrite : Overwrites(op)) {
       if (overwrite.leaf == leaf && overwrite.update) update_ = overwrite.update;
     }
-    space = (!update_ ? op.shape.leaf(leaf) : scatters() ? update_->operands.back()->shape : update_->operand_shape(1)).dimensions();
+    space = (!update_     ? op.shape.leaf(leaf)
+             : scatters() ? update_->operands.back()->shape
+                          : update_->operand_shape(1))
+                .dimensions();
     if (!empty()) index = AnyIndex(query, space);
   }
 
@@ -38,7 +42,11 @@ class Iteration {
     const Shape& shape = update_ && !scatters() ? update_->shape : op_.shape.leaf(leaf_);
     SymbolicIndex at = scatters() ? AnyIndex(query_, shape.dimensions()) : index;
     if (update_ && !scatters()) {
-      absl::c_transform(at, WindowStart(query_, *update_, [&](int i, int64_t last) { return Start(*update_->operand(i), last); }), at.begin(), std::plus());
+      absl::c_transform(
+          at,
+          WindowStart(query_, *update_,
+                      [&](int i, int64_t last) { return Start(*update_->operand(i), last); }),
+          at.begin(), std::plus());
     }
     return {OffsetOf(query_, shape, at) * ByteWidth(shape.type()), ByteWidth(shape.type())};
   }
@@ -76,7 +84,8 @@ class Iteration {
   expr Start(const Instruction& start, int64_t last) {
     if (start.has_value()) return query_.Int(ClampedStart(start.literals[0], last));
     const bool passed_in = start.Is(Opcode::kParameter) && start.parent != op_.parent;
-    const auto key = std::pair<const Instruction*, int64_t>(passed_in ? op_.operand(start.parameter_number) : &start, last);
+    const auto key = std::pair<const Instruction*, int64_t>(
+        passed_in ? op_.operand(start.parameter_number) : &start, last);
     if (!starts_.contains(key)) starts_.emplace(key, query_.IntBelow(last + 1));
     return starts_.at(key);
   }
@@ -85,36 +94,52 @@ class Iteration {
     if (position.shape().byte_size() == 0) return;
     std::vector<Access>& known = accesses_[position];
     for (Access& earlier : known) {
-      if (!absl::c_equal(earlier.index, access.index, [](const expr& a, const expr& b) { return z3::eq(a, b); })) continue;
+      if (!absl::c_equal(earlier.index, access.index,
+                         [](const expr& a, const expr& b) { return z3::eq(a, b); }))
+        continue;
       if (!z3::eq(earlier.when, access.when)) earlier.when = earlier.when || access.when;
       return;
     }
     known.push_back(access);
-    if (known.size() > kMaxAccesses) known = {{AnyIndex(query_, position.shape().dimensions()), query_.context().bool_val(true)}};
+    if (known.size() > kMaxAccesses)
+      known = {{AnyIndex(query_, position.shape().dimensions()), query_.context().bool_val(true)}};
   }
 
   void AddAnywhere(const Instruction& op, int first_operand) {
     for (int i = first_operand; i < op.operand_count(); ++i) {
-      for (Position position{op.operand(i), 0}; position.leaf < op.operand_shape(i).leaf_count(); ++position.leaf) {
-        if (position.shape().byte_size() > 0) Add(position, {AnyIndex(query_, position.shape().dimensions()), query_.context().bool_val(true)});
+      for (Position position{op.operand(i), 0}; position.leaf < op.operand_shape(i).leaf_count();
+           ++position.leaf) {
+        if (position.shape().byte_size() > 0)
+          Add(position,
+              {AnyIndex(query_, position.shape().dimensions()), query_.context().bool_val(true)});
       }
     }
   }
 
   void Trace(Position position, const Access& access) {
     const Instruction& op = *position.instruction;
-    const auto add = [&](int operand, const SymbolicIndex& at) { Add({op.operand(operand), 0}, {at, access.when}); };
-    if (op.Is(Opcode::kParameter)) return Add({op_.operand(op.parameter_number), position.leaf}, access);
-    if (op.Is(Opcode::kTuple) || op.Is(Opcode::kGetTupleElement)) return Add(ForwardedLeaves(op)[position.leaf], access);
+    const auto add = [&](int operand, const SymbolicIndex& at) {
+      Add({op.operand(operand), 0}, {at, access.when});
+    };
+    if (op.Is(Opcode::kParameter))
+      return Add({op_.operand(op.parameter_number), position.leaf}, access);
+    if (op.Is(Opcode::kTuple) || op.Is(Opcode::kGetTupleElement))
+      return Add(ForwardedLeaves(op)[position.leaf], access);
     if (op.operands.empty()) return;
-    if (IsElementwise(op.opcode) || op.Is(Opcode::kMap) || (op.Is(Opcode::kCopy) && op.shape.is_array()) ||
+    if (IsElementwise(op.opcode) || op.Is(Opcode::kMap) ||
+        (op.Is(Opcode::kCopy) && op.shape.is_array()) ||
         (op.Is(Opcode::kBitcastConvert) && IsElementByElement(op))) {
-      for (int i = 0; i < op.operand_count(); ++i) add(i, op.operand_shape(i).rank() == 0 ? SymbolicIndex{} : access.index);
+      for (int i = 0; i < op.operand_count(); ++i)
+        add(i, op.operand_shape(i).rank() == 0 ? SymbolicIndex{} : access.index);
     } else if (IsElementByElement(op)) {
-      for (const SymbolicSource& source : SymbolicSources(query_, op, access.index, [&](int i, int64_t last) { return Start(*op.operand(i), last); })) {
-        Add({op.operand(source.operand), 0}, {source.index, source.when.is_true() ? access.when : access.when && source.when});
+      for (const SymbolicSource& source :
+           SymbolicSources(query_, op, access.index,
+                           [&](int i, int64_t last) { return Start(*op.operand(i), last); })) {
+        Add({op.operand(source.operand), 0},
+            {source.index, source.when.is_true() ? access.when : access.when && source.when});
       }
-      if (op.Is(Opcode::kDynamicSlice) || op.Is(Opcode::kDynamicUpdateSlice)) AddAnywhere(op, op.Is(Opcode::kDynamicSlice) ? 1 : 2);
+      if (op.Is(Opcode::kDynamicSlice) || op.Is(Opcode::kDynamicUpdateSlice))
+        AddAnywhere(op, op.Is(Opcode::kDynamicSlice) ? 1 : 2);
     } else if (op.Is(Opcode::kReduce) && op.operand_shape(0).element_count() > 0) {
       SymbolicIndex at = AnyIndex(query_, op.operand_shape(0).dimensions());
       const IntList kept = OtherDimensions(std::ssize(at), op[attr::kDimensions]);
@@ -136,12 +161,15 @@ class Iteration {
 
 std::string IndexText(const Query& query, const SymbolicIndex& index) {
   IntList values;
-  for (const expr& coordinate : index) values.push_back(query.ValueOf(coordinate).get_numeral_int64());
+  for (const expr& coordinate : index)
+    values.push_back(query.ValueOf(coordinate).get_numeral_int64());
   return AttributeText(values);
 }
 
-// Do the iterations for leaf `reading` read, from `input`, what other iterations write to `written`?
-std::string FindConflict(Instruction& op, int written, int reading, Position input, const MemoryMap& memory, const CheckOptions& options) {
+// Do the iterations for leaf `reading` read, from `input`, what other iterations write to
+// `written`?
+std::string FindConflict(Instruction& op, int written, int reading, Position input,
+                         const MemoryMap& memory, const CheckOptions& options) {
   Query query(options);
   Iteration::Starts starts;
   Iteration writer(query, starts, op, written);
@@ -153,22 +181,28 @@ std::string FindConflict(Instruction& op, int written, int reading, Position inp
   const int read_width = ByteWidth(input.shape().type());
   const auto [write, write_width] = writer.Written();
   expr distinct = query.context().bool_val(!same_loop);
-  for (size_t d = 0; same_loop && d < writer.index.size(); ++d) distinct = distinct || writer.index[d] != reader.index[d];
+  for (size_t d = 0; same_loop && d < writer.index.size(); ++d)
+    distinct = distinct || writer.index[d] != reader.index[d];
   Iteration own(query, starts, op, written);
   if (same_loop) own.index = reader.index;
 
   for (const Access& access : reads) {
     const expr read = shift + OffsetOf(query, input.shape(), access.index) * read_width;
-    // The usual case is the easier question. Different iterations write different elements, but in a scatter.
-    if (same_loop && read_width == write_width && query.Possible(access.when && read != own.Written().first) == Query::Answer::kNo &&
+    // The usual case is the easier question. Different iterations write different elements, but in
+    // a scatter.
+    if (same_loop && read_width == write_width &&
+        query.Possible(access.when && read != own.Written().first) == Query::Answer::kNo &&
         op.shape.leaf(written).element_count() > 1) {
       continue;
     }
-    const Query::Answer answer = query.Possible(access.when && distinct && read < write + write_width && write < read + read_width);
-    if (answer == Query::Answer::kUnknown) return absl::StrCat("Z3 ran out of its budget on the order of elements in ", op.name);
+    const Query::Answer answer = query.Possible(
+        access.when && distinct && read < write + write_width && write < read + read_width);
+    if (answer == Query::Answer::kUnknown)
+      return absl::StrCat("Z3 ran out of its budget on the order of elements in ", op.name);
     if (answer == Query::Answer::kYes) {
-      return absl::StrCat("in ", op.name, ", iteration ", IndexText(query, writer.index), " may overwrite what iteration ",
-                          IndexText(query, reader.index), " reads of ", input.ToString());
+      return absl::StrCat("in ", op.name, ", iteration ", IndexText(query, writer.index),
+                          " may overwrite what iteration ", IndexText(query, reader.index),
+                          " reads of ", input.ToString());
     }
   }
   return "";
@@ -176,11 +210,15 @@ std::string FindConflict(Instruction& op, int written, int reading, Position inp
 
 }  // namespace
 
-std::string FindPossibleElementConflict(Instruction& op, const MemoryMap& memory, const CheckOptions& options) {
+std::string FindPossibleElementConflict(Instruction& op, const MemoryMap& memory,
+                                        const CheckOptions& options) {
   for (const auto& [leaf, input] : OverlappingOperands(op, memory)) {
-    if (!IteratesOverElements(op)) return absl::StrCat(op.name, " writes its result over its operand ", input.ToString());
+    if (!IteratesOverElements(op))
+      return absl::StrCat(op.name, " writes its result over its operand ", input.ToString());
     for (int reading = 0; reading < op.shape.leaf_count(); ++reading) {
-      if (std::string conflict = FindConflict(op, leaf, reading, input, memory, options); !conflict.empty()) return conflict;
+      if (std::string conflict = FindConflict(op, leaf, reading, input, memory, options);
+          !conflict.empty())
+        return conflict;
     }
   }
   return "";

@@ -8,6 +8,7 @@
 namespace hlov {
 
 // Empty if no two iterations of `op` can conflict; otherwise what may happen.
-std::string FindPossibleElementConflict(Instruction& op, const MemoryMap& memory, const CheckOptions& options);
+std::string FindPossibleElementConflict(Instruction& op, const MemoryMap& memory,
+                                        const CheckOptions& options);
 
 }  // namespace hlov

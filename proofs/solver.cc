@@ -15,9 +15,34 @@ z3::context& ThreadContext() {
   return context;
 }
 
+// A new solver costs ten times as much as a small query, but one that lives on keeps growing.
+class SharedSolver {
+ public:
+  z3::solver& With(unsigned budget) {
+    constexpr int kQueriesPerSolver = 200;
+    constexpr unsigned kBudgetPerConflict = 200;
+    if (!solver_ || budget != budget_ || ++queries_ > kQueriesPerSolver) {
+      solver_.emplace(ThreadContext(), z3::solver::simple());
+      solver_->set("rlimit", budget);
+      // The search through a bit-vector circuit hardly counts against that limit.
+      solver_->set("max_conflicts", budget / kBudgetPerConflict + 1);
+      budget_ = budget;
+      queries_ = 0;
+    }
+    return *solver_;
+  }
+  void Drop() { solver_.reset(); }
+
+ private:
+  std::optional<z3::solver> solver_;
+  unsigned budget_ = 0;
+  int queries_ = 0;
+};
+
 }  // namespace
 
-Query::Query(const CheckOptions& options) : options_(options), context_(ThreadContext()), facts_(context_) {}
+Query::Query(const CheckOptions& options)
+    : options_(options), context_(ThreadContext()), facts_(context_) {}
 
 z3::expr Query::IntBelow(int64_t size) {
   if (size == 1) return Int(0);
@@ -26,25 +51,41 @@ z3::expr Query::IntBelow(int64_t size) {
   return variable;
 }
 
-Query::Answer Query::Possible(const z3::expr& goal) {
+Query::Answer Query::Ask(z3::solver& solver, const z3::expr& goal) {
   try {
-    const z3::expr simple = goal.simplify();
-    if (simple.is_false() && options_.emit_smt.empty()) return Answer::kNo;
-    // A solver of its own, so that the answer does not depend on earlier queries.
-    z3::solver solver(context_, z3::solver::simple());
-    solver.set("rlimit", options_.solver_budget);
+    solver.push();
     for (const z3::expr& fact : facts_) solver.add(fact);
-    solver.add(options_.emit_smt.empty() ? simple : goal);
-    if (!options_.emit_smt.empty()) {
-      static std::atomic<int> written = 0;
-      WriteFile(options_.emit_smt / absl::StrFormat("query_%05d.smt2", written++), solver.to_smt2()).IgnoreError();
-    }
+    solver.add(goal);
     const z3::check_result result = solver.check();
     if (result == z3::sat) model_ = solver.get_model();
+    solver.pop();
     return result == z3::unsat ? Answer::kNo : result == z3::sat ? Answer::kYes : Answer::kUnknown;
   } catch (const z3::exception&) {
     return Answer::kUnknown;
   }
+}
+
+Query::Answer Query::Possible(const z3::expr& goal) {
+  if (!options_.emit_smt.empty()) {
+    static std::atomic<int> written = 0;
+    z3::solver text(context_, z3::solver::simple());
+    text.add(facts_);
+    text.add(goal);
+    WriteFile(options_.emit_smt / absl::StrFormat("query_%05d.smt2", written++), text.to_smt2())
+        .IgnoreError();
+  }
+  const z3::expr simple = goal.simplify();
+  if (simple.is_false()) return Answer::kNo;
+
+  // The shared solver gets a small part of the budget. Only a new one may say that it ran out, so
+  // that this does not depend on earlier queries.
+  constexpr unsigned kSharedPart = 50;
+  thread_local SharedSolver shared;
+  if (const Answer quick = Ask(shared.With(options_.solver_budget / kSharedPart + 1), simple);
+      quick != Answer::kUnknown)
+    return quick;
+  shared.Drop();
+  return Ask(SharedSolver().With(options_.solver_budget), simple);
 }
 
 z3::expr Query::ValueOf(const z3::expr& term) const {

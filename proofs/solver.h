@@ -29,6 +29,8 @@ class Query {
   z3::expr ValueOf(const z3::expr& term) const;
 
  private:
+  Answer Ask(z3::solver& solver, const z3::expr& goal);
+
   const CheckOptions& options_;
   z3::context& context_;
   z3::expr_vector facts_;

@@ -5,7 +5,8 @@ namespace {
 
 // The index in `to` with the offset that `index` has in `from`. Dimensions are related in the
 // smallest groups of equal size, which leaves Z3 few divisions to reason about.
-SymbolicIndex AtSameOffset(Query& query, const Shape& from, const SymbolicIndex& index, const Shape& to) {
+SymbolicIndex AtSameOffset(Query& query, const Shape& from, const SymbolicIndex& index,
+                           const Shape& to) {
   SymbolicIndex result(to.rank(), query.Int(0));
   if (to.element_count() == 0) return result;
   auto next_from = from.minor_to_major().begin();
@@ -32,7 +33,8 @@ SymbolicIndex AtSameOffset(Query& query, const Shape& from, const SymbolicIndex&
 
 z3::expr Inside(Query& query, const SymbolicIndex& index, const Shape& shape) {
   z3::expr inside = query.context().bool_val(true);
-  for (int64_t d = 0; d < shape.rank(); ++d) inside = inside && index[d] >= 0 && index[d] < query.Int(shape.dimension(d));
+  for (int64_t d = 0; d < shape.rank(); ++d)
+    inside = inside && index[d] >= 0 && index[d] < query.Int(shape.dimension(d));
   return inside;
 }
 
@@ -49,14 +51,16 @@ std::vector<SymbolicSource> PadSources(Query& query, const Instruction& op, Symb
   return {{0, index, inside}, {1, {}, !inside}};
 }
 
-std::vector<SymbolicSource> AllSources(Query& query, const Instruction& op, const SymbolicIndex& index, StartOf start_of) {
+std::vector<SymbolicSource> AllSources(Query& query, const Instruction& op,
+                                       const SymbolicIndex& index, StartOf start_of) {
   const Shape& operand = op.operand_shape(0);
   const IntList& dimensions = op[attr::kDimensions];
   SymbolicIndex source = index;
   switch (op.opcode) {
     case Opcode::kBitcast: source = AtSameOffset(query, op.shape, index, operand); break;
     case Opcode::kReshape:
-      source = AtSameOffset(query, op.shape.WithRowMajorLayouts(), index, operand.WithRowMajorLayouts());
+      source =
+          AtSameOffset(query, op.shape.WithRowMajorLayouts(), index, operand.WithRowMajorLayouts());
       break;
     case Opcode::kBroadcast:
       source.clear();
@@ -70,7 +74,8 @@ std::vector<SymbolicSource> AllSources(Query& query, const Instruction& op, cons
       break;
     case Opcode::kSlice:
       for (size_t d = 0; d < index.size(); ++d) {
-        source[d] = query.Int(op[attr::kSlice][d].start) + query.Int(op[attr::kSlice][d].stride) * index[d];
+        source[d] =
+            query.Int(op[attr::kSlice][d].start) + query.Int(op[attr::kSlice][d].stride) * index[d];
       }
       break;
     case Opcode::kDynamicSlice:
@@ -115,7 +120,8 @@ z3::expr OffsetOf(Query& query, const Shape& shape, const SymbolicIndex& index) 
 }
 
 int64_t ClampedStart(const Literal& start, int64_t last) {
-  return IsUnsigned(start.type()) ? static_cast<int64_t>(std::min<uint64_t>(start.Bits(0), last)) : std::clamp<int64_t>(start.Int(0), 0, last);
+  return IsUnsigned(start.type()) ? static_cast<int64_t>(std::min<uint64_t>(start.Bits(0), last))
+                                  : std::clamp<int64_t>(start.Int(0), 0, last);
 }
 
 SymbolicIndex WindowStart(Query& query, const Instruction& op, StartOf start_of) {
@@ -129,9 +135,12 @@ SymbolicIndex WindowStart(Query& query, const Instruction& op, StartOf start_of)
   return start;
 }
 
-std::vector<SymbolicSource> SymbolicSources(Query& query, const Instruction& op, const SymbolicIndex& index, StartOf start_of) {
+std::vector<SymbolicSource> SymbolicSources(Query& query, const Instruction& op,
+                                            const SymbolicIndex& index, StartOf start_of) {
   std::vector<SymbolicSource> sources = AllSources(query, op, index, start_of);
-  std::erase_if(sources, [&](const SymbolicSource& source) { return op.operand_shape(source.operand).element_count() == 0; });
+  std::erase_if(sources, [&](const SymbolicSource& source) {
+    return op.operand_shape(source.operand).element_count() == 0;
+  });
   return sources;
 }
 

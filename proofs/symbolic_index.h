@@ -23,12 +23,14 @@ struct SymbolicSource {
 // Gives the start index that is this operand, clamped to [0, last].
 using StartOf = absl::FunctionRef<z3::expr(int operand, int64_t last)>;
 
-SymbolicIndex WindowStart(Query& query, const Instruction& dynamic_slice_or_update, StartOf start_of);
+SymbolicIndex WindowStart(Query& query, const Instruction& dynamic_slice_or_update,
+                          StartOf start_of);
 // What a constant start index clamps to.
 int64_t ClampedStart(const Literal& start, int64_t last);
 
 // For a movement other than gather, or a bitcast that keeps the element width. Exactly one source
 // holds for each index in the result.
-std::vector<SymbolicSource> SymbolicSources(Query& query, const Instruction& op, const SymbolicIndex& index, StartOf start_of);
+std::vector<SymbolicSource> SymbolicSources(Query& query, const Instruction& op,
+                                            const SymbolicIndex& index, StartOf start_of);
 
 }  // namespace hlov

@@ -15,7 +15,9 @@ constexpr const char* kOverBudget = "the loops nest too deeply for the budget of
 
 bool MayNotEnd(const Computation& computation) {
   return absl::c_any_of(computation.instructions(), [](const Instruction* op) {
-    return op->Is(Opcode::kWhile) || absl::c_any_of(op->callees, [](const Computation* callee) { return MayNotEnd(*callee); });
+    return op->Is(Opcode::kWhile) || absl::c_any_of(op->callees, [](const Computation* callee) {
+             return MayNotEnd(*callee);
+           });
   });
 }
 
@@ -49,16 +51,20 @@ bool SymbolicRun::HasEffects(const Instruction& op) {
 
 // Names a computation by its text, for where its meaning cannot be put into terms.
 std::string SymbolicRun::StructureOf(const Computation& computation) {
-  if (const auto known = structures_.find(&computation); known != structures_.end()) return known->second;
+  if (const auto known = structures_.find(&computation); known != structures_.end())
+    return known->second;
   std::string text = absl::StrCat(computation.root()->index, computation.attributes.Signature());
   for (const Instruction* op : computation.instructions()) {
     absl::StrAppend(&text, ";", FunctionName(*op), " ", op->parameter_number);
     if (op->has_value()) absl::StrAppend(&text, ValueText(op->shape, op->literals));
     // An elided constant is equal to nothing else.
-    if (op->Is(Opcode::kConstant) && !op->has_value()) absl::StrAppend(&text, " ?", terms_.NewVariable(Shape())->id);
+    if (op->Is(Opcode::kConstant) && !op->has_value())
+      absl::StrAppend(&text, " ?", terms_.NewVariable(Shape())->id);
     for (const Instruction* operand : op->operands) absl::StrAppend(&text, " %", operand->index);
-    for (const Instruction* earlier : op->control_predecessors) absl::StrAppend(&text, " ^", earlier->index);
-    for (const Computation* callee : op->callees) absl::StrAppend(&text, " @", StructureOf(*callee));
+    for (const Instruction* earlier : op->control_predecessors)
+      absl::StrAppend(&text, " ^", earlier->index);
+    for (const Computation* callee : op->callees)
+      absl::StrAppend(&text, " @", StructureOf(*callee));
   }
   return structures_[&computation] = absl::StrCat(terms_.Opaque(text, Shape(), {})->id);
 }
@@ -67,24 +73,29 @@ std::string SymbolicRun::StructureOf(const Computation& computation) {
 // all of them can use the same ones.
 std::optional<Terms> SymbolicRun::MeaningOf(const Computation& applied) {
   if (const auto known = meanings_.find(&applied); known != meanings_.end()) return known->second;
-  if (MayNotEnd(applied) || absl::c_any_of(applied.instructions(), [&](const Instruction* op) { return HasEffects(*op); })) {
+  if (MayNotEnd(applied) || absl::c_any_of(applied.instructions(), [&](const Instruction* op) {
+        return HasEffects(*op);
+      })) {
     return meanings_[&applied] = std::nullopt;
   }
   Terms bound;
   for (const Instruction* parameter : applied.parameters()) {
     for (const Shape& leaf : parameter->shape.leaves()) {
-      bound.push_back(terms_.Opaque(absl::StrCat("bound ", bound.size(), leaf.ToString()), leaf, {}));
+      bound.push_back(
+          terms_.Opaque(absl::StrCat("bound ", bound.size(), leaf.ToString()), leaf, {}));
     }
   }
   Scope scope;
   const Terms results = TermsOf(Run(applied, ValuesOf(bound), {/*original=*/true, &scope}));
-  return meanings_[&applied] = scope.records.empty() && scope.failure.empty() ? std::optional(results) : std::nullopt;
+  return meanings_[&applied] =
+             scope.records.empty() && scope.failure.empty() ? std::optional(results) : std::nullopt;
 }
 
 bool SymbolicRun::Implies(const Path& path, const Path& other) {
   return absl::c_all_of(other, [&](const auto& wanted) {
     return absl::c_any_of(path, [&](const auto& given) {
-      return std::get<1>(given) == std::get<1>(wanted) && std::get<2>(given) == std::get<2>(wanted) &&
+      return std::get<1>(given) == std::get<1>(wanted) &&
+             std::get<2>(given) == std::get<2>(wanted) &&
              terms_.Equal(std::get<0>(given), std::get<0>(wanted));
     });
   });
@@ -92,22 +103,29 @@ bool SymbolicRun::Implies(const Path& path, const Path& other) {
 
 // A loop may run wherever the original's did. An effect must run exactly there, and after at least
 // the same effects.
-bool SymbolicRun::MayStandFor(const Record& record, const Place& place, const History& history) {
+bool SymbolicRun::MayStandFor(const Instruction& op, const Record& record, const Place& place,
+                              const History& history) {
   if (!Implies(place.path, record.path)) return false;
-  return record.number < 0 || (!record.matched && Implies(record.path, place.path) &&
-                               (!record.history || (history && absl::c_includes(*history, *record.history))));
+  if (record.number < 0) return true;
+  if (record.matched || !Implies(record.path, place.path)) return false;
+  const bool in_order = !record.history || (history && absl::c_includes(*history, *record.history));
+  if (!in_order && record.op->name == op.name) may_have_lost_order_ = true;
+  return in_order;
 }
 
 // Names only decide which match is tried first.
-std::vector<SymbolicRun::Record*> SymbolicRun::Candidates(const Instruction& op, const Place& place, bool with_outer_scopes) {
+std::vector<SymbolicRun::Record*> SymbolicRun::Candidates(const Instruction& op, const Place& place,
+                                                          bool with_outer_scopes) {
   std::vector<Record*> candidates;
   for (Scope* scope = place.scope; scope; scope = with_outer_scopes ? scope->outer : nullptr) {
     for (Record& record : scope->records) {
       if (record.op->opcode == op.opcode) candidates.push_back(&record);
     }
   }
-  const auto rest = std::stable_partition(candidates.begin(), candidates.end(), [&](const Record* each) { return !each->matched; });
-  std::stable_partition(candidates.begin(), rest, [&](const Record* each) { return each->op->name == op.name; });
+  const auto rest = std::stable_partition(candidates.begin(), candidates.end(),
+                                          [&](const Record* each) { return !each->matched; });
+  std::stable_partition(candidates.begin(), rest,
+                        [&](const Record* each) { return each->op->name == op.name; });
   return candidates;
 }
 
@@ -121,12 +139,14 @@ void SymbolicRun::NoteEffect(Record& record, History& history) {
 
 void SymbolicRun::RequireEffectsMatched(Scope& scope) {
   for (const Record& record : scope.records) {
-    if (record.number >= 0 && !record.matched) scope.Fail(absl::StrCat("nothing stands for the effect of ", Describe(*record.op)));
+    if (record.number >= 0 && !record.matched)
+      scope.Fail(absl::StrCat("nothing stands for the effect of ", Describe(*record.op)));
   }
 }
 
 // Also for ops that cannot be looked into and may not end: they must be kept exactly as they are.
-Terms SymbolicRun::RunEffect(const Instruction& op, Terms arguments, const Place& place, History& history) {
+Terms SymbolicRun::RunEffect(const Instruction& op, Terms arguments, const Place& place,
+                             History& history) {
   std::string name = FunctionName(op);
   for (const Computation* callee : op.callees) absl::StrAppend(&name, " @", StructureOf(*callee));
   const auto results = [&] {
@@ -138,53 +158,66 @@ Terms SymbolicRun::RunEffect(const Instruction& op, Terms arguments, const Place
     return leaves;
   };
   if (place.original) {
-    Record& record = place.scope->records.emplace_back(Record{&op, place.path, arguments, results(), -1, nullptr, std::move(name)});
+    Record& record = place.scope->records.emplace_back(
+        Record{&op, place.path, arguments, results(), -1, nullptr, std::move(name)});
     NoteEffect(record, history);
     return record.results;
   }
   for (Record* record : Candidates(op, place, /*with_outer_scopes=*/false)) {
-    if (record->name != name || !MayStandFor(*record, place, history) ||
-        !absl::c_equal(record->arguments, arguments, [&](const Term* a, const Term* b) { return terms_.Equal(a, b); })) {
+    if (record->name != name || !MayStandFor(op, *record, place, history) ||
+        !absl::c_equal(record->arguments, arguments,
+                       [&](const Term* a, const Term* b) { return terms_.Equal(a, b); })) {
       continue;
     }
     record->matched = true;
     NoteEffect(*record, history);
     return record->results;
   }
-  place.scope->Fail(absl::StrCat("no effect of the original has the operands and the place in the order of ", Describe(op)));
+  place.scope->Fail(absl::StrCat(
+      "no effect of the original has the operands and the place in the order of ", Describe(op)));
   return results();
 }
 
-SymbolicRun::Values SymbolicRun::RunConditional(const Instruction& op, const Values& operands, const Place& place, History& history) {
+SymbolicRun::Values SymbolicRun::RunConditional(const Instruction& op, const Values& operands,
+                                                const Place& place, History& history) {
   const Term* selector = operands[0].term;
   const bool decided = selector->kind == Term::Kind::kConstant;
   std::vector<Terms> returned(op.shape.leaf_count());
   const History before = history;
   absl::Span<const Value> rest = absl::MakeConstSpan(operands).subspan(1);
-  for (int64_t i = 0; i < std::ssize(op.callees); rest.remove_prefix(op.operand_shape(++i).leaf_count())) {
+  for (int64_t i = 0; i < std::ssize(op.callees);
+       rest.remove_prefix(op.operand_shape(++i).leaf_count())) {
     if (decided && i != BranchTaken(op, selector->value)) continue;
     Place inside{place.original, place.scope, place.path, before};
-    if (!decided && op.callees.size() > 1) inside.path.emplace_back(selector, i, std::ssize(op.callees));
+    if (!decided && op.callees.size() > 1)
+      inside.path.emplace_back(selector, i, std::ssize(op.callees));
     const Values results = Run(*op.callees[i], rest, inside, &history);
-    for (size_t leaf = 0; leaf < results.size(); ++leaf) returned[leaf].push_back(results[leaf].term);
+    for (size_t leaf = 0; leaf < results.size(); ++leaf)
+      returned[leaf].push_back(results[leaf].term);
   }
   Values results;
-  for (const Terms& choices : returned) results.push_back({terms_.Choice(op, selector, choices), history});
+  for (const Terms& choices : returned)
+    results.push_back({terms_.Choice(op, selector, choices), history});
   return results;
 }
 
 // `history` comes in as what the op follows, and goes out as what follows from its having run.
-SymbolicRun::Values SymbolicRun::RunInstruction(const Instruction& op, const Values& operands, const Place& place, History& history) {
+SymbolicRun::Values SymbolicRun::RunInstruction(const Instruction& op, const Values& operands,
+                                                const Place& place, History& history) {
   const History ordered_after = history;
   for (const Value& operand : operands) history = Join(history, operand.history);
   const bool understood = op.attributes.AllKnown();
-  if (understood && op.Is(Opcode::kConditional)) return RunConditional(op, operands, place, history);
+  if (understood && op.Is(Opcode::kConditional))
+    return RunConditional(op, operands, place, history);
   if (understood && (op.Is(Opcode::kCall) || op.Is(Opcode::kFusion))) {
-    if (!HasEffects(op)) return Run(*op.callee(), operands, {place.original, place.scope, place.path, ordered_after});
-    const Values results = Run(*op.callee(), operands, {place.original, place.scope, place.path, history}, &history);
+    if (!HasEffects(op))
+      return Run(*op.callee(), operands, {place.original, place.scope, place.path, ordered_after});
+    const Values results =
+        Run(*op.callee(), operands, {place.original, place.scope, place.path, history}, &history);
     return ValuesOf(TermsOf(results), history);
   }
-  if (understood && (op.Is(Opcode::kTuple) || op.Is(Opcode::kGetTupleElement) || op.Is(Opcode::kCopy))) {
+  if (understood &&
+      (op.Is(Opcode::kTuple) || op.Is(Opcode::kGetTupleElement) || op.Is(Opcode::kCopy))) {
     // Taking a tuple apart orders nothing after its other elements.
     Values results = operands;
     for (Value& value : results) value.history = Join(value.history, ordered_after);
@@ -197,7 +230,8 @@ SymbolicRun::Values SymbolicRun::RunInstruction(const Instruction& op, const Val
     for (const Literal& literal : op.literals) results.push_back(terms_.Constant(literal));
     const bool elided = op.verbatim.find("...") != std::string::npos;
     if (!op.has_value()) {
-      results = terms_.OpaqueLeaves(absl::StrCat(FunctionName(op), op.verbatim), op.shape, elided ? Terms{terms_.NewVariable(Shape())} : Terms{});
+      results = terms_.OpaqueLeaves(absl::StrCat(FunctionName(op), op.verbatim), op.shape,
+                                    elided ? Terms{terms_.NewVariable(Shape())} : Terms{});
     }
   } else if (understood && (op.Is(Opcode::kOptBarrier) || op.Is(Opcode::kAddDependency))) {
     results.assign(arguments.begin(), arguments.begin() + op.shape.leaf_count());
@@ -215,22 +249,27 @@ SymbolicRun::Values SymbolicRun::RunInstruction(const Instruction& op, const Val
   return ValuesOf(results, history);
 }
 
-SymbolicRun::Values SymbolicRun::Run(const Computation& computation, absl::Span<const Value> arguments, const Place& place, History* all_effects) {
+SymbolicRun::Values SymbolicRun::Run(const Computation& computation,
+                                     absl::Span<const Value> arguments, const Place& place,
+                                     History* all_effects) {
   if ((instructions_run_ += computation.size()) > instruction_budget_) {
     place.scope->Fail(kOverBudget);
     Values unknown;
-    for (const Shape& leaf : computation.root()->shape.leaves()) unknown.push_back({terms_.NewVariable(leaf)});
+    for (const Shape& leaf : computation.root()->shape.leaves())
+      unknown.push_back({terms_.NewVariable(leaf)});
     return unknown;
   }
   std::vector<Values> values(computation.size());
   std::vector<History> histories(computation.size(), place.history);
   for (const Instruction* parameter : computation.parameters()) {
-    values[parameter->index].assign(arguments.begin(), arguments.begin() + parameter->shape.leaf_count());
+    values[parameter->index].assign(arguments.begin(),
+                                    arguments.begin() + parameter->shape.leaf_count());
     arguments.remove_prefix(parameter->shape.leaf_count());
   }
   for (const Instruction* op : computation.instructions()) {
     History& history = histories[op->index];
-    for (const Instruction* earlier : op->control_predecessors) history = Join(history, histories[earlier->index]);
+    for (const Instruction* earlier : op->control_predecessors)
+      history = Join(history, histories[earlier->index]);
     if (op->Is(Opcode::kParameter)) {
       for (Value& value : values[op->index]) value.history = Join(value.history, history);
       for (const Value& value : values[op->index]) history = Join(history, value.history);
@@ -238,9 +277,11 @@ SymbolicRun::Values SymbolicRun::Run(const Computation& computation, absl::Span<
     }
     Values operands;
     if (op->Is(Opcode::kGetTupleElement)) {
-      for (const Position& source : ForwardedLeaves(*op)) operands.push_back(values[source.instruction->index][source.leaf]);
+      for (const Position& source : ForwardedLeaves(*op))
+        operands.push_back(values[source.instruction->index][source.leaf]);
     } else {
-      for (const Instruction* operand : op->operands) absl::c_copy(values[operand->index], std::back_inserter(operands));
+      for (const Instruction* operand : op->operands)
+        absl::c_copy(values[operand->index], std::back_inserter(operands));
     }
     values[op->index] = RunInstruction(*op, operands, place, history);
     if (all_effects) *all_effects = Join(*all_effects, history);
@@ -251,7 +292,8 @@ SymbolicRun::Values SymbolicRun::Run(const Computation& computation, absl::Span<
 SymbolicRun::Values SymbolicRun::Arguments(const Module& module) {
   Values arguments;
   for (const Instruction* parameter : module.entry()->parameters()) {
-    for (const Shape& leaf : parameter->shape.leaves()) arguments.push_back({terms_.NewVariable(leaf, static_cast<int>(arguments.size()))});
+    for (const Shape& leaf : parameter->shape.leaves())
+      arguments.push_back({terms_.NewVariable(leaf, static_cast<int>(arguments.size()))});
   }
   return arguments;
 }
@@ -266,7 +308,8 @@ std::string SymbolicRun::RunAlone(const Module& module) {
 
 std::string SymbolicRun::Compare(const Module& original, const Module& result) {
   effects_ = {Effects(original), Effects(result)};
-  instruction_budget_ = kLeastBudget + kRunsPerInstruction * (original.instruction_count() + result.instruction_count());
+  instruction_budget_ = kLeastBudget + kRunsPerInstruction * (original.instruction_count() +
+                                                              result.instruction_count());
   const Values arguments = Arguments(original);
   Scope scope;
   const Values expected = Run(*original.entry(), arguments, {/*original=*/true, &scope});
@@ -275,7 +318,8 @@ std::string SymbolicRun::Compare(const Module& original, const Module& result) {
   RequireEffectsMatched(scope);
   for (int leaf = 0; leaf < std::ssize(expected) && scope.failure.empty(); ++leaf) {
     if (terms_.EqualWithEffort(expected[leaf].term, actual[leaf].term)) continue;
-    scope.Fail(absl::StrCat("output ", leaf, ", from ", Describe(*Origin({result.entry()->root(), leaf}).instruction),
+    scope.Fail(absl::StrCat("output ", leaf, ", from ",
+                            Describe(*Origin({result.entry()->root(), leaf}).instruction),
                             ", could not be shown to be the same"));
   }
   return scope.failure;

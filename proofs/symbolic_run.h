@@ -23,6 +23,9 @@ class SymbolicRun {
   // Both give the first obligation that could not be met, or nothing if all were.
   std::string Compare(const Module& original, const Module& result);
   std::string RunAlone(const Module& module);
+  // True if some effect was turned down only because it need not follow all that the original's
+  // did.
+  bool may_have_lost_order() const { return may_have_lost_order_; }
 
  private:
   // The numbers of the original's effects that must have happened before a value exists.
@@ -85,33 +88,44 @@ class SymbolicRun {
   static Values ValuesOf(const Terms& terms, const History& history = nullptr);
   Values Arguments(const Module& module);
   bool HasEffects(const Instruction& op);
-  Values Run(const Computation& computation, absl::Span<const Value> arguments, const Place& place, History* all_effects = nullptr);
-  Values RunInstruction(const Instruction& op, const Values& operands, const Place& place, History& history);
-  Values RunConditional(const Instruction& op, const Values& operands, const Place& place, History& history);
+  Values Run(const Computation& computation, absl::Span<const Value> arguments, const Place& place,
+             History* all_effects = nullptr);
+  Values RunInstruction(const Instruction& op, const Values& operands, const Place& place,
+                        History& history);
+  Values RunConditional(const Instruction& op, const Values& operands, const Place& place,
+                        History& history);
   Terms RunEffect(const Instruction& op, Terms arguments, const Place& place, History& history);
   std::optional<Terms> MeaningOf(const Computation& applied);
   std::string StructureOf(const Computation& computation);
   bool Implies(const Path& path, const Path& other);
-  bool MayStandFor(const Record& record, const Place& place, const History& history);
-  std::vector<Record*> Candidates(const Instruction& op, const Place& place, bool with_outer_scopes);
+  bool MayStandFor(const Instruction& op, const Record& record, const Place& place,
+                   const History& history);
+  std::vector<Record*> Candidates(const Instruction& op, const Place& place,
+                                  bool with_outer_scopes);
   void NoteEffect(Record& record, History& history);
   static void RequireEffectsMatched(Scope& scope);
 
   // In induction.cc.
-  Terms RunLoop(const Instruction& loop, const Terms& initial, const Place& place, History& history);
+  Terms RunLoop(const Instruction& loop, const Terms& initial, const Place& place,
+                History& history);
   std::optional<Terms> Unroll(const Instruction& loop, const Terms& initial, const Place& place);
-  Terms RecordLoop(const Instruction& loop, const Terms& initial, const Place& place, History& history);
-  Terms MatchLoop(const Instruction& loop, const Terms& initial, const Place& place, History& history);
-  Induction Induct(absl::Span<const Instruction* const> loops, const Terms& initial, const Place& place);
+  Terms RecordLoop(const Instruction& loop, const Terms& initial, const Place& place,
+                   History& history);
+  Terms MatchLoop(const Instruction& loop, const Terms& initial, const Place& place,
+                  History& history);
+  Induction Induct(absl::Span<const Instruction* const> loops, const Terms& initial,
+                   const Place& place);
   std::vector<std::vector<int>> GroupEqual(const std::vector<int>& slots, const Terms& values);
   Terms StateOf(const Induction& induction, size_t slot_count);
-  bool ProveTripCount(const Instruction& loop, const Terms& initial, const Induction& induction, int64_t count);
+  bool ProveTripCount(const Instruction& loop, const Terms& initial, const Induction& induction,
+                      int64_t count);
 
   TermTable& terms_;
   Options options_;
   int64_t instructions_run_ = 0;
   int64_t instruction_budget_ = 0;
   int effects_numbered_ = 0;
+  bool may_have_lost_order_ = false;
   std::vector<Effects> effects_;
   absl::flat_hash_map<const Computation*, std::optional<Terms>> meanings_;
   absl::flat_hash_map<const Computation*, std::string> structures_;

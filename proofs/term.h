@@ -29,6 +29,9 @@ struct Term {
   Literal value;
   // No variable occurs in it.
   bool closed = false;
+  // One bit for each unknown that its elements are made from. Several unknowns may have the same
+  // bit.
+  uint64_t unknowns = 0;
   // For an argument of the entry, the number of its leaf.
   int argument = -1;
 };

@@ -2,8 +2,8 @@
 
 #include "hlov/oracles/interpreter.h"
 #include "hlov/oracles/sparse.h"
-#include "hlov/proofs/elements.h"
 #include "hlov/proofs/element_ops.h"
+#include "hlov/proofs/elements.h"
 
 namespace hlov {
 namespace {
@@ -15,10 +15,19 @@ constexpr size_t kMaxHints = 16;
 constexpr size_t kMaxQueries = 4000;
 
 bool IsPlain(const Instruction& op) {
-  return op.shape.is_plain() && op.attributes.AllKnown() && absl::c_all_of(op.operands, [](const Instruction* each) { return each->shape.is_plain(); });
+  return op.shape.is_plain() && op.attributes.AllKnown() &&
+         absl::c_all_of(op.operands,
+                        [](const Instruction* each) { return each->shape.is_plain(); });
 }
 
-IntList MajorToMinor(const Shape& shape) { return {shape.minor_to_major().rbegin(), shape.minor_to_major().rend()}; }
+// A rewrite only ever loses unknowns. Other terms that look alike do so by chance.
+bool Related(const Term& a, const Term& b) {
+  return (a.unknowns & ~b.unknowns) == 0 || (b.unknowns & ~a.unknowns) == 0;
+}
+
+IntList MajorToMinor(const Shape& shape) {
+  return {shape.minor_to_major().rbegin(), shape.minor_to_major().rend()};
+}
 
 }  // namespace
 
@@ -27,13 +36,17 @@ std::string FunctionName(const Instruction& op) {
   const bool sees_bytes = op.Is(Opcode::kBitcast) || op.Is(Opcode::kOpaque) || !IsPlain(op);
   const auto text = [&](const Shape& shape) {
     if (!sees_bytes && !custom) return shape.ToStringWithoutLayouts();
-    return shape.MapLeaves([](const Shape& leaf, int) { return leaf.WithLayout(leaf.minor_to_major()); }).ToString();
+    return shape
+        .MapLeaves([](const Shape& leaf, int) { return leaf.WithLayout(leaf.minor_to_major()); })
+        .ToString();
   };
   Attributes attributes = op.attributes;
   // The host is handed logical values, whatever this says.
   attributes.Erase(attr::kOutfeedShape.name);
-  std::string name = absl::StrCat(op.op_name(), " ", attributes.Signature(), " ", text(custom ? CustomCallResultShape(op) : op.shape));
-  for (int i = 0; i < op.operand_count(); ++i) absl::StrAppend(&name, " ", text(custom ? CustomCallOperandShape(op, i) : op.operand_shape(i)));
+  std::string name = absl::StrCat(op.op_name(), " ", attributes.Signature(), " ",
+                                  text(custom ? CustomCallResultShape(op) : op.shape));
+  for (int i = 0; i < op.operand_count(); ++i)
+    absl::StrAppend(&name, " ", text(custom ? CustomCallOperandShape(op, i) : op.operand_shape(i)));
   return name;
 }
 
@@ -48,7 +61,9 @@ int TermTable::NameOf(const Instruction& op) {
 
 const Term* TermTable::Empty(const Shape& shape) {
   const bool empty = !shape.is_tuple() && shape.is_plain() && shape.byte_size() == 0;
-  return empty ? Intern(Name("empty " + shape.ToStringWithoutLayouts()), {.kind = Term::Kind::kConstant, .shape = shape, .value = Literal(shape)}) : nullptr;
+  return empty ? Intern(Name("empty " + shape.ToStringWithoutLayouts()),
+                        {.kind = Term::Kind::kConstant, .shape = shape, .value = Literal(shape)})
+               : nullptr;
 }
 
 const Term* TermTable::Intern(int name, Term term) {
@@ -56,21 +71,28 @@ const Term* TermTable::Intern(int name, Term term) {
   if (const auto known = interned_.find(key); known != interned_.end()) return known->second;
   term.id = static_cast<int>(terms_.size());
   term.shape = term.shape.WithRowMajorLayouts();
-  term.closed = term.kind != Term::Kind::kVariable && term.kind != Term::Kind::kOpaque &&
-                absl::c_all_of(term.arguments, [](const Term* argument) { return argument->closed; });
+  term.closed =
+      term.kind != Term::Kind::kVariable && term.kind != Term::Kind::kOpaque &&
+      absl::c_all_of(term.arguments, [](const Term* argument) { return argument->closed; });
+  for (const Term* argument : term.arguments) term.unknowns |= argument->unknowns;
+  if (term.kind == Term::Kind::kVariable || term.kind == Term::Kind::kOpaque)
+    term.unknowns = uint64_t{1} << term.id % 61;
   const Term* made = Sweep(terms_.emplace_back(std::move(term)));
   return interned_[key] = made;
 }
 
 const Term* TermTable::Sweep(const Term& term) {
   if (!sweeps_ || !term.shape.is_array() || !term.shape.is_plain()) return &term;
-  Terms& lookalikes = lookalikes_[{term.shape.type(), term.shape.dimensions(), fingerprints_.Of(term)}];
+  Terms& lookalikes =
+      lookalikes_[{term.shape.type(), term.shape.dimensions(), fingerprints_.Of(term)}];
   if (term.kind != Term::Kind::kVariable && term.kind != Term::Kind::kOpaque) {
     // A constant gives way to none, since folding and unrolling look for constants.
-    for (size_t tried = 0; tried < std::min(lookalikes.size(), kMaxLookalikesTried) && term.kind != Term::Kind::kConstant; ++tried) {
+    for (size_t tried = 0; tried < std::min(lookalikes.size(), kMaxLookalikesTried) &&
+                           term.kind != Term::Kind::kConstant;
+         ++tried) {
       // The first may be the constant or unknown itself; after it, the newest are the likeliest.
       const Term* earlier = lookalikes[tried == 0 ? 0 : lookalikes.size() - tried];
-      if (EqualWithEffort(earlier, &term)) return earlier;
+      if (Related(*earlier, term) && EqualWithEffort(earlier, &term)) return earlier;
     }
   }
   lookalikes.push_back(&term);
@@ -79,15 +101,18 @@ const Term* TermTable::Sweep(const Term& term) {
 
 bool TermTable::Equal(const Term* a, const Term* b) {
   if (a == b) return true;
-  return sweeps_ && a->shape.is_array() && a->shape.is_plain() && a->shape == b->shape && fingerprints_.Of(*a) == fingerprints_.Of(*b) &&
-         EqualWithEffort(a, b);
+  return sweeps_ && a->shape.is_array() && a->shape.is_plain() && a->shape == b->shape &&
+         fingerprints_.Of(*a) == fingerprints_.Of(*b) && Related(*a, *b) && EqualWithEffort(a, b);
 }
 
 bool TermTable::EqualWithEffort(const Term* a, const Term* b) {
   if (a == b) return true;
-  if (!sweeps_ || !a->shape.is_array() || !a->shape.is_plain() || a->shape != b->shape) return false;
+  if (!sweeps_ || !a->shape.is_array() || !a->shape.is_plain() || a->shape != b->shape)
+    return false;
   if (const auto known = compared_.find({a, b}); known != compared_.end()) return known->second;
-  ElementComparison comparison = compared_.size() < kMaxQueries ? CompareElements(*a, *b, options_) : ElementComparison{.out_of_budget = true};
+  ElementComparison comparison = compared_.size() < kMaxQueries
+                                     ? CompareElements(*a, *b, options_)
+                                     : ElementComparison{.out_of_budget = true};
   solver_gave_up_ |= comparison.out_of_budget;
   if (comparison.hint) {
     if (hints_.size() == kMaxHints) hints_.erase(hints_.begin());
@@ -106,44 +131,55 @@ const Term* TermTable::Constant(const Literal& value) {
     return Synthesize(Opcode::kBroadcast, value.shape(), {Constant(value.Element(0))});
   }
   if (const Term* empty = Empty(value.shape())) return empty;
-  const absl::string_view bits(reinterpret_cast<const char*>(value.bytes().data()), value.bytes().size());
+  const absl::string_view bits(reinterpret_cast<const char*>(value.bytes().data()),
+                               value.bytes().size());
   return Intern(Name(absl::StrCat("constant ", value.shape().ToStringWithoutLayouts(), bits)),
                 {.kind = Term::Kind::kConstant, .shape = value.shape(), .value = value});
 }
 
 const Term* TermTable::Opaque(const std::string& name, const Shape& shape, Terms arguments) {
   if (const Term* empty = Empty(shape)) return empty;
-  return Intern(Name(name), {.kind = Term::Kind::kOpaque, .shape = shape, .arguments = std::move(arguments)});
+  return Intern(Name(name),
+                {.kind = Term::Kind::kOpaque, .shape = shape, .arguments = std::move(arguments)});
 }
 
 Terms TermTable::OpaqueLeaves(const std::string& name, const Shape& shape, Terms arguments) {
   const Term* whole = Opaque(name, shape.is_tuple() ? Shape() : shape, std::move(arguments));
   if (!shape.is_tuple()) return {whole};
   Terms leaves;
-  for (const Shape& leaf : shape.leaves()) leaves.push_back(Opaque(absl::StrCat("leaf ", leaves.size()), leaf, {whole}));
+  for (const Shape& leaf : shape.leaves())
+    leaves.push_back(Opaque(absl::StrCat("leaf ", leaves.size()), leaf, {whole}));
   return leaves;
 }
 
-const Term* TermTable::Choice(const Instruction& conditional, const Term* selector, const Terms& results) {
+const Term* TermTable::Choice(const Instruction& conditional, const Term* selector,
+                              const Terms& results) {
   if (absl::c_count(results, results[0]) == std::ssize(results)) return results[0];
   Terms arguments = {selector};
   absl::c_copy(results, std::back_inserter(arguments));
   const Term::Kind kind = results[0]->shape.is_plain() ? Term::Kind::kChoice : Term::Kind::kOpaque;
-  return Intern(Name("choice"), {.kind = kind, .shape = results[0]->shape, .arguments = std::move(arguments), .op = &conditional});
+  return Intern(Name("choice"), {.kind = kind,
+                                 .shape = results[0]->shape,
+                                 .arguments = std::move(arguments),
+                                 .op = &conditional});
 }
 
-const Term* TermTable::Synthesize(Opcode opcode, const Shape& shape, const Terms& arguments, Attributes attributes) {
+const Term* TermTable::Synthesize(Opcode opcode, const Shape& shape, const Terms& arguments,
+                                  Attributes attributes) {
   InstructionList operands;
   for (const Term* argument : arguments) operands.push_back(builder_.Parameter(argument->shape));
-  const Instruction* op = builder_.Op(opcode, shape.WithRowMajorLayouts(), operands, std::move(attributes));
+  const Instruction* op =
+      builder_.Op(opcode, shape.WithRowMajorLayouts(), operands, std::move(attributes));
   HLOV_CHECK(builder_.status().ok());
   return Apply(*op, arguments)[0];
 }
 
 const Term* TermTable::Transposed(const Term* operand, const IntList& permutation) {
   if (absl::c_is_sorted(permutation)) return operand;
-  return Synthesize(Opcode::kTranspose, Shape::Array(operand->shape.type(), Pick(operand->shape.dimensions(), permutation)), {operand},
-                    {{attr::kDimensions, permutation}});
+  return Synthesize(
+      Opcode::kTranspose,
+      Shape::Array(operand->shape.type(), Pick(operand->shape.dimensions(), permutation)),
+      {operand}, {{attr::kDimensions, permutation}});
 }
 
 const Term* TermTable::Reshaped(const Term* operand, const IntList& dimensions) {
@@ -151,12 +187,15 @@ const Term* TermTable::Reshaped(const Term* operand, const IntList& dimensions) 
   return Synthesize(Opcode::kReshape, Shape::Array(operand->shape.type(), dimensions), {operand});
 }
 
-// A bitcast lists the operand's elements in memory order, and reads the result's back in that order.
+// A bitcast lists the operand's elements in memory order, and reads the result's back in that
+// order.
 const Term* TermTable::Bitcast(const Instruction& op, const Term* operand) {
   const Term* in_memory = Transposed(operand, MajorToMinor(op.operand_shape(0)));
   const Term* regrouped = Reshaped(in_memory, Pick(op.shape.dimensions(), MajorToMinor(op.shape)));
   const Term* result = Transposed(regrouped, InversePermutation(MajorToMinor(op.shape)));
-  return op.shape.type() == operand->shape.type() ? result : Synthesize(Opcode::kBitcastConvert, op.shape, {result});
+  return op.shape.type() == operand->shape.type()
+             ? result
+             : Synthesize(Opcode::kBitcastConvert, op.shape, {result});
 }
 
 std::optional<Terms> TermTable::Fold(const Instruction& op, const Terms& arguments) {
@@ -168,10 +207,12 @@ std::optional<Terms> TermTable::Fold(const Instruction& op, const Terms& argumen
   const int64_t limit = std::max(kMaxFoldedElements, operands.empty() ? 0 : operands[0].size());
   const auto runnable = [](const Computation* callee) {
     return absl::c_all_of(callee->instructions(), [](const Instruction* inner) {
-      return IsPlain(*inner) && inner->callees.empty() && inner->shape.byte_size() <= kMaxFoldedElements && inner->verbatim.empty();
+      return IsPlain(*inner) && inner->callees.empty() &&
+             inner->shape.byte_size() <= kMaxFoldedElements && inner->verbatim.empty();
     });
   };
-  if (op.shape.leaf(0).element_count() > limit || !absl::c_all_of(op.callees, runnable)) return std::nullopt;
+  if (op.shape.leaf(0).element_count() > limit || !absl::c_all_of(op.callees, runnable))
+    return std::nullopt;
   Evaluator evaluator({.max_steps = kMaxFoldingSteps});
   const Leaves values = evaluator.Evaluate(op, operands);
   if (!evaluator.status().ok() || !evaluator.unspecified().empty()) return std::nullopt;
@@ -187,20 +228,26 @@ Terms TermTable::Apply(const Instruction& op, const Terms& arguments) {
     if (std::optional<Terms> folded = Fold(op, arguments)) return *std::move(folded);
   }
   // An integer and a pred of one width have different sets of values.
-  if (!known || !IsElementByElement(op) || (op.Is(Opcode::kBitcast) && IsPred(arguments[0]->shape.type()) != IsPred(op.shape.type()))) {
+  if (!known || !IsElementByElement(op) ||
+      (op.Is(Opcode::kBitcast) && IsPred(arguments[0]->shape.type()) != IsPred(op.shape.type()))) {
     return OpaqueLeaves(absl::StrCat(NameOf(op)), op.shape, arguments);
   }
   if (op.Is(Opcode::kBitcast)) return {Bitcast(op, arguments[0])};
   const Term* input = arguments.empty() ? nullptr : arguments[0];
-  const bool repeats = input && input->kind == Term::Kind::kElementByElement && input->op->opcode == op.opcode;
+  const bool repeats =
+      input && input->kind == Term::Kind::kElementByElement && input->op->opcode == op.opcode;
   if (op.Is(Opcode::kReshape) && (repeats || input->shape.Compatible(op.shape))) {
     return {Reshaped(repeats ? input->arguments[0] : input, op.shape.dimensions())};
   }
   if (op.Is(Opcode::kTranspose) && (repeats || absl::c_is_sorted(op[attr::kDimensions]))) {
-    return {repeats ? Transposed(input->arguments[0], Pick((*input->op)[attr::kDimensions], op[attr::kDimensions])) : input};
+    return {repeats ? Transposed(input->arguments[0],
+                                 Pick((*input->op)[attr::kDimensions], op[attr::kDimensions]))
+                    : input};
   }
-  Term term{.kind = Term::Kind::kElementByElement, .shape = op.shape, .arguments = arguments, .op = &op};
-  if (Commutes(op.opcode, op.shape.type()) && arguments[0]->id > arguments[1]->id) absl::c_reverse(term.arguments);
+  Term term{
+      .kind = Term::Kind::kElementByElement, .shape = op.shape, .arguments = arguments, .op = &op};
+  if (Commutes(op.opcode, op.shape.type()) && arguments[0]->id > arguments[1]->id)
+    absl::c_reverse(term.arguments);
   return {Intern(NameOf(op), std::move(term))};
 }
 

@@ -1,10 +1,11 @@
 // The term tier. An op is an uninterpreted function, named by its opcode, attributes and logical
-// shapes; an op that sees bytes is named by its layouts too. With no equations to assume, such terms
-// are equal only if they are identical, so making each term once decides that tier without a solver.
+// shapes; an op that sees bytes is named by its layouts too. With no equations to assume, such
+// terms are equal only if they are identical, so making each term once decides that tier without a
+// solver.
 //
-// When sweeping, each new term is also compared, by the element tier, with the earlier ones that have
-// its fingerprint, and gives way to one that is equal. So every query is local, and everything built
-// on top stays identical.
+// When sweeping, each new term is also compared, by the element tier, with the earlier ones that
+// have its fingerprint, and gives way to one that is equal. So every query is local, and everything
+// built on top stays identical.
 #pragma once
 
 #include <deque>
@@ -31,7 +32,8 @@ class TermTable {
   Terms Apply(const Instruction& op, const Terms& arguments);
   const Term* Choice(const Instruction& conditional, const Term* selector, const Terms& results);
   // An op that no module holds.
-  const Term* Synthesize(Opcode opcode, const Shape& shape, const Terms& arguments, Attributes attributes = {});
+  const Term* Synthesize(Opcode opcode, const Shape& shape, const Terms& arguments,
+                         Attributes attributes = {});
 
   // Never says yes of terms that can differ.
   bool Equal(const Term* a, const Term* b);
@@ -42,7 +44,9 @@ class TermTable {
   bool solver_gave_up() const { return solver_gave_up_; }
 
  private:
-  int Name(const std::string& text) { return names_.try_emplace(text, names_.size()).first->second; }
+  int Name(const std::string& text) {
+    return names_.try_emplace(text, names_.size()).first->second;
+  }
   int NameOf(const Instruction& op);
   const Term* Empty(const Shape& shape);
   const Term* Intern(int name, Term term);

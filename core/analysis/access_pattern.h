@@ -1,8 +1,9 @@
 // Relates the elements that an instruction reads to the elements that it writes.
 //
-// An instruction runs as iterations in any order, each of which reads and then writes one element of
-// a result. The pattern of an array says, for each of its elements, where the iteration that reads
-// that element writes. Patterns are affine; anything else is kAnywhere, which is always sound.
+// An instruction runs as iterations in any order, each of which reads and then writes one element
+// of a result. The pattern of an array says, for each of its elements, where the iteration that
+// reads that element writes. Patterns are affine; anything else is kAnywhere, which is always
+// sound.
 #pragma once
 
 #include "hlov/core/ir/module.h"

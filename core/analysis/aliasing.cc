@@ -5,7 +5,8 @@
 
 namespace hlov {
 
-Aliasing::Aliasing(const Module& module, const Dataflow& dataflow) : parents_(dataflow.value_count()) {
+Aliasing::Aliasing(const Module& module, const Dataflow& dataflow)
+    : parents_(dataflow.value_count()) {
   absl::c_iota(parents_, 0);
   const auto merge = [&](Position a, Position b) {
     if (dataflow[a] != kNoValue) Merge(dataflow[a], dataflow[b]);
@@ -15,16 +16,19 @@ Aliasing::Aliasing(const Module& module, const Dataflow& dataflow) : parents_(da
   }
   for (const Computation* computation : SequencedPostOrder(module)) {
     for (Instruction* op : computation->instructions()) {
-      for (const InPlaceUpdate& update : InPlaceUpdates(*op)) merge({op, update.leaf}, update.target.In(*op));
+      for (const InPlaceUpdate& update : InPlaceUpdates(*op))
+        merge({op, update.leaf}, update.target.In(*op));
       if (!Sequences(*op)) continue;
       InstructionList partners;
       if (op->Is(Opcode::kWhile)) {
-        partners = {op->operand(0), op->condition()->parameter(0), op->body()->parameter(0), op->body()->root()};
+        partners = {op->operand(0), op->condition()->parameter(0), op->body()->parameter(0),
+                    op->body()->root()};
       } else {
         for (const Computation* callee : op->callees) partners.push_back(callee->root());
       }
       for (Instruction* partner : partners) {
-        for (int leaf = 0; leaf < op->shape.leaf_count(); ++leaf) merge({op, leaf}, {partner, leaf});
+        for (int leaf = 0; leaf < op->shape.leaf_count(); ++leaf)
+          merge({op, leaf}, {partner, leaf});
       }
     }
   }

@@ -16,7 +16,9 @@ std::vector<Computation*> SequencedPostOrder(const Module& module) {
 }
 
 bool FlattenCallGraph(Module& module) {
-  const auto is_control = [](const Instruction* op) { return Family(op->opcode) == OpFamily::kControl; };
+  const auto is_control = [](const Instruction* op) {
+    return Family(op->opcode) == OpFamily::kControl;
+  };
   std::vector<Computation*> pending = module.PostOrder();
   absl::flat_hash_set<const Computation*> taken;
   for (const Computation* computation : pending) {

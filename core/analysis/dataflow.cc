@@ -16,7 +16,8 @@ Dataflow::Dataflow(const Module& module) {
   }
   held_.resize(positions);
   // A walk learns which slots are passed through only after it has given them values of their own.
-  for (size_t known = ~size_t{0}; std::exchange(known, passed_through_.size()) != passed_through_.size();) {
+  for (size_t known = ~size_t{0};
+       std::exchange(known, passed_through_.size()) != passed_through_.size();) {
     definitions_.clear();
     for (Instruction* parameter : module.entry()->parameters()) {
       for (int leaf = 0; leaf < parameter->shape.leaf_count(); ++leaf) Define({parameter, leaf});
@@ -27,7 +28,8 @@ Dataflow::Dataflow(const Module& module) {
 
 bool Dataflow::IsConstant(ValueId value) const {
   const auto [op, leaf] = definition(value);
-  if (Sequences(*op) && op->callees.size() == 1) return IsConstant((*this)[{op->callee()->root(), leaf}]);
+  if (Sequences(*op) && op->callees.size() == 1)
+    return IsConstant((*this)[{op->callee()->root(), leaf}]);
   return op->Is(Opcode::kConstant);
 }
 
@@ -61,7 +63,8 @@ void Dataflow::WalkLoop(Instruction& loop) {
     Walk(*callee);
   }
   for (int leaf = 0; leaf < loop.shape.leaf_count(); ++leaf) {
-    if (At({loop.body()->root(), leaf}) == At({loop.body()->parameter(0), leaf})) passed_through_.insert({&loop, leaf});
+    if (At({loop.body()->root(), leaf}) == At({loop.body()->parameter(0), leaf}))
+      passed_through_.insert({&loop, leaf});
     enter(&loop, leaf);
   }
 }
@@ -71,7 +74,8 @@ void Dataflow::WalkBranches(Instruction& op) {
   for (int64_t i = 0; i < std::ssize(op.callees); ++i) {
     for (Instruction* parameter : op.callees[i]->parameters()) {
       Instruction* argument = ArgumentFor(op, i, parameter->parameter_number);
-      for (int leaf = 0; leaf < parameter->shape.leaf_count(); ++leaf) At({parameter, leaf}) = At({argument, leaf});
+      for (int leaf = 0; leaf < parameter->shape.leaf_count(); ++leaf)
+        At({parameter, leaf}) = At({argument, leaf});
     }
     Walk(*op.callees[i]);
   }

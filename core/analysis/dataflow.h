@@ -18,7 +18,9 @@ class Dataflow {
  public:
   explicit Dataflow(const Module& module);
 
-  ValueId operator[](Position position) const { return held_[first_.at(position.instruction) + position.leaf]; }
+  ValueId operator[](Position position) const {
+    return held_[first_.at(position.instruction) + position.leaf];
+  }
   int value_count() const { return static_cast<int>(definitions_.size()); }
   Position definition(ValueId value) const { return definitions_[value]; }
   // True if the position is where its value comes into being.

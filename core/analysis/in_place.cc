@@ -15,7 +15,9 @@ Position Beneath(Position position) {
   return position;
 }
 
-bool IsUpdate(const Instruction& op) { return op.Is(Opcode::kDynamicUpdateSlice) || op.Is(Opcode::kScatter); }
+bool IsUpdate(const Instruction& op) {
+  return op.Is(Opcode::kDynamicUpdateSlice) || op.Is(Opcode::kScatter);
+}
 
 struct FusedUpdate {
   const Instruction* update;
@@ -27,7 +29,8 @@ std::optional<FusedUpdate> FindFusedUpdate(const Instruction& fusion, int leaf) 
   if (!IsUpdate(*result.instruction)) return std::nullopt;
   const Position target = Beneath({result.instruction->operand(result.leaf), 0});
   if (!target.instruction->Is(Opcode::kParameter)) return std::nullopt;
-  return FusedUpdate{result.instruction, {static_cast<int>(target.instruction->parameter_number), target.leaf}};
+  return FusedUpdate{result.instruction,
+                     {static_cast<int>(target.instruction->parameter_number), target.leaf}};
 }
 
 }  // namespace
@@ -52,7 +55,8 @@ std::vector<OperandLeaf> Forwarded(const Instruction& op) {
     for (int leaf = 0; leaf < op.shape.leaf_count(); ++leaf) sources.push_back({0, first + leaf});
   } else if ((OnlyForwards(op) && !op.Is(Opcode::kAfterAll)) || op.Is(Opcode::kSend)) {
     for (int operand = 0; operand < (op.Is(Opcode::kTuple) ? op.operand_count() : 1); ++operand) {
-      for (int leaf = 0; leaf < op.operand_shape(operand).leaf_count(); ++leaf) sources.push_back({operand, leaf});
+      for (int leaf = 0; leaf < op.operand_shape(operand).leaf_count(); ++leaf)
+        sources.push_back({operand, leaf});
     }
   }
   return sources;
@@ -63,7 +67,8 @@ std::vector<InPlaceUpdate> InPlaceUpdates(const Instruction& op) {
   if (IsUpdate(op)) {
     for (int leaf = 0; leaf < op.shape.leaf_count(); ++leaf) updates.push_back({leaf, {leaf, 0}});
   } else if (op.Is(Opcode::kRecvDone)) {
-    for (int leaf = 0; leaf < op.shape.element(0).leaf_count(); ++leaf) updates.push_back({leaf, {0, leaf}});
+    for (int leaf = 0; leaf < op.shape.element(0).leaf_count(); ++leaf)
+      updates.push_back({leaf, {0, leaf}});
   } else if (op.Is(Opcode::kFusion)) {
     for (int leaf = 0; leaf < op.shape.leaf_count(); ++leaf) {
       if (const auto fused = FindFusedUpdate(op, leaf)) updates.push_back({leaf, fused->target});

@@ -24,7 +24,12 @@ void LayOut(const Computation& computation, const Dataflow& dataflow, LiveRanges
     for (int leaf = 0; leaf < op->shape.leaf_count(); ++leaf) {
       if (!dataflow.Defines({op, leaf})) continue;
       // Parameters and constants are there before anything runs, wherever they are listed.
-      ranges.values[dataflow[{op, leaf}]] = {op->Is(Opcode::kConstant) || (op->Is(Opcode::kParameter) && op->parent == computation.module().entry()) ? -1 : now, now};
+      ranges.values[dataflow[{op, leaf}]] = {
+          op->Is(Opcode::kConstant) ||
+                  (op->Is(Opcode::kParameter) && op->parent == computation.module().entry())
+              ? -1
+              : now,
+          now};
     }
     if (!OnlyForwards(*op) && !branches) {
       for (Instruction* operand : op->operands) KeepUntilNow(operand, dataflow, ranges);
@@ -36,7 +41,8 @@ void LayOut(const Computation& computation, const Dataflow& dataflow, LiveRanges
 
 }  // namespace
 
-LiveRanges::LiveRanges(const Module& module, const Dataflow& dataflow) : values(dataflow.value_count()) {
+LiveRanges::LiveRanges(const Module& module, const Dataflow& dataflow)
+    : values(dataflow.value_count()) {
   LayOut(*module.entry(), dataflow, *this);
 }
 

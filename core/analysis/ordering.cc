@@ -46,10 +46,11 @@ bool Ordering::Precedes(const Instruction* before, const Instruction* after) {
   return marked(after->index);
 }
 
-absl::flat_hash_set<const Instruction*> Ordering::Successors(const Instruction* before,
-                                                             absl::Span<Instruction* const> candidates) {
+absl::flat_hash_set<const Instruction*> Ordering::Successors(
+    const Instruction* before, absl::Span<Instruction* const> candidates) {
   int64_t limit = 0;
-  for (const Instruction* candidate : candidates) limit = std::max(limit, labels_[candidate->index]);
+  for (const Instruction* candidate : candidates)
+    limit = std::max(limit, labels_[candidate->index]);
   absl::flat_hash_set<const Instruction*> found;
   if (limit <= labels_[before->index]) return found;
   Search(before->index, limit, -1);
@@ -62,7 +63,8 @@ absl::flat_hash_set<const Instruction*> Ordering::Successors(const Instruction* 
 void Ordering::NoteEdge(const Instruction* before, const Instruction* after) {
   successors_[before->index].push_back(after->index);
   // In order of their old labels, so that each instruction passes on only its final one.
-  std::priority_queue<std::pair<int64_t, int>, std::vector<std::pair<int64_t, int>>, std::greater<>> moved;
+  std::priority_queue<std::pair<int64_t, int>, std::vector<std::pair<int64_t, int>>, std::greater<>>
+      moved;
   ++search_;
   const auto push_past = [&](int earlier, int later) {
     if (labels_[later] > labels_[earlier]) return;

@@ -18,7 +18,9 @@ std::optional<Wide> StepOf(const Instruction& next, int64_t slot) {
     const std::optional<Wide> amount = IntegerConstant(*next.operand(1));
     return amount && next.Is(Opcode::kSubtract) ? -*amount : amount;
   }
-  return next.Is(Opcode::kAdd) && SlotRead(*next.operand(1)) == slot ? IntegerConstant(*next.operand(0)) : std::nullopt;
+  return next.Is(Opcode::kAdd) && SlotRead(*next.operand(1)) == slot
+             ? IntegerConstant(*next.operand(0))
+             : std::nullopt;
 }
 
 // The trips of `for (x = 0; x <direction> distance; x += step)` over unbounded integers.
@@ -28,14 +30,16 @@ std::optional<Wide> Trips(Direction direction, Wide distance, std::optional<Wide
       if (distance <= 0) return 0;
       return step > 0 ? std::optional((distance + *step - 1) / *step) : std::nullopt;
     case Direction::kLe: return Trips(Direction::kLt, distance + 1, step);
-    case Direction::kGt: return Trips(Direction::kLt, -distance, step ? std::optional(-*step) : step);
+    case Direction::kGt:
+      return Trips(Direction::kLt, -distance, step ? std::optional(-*step) : step);
     case Direction::kGe: return Trips(Direction::kGt, distance - 1, step);
     case Direction::kEq:
       if (distance != 0) return 0;
       return step.value_or(0) != 0 ? std::optional<Wide>(1) : std::nullopt;
     case Direction::kNe:
       if (distance == 0) return 0;
-      if (step.value_or(0) == 0 || distance % *step != 0 || distance / *step < 0) return std::nullopt;
+      if (step.value_or(0) == 0 || distance % *step != 0 || distance / *step < 0)
+        return std::nullopt;
       return distance / *step;
   }
   HLOV_UNREACHABLE();
@@ -44,7 +48,8 @@ std::optional<Wide> Trips(Direction direction, Wide distance, std::optional<Wide
 }  // namespace
 
 std::optional<int64_t> SlotRead(const Instruction& op) {
-  if (!op.Is(Opcode::kGetTupleElement) || !op.operand(0)->Is(Opcode::kParameter)) return std::nullopt;
+  if (!op.Is(Opcode::kGetTupleElement) || !op.operand(0)->Is(Opcode::kParameter))
+    return std::nullopt;
   return op[attr::kIndex];
 }
 
@@ -68,7 +73,8 @@ std::optional<int64_t> TripCount(const Instruction& loop) {
   const std::optional<Wide> start = slot ? IntegerConstant(*initial.operand(*slot)) : std::nullopt;
   if (!bound || !start) return std::nullopt;
 
-  const std::optional<Wide> step = next.Is(Opcode::kTuple) ? StepOf(*next.operand(*slot), *slot) : std::nullopt;
+  const std::optional<Wide> step =
+      next.Is(Opcode::kTuple) ? StepOf(*next.operand(*slot), *slot) : std::nullopt;
   const std::optional<Wide> trips = Trips(Comparison(test).direction, *bound - *start, step);
   if (!trips || *trips > std::numeric_limits<int64_t>::max()) return std::nullopt;
   const ElementType type = test.operand_shape(0).type();

@@ -50,7 +50,8 @@ Affine Affine::Within(int64_t low, int64_t high) const {
 Affine operator+(const Affine& a, const Affine& b) {
   Affine sum = a;
   for (const Affine::Term& term : b.terms) {
-    const auto place = absl::c_find_if(sum.terms, [&](const Affine::Term& each) { return each.atom->id >= term.atom->id; });
+    const auto place = absl::c_find_if(
+        sum.terms, [&](const Affine::Term& each) { return each.atom->id >= term.atom->id; });
     if (place == sum.terms.end() || place->atom != term.atom) {
       sum.terms.insert(place, term);
     } else if ((place->factor += term.factor) == 0) {
@@ -79,7 +80,8 @@ PartialQuotient DivideSymbolically(const Affine& sum, int64_t divisor) {
   PartialQuotient best{sum, divisor};
   const auto attempt = [&](int64_t factor) {
     if (divisor / factor >= best.rest_of_divisor) return;
-    if (const std::optional<Affine> quotient = DivideExactly(sum, factor)) best = {*quotient, divisor / factor};
+    if (const std::optional<Affine> quotient = DivideExactly(sum, factor))
+      best = {*quotient, divisor / factor};
   };
   attempt(divisor);
   for (const Affine::Term& term : sum.terms) attempt(std::gcd(divisor, term.factor));

@@ -31,7 +31,8 @@ struct Affine {
     bool operator==(const Term&) const = default;
   };
 
-  Affine(int64_t constant = 0) : constant(constant), min(constant), max(constant) {}  // NOLINT(google-explicit-constructor)
+  Affine(int64_t constant = 0)
+      : constant(constant), min(constant), max(constant) {}  // NOLINT(google-explicit-constructor)
   explicit Affine(const Atom* atom) : terms{{atom, 1}}, constant(0), min(0), max(atom->max) {}
 
   bool is_constant() const { return terms.empty(); }
@@ -62,7 +63,8 @@ Affine operator+(const Affine& a, const Affine& b);
 Affine operator*(const Affine& a, int64_t factor);
 inline Affine operator-(const Affine& a, const Affine& b) { return a + b * -1; }
 
-// `floor(sum / divisor)` is `floor(quotient / rest_of_divisor)`, with as little left as can be shown.
+// `floor(sum / divisor)` is `floor(quotient / rest_of_divisor)`, with as little left as can be
+// shown.
 struct PartialQuotient {
   Affine quotient;
   int64_t rest_of_divisor;

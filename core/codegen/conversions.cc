@@ -8,8 +8,12 @@ namespace {
 
 using llvm::Value;
 
-Value* IntLike(Value* like, uint64_t number) { return llvm::ConstantInt::get(like->getType(), number); }
-llvm::Type* TypeLike(Value* like, llvm::Type* scalar) { return like->getType()->getWithNewType(scalar); }
+Value* IntLike(Value* like, uint64_t number) {
+  return llvm::ConstantInt::get(like->getType(), number);
+}
+llvm::Type* TypeLike(Value* like, llvm::Type* scalar) {
+  return like->getType()->getWithNewType(scalar);
+}
 
 // Narrows a double to a float whose last bit is set if anything was lost. Rounding that float again
 // gives what rounding the double would have.
@@ -20,13 +24,16 @@ Value* RoundToOdd(llvm::IRBuilderBase& b, Value* wide) {
   Value* back_size = b.CreateUnaryIntrinsic(llvm::Intrinsic::fabs, back);
   Value* grew = b.CreateFCmpOGT(back_size, b.CreateUnaryIntrinsic(llvm::Intrinsic::fabs, wide));
   bits = b.CreateSub(bits, b.CreateZExt(grew, bits->getType()));
-  return b.CreateBitCast(b.CreateOr(bits, b.CreateZExt(b.CreateFCmpONE(back, wide), bits->getType())), narrow->getType());
+  return b.CreateBitCast(
+      b.CreateOr(bits, b.CreateZExt(b.CreateFCmpONE(back, wide), bits->getType())),
+      narrow->getType());
 }
 
 // Rounds to nearest even at bit `dropped`, leaving zeros below it.
 Value* RoundBits(llvm::IRBuilderBase& b, Value* bits, int dropped) {
   const uint64_t step = uint64_t{1} << dropped;
-  Value* bias = b.CreateAdd(b.CreateAnd(b.CreateLShr(bits, dropped), 1), IntLike(bits, step / 2 - 1));
+  Value* bias =
+      b.CreateAdd(b.CreateAnd(b.CreateLShr(bits, dropped), 1), IntLike(bits, step / 2 - 1));
   return b.CreateShl(b.CreateLShr(b.CreateAdd(bits, bias), dropped), dropped);
 }
 
@@ -34,20 +41,24 @@ Value* RoundBits(llvm::IRBuilderBase& b, Value* bits, int dropped) {
 
 Value* ElementOps::Decode(Value* value, ElementType type) {
   llvm::Type* single = TypeLike(value, b_.getFloatTy());
-  if (type == ElementType::kF16) return b_.CreateFPExt(b_.CreateBitCast(value, TypeLike(value, b_.getHalfTy())), single);
+  if (type == ElementType::kF16)
+    return b_.CreateFPExt(b_.CreateBitCast(value, TypeLike(value, b_.getHalfTy())), single);
   if (type != ElementType::kBF16) return value;
-  return b_.CreateBitCast(b_.CreateShl(b_.CreateZExt(value, TypeLike(value, b_.getInt32Ty())), 16), single);
+  return b_.CreateBitCast(b_.CreateShl(b_.CreateZExt(value, TypeLike(value, b_.getInt32Ty())), 16),
+                          single);
 }
 
 Value* ElementOps::Encode(Value* value, ElementType type) {
   if (!IsNarrowFloat(type)) return b_.CreateFPCast(value, TypeLike(value, RegisterType(b_, type)));
   if (value->getType()->getScalarType()->isDoubleTy()) value = RoundToOdd(b_, value);
   llvm::Type* result = TypeLike(value, b_.getInt16Ty());
-  if (type == ElementType::kF16) return b_.CreateBitCast(b_.CreateFPTrunc(value, TypeLike(value, b_.getHalfTy())), result);
+  if (type == ElementType::kF16)
+    return b_.CreateBitCast(b_.CreateFPTrunc(value, TypeLike(value, b_.getHalfTy())), result);
   Value* bits = b_.CreateBitCast(value, TypeLike(value, b_.getInt32Ty()));
   Value* is_nan = b_.CreateFCmpUNO(value, value);
   Value* quiet = b_.CreateOr(bits, 1 << 22);
-  return b_.CreateTrunc(b_.CreateLShr(b_.CreateSelect(is_nan, quiet, RoundBits(b_, bits, 16)), 16), result);
+  return b_.CreateTrunc(b_.CreateLShr(b_.CreateSelect(is_nan, quiet, RoundBits(b_, bits, 16)), 16),
+                        result);
 }
 
 Value* ElementOps::IntegerToFloat(Value* value, ElementType from_type, ElementType to_type) {
@@ -55,13 +66,18 @@ Value* ElementOps::IntegerToFloat(Value* value, ElementType from_type, ElementTy
   if (via_double && BitWidth(from_type) == 64) {
     // Folding the low bits of a large number into one makes it exact in a double, and rounds alike.
     constexpr uint64_t kLow = (1 << 12) - 1;
-    Value* large = b_.CreateICmpUGT(IsSigned(from_type) ? b_.CreateBinaryIntrinsic(llvm::Intrinsic::abs, value, b_.getFalse()) : value,
-                                    IntLike(value, uint64_t{1} << 52));
-    Value* sticky = b_.CreateAnd(b_.CreateOr(value, b_.CreateAdd(b_.CreateAnd(value, kLow), IntLike(value, kLow))), ~kLow);
+    Value* large = b_.CreateICmpUGT(
+        IsSigned(from_type) ? b_.CreateBinaryIntrinsic(llvm::Intrinsic::abs, value, b_.getFalse())
+                            : value,
+        IntLike(value, uint64_t{1} << 52));
+    Value* sticky = b_.CreateAnd(
+        b_.CreateOr(value, b_.CreateAdd(b_.CreateAnd(value, kLow), IntLike(value, kLow))), ~kLow);
     value = b_.CreateSelect(large, sticky, value);
   }
-  llvm::Type* type = TypeLike(value, via_double || to_type == ElementType::kF64 ? b_.getDoubleTy() : b_.getFloatTy());
-  return Encode(IsSigned(from_type) ? b_.CreateSIToFP(value, type) : b_.CreateUIToFP(value, type), to_type);
+  llvm::Type* type = TypeLike(
+      value, via_double || to_type == ElementType::kF64 ? b_.getDoubleTy() : b_.getFloatTy());
+  return Encode(IsSigned(from_type) ? b_.CreateSIToFP(value, type) : b_.CreateUIToFP(value, type),
+                to_type);
 }
 
 // Spelled out because x86 has only scalar code for LLVM's saturating conversions.
@@ -75,8 +91,10 @@ Value* ElementOps::FloatToInteger(Value* value, ElementType to_type) {
   Value* bottom = number(is_signed ? -past_top : 0);
   Value* safe = b_.CreateSelect(b_.CreateFCmpOLT(value, bottom), bottom, value);
   safe = b_.CreateSelect(b_.CreateFCmpUGE(value, number(past_top)), number(0), safe);
-  Value* top = llvm::ConstantInt::get(type, is_signed ? llvm::APInt::getSignedMaxValue(width) : llvm::APInt::getMaxValue(width));
-  return b_.CreateSelect(too_high, top, is_signed ? b_.CreateFPToSI(safe, type) : b_.CreateFPToUI(safe, type));
+  Value* top = llvm::ConstantInt::get(
+      type, is_signed ? llvm::APInt::getSignedMaxValue(width) : llvm::APInt::getMaxValue(width));
+  return b_.CreateSelect(too_high, top,
+                         is_signed ? b_.CreateFPToSI(safe, type) : b_.CreateFPToUI(safe, type));
 }
 
 Element ElementOps::Convert(const Element& from, ElementType from_type, ElementType to_type) {
@@ -85,41 +103,52 @@ Element ElementOps::Convert(const Element& from, ElementType from_type, ElementT
   if (IsComplex(to_type)) {
     const ElementType part = ComponentType(to_type);
     return {Convert({from.value}, source, part).value,
-            from.imaginary ? Convert({from.imaginary}, source, part).value : llvm::ConstantFP::get(RegisterType(b_, part), 0)};
+            from.imaginary ? Convert({from.imaginary}, source, part).value
+                           : llvm::ConstantFP::get(RegisterType(b_, part), 0)};
   }
   if (from.imaginary) {
     Value* real = Convert({from.value}, source, to_type).value;
-    return {IsPred(to_type) ? b_.CreateOr(real, Convert({from.imaginary}, source, to_type).value) : real};
+    return {IsPred(to_type) ? b_.CreateOr(real, Convert({from.imaginary}, source, to_type).value)
+                            : real};
   }
   if (IsFloat(source)) {
     Value* value = Decode(from.value, source);
-    if (IsPred(to_type)) return {b_.CreateFCmpUNE(value, llvm::ConstantFP::get(value->getType(), 0))};
+    if (IsPred(to_type))
+      return {b_.CreateFCmpUNE(value, llvm::ConstantFP::get(value->getType(), 0))};
     return {IsFloat(to_type) ? Encode(value, to_type) : FloatToInteger(value, to_type)};
   }
   if (IsPred(to_type)) return {b_.CreateIsNotNull(from.value)};
   if (IsFloat(to_type)) return {IntegerToFloat(from.value, source, to_type)};
-  return {b_.CreateIntCast(from.value, TypeLike(from.value, RegisterType(b_, to_type)), IsSigned(source))};
+  return {b_.CreateIntCast(from.value, TypeLike(from.value, RegisterType(b_, to_type)),
+                           IsSigned(source))};
 }
 
 Value* ElementOps::ToBits(const Element& element, ElementType type) {
   llvm::Type* bits = TypeLike(element.value, b_.getIntNTy(BitWidth(type)));
   if (!element.imaginary) return b_.CreateZExtOrBitCast(element.value, bits);
-  const auto part = [&](Value* value) { return b_.CreateZExt(ToBits({value}, ComponentType(type)), bits); };
+  const auto part = [&](Value* value) {
+    return b_.CreateZExt(ToBits({value}, ComponentType(type)), bits);
+  };
   Value* low = part(element.value);
   return b_.CreateOr(low, b_.CreateShl(part(element.imaginary), BitWidth(type) / 2));
 }
 
 Element ElementOps::FromBits(Value* bits, ElementType type) {
-  if (!IsComplex(type)) return {b_.CreateTruncOrBitCast(bits, TypeLike(bits, RegisterType(b_, type)))};
+  if (!IsComplex(type))
+    return {b_.CreateTruncOrBitCast(bits, TypeLike(bits, RegisterType(b_, type)))};
   const int half = BitWidth(type) / 2;
-  const auto part = [&](Value* value) { return FromBits(b_.CreateTrunc(value, b_.getIntNTy(half)), ComponentType(type)).value; };
+  const auto part = [&](Value* value) {
+    return FromBits(b_.CreateTrunc(value, b_.getIntNTy(half)), ComponentType(type)).value;
+  };
   return {part(bits), part(b_.CreateLShr(bits, half))};
 }
 
 Value* ElementOps::ReducePrecision(const Instruction& op, Value* value) {
   const TypeInfo& format = Info(op.shape.type());
   const uint64_t sign_bit = uint64_t{1} << (BitWidth(format.type) - 1);
-  const auto with_exponent = [&](int64_t biased) { return static_cast<uint64_t>(biased) << format.mantissa_bits; };
+  const auto with_exponent = [&](int64_t biased) {
+    return static_cast<uint64_t>(biased) << format.mantissa_bits;
+  };
   Value* bits = ToBits({value}, format.type);
   Value* infinity = IntLike(bits, with_exponent((1 << format.exponent_bits) - 1));
   Value* original = b_.CreateAnd(bits, sign_bit - 1);
@@ -130,11 +159,14 @@ Value* ElementOps::ReducePrecision(const Instruction& op, Value* value) {
   if (op[attr::kExponentBits] < format.exponent_bits) {
     const int bias = (1 << (format.exponent_bits - 1)) - 1;
     const int reach = (1 << (op[attr::kExponentBits] - 1)) - 1;
-    size = b_.CreateSelect(b_.CreateICmpUGE(size, IntLike(bits, with_exponent(bias + reach + 1))), infinity, size);
-    size = b_.CreateSelect(b_.CreateICmpULT(size, IntLike(bits, with_exponent(bias - reach + 1))), IntLike(bits, 0), size);
+    size = b_.CreateSelect(b_.CreateICmpUGE(size, IntLike(bits, with_exponent(bias + reach + 1))),
+                           infinity, size);
+    size = b_.CreateSelect(b_.CreateICmpULT(size, IntLike(bits, with_exponent(bias - reach + 1))),
+                           IntLike(bits, 0), size);
   }
   Value* reduced = b_.CreateOr(size, b_.CreateAnd(bits, sign_bit));
-  return FromBits(b_.CreateSelect(b_.CreateICmpUGE(original, infinity), bits, reduced), format.type).value;
+  return FromBits(b_.CreateSelect(b_.CreateICmpUGE(original, infinity), bits, reduced), format.type)
+      .value;
 }
 
 }  // namespace hlov::codegen

@@ -19,7 +19,8 @@ class Access {
         array_(array),
         type_(IsPred(array.shape.type()) ? b_.getInt8Ty() : RegisterType(b_, array.shape.type())),
         align_(type_->getScalarSizeInBits() / 8),
-        offset_(nest.Linearize(index.coordinates, array.shape.dimensions(), array.shape.minor_to_major())) {
+        offset_(nest.Linearize(index.coordinates, array.shape.dimensions(),
+                               array.shape.minor_to_major())) {
     if (IsComplex(array.shape.type())) offset_ = offset_ * 2 + part;
     if (!offset_.per_lane()) return;
     mask_ = nest.And(nest.mask(), index.guard.value);
@@ -41,28 +42,33 @@ class Access {
     const int lanes = nest_.lanes();
     if (irregular_ || std::abs(stride_) > kMaxShuffledStride) {
       llvm::Type* type = llvm::FixedVectorType::get(type_, lanes);
-      return b_.CreateMaskedGather(type, Address(offset_), align_, mask_, llvm::Constant::getNullValue(type));
+      return b_.CreateMaskedGather(type, Address(offset_), align_, mask_,
+                                   llvm::Constant::getNullValue(type));
     }
     // One run of memory that covers all lanes, of which only the lanes' own elements are read.
     const int width = lanes * static_cast<int>(std::abs(stride_));
     const int64_t start = std::min<int64_t>(0, stride_ * (lanes - 1));
     llvm::SmallVector<int> places;
     llvm::SmallVector<int> lane_at(width, lanes);
-    for (int lane = 0; lane < lanes; ++lane) lane_at[places.emplace_back(lane * stride_ - start)] = lane;
+    for (int lane = 0; lane < lanes; ++lane)
+      lane_at[places.emplace_back(lane * stride_ - start)] = lane;
     llvm::Value* mask = mask_;
     if (stride_ != 1) {
       llvm::Type* flags = llvm::FixedVectorType::get(b_.getInt1Ty(), lanes);
-      mask = b_.CreateShuffleVector(mask ? mask : llvm::Constant::getAllOnesValue(flags), llvm::Constant::getNullValue(flags), lane_at);
+      mask = b_.CreateShuffleVector(mask ? mask : llvm::Constant::getAllOnesValue(flags),
+                                    llvm::Constant::getNullValue(flags), lane_at);
     }
     llvm::Type* type = llvm::FixedVectorType::get(type_, width);
     llvm::Value* address = Address(first_ + start);
-    llvm::Value* run = mask ? static_cast<llvm::Value*>(b_.CreateMaskedLoad(type, address, align_, mask, llvm::Constant::getNullValue(type)))
+    llvm::Value* run = mask ? static_cast<llvm::Value*>(b_.CreateMaskedLoad(
+                                  type, address, align_, mask, llvm::Constant::getNullValue(type)))
                             : b_.CreateAlignedLoad(type, address, align_);
     return stride_ == 1 ? run : b_.CreateShuffleVector(run, places);
   }
 
   void Store(llvm::Value* value) {
-    if (IsPred(array_.shape.type())) value = b_.CreateZExt(value, value->getType()->getWithNewBitWidth(8));
+    if (IsPred(array_.shape.type()))
+      value = b_.CreateZExt(value, value->getType()->getWithNewBitWidth(8));
     if (!offset_.per_lane()) {
       b_.CreateAlignedStore(value, Address(offset_), align_);
       return;
@@ -78,13 +84,17 @@ class Access {
   }
 
  private:
-  llvm::Value* Address(const Affine& offset) { return b_.CreateGEP(type_, array_.address, nest_.ValueOf(offset)); }
+  llvm::Value* Address(const Affine& offset) {
+    return b_.CreateGEP(type_, array_.address, nest_.ValueOf(offset));
+  }
 
   // A scalar load has no mask, and a guard that lets no lane through leaves its offset unbounded.
   llvm::Value* SafeAddress() {
     if (!offset_.guarded) return Address(offset_);
     const uint64_t last = array_.shape.byte_size() / align_.value() - 1;
-    return b_.CreateGEP(type_, array_.address, b_.CreateBinaryIntrinsic(llvm::Intrinsic::umin, nest_.ValueOf(offset_), b_.getInt64(last)));
+    return b_.CreateGEP(
+        type_, array_.address,
+        b_.CreateBinaryIntrinsic(llvm::Intrinsic::umin, nest_.ValueOf(offset_), b_.getInt64(last)));
   }
 
   LoopNest& nest_;
@@ -113,20 +123,25 @@ llvm::Type* RegisterType(llvm::IRBuilderBase& builder, ElementType type) {
 
 Element ConstantElement(llvm::IRBuilderBase& builder, const Literal& literal, int64_t i) {
   const ElementType type = ComponentType(literal.type());
-  const Literal parts = literal.Element(i).Reinterpreted(Shape::Array(type, {IsComplex(literal.type()) ? 2 : 1}));
+  const Literal parts =
+      literal.Element(i).Reinterpreted(Shape::Array(type, {IsComplex(literal.type()) ? 2 : 1}));
   const auto part = [&](int64_t which) {
-    return builder.CreateBitCast(builder.getIntN(IsPred(type) ? 1 : BitWidth(type), parts.Bits(which)), RegisterType(builder, type));
+    return builder.CreateBitCast(
+        builder.getIntN(IsPred(type) ? 1 : BitWidth(type), parts.Bits(which)),
+        RegisterType(builder, type));
   };
   return {part(0), parts.size() == 2 ? part(1) : nullptr};
 }
 
-Element Select(LoopNest& nest, llvm::Value* condition, const Element& if_true, const Element& if_false) {
+Element Select(LoopNest& nest, llvm::Value* condition, const Element& if_true,
+               const Element& if_false) {
   if (!condition) return if_true;
   const auto select = [&](llvm::Value* a, llvm::Value* b) {
     a = nest.Widen(nest.Widen(a, b), condition);
     return nest.builder().CreateSelect(condition, a, nest.Widen(b, a));
   };
-  return {select(if_true.value, if_false.value), if_true.imaginary ? select(if_true.imaginary, if_false.imaginary) : nullptr};
+  return {select(if_true.value, if_false.value),
+          if_true.imaginary ? select(if_true.imaginary, if_false.imaginary) : nullptr};
 }
 
 Element Load(LoopNest& nest, const ArrayRef& array, const Index& index) {
@@ -141,18 +156,22 @@ void Store(LoopNest& nest, const ArrayRef& array, const Index& index, const Elem
   if (element.imaginary) Access(nest, array, index, 1).Store(element.imaginary);
 }
 
-Variable::Variable(LoopNest& nest, ElementType type, int lanes) : nest_(&nest), type_(RegisterType(nest.builder(), type)) {
+Variable::Variable(LoopNest& nest, ElementType type, int lanes)
+    : nest_(&nest), type_(RegisterType(nest.builder(), type)) {
   if (lanes > 1) type_ = llvm::FixedVectorType::get(type_, lanes);
   addresses_ = {nest.NewVariable(type_), IsComplex(type) ? nest.NewVariable(type_) : nullptr};
 }
 
 Element Variable::Get() const {
-  const auto get = [&](llvm::Value* address) { return address ? nest_->builder().CreateLoad(type_, address) : nullptr; };
+  const auto get = [&](llvm::Value* address) {
+    return address ? nest_->builder().CreateLoad(type_, address) : nullptr;
+  };
   return {get(addresses_.value), get(addresses_.imaginary)};
 }
 
 void Variable::Set(const Element& element) const {
-  nest_->builder().CreateStore(nest_->Widen(element.value, llvm::PoisonValue::get(type_)), addresses_.value);
+  nest_->builder().CreateStore(nest_->Widen(element.value, llvm::PoisonValue::get(type_)),
+                               addresses_.value);
   if (addresses_.imaginary) nest_->builder().CreateStore(element.imaginary, addresses_.imaginary);
 }
 

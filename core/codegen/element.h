@@ -24,7 +24,8 @@ llvm::Type* RegisterType(llvm::IRBuilderBase& builder, ElementType type);
 Element ConstantElement(llvm::IRBuilderBase& builder, const Literal& literal, int64_t i);
 
 // `condition` may be null, for true.
-Element Select(LoopNest& nest, llvm::Value* condition, const Element& if_true, const Element& if_false);
+Element Select(LoopNest& nest, llvm::Value* condition, const Element& if_true,
+               const Element& if_false);
 
 // Both touch only the lanes that are in use.
 Element Load(LoopNest& nest, const ArrayRef& array, const Index& index);

@@ -9,7 +9,8 @@ namespace hlov::codegen {
 
 bool HasElementForm(const Instruction& op) {
   switch (op.opcode) {
-    case Opcode::kBitcast: return ByteWidth(op.shape.type()) == ByteWidth(op.operand_shape(0).type());
+    case Opcode::kBitcast:
+      return ByteWidth(op.shape.type()) == ByteWidth(op.operand_shape(0).type());
     case Opcode::kCopy: return op.shape.is_array();
     case Opcode::kBitcastConvert:
     case Opcode::kConstant:
@@ -26,10 +27,12 @@ bool HasElementForm(const Instruction& op) {
 int LanesFor(int64_t size, const EmitOptions& options, int registers) {
   if (options.vector_lanes == 1) return 1;
   // Wider than one register only where that leaves no register idle.
-  while (registers > 1 && size % (int64_t{registers} * options.vector_lanes) != 0 && size < 8LL * registers * options.vector_lanes) {
+  while (registers > 1 && size % (int64_t{registers} * options.vector_lanes) != 0 &&
+         size < 8LL * registers * options.vector_lanes) {
     registers /= 2;
   }
-  return static_cast<int>(std::min<uint64_t>(std::bit_ceil<uint64_t>(size), uint64_t{1} * registers * options.vector_lanes));
+  return static_cast<int>(std::min<uint64_t>(std::bit_ceil<uint64_t>(size),
+                                             uint64_t{1} * registers * options.vector_lanes));
 }
 
 ElementEmitter::ElementEmitter(LoopNest& nest, const EmitOptions& options)
@@ -42,17 +45,20 @@ Element ElementEmitter::Emit(Position position, const Index& index) {
   if (!loaded) {
     if (op.Is(Opcode::kParameter)) return arguments_[op.parameter_number];
     if (op.Is(Opcode::kGetTupleElement)) {
-      return Emit({op.operand(0), op.operand_shape(0).first_leaf(op[attr::kIndex]) + position.leaf}, index);
+      return Emit({op.operand(0), op.operand_shape(0).first_leaf(op[attr::kIndex]) + position.leaf},
+                  index);
     }
     if (op.Is(Opcode::kTuple)) {
       const int64_t element = op.shape.PathToLeaf(position.leaf)[0];
       return Emit({op.operand(element), position.leaf - op.shape.first_leaf(element)}, index);
     }
-    if (op.Is(Opcode::kCopy) || op.Is(Opcode::kOptBarrier)) return Emit({op.operand(0), position.leaf}, index);
+    if (op.Is(Opcode::kCopy) || op.Is(Opcode::kOptBarrier))
+      return Emit({op.operand(0), position.leaf}, index);
   }
   // A variadic op computes all its leaves at once.
   const int home = HomeOf(index);
-  const Key key{nest_.scope_id(home), &op, loaded ? position.leaf : 0, index.coordinates, index.guard.value};
+  const Key key{nest_.scope_id(home), &op, loaded ? position.leaf : 0, index.coordinates,
+                index.guard.value};
   auto known = emitted_.find(key);
   if (known == emitted_.end()) {
     Elements elements;
@@ -72,14 +78,16 @@ Element ElementEmitter::Constant(const Instruction& op, int leaf, const Index& i
   if (literal.IsSplat()) return ConstantElement(b, literal, 0);
   const Position position{const_cast<Instruction*>(&op), leaf};
   if (!arrays_.contains(position)) {
-    llvm::GlobalVariable* data = b.CreateGlobalString({reinterpret_cast<const char*>(literal.bytes().data()), literal.bytes().size()});
+    llvm::GlobalVariable* data = b.CreateGlobalString(
+        {reinterpret_cast<const char*>(literal.bytes().data()), literal.bytes().size()});
     data->setAlignment(llvm::Align(16));
     Bind(position, {data, literal.shape().WithRowMajorLayouts()});
   }
   return Load(nest_, arrays_[position], index);
 }
 
-Elements ElementEmitter::Apply(const Computation& computation, absl::Span<const Element> arguments) {
+Elements ElementEmitter::Apply(const Computation& computation,
+                               absl::Span<const Element> arguments) {
   // Inside, lanes stand for different calls, so nothing may open lanes of its own.
   ElementEmitter inner(nest_, {options_.strict_float, /*vector_lanes=*/1});
   inner.arguments_ = arguments;
@@ -99,21 +107,26 @@ Element ElementEmitter::BitcastConvert(const Instruction& op, const Index& index
   const ElementType from = op.operand_shape(0).type();
   const ElementType to = op.shape.type();
   Coordinates source = index.coordinates;
-  if (BitWidth(from) == BitWidth(to)) return ops_.FromBits(ops_.ToBits(Operand(op, 0, index), from), to);
+  if (BitWidth(from) == BitWidth(to))
+    return ops_.FromBits(ops_.ToBits(Operand(op, 0, index), from), to);
   if (BitWidth(from) > BitWidth(to)) {
     source.pop_back();
     llvm::Value* whole = ops_.ToBits(Operand(op, 0, index.With(source)), from);
-    llvm::Value* shift = b.CreateAnd(nest_.ValueOf(index.coordinates.back() * BitWidth(to)), BitWidth(from) - 1);
-    shift = nest_.Widen(b.CreateZExtOrTrunc(shift, shift->getType()->getWithNewBitWidth(BitWidth(from))), whole);
+    llvm::Value* shift =
+        b.CreateAnd(nest_.ValueOf(index.coordinates.back() * BitWidth(to)), BitWidth(from) - 1);
+    shift = nest_.Widen(
+        b.CreateZExtOrTrunc(shift, shift->getType()->getWithNewBitWidth(BitWidth(from))), whole);
     llvm::Value* part = b.CreateLShr(nest_.Widen(whole, shift), shift);
-    return ops_.FromBits(b.CreateTrunc(part, part->getType()->getWithNewBitWidth(BitWidth(to))), to);
+    return ops_.FromBits(b.CreateTrunc(part, part->getType()->getWithNewBitWidth(BitWidth(to))),
+                         to);
   }
   llvm::Value* whole = b.getIntN(BitWidth(to), 0);
   source.emplace_back();
   for (int i = 0; i * BitWidth(from) < BitWidth(to); ++i) {
     source.back() = i;
     llvm::Value* part = ops_.ToBits(Operand(op, 0, index.With(source)), from);
-    part = b.CreateShl(b.CreateZExt(part, part->getType()->getWithNewBitWidth(BitWidth(to))), uint64_t{1} * i * BitWidth(from));
+    part = b.CreateShl(b.CreateZExt(part, part->getType()->getWithNewBitWidth(BitWidth(to))),
+                       uint64_t{1} * i * BitWidth(from));
     whole = nest_.Widen(whole, part);
     whole = b.CreateOr(whole, nest_.Widen(part, whole));
   }
@@ -126,13 +139,17 @@ Elements ElementEmitter::Compute(const Instruction& op, const Index& index) {
     for (int i = 0; i < op.operand_count(); ++i) {
       operands.push_back(Operand(op, i, op.operand_shape(i).rank() == 0 ? Index{} : index));
     }
-    return op.Is(Opcode::kMap) ? Apply(*op.callee(), operands) : Elements{ops_.Elementwise(op, operands)};
+    return op.Is(Opcode::kMap) ? Apply(*op.callee(), operands)
+                               : Elements{ops_.Elementwise(op, operands)};
   }
   switch (op.opcode) {
     case Opcode::kBitcast: {
       const Shape& operand = op.operand_shape(0);
-      const Affine offset = nest_.Linearize(index.coordinates, op.shape.dimensions(), op.shape.minor_to_major());
-      const Element element = Operand(op, 0, index.With(nest_.Delinearize(offset, operand.dimensions(), operand.minor_to_major())));
+      const Affine offset =
+          nest_.Linearize(index.coordinates, op.shape.dimensions(), op.shape.minor_to_major());
+      const Element element = Operand(
+          op, 0,
+          index.With(nest_.Delinearize(offset, operand.dimensions(), operand.minor_to_major())));
       if (operand.type() == op.shape.type()) return {element};
       return {ops_.FromBits(ops_.ToBits(element, operand.type()), op.shape.type())};
     }
@@ -143,7 +160,8 @@ Elements ElementEmitter::Compute(const Instruction& op, const Index& index) {
       const int64_t dimension = op[attr::kIotaDimension];
       const bool small = op.shape.dimension(dimension) <= std::numeric_limits<int32_t>::max();
       const ElementType type = small ? ElementType::kS32 : ElementType::kS64;
-      const Element count = ops_.Convert({nest_.ValueOf(index.coordinates[dimension])}, ElementType::kS64, type);
+      const Element count =
+          ops_.Convert({nest_.ValueOf(index.coordinates[dimension])}, ElementType::kS64, type);
       return {ops_.Convert(count, type, op.shape.type())};
     }
     case Opcode::kReduce:

@@ -36,9 +36,11 @@ class ElementEmitter {
   Coordinates WindowStart(const Instruction& op);
   // The start of the window of a gather or scatter for one index of the windowed array. It is
   // clamped; `inside` is narrowed to where that changed nothing.
-  Coordinates WindowStart(const Instruction& op, const IndexedWindows& windows, const Index& index, llvm::Value*& inside);
+  Coordinates WindowStart(const Instruction& op, const IndexedWindows& windows, const Index& index,
+                          llvm::Value*& inside);
   // The element under one tap of a window, if it can be inside the array; see LoopNest::Restrict.
-  std::optional<Index> Tap(const Window& window, IntSpan base, const Index& position, const Coordinates& tap, llvm::Value*& inside);
+  std::optional<Index> Tap(const Window& window, IntSpan base, const Index& position,
+                           const Coordinates& tap, llvm::Value*& inside);
 
   LoopNest& nest() const { return nest_; }
 
@@ -53,7 +55,8 @@ class ElementEmitter {
     bool operator==(const Key&) const = default;
     template <typename H>
     friend H AbslHashValue(H state, const Key& key) {
-      return H::combine(std::move(state), key.scope, key.instruction, key.leaf, key.coordinates, key.guard);
+      return H::combine(std::move(state), key.scope, key.instruction, key.leaf, key.coordinates,
+                        key.guard);
     }
   };
 
@@ -72,7 +75,9 @@ class ElementEmitter {
     std::optional<int64_t> across_lanes;
   };
 
-  Element Operand(const Instruction& op, int64_t operand, const Index& index) { return Emit({op.operand(operand), 0}, index); }
+  Element Operand(const Instruction& op, int64_t operand, const Index& index) {
+    return Emit({op.operand(operand), 0}, index);
+  }
   int HomeOf(const Index& index) const { return std::max(index.depth(), floor_); }
   Elements Compute(const Instruction& op, const Index& index);
   Element Constant(const Instruction& op, int leaf, const Index& index);
@@ -85,7 +90,8 @@ class ElementEmitter {
   Element UpdateSlice(const Instruction& op, const Index& index);
   Affine ClampedStart(Position indices, const Index& index, int64_t last, llvm::Value** inside);
   // The element of a dimension that has `size` elements `step` apart at `coordinate`.
-  std::optional<Affine> Undilate(const Affine& coordinate, int64_t size, int64_t step, Condition& guard, llvm::Value*& inside);
+  std::optional<Affine> Undilate(const Affine& coordinate, int64_t size, int64_t step,
+                                 Condition& guard, llvm::Value*& inside);
 
   // In folds.cc.
   Elements Reduce(const Instruction& op, const Index& index);

@@ -11,7 +11,9 @@ namespace {
 using llvm::Value;
 using Predicate = llvm::CmpInst::Predicate;
 
-Value* IntLike(Value* like, int64_t number) { return llvm::ConstantInt::getSigned(like->getType(), number); }
+Value* IntLike(Value* like, int64_t number) {
+  return llvm::ConstantInt::getSigned(like->getType(), number);
+}
 
 struct Predicates {
   Predicate for_floats, for_signed, for_unsigned;
@@ -28,11 +30,14 @@ constexpr Predicates kPredicates[] = {
 };
 
 // Division by zero, and of the least number by -1, must not trap.
-Value* DivideOrRemainder(llvm::IRBuilderBase& builder, bool remainder, bool is_signed, Value* a, Value* b) {
+Value* DivideOrRemainder(llvm::IRBuilderBase& builder, bool remainder, bool is_signed, Value* a,
+                         Value* b) {
   Value* by_zero = builder.CreateIsNull(b);
   Value* by_minus_one = is_signed ? builder.CreateICmpEQ(b, IntLike(b, -1)) : by_zero;
   Value* safe = builder.CreateSelect(builder.CreateOr(by_zero, by_minus_one), IntLike(b, 1), b);
-  if (remainder) return builder.CreateSelect(by_zero, a, is_signed ? builder.CreateSRem(a, safe) : builder.CreateURem(a, safe));
+  if (remainder)
+    return builder.CreateSelect(
+        by_zero, a, is_signed ? builder.CreateSRem(a, safe) : builder.CreateURem(a, safe));
   Value* quotient = is_signed ? builder.CreateSDiv(a, safe) : builder.CreateUDiv(a, safe);
   if (is_signed) quotient = builder.CreateSelect(by_minus_one, builder.CreateNeg(a), quotient);
   return builder.CreateSelect(by_zero, IntLike(a, -1), quotient);
@@ -40,7 +45,8 @@ Value* DivideOrRemainder(llvm::IRBuilderBase& builder, bool remainder, bool is_s
 
 }  // namespace
 
-ElementOps::ElementOps(LoopNest& nest, bool strict_float) : nest_(nest), b_(nest.builder()), strict_float_(strict_float) {}
+ElementOps::ElementOps(LoopNest& nest, bool strict_float)
+    : nest_(nest), b_(nest.builder()), strict_float_(strict_float) {}
 
 Value* ElementOps::IntegerPower(ElementType type, Value* base, Value* exponent) {
   const auto* vector = llvm::dyn_cast<llvm::FixedVectorType>(base->getType());
@@ -48,7 +54,8 @@ Value* ElementOps::IntegerPower(ElementType type, Value* base, Value* exponent) 
   const Variable result(nest_, type, lanes);
   result.Set({IntLike(base, 1)});
   nest_.For(b_.getInt64(0), b_.getInt64(BitWidth(type)), BitWidth(type), [&](const Affine& step) {
-    Value* bit = nest_.Widen(b_.CreateTrunc(nest_.ValueOf(BitWidth(type) - 1 - step), RegisterType(b_, type)), base);
+    Value* bit = nest_.Widen(
+        b_.CreateTrunc(nest_.ValueOf(BitWidth(type) - 1 - step), RegisterType(b_, type)), base);
     Value* set = b_.CreateIsNotNull(b_.CreateAnd(b_.CreateLShr(exponent, bit), 1));
     Value* so_far = result.Get().value;
     Value* squared = b_.CreateMul(so_far, so_far);
@@ -67,15 +74,20 @@ Value* ElementOps::Integer(Opcode opcode, ElementType type, Value* a, Value* b) 
     return b_.CreateSelect(b_.CreateICmpULT(b, IntLike(b, BitWidth(type))), shifted, IntLike(a, 0));
   };
   switch (opcode) {
-    case Opcode::kAbs: return is_signed ? b_.CreateBinaryIntrinsic(intrinsic::abs, a, b_.getFalse()) : a;
+    case Opcode::kAbs:
+      return is_signed ? b_.CreateBinaryIntrinsic(intrinsic::abs, a, b_.getFalse()) : a;
     case Opcode::kAdd: return IsPred(type) ? b_.CreateOr(a, b) : b_.CreateAdd(a, b);
     case Opcode::kAnd: return b_.CreateAnd(a, b);
     case Opcode::kClz: return b_.CreateBinaryIntrinsic(intrinsic::ctlz, a, b_.getFalse());
     case Opcode::kDivide: return DivideOrRemainder(b_, /*remainder=*/false, is_signed, a, b);
     case Opcode::kMaximum:
-      return IsPred(type) ? b_.CreateOr(a, b) : b_.CreateBinaryIntrinsic(is_signed ? intrinsic::smax : intrinsic::umax, a, b);
+      return IsPred(type)
+                 ? b_.CreateOr(a, b)
+                 : b_.CreateBinaryIntrinsic(is_signed ? intrinsic::smax : intrinsic::umax, a, b);
     case Opcode::kMinimum:
-      return IsPred(type) ? b_.CreateAnd(a, b) : b_.CreateBinaryIntrinsic(is_signed ? intrinsic::smin : intrinsic::umin, a, b);
+      return IsPred(type)
+                 ? b_.CreateAnd(a, b)
+                 : b_.CreateBinaryIntrinsic(is_signed ? intrinsic::smin : intrinsic::umin, a, b);
     case Opcode::kMultiply: return IsPred(type) ? b_.CreateAnd(a, b) : b_.CreateMul(a, b);
     case Opcode::kNegate: return b_.CreateNeg(a);
     case Opcode::kNot: return b_.CreateNot(a);
@@ -85,10 +97,13 @@ Value* ElementOps::Integer(Opcode opcode, ElementType type, Value* a, Value* b) 
     case Opcode::kRemainder: return DivideOrRemainder(b_, /*remainder=*/true, is_signed, a, b);
     case Opcode::kShiftLeft: return unless_shifted_out(b_.CreateShl(a, b));
     case Opcode::kShiftRightArithmetic:
-      return b_.CreateAShr(a, b_.CreateBinaryIntrinsic(intrinsic::umin, b, IntLike(b, BitWidth(type) - 1)));
+      return b_.CreateAShr(
+          a, b_.CreateBinaryIntrinsic(intrinsic::umin, b, IntLike(b, BitWidth(type) - 1)));
     case Opcode::kShiftRightLogical: return unless_shifted_out(b_.CreateLShr(a, b));
     case Opcode::kSign:
-      return Integer(Opcode::kMinimum, type, is_signed ? Integer(Opcode::kMaximum, type, a, IntLike(a, -1)) : a, IntLike(a, 1));
+      return Integer(Opcode::kMinimum, type,
+                     is_signed ? Integer(Opcode::kMaximum, type, a, IntLike(a, -1)) : a,
+                     IntLike(a, 1));
     case Opcode::kSubtract: return b_.CreateSub(a, b);
     case Opcode::kXor: return b_.CreateXor(a, b);
     default: HLOV_UNREACHABLE();
@@ -103,7 +118,8 @@ Element ElementOps::Complex(Opcode opcode, ElementType type, const Element& a, c
     case Opcode::kAdd:
     case Opcode::kSubtract:
     case Opcode::kNegate:
-      return {Arithmetic(opcode, part, {a.value}, {b.value}).value, Arithmetic(opcode, part, {a.imaginary}, {b.imaginary}).value};
+      return {Arithmetic(opcode, part, {a.value}, {b.value}).value,
+              Arithmetic(opcode, part, {a.imaginary}, {b.imaginary}).value};
     case Opcode::kMaximum: return Select(nest_, Compare(Direction::kGe, false, type, a, b), a, b);
     case Opcode::kMinimum: return Select(nest_, Compare(Direction::kLe, false, type, a, b), a, b);
     default: break;
@@ -113,15 +129,20 @@ Element ElementOps::Complex(Opcode opcode, ElementType type, const Element& a, c
   if (opcode == Opcode::kMultiply) {
     Value* products[] = {b_.CreateFMul(x.value, y.value), b_.CreateFMul(x.imaginary, y.imaginary),
                          b_.CreateFMul(x.value, y.imaginary), b_.CreateFMul(x.imaginary, y.value)};
-    return Convert({b_.CreateFSub(products[0], products[1]), b_.CreateFAdd(products[2], products[3])}, ElementType::kC128, type);
+    return Convert(
+        {b_.CreateFSub(products[0], products[1]), b_.CreateFAdd(products[2], products[3])},
+        ElementType::kC128, type);
   }
   Value* parts = nest_.NewVariable(llvm::ArrayType::get(b_.getDoubleTy(), 4));
   const auto at = [&](int i) { return b_.CreateConstGEP1_32(b_.getDoubleTy(), parts, i); };
   int next = 0;
-  for (Value* value : {x.value, x.imaginary, y.value, y.imaginary}) b_.CreateStore(value, at(next++));
-  b_.CreateCall(b_.GetInsertBlock()->getModule()->getOrInsertFunction("hlov_complex_op", b_.getVoidTy(), b_.getInt32Ty(), b_.getPtrTy()),
+  for (Value* value : {x.value, x.imaginary, y.value, y.imaginary})
+    b_.CreateStore(value, at(next++));
+  b_.CreateCall(b_.GetInsertBlock()->getModule()->getOrInsertFunction(
+                    "hlov_complex_op", b_.getVoidTy(), b_.getInt32Ty(), b_.getPtrTy()),
                 {b_.getInt32(static_cast<int>(opcode)), parts});
-  const Element result{b_.CreateLoad(b_.getDoubleTy(), at(0)), b_.CreateLoad(b_.getDoubleTy(), at(1))};
+  const Element result{b_.CreateLoad(b_.getDoubleTy(), at(0)),
+                       b_.CreateLoad(b_.getDoubleTy(), at(1))};
   return Convert(result, ElementType::kC128, opcode == Opcode::kAbs ? part : type);
 }
 
@@ -134,12 +155,14 @@ Element ElementOps::Arithmetic(Opcode opcode, ElementType type, Element a, Eleme
   return {Encode(EmitFloatOp(b_, opcode, first, Decode(b.value, type), strict_float_), type)};
 }
 
-Value* ElementOps::Compare(Direction direction, bool total_order, ElementType type, const Element& a, const Element& b) {
+Value* ElementOps::Compare(Direction direction, bool total_order, ElementType type,
+                           const Element& a, const Element& b) {
   const Predicates& predicates = kPredicates[static_cast<int>(direction)];
   if (IsComplex(type)) {
     Value* tied = b_.CreateFCmpOEQ(a.value, b.value);
     Value* by_imaginary = b_.CreateFCmp(predicates.for_floats, a.imaginary, b.imaginary);
-    return b_.CreateSelect(tied, by_imaginary, b_.CreateFCmp(predicates.for_floats, a.value, b.value));
+    return b_.CreateSelect(tied, by_imaginary,
+                           b_.CreateFCmp(predicates.for_floats, a.value, b.value));
   }
   const auto key = [&](Value* value, Value* other) {
     value = nest_.Widen(value, other);
@@ -160,8 +183,11 @@ Element ElementOps::Elementwise(const Instruction& op, Elements operands) {
   const Element& first = operands.front();
   const Element& last = operands.back();
   switch (op.opcode) {
-    case Opcode::kClamp: return Arithmetic(Opcode::kMinimum, type, Arithmetic(Opcode::kMaximum, type, first, operands[1]), last);
-    case Opcode::kCompare: return {Compare(Comparison(op).direction, Comparison(op).total_order, type, first, last)};
+    case Opcode::kClamp:
+      return Arithmetic(Opcode::kMinimum, type,
+                        Arithmetic(Opcode::kMaximum, type, first, operands[1]), last);
+    case Opcode::kCompare:
+      return {Compare(Comparison(op).direction, Comparison(op).total_order, type, first, last)};
     case Opcode::kComplex: return {first.value, last.value};
     case Opcode::kConvert: return Convert(first, type, op.shape.type());
     case Opcode::kIsFinite: {

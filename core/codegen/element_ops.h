@@ -30,7 +30,8 @@ class ElementOps {
   llvm::Value* Integer(Opcode opcode, ElementType type, llvm::Value* a, llvm::Value* b);
   llvm::Value* IntegerPower(ElementType type, llvm::Value* base, llvm::Value* exponent);
   Element Complex(Opcode opcode, ElementType type, const Element& a, const Element& b);
-  llvm::Value* Compare(Direction direction, bool total_order, ElementType type, const Element& a, const Element& b);
+  llvm::Value* Compare(Direction direction, bool total_order, ElementType type, const Element& a,
+                       const Element& b);
   llvm::Value* ReducePrecision(const Instruction& op, llvm::Value* value);
 
   LoopNest& nest_;

@@ -30,11 +30,13 @@ class Math {
     Value* shifted = MulAdd(x, Float(std::numbers::log2e), Float(0x1.8p23));
     Value* n = b_.CreateFSub(shifted, Float(0x1.8p23));
     Value* r = MulAdd(n, Float(-kLn2Low), MulAdd(n, Float(-kLn2High), x));
-    Value* series = Polynomial(r, {1, 1, 1.0 / 2, 1.0 / 6, 1.0 / 24, 1.0 / 120, 1.0 / 720, 1.0 / 5040});
+    Value* series =
+        Polynomial(r, {1, 1, 1.0 / 2, 1.0 / 6, 1.0 / 24, 1.0 / 120, 1.0 / 720, 1.0 / 5040});
     // 2^n in two factors, since by itself it may overflow or be denormal.
     Value* exponent = b_.CreateSub(Bits(shifted), Bits(Float(0x1.8p23)));
     Value* half = b_.CreateAShr(exponent, 1);
-    return b_.CreateFMul(b_.CreateFMul(series, PowerOfTwo(half)), PowerOfTwo(b_.CreateSub(exponent, half)));
+    return b_.CreateFMul(b_.CreateFMul(series, PowerOfTwo(half)),
+                         PowerOfTwo(b_.CreateSub(exponent, half)));
   }
 
   Value* Log(Value* x) {
@@ -42,8 +44,10 @@ class Math {
     Value* bits = Bits(b_.CreateSelect(denormal, b_.CreateFMul(x, Float(0x1p23)), x));
     // x = 2^n * (1 + f), with 1 + f between sqrt(1/2) and sqrt(2).
     Value* exponent = b_.CreateAShr(b_.CreateSub(bits, Bits(Float(std::numbers::sqrt2 / 2))), 23);
-    Value* f = b_.CreateFSub(b_.CreateBitCast(b_.CreateSub(bits, b_.CreateShl(exponent, 23)), type_), Float(1));
-    Value* n = b_.CreateFSub(b_.CreateSIToFP(exponent, type_), b_.CreateSelect(denormal, Float(23), Float(0)));
+    Value* f = b_.CreateFSub(
+        b_.CreateBitCast(b_.CreateSub(bits, b_.CreateShl(exponent, 23)), type_), Float(1));
+    Value* n = b_.CreateFSub(b_.CreateSIToFP(exponent, type_),
+                             b_.CreateSelect(denormal, Float(23), Float(0)));
     // log(1 + f) = 2 atanh(s) = f - s * (f - tail), where s = f / (2 + f).
     Value* s = b_.CreateFDiv(f, b_.CreateFAdd(f, Float(2)));
     Value* z = b_.CreateFMul(s, s);
@@ -57,10 +61,12 @@ class Math {
 
   Value* Tanh(Value* x) {
     Value* size = b_.CreateUnaryIntrinsic(llvm::Intrinsic::fabs, x);
-    Value* far = b_.CreateFSub(Float(1), b_.CreateFDiv(Float(2), b_.CreateFAdd(Exp(b_.CreateFAdd(size, size)), Float(1))));
+    Value* far = b_.CreateFSub(
+        Float(1), b_.CreateFDiv(Float(2), b_.CreateFAdd(Exp(b_.CreateFAdd(size, size)), Float(1))));
     // That form cancels near zero, where the Taylor series takes over.
     Value* z = b_.CreateFMul(x, x);
-    Value* series = Polynomial(z, {-1.0 / 3, 2.0 / 15, -17.0 / 315, 62.0 / 2835, -1382.0 / 155925, 21844.0 / 6081075});
+    Value* series = Polynomial(
+        z, {-1.0 / 3, 2.0 / 15, -17.0 / 315, 62.0 / 2835, -1382.0 / 155925, 21844.0 / 6081075});
     Value* near = MulAdd(b_.CreateFMul(size, z), series, size);
     return b_.CreateCopySign(b_.CreateSelect(b_.CreateFCmpOLT(size, Float(0.45)), near, far), x);
   }
@@ -68,7 +74,8 @@ class Math {
   // Uses exp of a number that is never positive, so that results near zero keep their precision.
   Value* Logistic(Value* x) {
     Value* e = Exp(b_.CreateFNeg(b_.CreateUnaryIntrinsic(llvm::Intrinsic::fabs, x)));
-    return b_.CreateFDiv(b_.CreateSelect(b_.CreateFCmpOLT(x, Float(0)), e, Float(1)), b_.CreateFAdd(e, Float(1)));
+    return b_.CreateFDiv(b_.CreateSelect(b_.CreateFCmpOLT(x, Float(0)), e, Float(1)),
+                         b_.CreateFAdd(e, Float(1)));
   }
 
   // Calls the C library once for each lane.
@@ -76,7 +83,8 @@ class Math {
     llvm::Type* scalar = type_->getScalarType();
     const llvm::FunctionCallee function = b_.GetInsertBlock()->getModule()->getOrInsertFunction(
         absl::StrCat(name, scalar->isFloatTy() ? "f" : ""),
-        llvm::FunctionType::get(scalar, llvm::SmallVector<llvm::Type*>(arguments.size(), scalar), /*isVarArg=*/false));
+        llvm::FunctionType::get(scalar, llvm::SmallVector<llvm::Type*>(arguments.size(), scalar),
+                                /*isVarArg=*/false));
     const auto call = [&](llvm::ArrayRef<Value*> scalars) {
       llvm::CallInst* result = b_.CreateCall(function, scalars);
       result->setDoesNotAccessMemory();
@@ -99,8 +107,12 @@ class Math {
 
  private:
   Value* Bits(Value* x) { return b_.CreateBitCast(x, type_->getWithNewType(b_.getInt32Ty())); }
-  Value* MulAdd(Value* a, Value* b, Value* c) { return b_.CreateIntrinsic(llvm::Intrinsic::fmuladd, {type_}, {a, b, c}); }
-  Value* PowerOfTwo(Value* n) { return b_.CreateBitCast(b_.CreateAdd(b_.CreateShl(n, 23), Bits(Float(1))), type_); }
+  Value* MulAdd(Value* a, Value* b, Value* c) {
+    return b_.CreateIntrinsic(llvm::Intrinsic::fmuladd, {type_}, {a, b, c});
+  }
+  Value* PowerOfTwo(Value* n) {
+    return b_.CreateBitCast(b_.CreateAdd(b_.CreateShl(n, 23), Bits(Float(1))), type_);
+  }
 
   // Coefficients from the constant term up.
   Value* Polynomial(Value* x, absl::Span<const double> coefficients) {
@@ -133,7 +145,8 @@ Value* CorrectlyRounded(llvm::IRBuilderBase& builder, Opcode opcode, Value* a, V
     case Opcode::kRoundAway: return builder.CreateUnaryIntrinsic(intrinsic::round, a);
     case Opcode::kRoundEven: return builder.CreateUnaryIntrinsic(intrinsic::nearbyint, a);
     case Opcode::kSign:
-      return builder.CreateSelect(builder.CreateFCmpONE(a, math.Float(0)), builder.CreateCopySign(math.Float(1), a), a);
+      return builder.CreateSelect(builder.CreateFCmpONE(a, math.Float(0)),
+                                  builder.CreateCopySign(math.Float(1), a), a);
     case Opcode::kSqrt: return builder.CreateUnaryIntrinsic(intrinsic::sqrt, a);
     case Opcode::kSubtract: return builder.CreateFSub(a, b);
     default: return nullptr;
@@ -154,9 +167,13 @@ Value* Transcendental(llvm::IRBuilderBase& builder, Opcode opcode, Value* a, Val
     case Opcode::kLog1p: return math.Call("log1p", {a});
     case Opcode::kLogistic:
       if (single) return math.Logistic(a);
-      return builder.CreateFDiv(math.Float(1), builder.CreateFAdd(math.Float(1), math.Call("exp", {builder.CreateFNeg(a)})));
+      return builder.CreateFDiv(
+          math.Float(1),
+          builder.CreateFAdd(math.Float(1), math.Call("exp", {builder.CreateFNeg(a)})));
     case Opcode::kPower: return math.Call("pow", {a, b});
-    case Opcode::kRsqrt: return builder.CreateFDiv(math.Float(1), builder.CreateUnaryIntrinsic(llvm::Intrinsic::sqrt, a));
+    case Opcode::kRsqrt:
+      return builder.CreateFDiv(math.Float(1),
+                                builder.CreateUnaryIntrinsic(llvm::Intrinsic::sqrt, a));
     case Opcode::kSin: return math.Call("sin", {a});
     case Opcode::kTan: return math.Call("tan", {a});
     case Opcode::kTanh: return single ? math.Tanh(a) : math.Call("tanh", {a});

@@ -16,7 +16,8 @@ namespace hlov::codegen {
 // With `exact`, the C library is called in double and that double is returned, as the interpreter
 // has it before rounding. Otherwise f32
 // exp, log, tanh and logistic are inline and vectorize, within kMaxUlpError of the true value.
-llvm::Value* EmitFloatOp(llvm::IRBuilderBase& builder, Opcode opcode, llvm::Value* a, llvm::Value* b, bool exact);
+llvm::Value* EmitFloatOp(llvm::IRBuilderBase& builder, Opcode opcode, llvm::Value* a,
+                         llvm::Value* b, bool exact);
 
 inline constexpr double kMaxUlpError = 4;
 

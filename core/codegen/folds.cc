@@ -28,22 +28,28 @@ int64_t MinorExtent(const Shape& shape) {
 // True if the reducer gives the same bits in any order.
 bool IsOrderFree(const Computation& reducer) {
   const Instruction& root = *reducer.root();
-  if (reducer.size() != 3 || root.operand_count() != 2 || root.operand(0) == root.operand(1) || !root.shape.is_scalar()) return false;
+  if (reducer.size() != 3 || root.operand_count() != 2 || root.operand(0) == root.operand(1) ||
+      !root.shape.is_scalar())
+    return false;
   if (root.Is(Opcode::kMaximum) || root.Is(Opcode::kMinimum)) return true;
-  return !IsInexact(root.shape.type()) && (root.Is(Opcode::kAdd) || root.Is(Opcode::kMultiply) || root.Is(Opcode::kAnd) ||
-                                           root.Is(Opcode::kOr) || root.Is(Opcode::kXor));
+  return !IsInexact(root.shape.type()) &&
+         (root.Is(Opcode::kAdd) || root.Is(Opcode::kMultiply) || root.Is(Opcode::kAnd) ||
+          root.Is(Opcode::kOr) || root.Is(Opcode::kXor));
 }
 
 bool IsScalarArithmetic(const Computation& computation) {
   return absl::c_all_of(computation.instructions(), [](const Instruction* op) {
-    return op->Is(Opcode::kTuple) || (op->shape.is_scalar() && (IsElementwise(op->opcode) || op->operands.empty()));
+    return op->Is(Opcode::kTuple) ||
+           (op->shape.is_scalar() && (IsElementwise(op->opcode) || op->operands.empty()));
   });
 }
 
-// The place in `folded` of the dimension of `operand` that is best for lanes, if any is long enough.
+// The place in `folded` of the dimension of `operand` that is best for lanes, if any is long
+// enough.
 std::optional<int64_t> BestForLanes(const Shape& operand, IntSpan folded) {
   for (const int64_t d : operand.minor_to_major()) {
-    if (Contains(folded, d) && operand.dimension(d) >= kMinVectorExtent) return PositionOf(folded, d);
+    if (Contains(folded, d) && operand.dimension(d) >= kMinVectorExtent)
+      return PositionOf(folded, d);
   }
   return std::nullopt;
 }
@@ -58,12 +64,16 @@ std::optional<int64_t> LaneDimension(const Instruction& op, const EmitOptions& o
   if (options.vector_lanes == 1) return std::nullopt;
   const bool result_is_narrow = MinorExtent(op.shape.leaf(0)) < kMinVectorExtent;
   if (op.Is(Opcode::kReduce)) {
-    if (!IsScalarArithmetic(*op.callee()) || (options.strict_float && !IsOrderFree(*op.callee()))) return std::nullopt;
+    if (!IsScalarArithmetic(*op.callee()) || (options.strict_float && !IsOrderFree(*op.callee())))
+      return std::nullopt;
     const IntList reduced = ReducedDimensions(op);
     const std::optional<int64_t> best = BestForLanes(op.operand_shape(0), reduced);
-    return best && (result_is_narrow || reduced[*best] == MinorDimension(op.operand_shape(0))) ? best : std::nullopt;
+    return best && (result_is_narrow || reduced[*best] == MinorDimension(op.operand_shape(0)))
+               ? best
+               : std::nullopt;
   }
-  if (!op.Is(Opcode::kDot) || (options.strict_float && IsInexact(op.shape.type()))) return std::nullopt;
+  if (!op.Is(Opcode::kDot) || (options.strict_float && IsInexact(op.shape.type())))
+    return std::nullopt;
   const DotDimensions d(op);
   const std::optional<int64_t> best = BestForLanes(op.operand_shape(0), d.lhs.contracting);
   if (!best || result_is_narrow) return best;
@@ -79,9 +89,11 @@ void Place(Coordinates& index, IntSpan dimensions, absl::Span<const Affine> coor
   for (size_t i = 0; i < dimensions.size(); ++i) index[dimensions[i]] = coordinates[i];
 }
 
-std::vector<Variable> NewVariables(LoopNest& nest, absl::Span<const ElementType> types, int lanes, const Elements& initial) {
+std::vector<Variable> NewVariables(LoopNest& nest, absl::Span<const ElementType> types, int lanes,
+                                   const Elements& initial) {
   std::vector<Variable> variables;
-  for (size_t i = 0; i < types.size(); ++i) variables.emplace_back(nest, types[i], lanes).Set(initial[i]);
+  for (size_t i = 0; i < types.size(); ++i)
+    variables.emplace_back(nest, types[i], lanes).Set(initial[i]);
   return variables;
 }
 
@@ -93,34 +105,42 @@ Elements GetAll(const std::vector<Variable>& variables) {
 
 }  // namespace
 
-bool FoldsAcrossLanes(const Instruction& op, const EmitOptions& options) { return LaneDimension(op, options).has_value(); }
+bool FoldsAcrossLanes(const Instruction& op, const EmitOptions& options) {
+  return LaneDimension(op, options).has_value();
+}
 
 Elements ElementEmitter::Run(const Fold& fold) {
   if (Product(fold.sizes) == 0) return fold.initial;
   if (fold.across_lanes && nest_.lanes() == 1) return RunAcrossLanes(fold);
   const std::vector<Variable> sums = NewVariables(nest_, fold.types, nest_.lanes(), fold.initial);
-  const LoopOrder order{Sequence(std::ssize(fold.sizes)), 1, Product(fold.sizes) <= kMaxUnrolledSteps};
+  const LoopOrder order{Sequence(std::ssize(fold.sizes)), 1,
+                        Product(fold.sizes) <= kMaxUnrolledSteps};
   nest_.ForEach(fold.sizes, order, Coordinates(fold.sizes.size()), [&](const Coordinates& at) {
     const Step step = fold.step(at);
     if (step.elements.empty()) return;
     const Elements before = GetAll(sums);
     const Elements after = fold.combine(before, step.elements);
-    for (size_t i = 0; i < sums.size(); ++i) sums[i].Set(Select(nest_, step.inside, after[i], before[i]));
+    for (size_t i = 0; i < sums.size(); ++i)
+      sums[i].Set(Select(nest_, step.inside, after[i], before[i]));
   });
   return GetAll(sums);
 }
 
-// Each lane starts from its first element, so the initial value is used once even if it is no identity.
+// Each lane starts from its first element, so the initial value is used once even if it is no
+// identity.
 Elements ElementEmitter::RunAcrossLanes(const Fold& fold) {
   llvm::IRBuilderBase& b = nest_.builder();
   const int64_t extent = fold.sizes[*fold.across_lanes];
   const int registers = fold.types.size() == 1 ? 4 : 1;
   // No wider than the dimension, so that the first vector is full.
-  int lanes = std::min(LanesFor(extent, options_, registers), static_cast<int>(std::bit_floor<uint64_t>(std::min<int64_t>(extent, 1024))));
+  int lanes = std::min(LanesFor(extent, options_, registers),
+                       static_cast<int>(std::bit_floor<uint64_t>(std::min<int64_t>(extent, 1024))));
   const std::vector<Variable> sums = NewVariables(nest_, fold.types, lanes, fold.initial);
   const Variable started(nest_, ElementType::kPred, 1);
   started.Set({b.getFalse()});
-  const LoopOrder order{Concat(OtherDimensions(std::ssize(fold.sizes), {*fold.across_lanes}), {*fold.across_lanes}), lanes};
+  const LoopOrder order{
+      Concat(OtherDimensions(std::ssize(fold.sizes), {*fold.across_lanes}), {*fold.across_lanes}),
+      lanes};
   nest_.ForEach(fold.sizes, order, Coordinates(fold.sizes.size()), [&](const Coordinates& at) {
     const Elements next = fold.step(at).elements;
     const Elements before = GetAll(sums);
@@ -140,7 +160,9 @@ Elements ElementEmitter::RunAcrossLanes(const Fold& fold) {
       Elements halves;
       for (const Element& whole : partial) {
         llvm::Value* value = whole.value;
-        if (value->getType()->isVectorTy()) value = lanes == 1 ? b.CreateExtractElement(value, first) : b.CreateShuffleVector(value, picked);
+        if (value->getType()->isVectorTy())
+          value = lanes == 1 ? b.CreateExtractElement(value, first)
+                             : b.CreateShuffleVector(value, picked);
         halves.push_back({value});
       }
       return halves;
@@ -156,7 +178,8 @@ Elements ElementEmitter::Reduce(const Instruction& op, const Index& index) {
   const Shape& input = op.operand_shape(0);
   const Window& window = op[attr::kWindow];
   const IntList reduced = ReducedDimensions(op);
-  Fold fold{.sizes = Pick(input.dimensions(), reduced), .across_lanes = LaneDimension(op, options_)};
+  Fold fold{.sizes = Pick(input.dimensions(), reduced),
+            .across_lanes = LaneDimension(op, options_)};
   for (const WindowDimension& dimension : window) fold.sizes.push_back(dimension.size);
   for (int i = 0; i < count; ++i) {
     fold.types.push_back(op.operand_shape(i).type());
@@ -171,7 +194,8 @@ Elements ElementEmitter::Reduce(const Instruction& op, const Index& index) {
       Place(source->coordinates, OtherDimensions(input.rank(), reduced), index.coordinates);
       Place(source->coordinates, reduced, at);
     }
-    for (int i = 0; source && i < count; ++i) step.elements.push_back(Operand(op, i, source->With(source->coordinates)));
+    for (int i = 0; source && i < count; ++i)
+      step.elements.push_back(Operand(op, i, source->With(source->coordinates)));
     return step;
   };
   fold.combine = [&](Elements arguments, const Elements& next) {
@@ -181,7 +205,8 @@ Elements ElementEmitter::Reduce(const Instruction& op, const Index& index) {
   return Run(fold);
 }
 
-Element ElementEmitter::SumOfProducts(const Instruction& op, IntList sizes, std::optional<int64_t> across_lanes,
+Element ElementEmitter::SumOfProducts(const Instruction& op, IntList sizes,
+                                      std::optional<int64_t> across_lanes,
                                       const std::function<Step(const Coordinates&)>& factors) {
   const ElementType type = AccumulatorType(op.shape.type());
   Fold fold{.sizes = std::move(sizes),
@@ -192,7 +217,9 @@ Element ElementEmitter::SumOfProducts(const Instruction& op, IntList sizes, std:
     Step step = factors(at);
     if (step.elements.empty()) return step;
     const Element lhs = ops_.Convert(step.elements[0], op.operand_shape(0).type(), type);
-    step.elements = {ops_.Arithmetic(Opcode::kMultiply, type, lhs, ops_.Convert(step.elements[1], op.operand_shape(1).type(), type))};
+    step.elements = {
+        ops_.Arithmetic(Opcode::kMultiply, type, lhs,
+                        ops_.Convert(step.elements[1], op.operand_shape(1).type(), type))};
     return step;
   };
   fold.combine = [&](const Elements& sum, const Elements& product) {
@@ -204,16 +231,20 @@ Element ElementEmitter::SumOfProducts(const Instruction& op, IntList sizes, std:
 Element ElementEmitter::Dot(const Instruction& op, const Index& index) {
   const DotDimensions d(op);
   const absl::Span<const Affine> result = index.coordinates;
-  const auto factor = [&](int operand, const DotDimensions::Side& side, size_t first_free, const Coordinates& at) {
+  const auto factor = [&](int operand, const DotDimensions::Side& side, size_t first_free,
+                          const Coordinates& at) {
     Coordinates source(op.operand_shape(operand).rank());
     Place(source, side.batch, result);
     Place(source, side.free, result.subspan(first_free));
     Place(source, side.contracting, at);
     return Operand(op, operand, index.With(std::move(source)));
   };
-  return SumOfProducts(op, Pick(op.operand_shape(0).dimensions(), d.lhs.contracting), LaneDimension(op, options_), [&](const Coordinates& at) {
-    return Step{{factor(0, d.lhs, d.lhs.batch.size(), at), factor(1, d.rhs, d.lhs.batch.size() + d.lhs.free.size(), at)}};
-  });
+  return SumOfProducts(
+      op, Pick(op.operand_shape(0).dimensions(), d.lhs.contracting), LaneDimension(op, options_),
+      [&](const Coordinates& at) {
+        return Step{{factor(0, d.lhs, d.lhs.batch.size(), at),
+                     factor(1, d.rhs, d.lhs.batch.size() + d.lhs.free.size(), at)}};
+      });
 }
 
 Element ElementEmitter::Convolution(const Instruction& op, const Index& index) {
@@ -223,28 +254,34 @@ Element ElementEmitter::Convolution(const Instruction& op, const Index& index) {
   const IntList kernel_sizes = Pick(op.operand_shape(1).dimensions(), roles.kernel);
   Coordinates out;
   for (const int64_t d : roles.output) out.push_back(index.coordinates[d]);
-  const auto group = [&](AttributeKey<int64_t> count) { return nest_.Divide(out[1], kernel_sizes[0] / op.attributes.GetOr(count, 1)); };
+  const auto group = [&](AttributeKey<int64_t> count) {
+    return nest_.Divide(out[1], kernel_sizes[0] / op.attributes.GetOr(count, 1));
+  };
   const Affine batch = out[0] + group(attr::kBatchGroupCount) * op.shape.dimension(roles.output[0]);
   const Affine first_feature = group(attr::kFeatureGroupCount) * kernel_sizes[1];
   const Index position{{out.begin() + 2, out.end()}, index.guard};
 
-  return SumOfProducts(op, Concat(IntSpan(kernel_sizes).subspan(2), {kernel_sizes[1]}), std::nullopt, [&](Coordinates tap) {
-    const Affine feature = tap.back();
-    tap.pop_back();
-    Step step;
-    const std::optional<Index> place = Tap(window, IntSpan(input_sizes).subspan(2), position, tap, step.inside);
-    if (!place) return step;
-    Coordinates input(out.size());
-    Place(input, IntSpan(roles.input).first(2), {batch, first_feature + feature});
-    Place(input, IntSpan(roles.input).subspan(2), place->coordinates);
-    Coordinates kernel(out.size());
-    Place(kernel, IntSpan(roles.kernel).first(2), {out[1], feature});
-    for (size_t d = 0; d < window.size(); ++d) {
-      kernel[roles.kernel[d + 2]] = window[d].reversed != 0 ? window[d].size - 1 - tap[d] : tap[d];
-    }
-    step.elements = {Operand(op, 0, place->With(input)), Operand(op, 1, index.With(kernel))};
-    return step;
-  });
+  return SumOfProducts(
+      op, Concat(IntSpan(kernel_sizes).subspan(2), {kernel_sizes[1]}), std::nullopt,
+      [&](Coordinates tap) {
+        const Affine feature = tap.back();
+        tap.pop_back();
+        Step step;
+        const std::optional<Index> place =
+            Tap(window, IntSpan(input_sizes).subspan(2), position, tap, step.inside);
+        if (!place) return step;
+        Coordinates input(out.size());
+        Place(input, IntSpan(roles.input).first(2), {batch, first_feature + feature});
+        Place(input, IntSpan(roles.input).subspan(2), place->coordinates);
+        Coordinates kernel(out.size());
+        Place(kernel, IntSpan(roles.kernel).first(2), {out[1], feature});
+        for (size_t d = 0; d < window.size(); ++d) {
+          kernel[roles.kernel[d + 2]] =
+              window[d].reversed != 0 ? window[d].size - 1 - tap[d] : tap[d];
+        }
+        step.elements = {Operand(op, 0, place->With(input)), Operand(op, 1, index.With(kernel))};
+        return step;
+      });
 }
 
 }  // namespace hlov::codegen

@@ -15,10 +15,13 @@ Index Index::With(Coordinates others) const {
   return {std::move(others), guarded ? guard : Condition{}};
 }
 
-LoopNest::LoopNest(llvm::IRBuilderBase& builder) : builder_(builder) { scopes_.push_back({0, nullptr, 1, nullptr}); }
+LoopNest::LoopNest(llvm::IRBuilderBase& builder) : builder_(builder) {
+  scopes_.push_back({0, nullptr, 1, nullptr});
+}
 
 llvm::BasicBlock* LoopNest::NewBlock() {
-  return llvm::BasicBlock::Create(builder_.getContext(), "", builder_.GetInsertBlock()->getParent());
+  return llvm::BasicBlock::Create(builder_.getContext(), "",
+                                  builder_.GetInsertBlock()->getParent());
 }
 
 llvm::BasicBlock* LoopNest::Enter(llvm::BasicBlock* first, absl::FunctionRef<void()> emit) {
@@ -33,7 +36,8 @@ llvm::BasicBlock* LoopNest::Enter(llvm::BasicBlock* first, absl::FunctionRef<voi
 void LoopNest::At(int depth, absl::FunctionRef<void()> emit) {
   if (depth >= this->depth()) return emit();
   llvm::BasicBlock* resume = builder_.GetInsertBlock();
-  std::vector<Scope> inner(std::make_move_iterator(scopes_.begin() + depth + 1), std::make_move_iterator(scopes_.end()));
+  std::vector<Scope> inner(std::make_move_iterator(scopes_.begin() + depth + 1),
+                           std::make_move_iterator(scopes_.end()));
   scopes_.resize(depth + 1);
   builder_.SetInsertPoint(scopes_.back().end);
   emit();
@@ -53,7 +57,8 @@ void LoopNest::If(llvm::Value* condition, absl::FunctionRef<void()> emit) {
   builder_.SetInsertPoint(after);
 }
 
-void LoopNest::For(llvm::Value* begin, llvm::Value* end, int64_t limit, absl::FunctionRef<void(const Affine&)> emit) {
+void LoopNest::For(llvm::Value* begin, llvm::Value* end, int64_t limit,
+                   absl::FunctionRef<void(const Affine&)> emit) {
   if (limit == 1) return emit(0);
   llvm::BasicBlock* top = NewBlock();
   llvm::PHINode* counter = nullptr;
@@ -77,18 +82,22 @@ llvm::Value* LoopNest::LaneNumbers(llvm::Type* type) {
   return llvm::ConstantVector::get(numbers);
 }
 
-void LoopNest::InLanes(const Affine& block, int lanes, int64_t size, absl::FunctionRef<void(const Affine&)> emit) {
+void LoopNest::InLanes(const Affine& block, int lanes, int64_t size,
+                       absl::FunctionRef<void(const Affine&)> emit) {
   if (lanes == 1) return emit(block);
   If(builder_.getTrue(), [&] {
     scopes_.back().lanes = lanes;
     if (size % lanes != 0) {
-      llvm::Value* left = builder_.CreateBinaryIntrinsic(llvm::Intrinsic::umin, ValueOf(size - block * lanes), builder_.getInt64(lanes));
+      llvm::Value* left = builder_.CreateBinaryIntrinsic(
+          llvm::Intrinsic::umin, ValueOf(size - block * lanes), builder_.getInt64(lanes));
       if (block.is_constant()) left = builder_.getInt64(size - block.constant * lanes);
-      scopes_.back().mask = builder_.CreateICmpULT(LaneNumbers(builder_.getInt32Ty()),
-                                                   builder_.CreateVectorSplat(lanes, builder_.CreateTrunc(left, builder_.getInt32Ty())));
+      scopes_.back().mask = builder_.CreateICmpULT(
+          LaneNumbers(builder_.getInt32Ty()),
+          builder_.CreateVectorSplat(lanes, builder_.CreateTrunc(left, builder_.getInt32Ty())));
     }
-    const Atom& lane = atoms_.emplace_back(
-        Atom{static_cast<int>(atoms_.size()), nullptr, std::min<int64_t>(lanes, size) - 1, depth(), /*per_lane=*/true});
+    const Atom& lane =
+        atoms_.emplace_back(Atom{static_cast<int>(atoms_.size()), nullptr,
+                                 std::min<int64_t>(lanes, size) - 1, depth(), /*per_lane=*/true});
     emit((block * lanes + Affine(&lane)).Within(0, size - 1));
   });
 }
@@ -118,14 +127,18 @@ llvm::Value* LoopNest::NewVariable(llvm::Type* type) {
 }
 
 Affine LoopNest::Opaque(llvm::Value* value, int64_t max, int depth) {
-  if (const auto* constant = llvm::dyn_cast<llvm::ConstantInt>(value)) return constant->getSExtValue();
+  if (const auto* constant = llvm::dyn_cast<llvm::ConstantInt>(value))
+    return constant->getSExtValue();
   if (max == 0) return 0;
-  return Affine(&atoms_.emplace_back(Atom{static_cast<int>(atoms_.size()), value, max, depth, value->getType()->isVectorTy()}));
+  return Affine(&atoms_.emplace_back(
+      Atom{static_cast<int>(atoms_.size()), value, max, depth, value->getType()->isVectorTy()}));
 }
 
 llvm::Value* LoopNest::Widen(llvm::Value* value, llvm::Value* like) {
   const auto* vector = llvm::dyn_cast<llvm::FixedVectorType>(like->getType());
-  return !vector || value->getType()->isVectorTy() ? value : builder_.CreateVectorSplat(vector->getNumElements(), value);
+  return !vector || value->getType()->isVectorTy()
+             ? value
+             : builder_.CreateVectorSplat(vector->getNumElements(), value);
 }
 
 llvm::Value* LoopNest::And(llvm::Value* a, llvm::Value* b) {
@@ -140,18 +153,22 @@ llvm::Value* LoopNest::ValueOf(const Affine& sum) {
   absl::c_stable_sort(terms, [](const Affine::Term& a, const Affine::Term& b) {
     return std::pair(a.atom->per_lane, a.atom->depth) < std::pair(b.atom->per_lane, b.atom->depth);
   });
-  llvm::Value* total = sum.constant == 0 && !terms.empty() ? nullptr : builder_.getInt64(sum.constant);
+  llvm::Value* total =
+      sum.constant == 0 && !terms.empty() ? nullptr : builder_.getInt64(sum.constant);
   for (const auto& [atom, factor] : terms) {
     llvm::Value* term = atom->value ? atom->value : LaneNumbers(builder_.getInt64Ty());
-    if (factor != 1) term = builder_.CreateMul(term, llvm::ConstantInt::getSigned(term->getType(), factor));
+    if (factor != 1)
+      term = builder_.CreateMul(term, llvm::ConstantInt::getSigned(term->getType(), factor));
     total = total ? builder_.CreateAdd(Widen(total, term), term) : term;
   }
   return total;
 }
 
-Affine LoopNest::Derived(const Affine& sum, int64_t key, int64_t max, absl::FunctionRef<llvm::Value*(llvm::Value*)> make) {
+Affine LoopNest::Derived(const Affine& sum, int64_t key, int64_t max,
+                         absl::FunctionRef<llvm::Value*(llvm::Value*)> make) {
   const int home = sum.depth();
-  if (const auto known = scopes_[home].atoms.find({sum, key}); known != scopes_[home].atoms.end() && known->second.max >= max) {
+  if (const auto known = scopes_[home].atoms.find({sum, key});
+      known != scopes_[home].atoms.end() && known->second.max >= max) {
     return known->second;
   }
   Affine result;
@@ -163,14 +180,18 @@ Affine LoopNest::Divide(const Affine& sum, int64_t divisor) {
   if (divisor == 1) return sum;
   const PartialQuotient partial = DivideSymbolically(sum, divisor);
   if (partial.rest_of_divisor == 1) return partial.quotient;
-  Affine quotient = Derived(partial.quotient, partial.rest_of_divisor, sum.max / divisor, [&](llvm::Value* value) {
-    // Vectors of 64-bit numbers have no quick way to divide.
-    llvm::Type* type = value->getType();
-    if (type->isVectorTy() && sum.max <= std::numeric_limits<int32_t>::max()) {
-      value = builder_.CreateTrunc(value, type->getWithNewBitWidth(32));
-    }
-    return builder_.CreateZExt(builder_.CreateUDiv(value, llvm::ConstantInt::get(value->getType(), partial.rest_of_divisor)), type);
-  });
+  Affine quotient = Derived(
+      partial.quotient, partial.rest_of_divisor, sum.max / divisor, [&](llvm::Value* value) {
+        // Vectors of 64-bit numbers have no quick way to divide.
+        llvm::Type* type = value->getType();
+        if (type->isVectorTy() && sum.max <= std::numeric_limits<int32_t>::max()) {
+          value = builder_.CreateTrunc(value, type->getWithNewBitWidth(32));
+        }
+        return builder_.CreateZExt(
+            builder_.CreateUDiv(value,
+                                llvm::ConstantInt::get(value->getType(), partial.rest_of_divisor)),
+            type);
+      });
   quotient.guarded = sum.guarded;
   return quotient.Within(sum.min / divisor, sum.max / divisor);
 }
@@ -195,7 +216,8 @@ Coordinates LoopNest::Delinearize(Affine offset, IntSpan sizes, IntSpan order) {
   return coordinates;
 }
 
-std::optional<Affine> LoopNest::Restrict(const Affine& coordinate, int64_t size, Condition& guard, llvm::Value*& inside) {
+std::optional<Affine> LoopNest::Restrict(const Affine& coordinate, int64_t size, Condition& guard,
+                                         llvm::Value*& inside) {
   if (size == 0 || coordinate.max < 0 || coordinate.min >= size) return std::nullopt;
   if (coordinate.min >= 0 && coordinate.max < size) return coordinate;
   const int home = coordinate.depth();
@@ -203,7 +225,8 @@ std::optional<Affine> LoopNest::Restrict(const Affine& coordinate, int64_t size,
   if (!fits) {
     At(home, [&] {
       llvm::Value* value = ValueOf(coordinate);
-      if (value->getType()->isVectorTy() && std::max(-coordinate.min, coordinate.max) < std::numeric_limits<int32_t>::max() &&
+      if (value->getType()->isVectorTy() &&
+          std::max(-coordinate.min, coordinate.max) < std::numeric_limits<int32_t>::max() &&
           size < std::numeric_limits<int32_t>::max()) {
         value = builder_.CreateTrunc(value, value->getType()->getWithNewBitWidth(32));
       }
@@ -214,7 +237,8 @@ std::optional<Affine> LoopNest::Restrict(const Affine& coordinate, int64_t size,
   inside = And(inside, fits);
   if (!coordinate.per_lane()) {
     return Derived(coordinate, -size, size - 1, [&](llvm::Value* value) {
-      return builder_.CreateBinaryIntrinsic(llvm::Intrinsic::umin, value, builder_.getInt64(size - 1));
+      return builder_.CreateBinaryIntrinsic(llvm::Intrinsic::umin, value,
+                                            builder_.getInt64(size - 1));
     });
   }
   guard.depth = std::max(guard.depth, home);

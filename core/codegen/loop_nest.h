@@ -1,7 +1,7 @@
 // The loops of one kernel, while its code is being written.
 //
-// Each open loop is a scope. The branch into a loop is added only when the loop is finished, so code
-// can still be put ahead of it: whatever does not depend on a loop is emitted outside of it.
+// Each open loop is a scope. The branch into a loop is added only when the loop is finished, so
+// code can still be put ahead of it: whatever does not depend on a loop is emitted outside of it.
 // One scope of a nest may run several iterations at once, as the lanes of vectors.
 #pragma once
 
@@ -66,9 +66,11 @@ class LoopNest {
   void At(int depth, absl::FunctionRef<void()> emit);
   void If(llvm::Value* condition, absl::FunctionRef<void()> emit);
   // Runs over [begin, end), which must not be empty, and whose values are below `limit`.
-  void For(llvm::Value* begin, llvm::Value* end, int64_t limit, absl::FunctionRef<void(const Affine&)> emit);
+  void For(llvm::Value* begin, llvm::Value* end, int64_t limit,
+           absl::FunctionRef<void(const Affine&)> emit);
   // Runs the `block`th group of `lanes` coordinates of a dimension of `size`.
-  void InLanes(const Affine& block, int lanes, int64_t size, absl::FunctionRef<void(const Affine&)> emit);
+  void InLanes(const Affine& block, int lanes, int64_t size,
+               absl::FunctionRef<void(const Affine&)> emit);
   // Runs over the dimensions in `order`, filling in those coordinates.
   void ForEach(IntSpan sizes, const LoopOrder& order, Coordinates coordinates,
                absl::FunctionRef<void(const Coordinates&)> emit);
@@ -87,7 +89,8 @@ class LoopNest {
   // Turns a coordinate that may be outside [0, size) into one that is safe to read at, and narrows
   // `inside` to where it was not outside. Lanes that are get masked off through `guard`.
   // None if it is always outside.
-  std::optional<Affine> Restrict(const Affine& coordinate, int64_t size, Condition& guard, llvm::Value*& inside);
+  std::optional<Affine> Restrict(const Affine& coordinate, int64_t size, Condition& guard,
+                                 llvm::Value*& inside);
 
   // Makes a scalar as wide as `like` is.
   llvm::Value* Widen(llvm::Value* value, llvm::Value* like);
@@ -110,7 +113,8 @@ class LoopNest {
   // Writes an inner scope that starts in `first`. Returns the block that is to branch there.
   llvm::BasicBlock* Enter(llvm::BasicBlock* first, absl::FunctionRef<void()> emit);
   // Evaluates `make` once for each key, in the outermost scope that can.
-  Affine Derived(const Affine& sum, int64_t key, int64_t max, absl::FunctionRef<llvm::Value*(llvm::Value*)> make);
+  Affine Derived(const Affine& sum, int64_t key, int64_t max,
+                 absl::FunctionRef<llvm::Value*(llvm::Value*)> make);
   llvm::Value* LaneNumbers(llvm::Type* type);
 
   llvm::IRBuilderBase& builder_;

@@ -16,7 +16,8 @@ namespace {
 constexpr const char* kCleanUpPasses = "function(sroa,simplifycfg,early-cse<memssa>,adce)";
 
 absl::Status StatusOf(llvm::Error error) {
-  return error ? absl::InternalError("LLVM: " + llvm::toString(std::move(error))) : absl::OkStatus();
+  return error ? absl::InternalError("LLVM: " + llvm::toString(std::move(error)))
+               : absl::OkStatus();
 }
 
 template <typename T>
@@ -26,7 +27,8 @@ absl::StatusOr<T> StatusOr(llvm::Expected<T> expected) {
 }
 
 absl::StatusOr<llvm::orc::JITTargetMachineBuilder> Target(const Options& options) {
-  static const bool failed = llvm::InitializeNativeTarget() || llvm::InitializeNativeTargetAsmPrinter();
+  static const bool failed =
+      llvm::InitializeNativeTarget() || llvm::InitializeNativeTargetAsmPrinter();
   if (failed) return Unsupported("this LLVM has no back end for the host");
   HLOV_ASSIGN_OR_RETURN(auto target, StatusOr(llvm::orc::JITTargetMachineBuilder::detectHost()));
   target.setCodeGenOptLevel(llvm::CodeGenOptLevel::Default);
@@ -34,7 +36,8 @@ absl::StatusOr<llvm::orc::JITTargetMachineBuilder> Target(const Options& options
   target.getOptions().AllowFPOpFusion = llvm::FPOpFusion::Standard;
   if (options.processor.empty()) return target;
   HLOV_ASSIGN_OR_RETURN(const auto host, StatusOr(target.createTargetMachine()));
-  if (!host->getMCSubtargetInfo()->isCPUStringValid(options.processor)) return Invalid("LLVM knows no processor ", options.processor);
+  if (!host->getMCSubtargetInfo()->isCPUStringValid(options.processor))
+    return Invalid("LLVM knows no processor ", options.processor);
   target.setCPU(options.processor);
   target.getFeatures() = llvm::SubtargetFeatures();
   return target;
@@ -43,7 +46,9 @@ absl::StatusOr<llvm::orc::JITTargetMachineBuilder> Target(const Options& options
 int VectorLanes(const llvm::TargetMachine& machine) {
   if (!machine.getTargetTriple().isX86()) return 4;
   const llvm::MCSubtargetInfo& processor = *machine.getMCSubtargetInfo();
-  return processor.checkFeatures("+avx512bw,+avx512vl") ? 16 : processor.checkFeatures("+avx2") ? 8 : 4;
+  return processor.checkFeatures("+avx512bw,+avx512vl") ? 16
+         : processor.checkFeatures("+avx2")             ? 8
+                                                        : 4;
 }
 
 absl::Status CleanUp(llvm::Module& code, llvm::TargetMachine& machine) {
@@ -63,21 +68,25 @@ absl::Status CleanUp(llvm::Module& code, llvm::TargetMachine& machine) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<ExecutableLayout> Lower(const Module& module, const BufferPlan& plan, const Options& options,
-                                       llvm::TargetMachine& machine, llvm::Module& code) {
+absl::StatusOr<ExecutableLayout> Lower(const Module& module, const BufferPlan& plan,
+                                       const Options& options, llvm::TargetMachine& machine,
+                                       llvm::Module& code) {
   code.setDataLayout(machine.createDataLayout());
   code.setTargetTriple(machine.getTargetTriple().str());
-  HLOV_ASSIGN_OR_RETURN(ExecutableLayout layout, EmitProgram(module, plan, options, VectorLanes(machine), code));
+  HLOV_ASSIGN_OR_RETURN(ExecutableLayout layout,
+                        EmitProgram(module, plan, options, VectorLanes(machine), code));
   std::string problems;
   llvm::raw_string_ostream stream(problems);
-  if (llvm::verifyModule(code, &stream)) return absl::InternalError("hlov made invalid LLVM IR: " + problems);
+  if (llvm::verifyModule(code, &stream))
+    return absl::InternalError("hlov made invalid LLVM IR: " + problems);
   HLOV_RETURN_IF_ERROR(CleanUp(code, machine));
   return layout;
 }
 
 }  // namespace
 
-absl::StatusOr<Executable> BuildExecutable(const Module& module, const BufferPlan& plan, const Options& options) {
+absl::StatusOr<Executable> BuildExecutable(const Module& module, const BufferPlan& plan,
+                                           const Options& options) {
   HLOV_ASSIGN_OR_RETURN(auto target, Target(options));
   HLOV_ASSIGN_OR_RETURN(const auto machine, StatusOr(target.createTargetMachine()));
   llvm::LLVMContext context;
@@ -86,18 +95,24 @@ absl::StatusOr<Executable> BuildExecutable(const Module& module, const BufferPla
   HLOV_ASSIGN_OR_RETURN(auto object, StatusOr(llvm::orc::SimpleCompiler(*machine)(code)));
 
   HLOV_ASSIGN_OR_RETURN(std::shared_ptr<llvm::orc::LLJIT> jit,
-                        StatusOr(llvm::orc::LLJITBuilder().setJITTargetMachineBuilder(target).setPlatformSetUp(llvm::orc::setUpInactivePlatform).create()));
+                        StatusOr(llvm::orc::LLJITBuilder()
+                                     .setJITTargetMachineBuilder(target)
+                                     .setPlatformSetUp(llvm::orc::setUpInactivePlatform)
+                                     .create()));
   llvm::orc::SymbolMap runtime;
   for (const auto& [name, address] : RuntimeSymbols()) {
-    runtime[jit->mangleAndIntern(name)] = {llvm::orc::ExecutorAddr::fromPtr(address), llvm::JITSymbolFlags::Callable};
+    runtime[jit->mangleAndIntern(name)] = {llvm::orc::ExecutorAddr::fromPtr(address),
+                                           llvm::JITSymbolFlags::Callable};
   }
-  HLOV_RETURN_IF_ERROR(StatusOf(jit->getMainJITDylib().define(llvm::orc::absoluteSymbols(std::move(runtime)))));
+  HLOV_RETURN_IF_ERROR(
+      StatusOf(jit->getMainJITDylib().define(llvm::orc::absoluteSymbols(std::move(runtime)))));
   HLOV_RETURN_IF_ERROR(StatusOf(jit->addObjectFile(std::move(object))));
   HLOV_ASSIGN_OR_RETURN(const llvm::orc::ExecutorAddr entry, StatusOr(jit->lookup(kEntrySymbol)));
   return Executable::Create(std::move(layout), entry.toPtr<EntryFunction>(), std::move(jit));
 }
 
-absl::StatusOr<std::string> LlvmText(const Module& module, const BufferPlan& plan, const Options& options) {
+absl::StatusOr<std::string> LlvmText(const Module& module, const BufferPlan& plan,
+                                     const Options& options) {
   HLOV_ASSIGN_OR_RETURN(auto target, Target(options));
   HLOV_ASSIGN_OR_RETURN(const auto machine, StatusOr(target.createTargetMachine()));
   llvm::LLVMContext context;

@@ -6,9 +6,11 @@
 
 namespace hlov::cpu {
 
-absl::StatusOr<Executable> BuildExecutable(const Module& module, const BufferPlan& plan, const Options& options);
+absl::StatusOr<Executable> BuildExecutable(const Module& module, const BufferPlan& plan,
+                                           const Options& options);
 
 // The LLVM IR that BuildExecutable would turn into machine code.
-absl::StatusOr<std::string> LlvmText(const Module& module, const BufferPlan& plan, const Options& options);
+absl::StatusOr<std::string> LlvmText(const Module& module, const BufferPlan& plan,
+                                     const Options& options);
 
 }  // namespace hlov::cpu

@@ -19,14 +19,19 @@ class Kernel {
   // The kernel is this many pieces, which may run on different threads.
   int64_t pieces() const { return pieces_; }
   // Emits the code that runs pieces [begin, end), which must not be empty.
-  void Emit(llvm::IRBuilderBase& builder, AddressOf address_of, llvm::Value* begin, llvm::Value* end) const;
+  void Emit(llvm::IRBuilderBase& builder, AddressOf address_of, llvm::Value* begin,
+            llvm::Value* end) const;
 
  private:
-  explicit Kernel(Instruction& op) : op_(&op), root_(op.Is(Opcode::kFusion) ? op.callee()->root() : &op) {}
+  explicit Kernel(Instruction& op)
+      : op_(&op), root_(op.Is(Opcode::kFusion) ? op.callee()->root() : &op) {}
   void PlanLoops();
-  void EmitLoops(codegen::ElementEmitter& emitter, absl::Span<const codegen::ArrayRef> results, llvm::Value* begin, llvm::Value* end) const;
-  void EmitScatter(codegen::ElementEmitter& emitter, absl::Span<const codegen::ArrayRef> results) const;
-  void EmitSelectAndScatter(codegen::ElementEmitter& emitter, const codegen::ArrayRef& result) const;
+  void EmitLoops(codegen::ElementEmitter& emitter, absl::Span<const codegen::ArrayRef> results,
+                 llvm::Value* begin, llvm::Value* end) const;
+  void EmitScatter(codegen::ElementEmitter& emitter,
+                   absl::Span<const codegen::ArrayRef> results) const;
+  void EmitSelectAndScatter(codegen::ElementEmitter& emitter,
+                            const codegen::ArrayRef& result) const;
 
   Instruction* op_;
   Instruction* root_;

@@ -1,4 +1,5 @@
-// Which ops run in the runtime's routines instead of generated loops, and the layouts that those need.
+// Which ops run in the runtime's routines instead of generated loops, and the layouts that those
+// need.
 #pragma once
 
 #include <optional>
@@ -9,13 +10,15 @@
 
 namespace hlov::cpu {
 
-// True for the dots and convolutions that are worth a call to oneDNN, whatever their layouts are now.
+// True for the dots and convolutions that are worth a call to oneDNN, whatever their layouts are
+// now.
 bool UsesOneDnn(const Instruction& op, const Options& options);
 
 // None if any layouts will do.
 std::optional<RequiredLayouts> LayoutsRequiredBy(const Instruction& op, const Options& options);
 
 // The routine that runs `op`, which may be an output fusion. None if it takes generated code.
-absl::StatusOr<std::optional<RoutineSpec>> RoutineFor(const Instruction& op, const Options& options);
+absl::StatusOr<std::optional<RoutineSpec>> RoutineFor(const Instruction& op,
+                                                      const Options& options);
 
 }  // namespace hlov::cpu

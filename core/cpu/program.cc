@@ -21,23 +21,31 @@ constexpr int kMaxInstructionsPerFunction = 2000;
 
 class ProgramEmitter {
  public:
-  ProgramEmitter(const Module& module, const BufferPlan& plan, const Options& options, int vector_lanes, llvm::Module& code)
-      : module_(module), dataflow_(module), options_(options), emit_options_{options.strict_float, vector_lanes},
-        code_(code), b_(code.getContext()) {
+  ProgramEmitter(const Module& module, const BufferPlan& plan, const Options& options,
+                 int vector_lanes, llvm::Module& code)
+      : module_(module),
+        dataflow_(module),
+        options_(options),
+        emit_options_{options.strict_float, vector_lanes},
+        code_(code),
+        b_(code.getContext()) {
     layout_.allocations = plan.allocations;
-    for (const BufferPlan::Slice& slice : plan.slices) slices_[{slice.instruction, slice.leaf}] = &slice;
+    for (const BufferPlan::Slice& slice : plan.slices)
+      slices_[{slice.instruction, slice.leaf}] = &slice;
   }
 
   absl::StatusOr<ExecutableLayout> Run() && {
     for (ValueId value = 0; value < dataflow_.value_count(); ++value) {
       const Position position = dataflow_.definition(value);
-      if (!slices_.contains({position.instruction->name, position.leaf})) return Invalid("the plan has no place for ", position.ToString());
+      if (!slices_.contains({position.instruction->name, position.leaf}))
+        return Invalid("the plan has no place for ", position.ToString());
       if (!position.instruction->Is(Opcode::kConstant)) continue;
       std::vector<std::byte> bytes(position.shape().byte_size());
       position.instruction->literals[position.leaf].ToMemory(position.shape(), bytes.data());
       layout_.constants.push_back({SliceOf(position)->allocation, std::move(bytes)});
     }
-    for (Instruction* parameter : module_.entry()->parameters()) AddPorts(parameter, layout_.arguments);
+    for (Instruction* parameter : module_.entry()->parameters())
+      AddPorts(parameter, layout_.arguments);
     AddPorts(module_.entry()->root(), layout_.results);
 
     llvm::Function* entry = EmitSequence([&] { EmitAll(module_.entry()->instructions()); });
@@ -74,7 +82,9 @@ class ProgramEmitter {
     Value*& base = frame_.bases[slice->allocation];
     if (!base) {
       llvm::IRBuilder<> at_entry(frame_.function->getEntryBlock().getTerminator());
-      base = at_entry.CreateLoad(b_.getPtrTy(), at_entry.CreateConstGEP1_64(b_.getPtrTy(), frame_.allocations, slice->allocation));
+      base = at_entry.CreateLoad(
+          b_.getPtrTy(),
+          at_entry.CreateConstGEP1_64(b_.getPtrTy(), frame_.allocations, slice->allocation));
     }
     return b_.CreateConstGEP1_64(b_.getInt8Ty(), base, slice->offset);
   }
@@ -82,11 +92,13 @@ class ProgramEmitter {
   BasicBlock* NewBlock() { return BasicBlock::Create(b_.getContext(), "", frame_.function); }
 
   // `emit` must end the function's last block.
-  llvm::Function* EmitFunction(llvm::Type* result, llvm::ArrayRef<llvm::Type*> parameters, unsigned allocations_parameter,
+  llvm::Function* EmitFunction(llvm::Type* result, llvm::ArrayRef<llvm::Type*> parameters,
+                               unsigned allocations_parameter,
                                absl::FunctionRef<void(llvm::Function&)> emit) {
     const llvm::IRBuilderBase::InsertPointGuard restore(b_);
-    llvm::Function* function = llvm::Function::Create(llvm::FunctionType::get(result, parameters, /*isVarArg=*/false),
-                                                      llvm::Function::InternalLinkage, "", code_);
+    llvm::Function* function =
+        llvm::Function::Create(llvm::FunctionType::get(result, parameters, /*isVarArg=*/false),
+                               llvm::Function::InternalLinkage, "", code_);
     function->setDoesNotThrow();
     function->addFnAttr("min-legal-vector-width", "512");
     function->addFnAttr("prefer-vector-width", "512");
@@ -120,7 +132,8 @@ class ProgramEmitter {
 
   void EmitAll(absl::Span<Instruction* const> ops) {
     const auto fill = [&] {
-      for (; !ops.empty() && emitted_here_ < kMaxInstructionsPerFunction; ops.remove_prefix(1)) EmitInstruction(*ops[0]);
+      for (; !ops.empty() && emitted_here_ < kMaxInstructionsPerFunction; ops.remove_prefix(1))
+        EmitInstruction(*ops[0]);
     };
     fill();
     while (!ops.empty()) {
@@ -152,12 +165,14 @@ class ProgramEmitter {
 
   void EmitConditional(const Instruction& op) {
     Value* selector = LoadScalar(op.operand(0));
-    if (IsPred(op.operand_shape(0).type())) selector = b_.CreateZExt(b_.CreateNot(selector), b_.getInt32Ty());
+    if (IsPred(op.operand_shape(0).type()))
+      selector = b_.CreateZExt(b_.CreateNot(selector), b_.getInt32Ty());
     BasicBlock* done = NewBlock();
     llvm::SwitchInst* choice = b_.CreateSwitch(selector, done);
     for (size_t i = 0; i < op.callees.size(); ++i) {
       BasicBlock* branch = NewBlock();
-      i + 1 == op.callees.size() ? choice->setDefaultDest(branch) : choice->addCase(b_.getInt32(i), branch);
+      i + 1 == op.callees.size() ? choice->setDefaultDest(branch)
+                                 : choice->addCase(b_.getInt32(i), branch);
       b_.SetInsertPoint(branch);
       EmitAll(op.callees[i]->instructions());
       b_.CreateBr(done);
@@ -167,18 +182,26 @@ class ProgramEmitter {
 
   // A SortComparator.
   llvm::Function* EmitComparator(const Instruction& sort) {
-    return EmitFunction(b_.getInt8Ty(), {b_.getPtrTy(), b_.getInt64Ty(), b_.getInt64Ty()}, 0, [&](llvm::Function& function) {
-      codegen::LoopNest nest(b_);
-      codegen::Elements arguments;
-      for (int i = 0; i < sort.operand_count(); ++i) {
-        const int64_t count = sort.operand_shape(i).element_count();
-        const codegen::ArrayRef array{b_.CreateLoad(b_.getPtrTy(), b_.CreateConstGEP1_64(b_.getPtrTy(), function.getArg(0), i)),
-                                      Shape::Array(sort.operand_shape(i).type(), {count})};
-        for (const unsigned side : {1, 2}) arguments.push_back(Load(nest, array, {{nest.Opaque(function.getArg(side), count - 1, 0)}}));
-      }
-      Value* less = codegen::ElementEmitter(nest, emit_options_).Apply(*sort.callee(), arguments)[0].value;
-      b_.CreateRet(b_.CreateZExt(less, b_.getInt8Ty()));
-    });
+    return EmitFunction(
+        b_.getInt8Ty(), {b_.getPtrTy(), b_.getInt64Ty(), b_.getInt64Ty()}, 0,
+        [&](llvm::Function& function) {
+          codegen::LoopNest nest(b_);
+          codegen::Elements arguments;
+          for (int i = 0; i < sort.operand_count(); ++i) {
+            const int64_t count = sort.operand_shape(i).element_count();
+            const codegen::ArrayRef array{
+                b_.CreateLoad(b_.getPtrTy(),
+                              b_.CreateConstGEP1_64(b_.getPtrTy(), function.getArg(0), i)),
+                Shape::Array(sort.operand_shape(i).type(), {count})};
+            for (const unsigned side : {1, 2})
+              arguments.push_back(
+                  Load(nest, array, {{nest.Opaque(function.getArg(side), count - 1, 0)}}));
+          }
+          Value* less = codegen::ElementEmitter(nest, emit_options_)
+                            .Apply(*sort.callee(), arguments)[0]
+                            .value;
+          b_.CreateRet(b_.CreateZExt(less, b_.getInt8Ty()));
+        });
   }
 
   void EmitRoutineCall(Instruction& op, RoutineSpec spec) {
@@ -186,15 +209,19 @@ class ProgramEmitter {
     InstructionList holders = op.operands;
     holders.push_back(&op);
     for (Instruction* holder : holders) {
-      for (int leaf = 0; leaf < holder->shape.leaf_count(); ++leaf) addresses.push_back(AddressOf({holder, leaf}));
+      for (int leaf = 0; leaf < holder->shape.leaf_count(); ++leaf)
+        addresses.push_back(AddressOf({holder, leaf}));
     }
     if (op.Is(Opcode::kSort)) {
       status_.Update(CheckApplied(*op.callee()));
       if (status_.ok()) addresses.push_back(EmitComparator(op));
     }
-    Value* table = codegen::LoopNest(b_).NewVariable(llvm::ArrayType::get(b_.getPtrTy(), addresses.size()));
-    for (size_t i = 0; i < addresses.size(); ++i) b_.CreateStore(addresses[i], b_.CreateConstGEP1_64(b_.getPtrTy(), table, i));
-    const auto call = code_.getOrInsertFunction("hlov_call_routine", b_.getInt32Ty(), b_.getPtrTy(), b_.getInt64Ty(), b_.getPtrTy());
+    Value* table =
+        codegen::LoopNest(b_).NewVariable(llvm::ArrayType::get(b_.getPtrTy(), addresses.size()));
+    for (size_t i = 0; i < addresses.size(); ++i)
+      b_.CreateStore(addresses[i], b_.CreateConstGEP1_64(b_.getPtrTy(), table, i));
+    const auto call = code_.getOrInsertFunction("hlov_call_routine", b_.getInt32Ty(), b_.getPtrTy(),
+                                                b_.getInt64Ty(), b_.getPtrTy());
     ReturnUnless(b_.CreateCall(call, {state(), b_.getInt64(layout_.routines.size()), table}));
     layout_.routines.push_back(std::move(spec));
   }
@@ -212,12 +239,15 @@ class ProgramEmitter {
       emitted_here_ += op.Is(Opcode::kFusion) ? op.callee()->size() : 1;
       return absl::OkStatus();
     }
-    llvm::Function* pieces = EmitFunction(b_.getVoidTy(), {b_.getPtrTy(), b_.getInt64Ty(), b_.getInt64Ty()}, 0, [&](llvm::Function& function) {
-      function.setName("kernel." + op.name);
-      kernel.Emit(b_, address_of, function.getArg(1), function.getArg(2));
-      b_.CreateRetVoid();
-    });
-    const auto call = code_.getOrInsertFunction("hlov_parallel_for", b_.getVoidTy(), b_.getPtrTy(), b_.getPtrTy(), b_.getPtrTy(), b_.getInt64Ty());
+    llvm::Function* pieces =
+        EmitFunction(b_.getVoidTy(), {b_.getPtrTy(), b_.getInt64Ty(), b_.getInt64Ty()}, 0,
+                     [&](llvm::Function& function) {
+                       function.setName("kernel." + op.name);
+                       kernel.Emit(b_, address_of, function.getArg(1), function.getArg(2));
+                       b_.CreateRetVoid();
+                     });
+    const auto call = code_.getOrInsertFunction("hlov_parallel_for", b_.getVoidTy(), b_.getPtrTy(),
+                                                b_.getPtrTy(), b_.getPtrTy(), b_.getInt64Ty());
     b_.CreateCall(call, {state(), pieces, frame_.allocations, b_.getInt64(kernel.pieces())});
     return absl::OkStatus();
   }
@@ -228,13 +258,16 @@ class ProgramEmitter {
     if (op.Is(Opcode::kCall)) return EmitAll(op.callee()->instructions());
     if (op.Is(Opcode::kSend) || op.Is(Opcode::kRecv)) {
       // As in the interpreter, what has yet to arrive and the context word read as zero.
-      for (int leaf = static_cast<int>(Forwarded(op).size()); leaf < op.shape.leaf_count(); ++leaf) {
-        b_.CreateMemSet(AddressOf({&op, leaf}), b_.getInt8(0), op.shape.leaf(leaf).byte_size(), llvm::Align(1));
+      for (int leaf = static_cast<int>(Forwarded(op).size()); leaf < op.shape.leaf_count();
+           ++leaf) {
+        b_.CreateMemSet(AddressOf({&op, leaf}), b_.getInt8(0), op.shape.leaf(leaf).byte_size(),
+                        llvm::Align(1));
       }
     }
     const bool effect = Family(op.opcode) == OpFamily::kEffect;
     const bool nothing_to_do = effect ? op.Is(Opcode::kRecv) || op.Is(Opcode::kSendDone)
-                                      : OnlyForwards(op) || op.Is(Opcode::kParameter) || op.Is(Opcode::kConstant) || op.shape.byte_size() == 0;
+                                      : OnlyForwards(op) || op.Is(Opcode::kParameter) ||
+                                            op.Is(Opcode::kConstant) || op.shape.byte_size() == 0;
     if (!nothing_to_do) status_.Update(EmitComputeOp(op));
   }
 
@@ -253,8 +286,9 @@ class ProgramEmitter {
 
 }  // namespace
 
-absl::StatusOr<ExecutableLayout> EmitProgram(const Module& module, const BufferPlan& plan, const Options& options,
-                                             int vector_lanes, llvm::Module& code) {
+absl::StatusOr<ExecutableLayout> EmitProgram(const Module& module, const BufferPlan& plan,
+                                             const Options& options, int vector_lanes,
+                                             llvm::Module& code) {
   HLOV_RETURN_IF_ERROR(VerifyRunnable(module));
   return ProgramEmitter(module, plan, options, vector_lanes, code).Run();
 }

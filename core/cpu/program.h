@@ -14,7 +14,8 @@ namespace hlov::cpu {
 // An EntryFunction.
 inline constexpr const char* kEntrySymbol = "hlov_entry";
 
-absl::StatusOr<ExecutableLayout> EmitProgram(const Module& module, const BufferPlan& plan, const Options& options,
-                                             int vector_lanes, llvm::Module& code);
+absl::StatusOr<ExecutableLayout> EmitProgram(const Module& module, const BufferPlan& plan,
+                                             const Options& options, int vector_lanes,
+                                             llvm::Module& code);
 
 }  // namespace hlov::cpu

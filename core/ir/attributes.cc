@@ -87,7 +87,8 @@ std::string Text(const Aliases& aliases) {
 // Attributes that say nothing about the values on one device.
 bool IsAnnotation(absl::string_view name) {
   return name == "metadata" || name == "sharding" || name == "frontend_attributes" ||
-         name == "statistics" || name == "origin" || name == "is_composite" || name == "parameter_replication";
+         name == "statistics" || name == "origin" || name == "is_composite" ||
+         name == "parameter_replication";
 }
 
 const absl::flat_hash_map<absl::string_view, AttributeValue>& Blanks() {
@@ -107,7 +108,9 @@ AttributeValue BlankAttribute(absl::string_view name) {
 }
 
 bool Attributes::AllKnown() const {
-  return absl::c_all_of(entries_, [](const Entry& entry) { return IsAnnotation(entry.name) || Blanks().contains(entry.name); });
+  return absl::c_all_of(entries_, [](const Entry& entry) {
+    return IsAnnotation(entry.name) || Blanks().contains(entry.name);
+  });
 }
 
 std::string AttributeText(const AttributeValue& value) {

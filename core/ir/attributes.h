@@ -63,8 +63,9 @@ struct Alias {
 using Aliases = std::vector<Alias>;
 
 // A string is the attribute's text as written, quotes included.
-using AttributeValue = std::variant<std::string, int64_t, bool, IntList, Window, Padding,
-                                    SliceBounds, ConvolutionRoles, Shape, std::vector<Shape>, Aliases>;
+using AttributeValue =
+    std::variant<std::string, int64_t, bool, IntList, Window, Padding, SliceBounds,
+                 ConvolutionRoles, Shape, std::vector<Shape>, Aliases>;
 
 template <typename T>
 struct AttributeKey {

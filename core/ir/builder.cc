@@ -35,11 +35,13 @@ Instruction* Builder::Parameter(const Shape& shape, std::string name) {
 }
 
 Instruction* Builder::Constant(const Literal& value) {
-  return computation_->Add({.opcode = Opcode::kConstant, .shape = value.shape(), .literals = {value}});
+  return computation_->Add(
+      {.opcode = Opcode::kConstant, .shape = value.shape(), .literals = {value}});
 }
 
 Instruction* Builder::Element(Instruction* tuple, int64_t index) {
-  if (tuple->Is(Opcode::kTuple) && tuple->control_predecessors.empty() && index >= 0 && index < tuple->operand_count()) {
+  if (tuple->Is(Opcode::kTuple) && tuple->control_predecessors.empty() && index >= 0 &&
+      index < tuple->operand_count()) {
     return tuple->operand(index);
   }
   return Op(Opcode::kGetTupleElement, {tuple}, {{attr::kIndex, index}});

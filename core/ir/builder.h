@@ -23,7 +23,9 @@ class Builder {
   // Takes the next parameter number.
   Instruction* Parameter(const Shape& shape, std::string name = "");
   Instruction* Constant(const Literal& value);
-  Instruction* Scalar(ElementType type, double value) { return Constant(Literal::OfNumber(type, value)); }
+  Instruction* Scalar(ElementType type, double value) {
+    return Constant(Literal::OfNumber(type, value));
+  }
   Instruction* Tuple(InstructionList elements) { return Op(Opcode::kTuple, std::move(elements)); }
   // Takes the operand of a tuple instruction directly.
   Instruction* Element(Instruction* tuple, int64_t index);

@@ -11,7 +11,8 @@ struct BufferView {
   std::byte* data = nullptr;
 };
 
-// The world outside a running module. The interpreters and compiled code reach it only through this.
+// The world outside a running module. The interpreters and compiled code reach it only through
+// this.
 class Host {
  public:
   virtual ~Host() = default;

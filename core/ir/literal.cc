@@ -26,7 +26,8 @@ double DecodeNarrowFloat(const TypeInfo& format, uint64_t bits) {
 }
 
 uint64_t EncodeNarrowFloat(const TypeInfo& format, long double value) {
-  const uint64_t sign = uint64_t{std::signbit(value)} << (format.exponent_bits + format.mantissa_bits);
+  const uint64_t sign = uint64_t{std::signbit(value)}
+                        << (format.exponent_bits + format.mantissa_bits);
   const uint64_t infinity = ((uint64_t{1} << format.exponent_bits) - 1) << format.mantissa_bits;
   if (std::isnan(value)) return sign | infinity | uint64_t{1} << (format.mantissa_bits - 1);
   if (std::isinf(value)) return sign | infinity;

@@ -215,7 +215,8 @@ Computation* Module::CloneComputation(const Computation& original) {
 bool Module::RemoveUnusedComputations() {
   const std::vector<Computation*> order = PostOrder();
   const absl::flat_hash_set<const Computation*> used(order.begin(), order.end());
-  return std::erase_if(computations_, [&](const auto& each) { return !used.contains(each.get()); }) > 0;
+  return std::erase_if(computations_,
+                       [&](const auto& each) { return !used.contains(each.get()); }) > 0;
 }
 
 std::string Module::NewName(absl::string_view base) {

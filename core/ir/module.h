@@ -30,7 +30,8 @@ struct Instruction {
   Shape shape;
   InstructionList operands;
   Attributes attributes;
-  // while: condition, body. conditional: the branches, true first. select-and-scatter: in that order.
+  // while: condition, body. conditional: the branches, true first. select-and-scatter: in that
+  // order.
   std::vector<Computation*> callees;
   // Unique in its computation.
   std::string name;

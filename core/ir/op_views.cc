@@ -22,7 +22,8 @@ Comparison::Comparison(const Instruction& compare)
 
 DotDimensions::DotDimensions(const Instruction& dot)
     : lhs(DotSide(dot.operand_shape(0), dot[attr::kLhsBatchDims], dot[attr::kLhsContractingDims])),
-      rhs(DotSide(dot.operand_shape(1), dot[attr::kRhsBatchDims], dot[attr::kRhsContractingDims])) {}
+      rhs(DotSide(dot.operand_shape(1), dot[attr::kRhsBatchDims], dot[attr::kRhsContractingDims])) {
+}
 
 IndexedWindows::IndexedWindows(const Instruction& op)
     : operand(op.operand_shape(0)), index_vector_dimension(op[attr::kIndexVectorDim]) {
@@ -98,13 +99,17 @@ std::optional<int64_t> AnnotatedTripCount(const Instruction& loop) {
 }
 
 bool IsTopKCall(const Instruction& op) {
-  if (!op.Is(Opcode::kCustomCall) || CustomCallTarget(op) != "TopK" || op.operand_count() != 1 || op.shape.element_size() != 2) return false;
+  if (!op.Is(Opcode::kCustomCall) || CustomCallTarget(op) != "TopK" || op.operand_count() != 1 ||
+      op.shape.element_size() != 2)
+    return false;
   const Shape& input = op.operand_shape(0);
   const Shape& values = op.shape.element(0);
-  if (input.type() != ElementType::kF32 || input.rank() == 0 || values.rank() != input.rank()) return false;
+  if (input.type() != ElementType::kF32 || input.rank() == 0 || values.rank() != input.rank())
+    return false;
   IntList sizes = input.dimensions();
   sizes.back() = std::min(sizes.back(), values.dimensions().back());
-  return op.shape.Compatible(Shape::Tuple({Shape::Array(input.type(), sizes), Shape::Array(ElementType::kS32, sizes)}));
+  return op.shape.Compatible(
+      Shape::Tuple({Shape::Array(input.type(), sizes), Shape::Array(ElementType::kS32, sizes)}));
 }
 
 Shape OutfeedShape(const Instruction& outfeed) {

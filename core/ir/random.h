@@ -1,22 +1,34 @@
 #pragma once
 
+#include <absl/types/span.h>
+
+#include <bit>
 #include <cstdint>
 #include <iterator>
+#include <optional>
 #include <random>
 #include <utility>
 
 namespace hlov {
 
-// Seeded choices that come out the same everywhere, which the standard distributions do not promise.
+// Seeded choices that come out the same everywhere, which the standard distributions do not
+// promise.
 class Random {
  public:
   explicit Random(uint64_t seed) : engine_(seed) {}
+  // Reads each choice from as few bytes as it needs, so that a fuzzer can steer one at a time. The
+  // bytes must outlive this object. Past their end come zeros, which pick the first or least
+  // option.
+  explicit Random(absl::Span<const uint8_t> tape) : tape_(tape) {}
 
-  uint64_t Bits() { return engine_(); }
-  int64_t Below(int64_t limit) { return static_cast<int64_t>(Bits() % static_cast<uint64_t>(limit)); }
+  uint64_t Bits() { return Draw(64); }
+  int64_t Below(int64_t limit) {
+    const auto options = static_cast<uint64_t>(limit);
+    return static_cast<int64_t>(Draw(std::bit_width(options - 1)) % options);
+  }
   // Both ends are included.
   int64_t Between(int64_t low, int64_t high) { return low + Below(high - low + 1); }
-  bool OneIn(int64_t count) { return Below(count) == 0; }
+  bool OneIn(int64_t count) { return Below(count) == count - 1; }
   // From [0, 1).
   double Fraction() { return static_cast<double>(Bits() >> 11) * 0x1p-53; }
 
@@ -34,7 +46,17 @@ class Random {
   }
 
  private:
+  uint64_t Draw(uint64_t bits) {
+    if (!tape_) return engine_();
+    uint64_t value = 0;
+    for (uint64_t shift = 0; shift < bits && !tape_->empty(); shift += 8, tape_->remove_prefix(1)) {
+      value |= uint64_t{tape_->front()} << shift;
+    }
+    return value;
+  }
+
   std::mt19937_64 engine_;
+  std::optional<absl::Span<const uint8_t>> tape_;
 };
 
 }  // namespace hlov

@@ -46,7 +46,8 @@ Shape ArraysOf(absl::Span<const ElementType> types, IntSpan dimensions) {
   return arrays.size() == 1 ? arrays[0] : Shape::Tuple(std::move(arrays));
 }
 
-absl::StatusOr<std::vector<ElementType>> ParallelOperands(const Instruction& op, int first, int count) {
+absl::StatusOr<std::vector<ElementType>> ParallelOperands(const Instruction& op, int first,
+                                                          int count) {
   HLOV_REQUIRE(count > 0, "it has too few operands");
   std::vector<ElementType> types;
   for (int i = first; i < first + count; ++i) {
@@ -99,13 +100,15 @@ absl::StatusOr<Shape> Elementwise(const Instruction& op) {
     case Opcode::kIsFinite: return shape.WithType(ElementType::kPred);
     case Opcode::kComplex:
       HLOV_REQUIRE(!IsNarrowFloat(shape.type()), "the parts must be f32 or f64");
-      return shape.WithType(shape.type() == ElementType::kF32 ? ElementType::kC64 : ElementType::kC128);
+      return shape.WithType(shape.type() == ElementType::kF32 ? ElementType::kC64
+                                                              : ElementType::kC128);
     case Opcode::kConvert:
       HLOV_REQUIRE(op.shape.is_array(), "the result must be an array");
       return shape.WithType(op.shape.type());
     case Opcode::kReducePrecision:
-      HLOV_REQUIRE(op[attr::kExponentBits] >= 1 && op.attributes.GetOr(attr::kMantissaBits, -1) >= 0,
-                   "it needs exponent_bits of 1 or more and mantissa_bits of 0 or more");
+      HLOV_REQUIRE(
+          op[attr::kExponentBits] >= 1 && op.attributes.GetOr(attr::kMantissaBits, -1) >= 0,
+          "it needs exponent_bits of 1 or more and mantissa_bits of 0 or more");
       return shape;
     default: return shape;
   }
@@ -176,7 +179,8 @@ absl::StatusOr<Shape> Control(const Instruction& op) {
   if (op.Is(Opcode::kConditional)) return Conditional(op);
   if (op.Is(Opcode::kWhile)) {
     const Shape& state = op.operand_shape(0);
-    HLOV_RETURN_IF_ERROR(CheckSignature(*op.condition(), {state}, Shape::Scalar(ElementType::kPred)));
+    HLOV_RETURN_IF_ERROR(
+        CheckSignature(*op.condition(), {state}, Shape::Scalar(ElementType::kPred)));
     HLOV_RETURN_IF_ERROR(CheckSignature(*op.body(), {state}, state));
     return state;
   }
@@ -196,7 +200,8 @@ absl::StatusOr<Shape> Effect(const Instruction& op) {
     case Opcode::kInfeed:
     case Opcode::kRecv:
       HLOV_RETURN_IF_ERROR(CheckToken(op, 0));
-      HLOV_REQUIRE(op.shape.element_size() > 0, "the result must be a tuple that starts with the data");
+      HLOV_REQUIRE(op.shape.element_size() > 0,
+                   "the result must be a tuple that starts with the data");
       return op.Is(Opcode::kRecv) ? in_flight(op.shape.element(0))
                                   : Shape::Tuple({op.shape.element(0), Shape::Token()});
     case Opcode::kOutfeed:

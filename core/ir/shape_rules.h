@@ -5,8 +5,8 @@
 #include "hlov/core/ir/module.h"
 
 // Returns an error made of the remaining arguments unless `condition` holds.
-#define HLOV_REQUIRE(condition, ...)                     \
-  do {                                                   \
+#define HLOV_REQUIRE(condition, ...)                       \
+  do {                                                     \
     if (!(condition)) return ::hlov::Invalid(__VA_ARGS__); \
   } while (false)
 
@@ -27,7 +27,8 @@ absl::Status CheckCombiner(const Computation& callee, absl::Span<const ElementTy
 // One array of these dimensions for each type: a tuple if there are several.
 Shape ArraysOf(absl::Span<const ElementType> types, IntSpan dimensions);
 // The types of `count` operands from `first` on, which must have equal dimensions.
-absl::StatusOr<std::vector<ElementType>> ParallelOperands(const Instruction& op, int first, int count);
+absl::StatusOr<std::vector<ElementType>> ParallelOperands(const Instruction& op, int first,
+                                                          int count);
 // Narrows a size that was computed without overflow. One out of range stays out of range.
 int64_t Saturate(__int128 size);
 

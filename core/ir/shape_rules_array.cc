@@ -19,7 +19,9 @@ absl::StatusOr<IntList> WindowPositions(const Window& window, IntSpan base) {
     const WindowDimension& w = window[i];
     HLOV_REQUIRE(w.size >= 0 && w.stride > 0 && w.base_dilation > 0 && w.window_dilation > 0,
                  "window strides and dilations must be positive, and sizes not negative");
-    const auto dilated = [](__int128 size, int64_t by) { return size == 0 ? 0 : (size - 1) * by + 1; };
+    const auto dilated = [](__int128 size, int64_t by) {
+      return size == 0 ? 0 : (size - 1) * by + 1;
+    };
     const __int128 padded = dilated(base[i], w.base_dilation) + w.pad_low + w.pad_high;
     const __int128 span = dilated(w.size, w.window_dilation);
     HLOV_REQUIRE(padded <= kMaxElements, "the dilated operand is too large");
@@ -29,7 +31,8 @@ absl::StatusOr<IntList> WindowPositions(const Window& window, IntSpan base) {
 }
 
 absl::StatusOr<Shape> BitcastConvert(const Instruction& op) {
-  HLOV_REQUIRE(op.shape.is_array() && !IsPred(op.shape.type()), "the result must be an array of numbers");
+  HLOV_REQUIRE(op.shape.is_array() && !IsPred(op.shape.type()),
+               "the result must be an array of numbers");
   const int from = ByteWidth(op.operand_shape(0).type());
   const int to = ByteWidth(op.shape.type());
   IntList sizes = op.operand_shape(0).dimensions();
@@ -46,8 +49,9 @@ absl::StatusOr<Shape> BitcastConvert(const Instruction& op) {
 absl::StatusOr<Shape> Convolution(const Instruction& op) {
   const ConvolutionRoles& roles = op[attr::kDimLabels];
   const int64_t rank = std::ssize(roles.output);
-  HLOV_REQUIRE(rank >= 2 && op.operand_shape(0).rank() == rank && op.operand_shape(1).rank() == rank &&
-                   std::ssize(roles.input) == rank && std::ssize(roles.kernel) == rank,
+  HLOV_REQUIRE(rank >= 2 && op.operand_shape(0).rank() == rank &&
+                   op.operand_shape(1).rank() == rank && std::ssize(roles.input) == rank &&
+                   std::ssize(roles.kernel) == rank,
                "dim_labels must name every dimension of both operands");
   const IntList input = Pick(op.operand_shape(0).dimensions(), roles.input);
   const IntList kernel = Pick(op.operand_shape(1).dimensions(), roles.kernel);
@@ -60,7 +64,8 @@ absl::StatusOr<Shape> Convolution(const Instruction& op) {
   HLOV_REQUIRE(input[0] % batch_groups == 0 && kernel[0] % (feature_groups * batch_groups) == 0,
                "the group counts must divide the batch and the output features");
   const Window& window = op[attr::kWindow];
-  HLOV_ASSIGN_OR_RETURN(const IntList positions, WindowPositions(window, IntSpan(input).subspan(2)));
+  HLOV_ASSIGN_OR_RETURN(const IntList positions,
+                        WindowPositions(window, IntSpan(input).subspan(2)));
   for (size_t i = 0; i < window.size(); ++i) {
     HLOV_REQUIRE(window[i].size == kernel[i + 2], "the window and the kernel differ in size");
   }
@@ -72,9 +77,12 @@ absl::StatusOr<Shape> Dot(const Instruction& op) {
   const auto [lhs, rhs] = DotDimensions(op);
   const IntList& left = op.operand_shape(0).dimensions();
   const IntList& right = op.operand_shape(1).dimensions();
-  HLOV_RETURN_IF_ERROR(CheckDimensions("the left side", Concat(lhs.batch, lhs.contracting), std::ssize(left)));
-  HLOV_RETURN_IF_ERROR(CheckDimensions("the right side", Concat(rhs.batch, rhs.contracting), std::ssize(right)));
-  HLOV_REQUIRE(Pick(left, lhs.batch) == Pick(right, rhs.batch), "the batch dimensions differ in size");
+  HLOV_RETURN_IF_ERROR(
+      CheckDimensions("the left side", Concat(lhs.batch, lhs.contracting), std::ssize(left)));
+  HLOV_RETURN_IF_ERROR(
+      CheckDimensions("the right side", Concat(rhs.batch, rhs.contracting), std::ssize(right)));
+  HLOV_REQUIRE(Pick(left, lhs.batch) == Pick(right, rhs.batch),
+               "the batch dimensions differ in size");
   HLOV_REQUIRE(Pick(left, lhs.contracting) == Pick(right, rhs.contracting),
                "the contracting dimensions differ in size");
   return Shape::Array(ProductType(op),
@@ -92,18 +100,21 @@ absl::StatusOr<Shape> Fft(const Instruction& op) {
                "fft_length must give the sizes of the last dimensions");
   HLOV_REQUIRE(IsComplex(operand.type()) == (kind != "RFFT") && !IsNarrowFloat(operand.type()),
                kind, " cannot take ", Name(operand.type()));
-  const IntList whole = Concat(IntSpan(operand.dimensions()).first(operand.rank() - lengths.size()), lengths);
+  const IntList whole =
+      Concat(IntSpan(operand.dimensions()).first(operand.rank() - lengths.size()), lengths);
   IntList half = whole;
   half.back() = whole.back() == 0 ? 0 : whole.back() / 2 + 1;
   HLOV_REQUIRE(operand.dimensions() == (kind == "IRFFT" ? half : whole),
                "fft_length does not match the operand");
   if (kind == "IRFFT") return Shape::Array(ComponentType(operand.type()), whole);
   if (kind != "RFFT") return operand;
-  return Shape::Array(operand.type() == ElementType::kF32 ? ElementType::kC64 : ElementType::kC128, half);
+  return Shape::Array(operand.type() == ElementType::kF32 ? ElementType::kC64 : ElementType::kC128,
+                      half);
 }
 
 absl::StatusOr<Shape> Map(const Instruction& op) {
-  HLOV_ASSIGN_OR_RETURN(const std::vector<ElementType> types, ParallelOperands(op, 0, op.operand_count()));
+  HLOV_ASSIGN_OR_RETURN(const std::vector<ElementType> types,
+                        ParallelOperands(op, 0, op.operand_count()));
   const Shape& result = op.callee()->root()->shape;
   HLOV_REQUIRE(result.is_scalar(), op.callee()->name(), " must return a scalar");
   HLOV_RETURN_IF_ERROR(CheckSignature(*op.callee(), ArraysOf(types, {}).leaves(), result));
@@ -121,29 +132,36 @@ absl::StatusOr<Shape> Reduction(const Instruction& op) {
   HLOV_RETURN_IF_ERROR(CheckCombiner(*op.callee(), types));
   const Shape& operand = op.operand_shape(0);
   if (op.Is(Opcode::kReduceWindow)) {
-    HLOV_ASSIGN_OR_RETURN(const IntList positions, WindowPositions(op[attr::kWindow], operand.dimensions()));
+    HLOV_ASSIGN_OR_RETURN(const IntList positions,
+                          WindowPositions(op[attr::kWindow], operand.dimensions()));
     return ArraysOf(types, positions);
   }
   HLOV_RETURN_IF_ERROR(CheckDimensions("dimensions", op[attr::kDimensions], operand.rank()));
-  return ArraysOf(types, Pick(operand.dimensions(), OtherDimensions(operand.rank(), op[attr::kDimensions])));
+  return ArraysOf(
+      types, Pick(operand.dimensions(), OtherDimensions(operand.rank(), op[attr::kDimensions])));
 }
 
 absl::StatusOr<Shape> SelectAndScatter(const Instruction& op) {
   const Shape& operand = op.operand_shape(0);
   const Shape scalar = Shape::Scalar(operand.type());
-  HLOV_ASSIGN_OR_RETURN(const IntList positions, WindowPositions(op[attr::kWindow], operand.dimensions()));
+  HLOV_ASSIGN_OR_RETURN(const IntList positions,
+                        WindowPositions(op[attr::kWindow], operand.dimensions()));
   HLOV_REQUIRE(op.operand_shape(1).Compatible(Shape::Array(operand.type(), positions)),
                "the source needs one element for each window");
-  HLOV_REQUIRE(op.operand_shape(2).Compatible(scalar), "the initial value must be ", scalar.ToString());
-  HLOV_RETURN_IF_ERROR(CheckSignature(*op.callees[0], {scalar, scalar}, Shape::Scalar(ElementType::kPred)));
+  HLOV_REQUIRE(op.operand_shape(2).Compatible(scalar), "the initial value must be ",
+               scalar.ToString());
+  HLOV_RETURN_IF_ERROR(
+      CheckSignature(*op.callees[0], {scalar, scalar}, Shape::Scalar(ElementType::kPred)));
   HLOV_RETURN_IF_ERROR(CheckCombiner(*op.callees[1], {operand.type()}));
   return operand;
 }
 
 absl::StatusOr<Shape> Sort(const Instruction& op) {
-  HLOV_ASSIGN_OR_RETURN(const std::vector<ElementType> types, ParallelOperands(op, 0, op.operand_count()));
+  HLOV_ASSIGN_OR_RETURN(const std::vector<ElementType> types,
+                        ParallelOperands(op, 0, op.operand_count()));
   HLOV_REQUIRE(op[attr::kDimensions].size() == 1, "it needs exactly one dimension");
-  HLOV_RETURN_IF_ERROR(CheckDimensions("dimensions", op[attr::kDimensions], op.operand_shape(0).rank()));
+  HLOV_RETURN_IF_ERROR(
+      CheckDimensions("dimensions", op[attr::kDimensions], op.operand_shape(0).rank()));
   std::vector<Shape> parameters;
   for (const ElementType type : types) parameters.insert(parameters.end(), 2, Shape::Scalar(type));
   HLOV_RETURN_IF_ERROR(CheckSignature(*op.callee(), parameters, Shape::Scalar(ElementType::kPred)));
@@ -165,7 +183,8 @@ absl::StatusOr<Shape> Array(const Instruction& op) {
   switch (op.opcode) {
     case Opcode::kBitcast:
       HLOV_REQUIRE(op.shape.is_array() && op.shape.byte_size() == op.operand_shape(0).byte_size(),
-                   "the result must have the ", op.operand_shape(0).byte_size(), " bytes of the operand");
+                   "the result must have the ", op.operand_shape(0).byte_size(),
+                   " bytes of the operand");
       HLOV_REQUIRE(!IsPred(op.shape.type()) || IsPred(op.operand_shape(0).type()),
                    "only a pred has the bytes of a pred");
       return op.shape;
@@ -175,7 +194,8 @@ absl::StatusOr<Shape> Array(const Instruction& op) {
     case Opcode::kFft: return Fft(op);
     case Opcode::kIota:
       HLOV_REQUIRE(op.shape.is_array(), "the result must be an array");
-      HLOV_RETURN_IF_ERROR(CheckDimensions("iota_dimension", {op[attr::kIotaDimension]}, op.shape.rank()));
+      HLOV_RETURN_IF_ERROR(
+          CheckDimensions("iota_dimension", {op[attr::kIotaDimension]}, op.shape.rank()));
       return op.shape;
     case Opcode::kMap: return Map(op);
     case Opcode::kReduce:

@@ -10,8 +10,8 @@ absl::StatusOr<Shape> Broadcast(const Instruction& op) {
   const IntList& dimensions = op[attr::kDimensions];
   HLOV_REQUIRE(op.shape.is_array(), "the result must be an array");
   HLOV_RETURN_IF_ERROR(CheckDimensions("dimensions", dimensions, op.shape.rank()));
-  HLOV_REQUIRE(Pick(op.shape.dimensions(), dimensions) == operand.dimensions(), "dimensions=",
-               AttributeText(dimensions), " of the result do not have the sizes of ",
+  HLOV_REQUIRE(Pick(op.shape.dimensions(), dimensions) == operand.dimensions(),
+               "dimensions=", AttributeText(dimensions), " of the result do not have the sizes of ",
                operand.ToStringWithoutLayouts());
   return op.shape.WithType(operand.type());
 }
@@ -34,10 +34,11 @@ absl::StatusOr<Shape> Concatenate(const Instruction& op) {
 }
 
 absl::Status CheckWindowFits(IntSpan sizes, const Shape& operand) {
-  HLOV_REQUIRE(absl::c_equal(sizes, operand.dimensions(),
-                             [](int64_t size, int64_t limit) { return size >= 0 && size <= limit; }),
-               "a window of ", AttributeText(Concat(sizes, {})), " does not fit in ",
-               operand.ToStringWithoutLayouts());
+  HLOV_REQUIRE(
+      absl::c_equal(sizes, operand.dimensions(),
+                    [](int64_t size, int64_t limit) { return size >= 0 && size <= limit; }),
+      "a window of ", AttributeText(Concat(sizes, {})), " does not fit in ",
+      operand.ToStringWithoutLayouts());
   return absl::OkStatus();
 }
 
@@ -91,7 +92,8 @@ absl::Status CheckWindowDimensions(const Instruction& op, const Shape& indices, 
   HLOV_REQUIRE(IsInteger(indices.type()), "the indices must be integers");
   HLOV_REQUIRE(vector >= 0 && vector <= indices.rank(), "it needs an index_vector_dim of at most ",
                indices.rank());
-  HLOV_RETURN_IF_ERROR(CheckDimensions("the list of collapsed and batching dimensions", dropped, rank));
+  HLOV_RETURN_IF_ERROR(
+      CheckDimensions("the list of collapsed and batching dimensions", dropped, rank));
   HLOV_REQUIRE(std::ssize(window) + std::ssize(dropped) == rank,
                "window, collapsed and batching dimensions must add up to the operand's rank");
   HLOV_REQUIRE(absl::c_is_sorted(window), "the window dimensions must ascend");
@@ -101,8 +103,9 @@ absl::Status CheckWindowDimensions(const Instruction& op, const Shape& indices, 
 
 // The dimensions of the windowed array.
 absl::StatusOr<IntList> WindowedSizes(const IndexedWindows& w) {
-  const int64_t vector_size =
-      w.index_vector_dimension < w.indices.rank() ? w.indices.dimension(w.index_vector_dimension) : 1;
+  const int64_t vector_size = w.index_vector_dimension < w.indices.rank()
+                                  ? w.indices.dimension(w.index_vector_dimension)
+                                  : 1;
   HLOV_REQUIRE(std::ssize(w.started) == vector_size, "each start vector has ", vector_size,
                " entries, but ", w.started.size(), " are mapped to the operand");
   HLOV_RETURN_IF_ERROR(CheckDimensions("the list of started and batching dimensions",
@@ -114,8 +117,10 @@ absl::StatusOr<IntList> WindowedSizes(const IndexedWindows& w) {
                        Pick(w.indices.dimensions(), w.indices_batching),
                "the batching dimensions of the operand and the indices do not match");
   IntList sizes(w.window.size() + w.batch.size());
-  for (size_t i = 0; i < w.window.size(); ++i) sizes[w.window[i]] = w.window_sizes[w.operand_window[i]];
-  for (size_t i = 0; i < w.batch.size(); ++i) sizes[w.batch[i]] = w.indices.dimension(w.indices_batch[i]);
+  for (size_t i = 0; i < w.window.size(); ++i)
+    sizes[w.window[i]] = w.window_sizes[w.operand_window[i]];
+  for (size_t i = 0; i < w.batch.size(); ++i)
+    sizes[w.batch[i]] = w.indices.dimension(w.indices_batch[i]);
   return sizes;
 }
 
@@ -123,7 +128,8 @@ absl::StatusOr<IntList> WindowedSizes(const IndexedWindows& w) {
 
 absl::StatusOr<Shape> Gather(const Instruction& op) {
   const IntList dropped = Concat(op[attr::kCollapsedSliceDims], op[attr::kOperandBatchingDims]);
-  HLOV_RETURN_IF_ERROR(CheckWindowDimensions(op, op.operand_shape(1), op[attr::kOffsetDims], dropped));
+  HLOV_RETURN_IF_ERROR(
+      CheckWindowDimensions(op, op.operand_shape(1), op[attr::kOffsetDims], dropped));
   const IndexedWindows windows(op);
   HLOV_RETURN_IF_ERROR(CheckWindowFits(windows.window_sizes, windows.operand));
   HLOV_ASSIGN_OR_RETURN(const IntList sizes, WindowedSizes(windows));
@@ -144,13 +150,14 @@ absl::StatusOr<Shape> Scatter(const Instruction& op) {
   HLOV_RETURN_IF_ERROR(CheckCombiner(*op.callee(), types));
   const Shape& updates = op.operands.back()->shape;
   const IntList& window = op[attr::kUpdateWindowDims];
-  HLOV_RETURN_IF_ERROR(CheckWindowDimensions(
-      op, op.operand_shape(count), window,
-      Concat(op[attr::kInsertedWindowDims], op[attr::kInputBatchingDims])));
+  HLOV_RETURN_IF_ERROR(
+      CheckWindowDimensions(op, op.operand_shape(count), window,
+                            Concat(op[attr::kInsertedWindowDims], op[attr::kInputBatchingDims])));
   HLOV_RETURN_IF_ERROR(CheckDimensions("update_window_dims", window, updates.rank()));
   const IndexedWindows windows(op);
   HLOV_ASSIGN_OR_RETURN(const IntList sizes, WindowedSizes(windows));
-  HLOV_REQUIRE(sizes == updates.dimensions(), "the updates must have dimensions ", AttributeText(sizes));
+  HLOV_REQUIRE(sizes == updates.dimensions(), "the updates must have dimensions ",
+               AttributeText(sizes));
   for (const int64_t dimension : windows.operand_window) {
     HLOV_REQUIRE(windows.window_sizes[dimension] <= windows.operand.dimension(dimension),
                  "the update window is larger than the target in dimension ", dimension);
@@ -177,7 +184,8 @@ absl::StatusOr<Shape> Movement(const Instruction& op) {
     case Opcode::kPad: return Pad(op);
     case Opcode::kReshape:
       HLOV_REQUIRE(op.shape.is_array() && op.shape.element_count() == operand.element_count(),
-                   "the result must have the ", operand.element_count(), " elements of the operand");
+                   "the result must have the ", operand.element_count(),
+                   " elements of the operand");
       return op.shape.WithType(operand.type());
     case Opcode::kReverse:
       HLOV_RETURN_IF_ERROR(CheckDimensions("dimensions", dimensions, operand.rank()));

@@ -9,8 +9,8 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 
-#define HLOV_CHECK(condition)                                                            \
-  do {                                                                                   \
+#define HLOV_CHECK(condition)                                                             \
+  do {                                                                                    \
     if (!(condition)) ::hlov::FailCheck(__FILE_NAME__, __LINE__, "expected " #condition); \
   } while (false)
 
@@ -23,10 +23,9 @@
 
 #define HLOV_JOIN_EXPANDED(a, b) a##b
 #define HLOV_JOIN(a, b) HLOV_JOIN_EXPANDED(a, b)
-#define HLOV_ASSIGN_OR_RETURN(target, ...)                  \
-  auto HLOV_JOIN(hlov_result_, __LINE__) = (__VA_ARGS__);   \
-  if (!HLOV_JOIN(hlov_result_, __LINE__).ok())              \
-    return HLOV_JOIN(hlov_result_, __LINE__).status();      \
+#define HLOV_ASSIGN_OR_RETURN(target, ...)                                                        \
+  auto HLOV_JOIN(hlov_result_, __LINE__) = (__VA_ARGS__);                                         \
+  if (!HLOV_JOIN(hlov_result_, __LINE__).ok()) return HLOV_JOIN(hlov_result_, __LINE__).status(); \
   target = *std::move(HLOV_JOIN(hlov_result_, __LINE__))  // NOLINT(bugprone-macro-parentheses)
 
 namespace hlov {

@@ -13,6 +13,7 @@ namespace hlov {
 
 // The steps after which more must hold of a module, under XLA's names for them.
 inline constexpr absl::string_view kLayoutAssignmentStep = "layout-assignment";
+inline constexpr absl::string_view kFusionStep = "fusion";
 inline constexpr absl::string_view kCopyInsertionStep = "copy-insertion";
 inline constexpr absl::string_view kBufferAssignmentStep = "buffer-assignment";
 

@@ -30,8 +30,9 @@ absl::Status CheckAliases(const Aliases& aliases, const Shape& result,
     const auto input = inputs[alias.operand]->shape.AtPath(alias.operand_path);
     const std::string what = "the alias of output " + AttributeText(alias.output_path);
     HLOV_REQUIRE(output && input, what, " names a tuple element that does not exist");
-    HLOV_REQUIRE(absl::c_equal(output->first.leaves(), input->first.leaves(),
-                               [](const Shape& a, const Shape& b) { return a.byte_size() == b.byte_size(); }),
+    HLOV_REQUIRE(absl::c_equal(
+                     output->first.leaves(), input->first.leaves(),
+                     [](const Shape& a, const Shape& b) { return a.byte_size() == b.byte_size(); }),
                  what, " joins ", output->first.ToString(), " and ", input->first.ToString(),
                  ", which differ in size");
     for (int leaf = 0; leaf < output->first.leaf_count(); ++leaf) {
@@ -51,9 +52,9 @@ absl::Status CheckInstruction(const Instruction& op) {
     }
   }
   HLOV_REQUIRE(!op.shape.is_too_large(), "the result has more than 2^56 elements");
-  const bool plain = op.shape.is_plain() && absl::c_all_of(op.operands, [](const Instruction* each) {
-    return each->shape.is_plain();
-  });
+  const bool plain =
+      op.shape.is_plain() &&
+      absl::c_all_of(op.operands, [](const Instruction* each) { return each->shape.is_plain(); });
   // hlov has no typing rules for dynamic sizes and foreign types, and never runs them.
   if (!plain && Info(op.opcode).operand_kinds != kAnything) return absl::OkStatus();
   HLOV_ASSIGN_OR_RETURN(const Shape inferred, InferShape(op));
@@ -63,8 +64,8 @@ absl::Status CheckInstruction(const Instruction& op) {
 }
 
 absl::Status CheckComputation(const Computation& computation) {
-  HLOV_REQUIRE(computation.root() && computation.root()->parent == &computation,
-               computation.name(), " has no root");
+  HLOV_REQUIRE(computation.root() && computation.root()->parent == &computation, computation.name(),
+               " has no root");
   HLOV_REQUIRE(!absl::c_linear_search(computation.parameters(), nullptr),
                "the parameter numbers of ", computation.name(), " have a gap");
   absl::flat_hash_set<absl::string_view> names;
@@ -79,15 +80,18 @@ absl::Status CheckComputation(const Computation& computation) {
 absl::Status CheckHeader(const Module& module) {
   const Computation& entry = *module.entry();
   const EntryLayout layout = module.entry_layout();
-  HLOV_RETURN_IF_ERROR(Prefixed(shape_rules::CheckSignature(entry, layout.parameters, layout.result),
-                                "entry_computation_layout: "));
-  return Prefixed(CheckAliases(module.input_output_aliases, entry.root()->shape, entry.parameters()),
-                  "input_output_alias: ");
+  HLOV_RETURN_IF_ERROR(
+      Prefixed(shape_rules::CheckSignature(entry, layout.parameters, layout.result),
+               "entry_computation_layout: "));
+  return Prefixed(
+      CheckAliases(module.input_output_aliases, entry.root()->shape, entry.parameters()),
+      "input_output_alias: ");
 }
 
 absl::Status CheckSameLayout(const Shape& actual, const Shape& wanted, absl::string_view what) {
-  HLOV_REQUIRE(actual == wanted || absl::c_equal(actual.leaves(), wanted.leaves(), SameElementOrder),
-               what, " is ", actual.ToString(), ", but must be laid out as ", wanted.ToString());
+  HLOV_REQUIRE(
+      actual == wanted || absl::c_equal(actual.leaves(), wanted.leaves(), SameElementOrder), what,
+      " is ", actual.ToString(), ", but must be laid out as ", wanted.ToString());
   return absl::OkStatus();
 }
 
@@ -95,8 +99,9 @@ absl::Status CheckCalleeLayouts(const Instruction& op) {
   for (int64_t i = 0; i < std::ssize(op.callees); ++i) {
     const Computation& callee = *op.callees[i];
     for (const Instruction* parameter : callee.parameters()) {
-      HLOV_RETURN_IF_ERROR(CheckSameLayout(
-          parameter->shape, ArgumentFor(op, i, parameter->parameter_number)->shape, parameter->name));
+      HLOV_RETURN_IF_ERROR(CheckSameLayout(parameter->shape,
+                                           ArgumentFor(op, i, parameter->parameter_number)->shape,
+                                           parameter->name));
     }
     if (op.Is(Opcode::kWhile) && i == 0) continue;
     HLOV_RETURN_IF_ERROR(CheckSameLayout(callee.root()->shape, op.shape, callee.root()->name));
@@ -123,11 +128,12 @@ absl::Status CheckLayouts(const Instruction& op, bool fused) {
         HLOV_RETURN_IF_ERROR(CheckSameLayout(op.operand_shape(i), op.shape.leaf(i), "the target"));
       }
       return absl::OkStatus();
-    case Opcode::kOutfeed: return CheckSameLayout(op.operand_shape(0), OutfeedShape(op), "the data");
+    case Opcode::kOutfeed:
+      return CheckSameLayout(op.operand_shape(0), OutfeedShape(op), "the data");
     case Opcode::kCustomCall:
       for (int i = 0; i < op.operand_count(); ++i) {
-        HLOV_RETURN_IF_ERROR(
-            CheckSameLayout(op.operand_shape(i), CustomCallOperandShape(op, i), op.operand(i)->name));
+        HLOV_RETURN_IF_ERROR(CheckSameLayout(op.operand_shape(i), CustomCallOperandShape(op, i),
+                                             op.operand(i)->name));
       }
       return CheckSameLayout(op.shape, CustomCallResultShape(op), "the result");
     default: return absl::OkStatus();
@@ -154,7 +160,8 @@ absl::Status Verify(const Module& module) {
         extent.instructions += inner->second.instructions;
       }
     }
-    if (extent.depth > kMaxCallDepth) return OverLimit(file, "calls nest more than ", kMaxCallDepth, " deep");
+    if (extent.depth > kMaxCallDepth)
+      return OverLimit(file, "calls nest more than ", kMaxCallDepth, " deep");
     if (extent.instructions > kMaxExpandedInstructions) {
       return OverLimit(file, "with its calls inlined, ", computation->name(), " has more than ",
                        kMaxExpandedInstructions, " instructions");
@@ -190,7 +197,8 @@ absl::Status VerifyRunnable(const Module& module) {
   for (const Computation* computation : module.PostOrder()) {
     HLOV_RETURN_IF_ERROR(CheckEach(*computation, [](const Instruction& op) {
       if (op.Is(Opcode::kOpaque)) return Unsupported("hlov cannot run the op ", op.op_name());
-      if (!op.shape.is_plain()) return Unsupported("hlov cannot run the shape ", op.shape.ToString());
+      if (!op.shape.is_plain())
+        return Unsupported("hlov cannot run the shape ", op.shape.ToString());
       if (op.Is(Opcode::kConstant) && !op.has_value()) {
         return Unsupported("its value was elided; dump the module with --xla_dump_large_constants");
       }
@@ -200,7 +208,8 @@ absl::Status VerifyRunnable(const Module& module) {
   return absl::OkStatus();
 }
 
-absl::Status VerifyArguments(absl::Span<const Shape> parameters, absl::Span<const Literal> arguments) {
+absl::Status VerifyArguments(absl::Span<const Shape> parameters,
+                             absl::Span<const Literal> arguments) {
   const Shape all = Shape::Tuple({parameters.begin(), parameters.end()});
   HLOV_REQUIRE(all.leaves().size() == arguments.size(), "the module takes ", all.leaf_count(),
                " arrays, but is given ", arguments.size());
@@ -214,9 +223,10 @@ absl::Status VerifyArguments(absl::Span<const Shape> parameters, absl::Span<cons
 
 std::string Describe(const Instruction& instruction) {
   const std::string& file = instruction.parent->module().source_name;
-  const std::string place = instruction.line == 0 || file.empty()
-                                ? ""
-                                : absl::StrCat(file, ":", instruction.line, ":", instruction.column, ": ");
+  const std::string place =
+      instruction.line == 0 || file.empty()
+          ? ""
+          : absl::StrCat(file, ":", instruction.line, ":", instruction.column, ": ");
   return absl::StrCat(place, instruction.name, " (", instruction.op_name(), ")");
 }
 

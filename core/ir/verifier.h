@@ -16,7 +16,8 @@ absl::Status VerifyLayouts(const Module& module);
 absl::Status VerifyRunnable(const Module& module);
 
 // Checks that `arguments` are the leaves of the entry's parameters.
-absl::Status VerifyArguments(absl::Span<const Shape> parameters, absl::Span<const Literal> arguments);
+absl::Status VerifyArguments(absl::Span<const Shape> parameters,
+                             absl::Span<const Literal> arguments);
 
 // `file:line:column: name (opcode)`, or as much of that as is known.
 std::string Describe(const Instruction& instruction);

@@ -35,7 +35,8 @@ void Arena::Free(int64_t offset, int64_t size) {
     const int64_t begin = std::exchange(end, next->second);
     RemoveGap(begin);
   }
-  if (auto previous = gap_ends_.lower_bound(offset); previous != gap_ends_.begin() && (--previous)->second == offset) {
+  if (auto previous = gap_ends_.lower_bound(offset);
+      previous != gap_ends_.begin() && (--previous)->second == offset) {
     offset = previous->first;
     RemoveGap(offset);
   }

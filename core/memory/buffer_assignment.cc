@@ -23,19 +23,24 @@ struct Buffer {
 class Assigner {
  public:
   explicit Assigner(const Module& module)
-      : module_(module), dataflow_(module), aliasing_(module, dataflow_), live_(module, dataflow_),
+      : module_(module),
+        dataflow_(module),
+        aliasing_(module, dataflow_),
+        live_(module, dataflow_),
         buffers_(dataflow_.value_count()) {}
 
   absl::StatusOr<BufferPlan> Run() {
     DescribeBuffers();
-    for (int64_t time = 0; time < std::ssize(live_.instructions); ++time) ReuseOperands(*live_.instructions[time], time);
+    for (int64_t time = 0; time < std::ssize(live_.instructions); ++time)
+      ReuseOperands(*live_.instructions[time], time);
     BufferPlan plan;
     std::vector<Buffer*> temporaries;
     for (ValueId value = 0; value < dataflow_.value_count(); ++value) {
       if (aliasing_.BufferOf(value) != value) continue;
       Buffer& buffer = buffers_[value];
       if (buffer.home.size > kMaxRunBytes) {
-        return OverLimit(Describe(*dataflow_.definition(value).instruction), ": it takes more than ", kMaxRunBytes >> 30, " GiB");
+        return OverLimit(Describe(*dataflow_.definition(value).instruction),
+                         ": it takes more than ", kMaxRunBytes >> 30, " GiB");
       }
       if (buffer.home.kind == Allocation::Kind::kTemporary) {
         temporaries.push_back(&buffer);
@@ -48,8 +53,8 @@ class Assigner {
     for (ValueId value = 0; value < dataflow_.value_count(); ++value) {
       const Position position = dataflow_.definition(value);
       const Buffer& buffer = BufferOf(value);
-      plan.slices.push_back({position.instruction->name, position.leaf, buffer.allocation, buffer.offset,
-                             position.shape().byte_size()});
+      plan.slices.push_back({position.instruction->name, position.leaf, buffer.allocation,
+                             buffer.offset, position.shape().byte_size()});
     }
     return plan;
   }
@@ -84,14 +89,16 @@ class Assigner {
     for (int operand = 0; operand < op.operand_count(); ++operand) {
       for (int leaf = 0; leaf < op.operand_shape(operand).leaf_count(); ++leaf) {
         const ValueId value = dataflow_[{op.operand(operand), leaf}];
-        if (value != kNoValue && BufferOf(value).range.last == time && BufferOf(value).home.kind == Allocation::Kind::kTemporary) {
+        if (value != kNoValue && BufferOf(value).range.last == time &&
+            BufferOf(value).home.kind == Allocation::Kind::kTemporary) {
           dying[aliasing_.BufferOf(value)].push_back({operand, leaf});
         }
       }
     }
     // A target is in use as a result, even as one that nothing reads.
     for (const InPlaceUpdate& update : InPlaceUpdates(op)) {
-      if (const ValueId target = dataflow_[update.target.In(op)]; target != kNoValue) dying.erase(aliasing_.BufferOf(target));
+      if (const ValueId target = dataflow_[update.target.In(op)]; target != kNoValue)
+        dying.erase(aliasing_.BufferOf(target));
     }
     return dying;
   }
@@ -103,7 +110,8 @@ class Assigner {
       const ValueId result = dataflow_[{&op, leaf}];
       if (!dataflow_.Defines({&op, leaf}) || BufferOf(result).range.first != time) continue;
       const auto donor = absl::c_find_if(dying, [&](const auto& each) {
-        return buffers_[each.first].home.size == BufferOf(result).home.size && CanWriteOver(op, leaf, each.second);
+        return buffers_[each.first].home.size == BufferOf(result).home.size &&
+               CanWriteOver(op, leaf, each.second);
       });
       if (donor == dying.end()) continue;
       Buffer merged = BufferOf(result);
@@ -115,10 +123,15 @@ class Assigner {
   }
 
   static void Pack(std::vector<Buffer*> temporaries, BufferPlan& plan) {
-    const auto padded = [](const Buffer* buffer) { return CeilDiv(buffer->home.size, kBufferAlignment) * kBufferAlignment; };
+    const auto padded = [](const Buffer* buffer) {
+      return CeilDiv(buffer->home.size, kBufferAlignment) * kBufferAlignment;
+    };
     std::vector<Buffer*> by_end = temporaries;
-    absl::c_stable_sort(temporaries, [](const Buffer* a, const Buffer* b) { return a->range.first < b->range.first; });
-    absl::c_stable_sort(by_end, [](const Buffer* a, const Buffer* b) { return a->range.last < b->range.last; });
+    absl::c_stable_sort(temporaries, [](const Buffer* a, const Buffer* b) {
+      return a->range.first < b->range.first;
+    });
+    absl::c_stable_sort(
+        by_end, [](const Buffer* a, const Buffer* b) { return a->range.last < b->range.last; });
     Arena arena;
     auto next_to_end = by_end.begin();
     for (Buffer* buffer : temporaries) {

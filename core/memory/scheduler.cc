@@ -9,7 +9,9 @@ namespace {
 using Order = std::vector<Instruction*>;
 
 int64_t NewBytes(const Instruction& op) {
-  if (OnlyForwards(op) || op.Is(Opcode::kParameter) || op.Is(Opcode::kConstant) || op.Is(Opcode::kWhile)) return 0;
+  if (OnlyForwards(op) || op.Is(Opcode::kParameter) || op.Is(Opcode::kConstant) ||
+      op.Is(Opcode::kWhile))
+    return 0;
   return InPlaceUpdates(op).empty() ? op.shape.byte_size() : 0;
 }
 
@@ -23,7 +25,8 @@ double PeakBytes(const Computation& computation, const Order& order) {
     const int last = std::max(last_use[op.index], time);
     freed[last] += static_cast<double>(NewBytes(op));
     for (const Instruction* operand : op.operands) {
-      last_use[operand->index] = std::max(last_use[operand->index], NewBytes(op) == 0 ? last : time);
+      last_use[operand->index] =
+          std::max(last_use[operand->index], NewBytes(op) == 0 ? last : time);
     }
   }
   double live = 0;
@@ -35,7 +38,8 @@ double PeakBytes(const Computation& computation, const Order& order) {
   return peak;
 }
 
-// Computes each value just before it is needed, the operands that take the most memory to make first.
+// Computes each value just before it is needed, the operands that take the most memory to make
+// first.
 Order DepthFirst(const Computation& computation) {
   std::vector<int64_t> need(computation.size());
   for (const Instruction* op : computation.instructions()) {

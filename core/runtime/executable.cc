@@ -18,7 +18,8 @@ using Kernel = void (*)(void* const* allocations, int64_t begin, int64_t end);
 
 void ParallelFor(RunState* state, Kernel kernel, void* const* allocations, int64_t count) {
   if (!state->options.pool) state->options.pool = &ThreadPool::Default();
-  state->options.pool->ParallelFor(count, [&](int64_t begin, int64_t end) { kernel(allocations, begin, end); });
+  state->options.pool->ParallelFor(
+      count, [&](int64_t begin, int64_t end) { kernel(allocations, begin, end); });
 }
 
 // Compiled code returns at once if this gives zero.
@@ -29,14 +30,16 @@ int32_t CallRoutine(RunState* state, int64_t routine, void* const* addresses) {
 
 // The two operands come in `parts`, and the result replaces the first.
 void ComplexOp(int32_t opcode, double* parts) {
-  const std::complex<double> result = ComplexFunction(static_cast<Opcode>(opcode), {parts[0], parts[1]}, {parts[2], parts[3]});
+  const std::complex<double> result =
+      ComplexFunction(static_cast<Opcode>(opcode), {parts[0], parts[1]}, {parts[2], parts[3]});
   parts[0] = result.real();
   parts[1] = result.imag();
 }
 
 absl::StatusOr<std::shared_ptr<void>> Allocate(int64_t size) {
   void* block = nullptr;
-  if (posix_memalign(&block, kBufferAlignment, size) != 0) return OverLimit("cannot allocate ", size, " bytes");
+  if (posix_memalign(&block, kBufferAlignment, size) != 0)
+    return OverLimit("cannot allocate ", size, " bytes");
   return std::shared_ptr<void>(block, std::free);
 }
 
@@ -54,7 +57,8 @@ absl::Status Workspace::SetArguments(absl::Span<const Literal> arguments) {
   HLOV_RETURN_IF_ERROR(VerifyArguments(shapes, arguments));
   for (size_t i = 0; i < arguments.size(); ++i) {
     const auto& [shape, allocation] = layout_->arguments[i];
-    if (allocation >= 0) arguments[i].ToMemory(shape, static_cast<std::byte*>(addresses_[allocation]));
+    if (allocation >= 0)
+      arguments[i].ToMemory(shape, static_cast<std::byte*>(addresses_[allocation]));
   }
   return absl::OkStatus();
 }
@@ -62,12 +66,15 @@ absl::Status Workspace::SetArguments(absl::Span<const Literal> arguments) {
 Leaves Workspace::Read(const std::vector<ExecutableLayout::Port>& ports) const {
   Leaves leaves;
   for (const auto& [shape, allocation] : ports) {
-    leaves.push_back(allocation < 0 ? Literal(shape) : Literal::FromMemory(shape, static_cast<std::byte*>(addresses_[allocation])));
+    leaves.push_back(allocation < 0 ? Literal(shape)
+                                    : Literal::FromMemory(
+                                          shape, static_cast<std::byte*>(addresses_[allocation])));
   }
   return leaves;
 }
 
-absl::StatusOr<Executable> Executable::Create(ExecutableLayout layout, EntryFunction entry, std::shared_ptr<void> code) {
+absl::StatusOr<Executable> Executable::Create(ExecutableLayout layout, EntryFunction entry,
+                                              std::shared_ptr<void> code) {
   Executable executable;
   executable.constants_.resize(layout.allocations.size());
   for (const auto& [allocation, bytes] : layout.constants) {
@@ -91,7 +98,8 @@ absl::StatusOr<Workspace> Executable::NewWorkspace() const {
   int64_t total = 0;
   for (size_t i = 0; i < constants_.size(); ++i) {
     const int64_t size = layout_->allocations[i].size;
-    if ((total += size) > kMaxRunBytes) return OverLimit("a run would take more than ", kMaxRunBytes >> 30, " GiB");
+    if ((total += size) > kMaxRunBytes)
+      return OverLimit("a run would take more than ", kMaxRunBytes >> 30, " GiB");
     if (!constants_[i]) {
       HLOV_ASSIGN_OR_RETURN(workspace.blocks_[i], Allocate(size));
     }
@@ -101,13 +109,15 @@ absl::StatusOr<Workspace> Executable::NewWorkspace() const {
 }
 
 absl::Status Executable::Execute(Workspace& workspace, const RunOptions& options) const {
-  if (workspace.layout_ != layout_.get()) return Invalid("the workspace belongs to another executable");
+  if (workspace.layout_ != layout_.get())
+    return Invalid("the workspace belongs to another executable");
   RunState state{routines_, options, {}};
   entry_(&state, workspace.addresses_.data());
   return state.status;
 }
 
-absl::StatusOr<Leaves> Executable::Run(absl::Span<const Literal> arguments, const RunOptions& options) const {
+absl::StatusOr<Leaves> Executable::Run(absl::Span<const Literal> arguments,
+                                       const RunOptions& options) const {
   HLOV_ASSIGN_OR_RETURN(Workspace workspace, NewWorkspace());
   HLOV_RETURN_IF_ERROR(workspace.SetArguments(arguments));
   HLOV_RETURN_IF_ERROR(Execute(workspace, options));

@@ -55,12 +55,14 @@ class Workspace {
 class Executable {
  public:
   // `code` keeps `entry` alive.
-  static absl::StatusOr<Executable> Create(ExecutableLayout layout, EntryFunction entry, std::shared_ptr<void> code);
+  static absl::StatusOr<Executable> Create(ExecutableLayout layout, EntryFunction entry,
+                                           std::shared_ptr<void> code);
 
   const ExecutableLayout& layout() const { return *layout_; }
 
   // Arguments and results are leaves, as for the interpreter. They are copied in and out.
-  absl::StatusOr<Leaves> Run(absl::Span<const Literal> arguments, const RunOptions& options = {}) const;
+  absl::StatusOr<Leaves> Run(absl::Span<const Literal> arguments,
+                             const RunOptions& options = {}) const;
 
   // For repeated runs without allocating.
   absl::StatusOr<Workspace> NewWorkspace() const;

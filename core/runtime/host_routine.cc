@@ -6,7 +6,8 @@ namespace {
 
 std::vector<BufferView> Views(const Shape& shape, void* const* addresses) {
   std::vector<BufferView> views;
-  for (const Shape& leaf : shape.leaves()) views.push_back({leaf, static_cast<std::byte*>(*addresses++)});
+  for (const Shape& leaf : shape.leaves())
+    views.push_back({leaf, static_cast<std::byte*>(*addresses++)});
   return views;
 }
 
@@ -18,18 +19,21 @@ absl::Status CallHost(const HostSpec& spec, void* const* addresses, Host* host) 
       std::erase_if(views, [](const BufferView& view) { return view.shape.is_token(); });
       return views;
     };
-    return host->CustomCall(spec.target, arrays(Views(spec.operands, addresses)), arrays(Views(spec.result, results)));
+    return host->CustomCall(spec.target, arrays(Views(spec.operands, addresses)),
+                            arrays(Views(spec.result, results)));
   }
   if (spec.opcode == Opcode::kOutfeed || spec.opcode == Opcode::kSend) {
     Leaves data;
     for (const BufferView& view : Views(spec.operands.element(0), addresses)) {
       data.push_back(Literal::FromMemory(view.shape, view.data));
     }
-    return spec.opcode == Opcode::kSend ? host->Send(spec.channel, std::move(data)) : host->Outfeed(std::move(data));
+    return spec.opcode == Opcode::kSend ? host->Send(spec.channel, std::move(data))
+                                        : host->Outfeed(std::move(data));
   }
   const Shape& shape = spec.result.element(0);
-  HLOV_ASSIGN_OR_RETURN(const Leaves data,
-                        spec.opcode == Opcode::kInfeed ? host->Infeed(shape) : host->Receive(spec.channel, shape));
+  HLOV_ASSIGN_OR_RETURN(const Leaves data, spec.opcode == Opcode::kInfeed
+                                               ? host->Infeed(shape)
+                                               : host->Receive(spec.channel, shape));
   HLOV_RETURN_IF_ERROR(VerifyArguments({shape}, data));
   for (int leaf = 0; leaf < shape.leaf_count(); ++leaf) {
     data[leaf].ToMemory(shape.leaf(leaf), static_cast<std::byte*>(results[leaf]));

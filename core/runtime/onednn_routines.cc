@@ -44,19 +44,21 @@ absl::Status GuardedParallelFor(ThreadPool& pool, int64_t count, ThreadPool::Wor
 }
 
 // Computes rows [row, row + rows) and columns [column, column + columns) of one product.
-void GemmBlock(const GemmSpec& spec, void* const* addresses, int64_t batch, int64_t row, int64_t rows,
-               int64_t column, int64_t columns) {
+void GemmBlock(const GemmSpec& spec, void* const* addresses, int64_t batch, int64_t row,
+               int64_t rows, int64_t column, int64_t columns) {
   const float* lhs = static_cast<float*>(addresses[0]) + batch * spec.m * spec.k;
   const float* rhs = static_cast<float*>(addresses[1]) + batch * spec.k * spec.n;
   const int64_t first = (batch * spec.m + row) * spec.n + column;
   float* result = static_cast<float*>(addresses[spec.accumulate ? 3 : 2]) + first;
   const float* addend = static_cast<float*>(addresses[2]) + first;
-  for (int64_t i = 0; addend != result && i < rows; ++i) std::copy_n(addend + i * spec.n, columns, result + i * spec.n);
+  for (int64_t i = 0; addend != result && i < rows; ++i)
+    std::copy_n(addend + i * spec.n, columns, result + i * spec.n);
   dnnl::error::wrap_c_api(
-      dnnl_sgemm(spec.lhs_column_major ? 'T' : 'N', spec.rhs_column_major ? 'T' : 'N', rows, columns, spec.k, 1,
-                 lhs + row * (spec.lhs_column_major ? 1 : spec.k), spec.lhs_column_major ? spec.m : spec.k,
-                 rhs + column * (spec.rhs_column_major ? spec.k : 1), spec.rhs_column_major ? spec.k : spec.n,
-                 spec.accumulate ? 1 : 0, result, spec.n),
+      dnnl_sgemm(spec.lhs_column_major ? 'T' : 'N', spec.rhs_column_major ? 'T' : 'N', rows,
+                 columns, spec.k, 1, lhs + row * (spec.lhs_column_major ? 1 : spec.k),
+                 spec.lhs_column_major ? spec.m : spec.k,
+                 rhs + column * (spec.rhs_column_major ? spec.k : 1),
+                 spec.rhs_column_major ? spec.k : spec.n, spec.accumulate ? 1 : 0, result, spec.n),
       "sgemm failed");
 }
 
@@ -70,7 +72,9 @@ class Convolution {
       return dnnl::memory::desc({sizes.begin(), sizes.end()}, dnnl::memory::data_type::f32, tag);
     };
     const Tag image_tag = std::array{Tag::nwc, Tag::nhwc, Tag::ndhwc}[spatial];
-    const auto image = [&](IntSpan sizes) { return describe(Concat({1}, sizes.subspan(1)), image_tag); };
+    const auto image = [&](IntSpan sizes) {
+      return describe(Concat({1}, sizes.subspan(1)), image_tag);
+    };
     dnnl::memory::dims strides, holes, low, high;
     for (const WindowDimension& dimension : spec.window) {
       strides.push_back(dimension.stride);
@@ -80,9 +84,11 @@ class Convolution {
     }
     dnnl::primitive_attr attributes;
     attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
-    plan_ = {{dnnl::prop_kind::forward_inference, dnnl::algorithm::convolution_direct, image(spec.input),
-              describe(spec.kernel, Tag::any), image(spec.output), strides, holes, low, high},
-             attributes, engine_};
+    plan_ = {
+        {dnnl::prop_kind::forward_inference, dnnl::algorithm::convolution_direct, image(spec.input),
+         describe(spec.kernel, Tag::any), image(spec.output), strides, holes, low, high},
+        attributes,
+        engine_};
     convolve_ = plan_;
     kernel_ = describe(spec.kernel, std::array{Tag::wio, Tag::hwio, Tag::dhwio}[spatial]);
     pack_ = dnnl::reorder::primitive_desc(engine_, kernel_, engine_, plan_.weights_desc());
@@ -95,7 +101,8 @@ class Convolution {
     return packed;
   }
 
-  void Run(void* inputs, const dnnl::memory& packed, void* outputs, int64_t begin, int64_t end) const {
+  void Run(void* inputs, const dnnl::memory& packed, void* outputs, int64_t begin,
+           int64_t end) const {
     const dnnl::stream stream(engine_);
     const dnnl::memory scratch(plan_.scratchpad_desc(), engine_);
     for (int64_t i = begin; i < end; ++i) {
@@ -126,14 +133,15 @@ absl::StatusOr<Routine> MakeRoutine(const GemmSpec& spec) {
     const bool cut_rows = spec.m >= spec.n;
     const int64_t side = cut_rows ? spec.m : spec.n;
     const int64_t grains = CeilDiv(side, kGrain);
-    return GuardedParallelFor(options.threads(), spec.batches * grains, [&](int64_t begin, int64_t end) {
-      for (int64_t batch = begin / grains; batch * grains < end; ++batch) {
-        const int64_t first = std::max<int64_t>(begin - batch * grains, 0) * kGrain;
-        const int64_t count = std::min((end - batch * grains) * kGrain, side) - first;
-        cut_rows ? GemmBlock(spec, addresses, batch, first, count, 0, spec.n)
-                 : GemmBlock(spec, addresses, batch, 0, spec.m, first, count);
-      }
-    });
+    return GuardedParallelFor(
+        options.threads(), spec.batches * grains, [&](int64_t begin, int64_t end) {
+          for (int64_t batch = begin / grains; batch * grains < end; ++batch) {
+            const int64_t first = std::max<int64_t>(begin - batch * grains, 0) * kGrain;
+            const int64_t count = std::min((end - batch * grains) * kGrain, side) - first;
+            cut_rows ? GemmBlock(spec, addresses, batch, first, count, 0, spec.n)
+                     : GemmBlock(spec, addresses, batch, 0, spec.m, first, count);
+          }
+        });
   };
 }
 

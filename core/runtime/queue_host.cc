@@ -44,7 +44,8 @@ absl::StatusOr<Leaves> QueueHost::Infeed(const Shape&) {
 
 absl::StatusOr<Leaves> QueueHost::Receive(int64_t channel, const Shape&) {
   if (std::optional<Leaves> data = Pop(Channel(channel))) return *std::move(data);
-  return absl::CancelledError(absl::StrCat("channel ", channel, " is empty and the host is closed"));
+  return absl::CancelledError(
+      absl::StrCat("channel ", channel, " is empty and the host is closed"));
 }
 
 absl::Status QueueHost::Outfeed(Leaves data) {
@@ -61,7 +62,8 @@ absl::Status QueueHost::CustomCall(absl::string_view target, absl::Span<const Bu
                                    absl::Span<const BufferView> results) {
   std::unique_lock lock(mutex_);
   const auto found = functions_.find(std::string(target));
-  if (found == functions_.end()) return Unsupported("no function is registered for the custom call ", target);
+  if (found == functions_.end())
+    return Unsupported("no function is registered for the custom call ", target);
   const Function function = found->second;
   lock.unlock();
   return function(operands, results);

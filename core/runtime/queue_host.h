@@ -16,7 +16,8 @@ namespace hlov {
 // executables talk over a channel. Sends never wait. Infeeds and receives wait for data.
 class QueueHost final : public Host {
  public:
-  using Function = std::function<absl::Status(absl::Span<const BufferView> operands, absl::Span<const BufferView> results)>;
+  using Function = std::function<absl::Status(absl::Span<const BufferView> operands,
+                                              absl::Span<const BufferView> results)>;
 
   void Register(std::string target, Function function);
   void PushInfeed(Leaves data);

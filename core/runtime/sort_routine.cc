@@ -17,7 +17,8 @@ void SortRows(const SortSpec& spec, void* const* addresses, int64_t begin, int64
       const int64_t width = spec.element_bytes[array];
       sorted.resize(spec.length * width);
       for (int64_t i = 0; i < spec.length; ++i) {
-        std::memcpy(&sorted[i * width], static_cast<std::byte*>(addresses[array]) + order[i] * width, width);
+        std::memcpy(&sorted[i * width],
+                    static_cast<std::byte*>(addresses[array]) + order[i] * width, width);
       }
       absl::c_copy(sorted, static_cast<std::byte*>(results[array]) + first * width);
     }
@@ -30,7 +31,8 @@ absl::StatusOr<Routine> MakeRoutine(const SortSpec& spec) {
   return [spec](void* const* addresses, const RunOptions& options) {
     constexpr int64_t kElementsWorthThreads = 2048;
     const auto sort = [&](int64_t begin, int64_t end) { SortRows(spec, addresses, begin, end); };
-    spec.rows * spec.length < kElementsWorthThreads ? sort(0, spec.rows) : options.threads().ParallelFor(spec.rows, sort);
+    spec.rows* spec.length < kElementsWorthThreads ? sort(0, spec.rows)
+                                                   : options.threads().ParallelFor(spec.rows, sort);
     return absl::OkStatus();
   };
 }

@@ -54,7 +54,7 @@ ThreadPool& ThreadPool::Default() {
 }
 
 void ThreadPool::RunShare(int64_t share) {
-  (*work_)(count_ * share / shares_, count_ * (share + 1) / shares_);
+  (*work_)(count_* share / shares_, count_ * (share + 1) / shares_);
   --unfinished_;
 }
 

@@ -9,7 +9,8 @@ namespace hlov {
 absl::Status WriteDump(const Trace& trace, const std::filesystem::path& directory) {
   HLOV_RETURN_IF_ERROR(MakeDirectories(directory));
   const auto write = [&](absl::string_view stage, absl::string_view text) {
-    return WriteFile(directory / absl::StrCat("module_0000.", trace.input->name, ".", stage, ".txt"), text);
+    return WriteFile(
+        directory / absl::StrCat("module_0000.", trace.input->name, ".", stage, ".txt"), text);
   };
   HLOV_RETURN_IF_ERROR(write("before_optimizations", ModuleText(*trace.input)));
   const Module* previous = trace.input.get();
@@ -18,8 +19,9 @@ absl::Status WriteDump(const Trace& trace, const std::filesystem::path& director
     const Trace::Step& step = trace.steps[i];
     if (std::exchange(previous, step.module.get()) == step.module.get()) continue;
     const std::string next = i + 1 < trace.steps.size() ? trace.steps[i + 1].pass : "pipeline-end";
-    HLOV_RETURN_IF_ERROR(write(absl::StrFormat("%04d.hlov.after_%s.before_%s", written++, step.pass, next),
-                               ModuleText(*step.module)));
+    HLOV_RETURN_IF_ERROR(
+        write(absl::StrFormat("%04d.hlov.after_%s.before_%s", written++, step.pass, next),
+              ModuleText(*step.module)));
   }
   HLOV_RETURN_IF_ERROR(write("cpu_after_optimizations", ModuleText(trace.output())));
   if (!trace.plan) return absl::OkStatus();

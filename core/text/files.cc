@@ -26,7 +26,8 @@ absl::StatusOr<std::string> ReadFile(const std::filesystem::path& path) {
   char block[1 << 16];
   while (file.read(block, sizeof block) || file.gcount() > 0) {
     contents.append(block, file.gcount());
-    if (std::ssize(contents) > kMaxFileBytes) return OverLimit(path.string(), " is larger than 2 GiB");
+    if (std::ssize(contents) > kMaxFileBytes)
+      return OverLimit(path.string(), " is larger than 2 GiB");
   }
   if (!file.eof()) return Invalid("cannot read ", path.string(), ": ", std::strerror(errno));
   return contents;
@@ -36,7 +37,8 @@ absl::Status WriteFile(const std::filesystem::path& path, absl::string_view cont
   std::error_code error;
   // A rename would put a plain file in place of a device or a pipe.
   const bool special = std::filesystem::is_other(path, error);
-  const std::filesystem::path target = special ? path : std::filesystem::weakly_canonical(path, error);
+  const std::filesystem::path target =
+      special ? path : std::filesystem::weakly_canonical(path, error);
   const std::filesystem::path draft = absl::StrCat(target.string(), ".", getpid(), ".partial");
   if (special ? WriteTo(path, contents)
               : WriteTo(draft, contents) && std::rename(draft.c_str(), target.c_str()) == 0) {
@@ -45,6 +47,21 @@ absl::Status WriteFile(const std::filesystem::path& path, absl::string_view cont
   const absl::Status failure = Invalid("cannot write ", path.string(), ": ", std::strerror(errno));
   std::filesystem::remove(draft, error);
   return failure;
+}
+
+absl::StatusOr<std::vector<std::filesystem::path>> ListFiles(const std::filesystem::path& folder,
+                                                             bool recursive) {
+  std::vector<std::filesystem::path> files;
+  std::error_code error;
+  for (std::filesystem::recursive_directory_iterator entry(folder, error);
+       !error && entry != end(entry); entry.increment(error)) {
+    if (!recursive) entry.disable_recursion_pending();
+    if (std::error_code broken_link; entry->is_regular_file(broken_link))
+      files.push_back(entry->path());
+  }
+  if (error) return Invalid("cannot list ", folder.string(), ": ", error.message());
+  std::ranges::sort(files);
+  return files;
 }
 
 absl::Status MakeDirectories(const std::filesystem::path& path) {

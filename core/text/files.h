@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <string>
+#include <vector>
 
 #include "hlov/core/ir/status.h"
 
@@ -14,5 +15,9 @@ absl::StatusOr<std::string> ReadFile(const std::filesystem::path& path);
 absl::Status WriteFile(const std::filesystem::path& path, absl::string_view contents);
 
 absl::Status MakeDirectories(const std::filesystem::path& path);
+
+// The plain files in a folder, sorted.
+absl::StatusOr<std::vector<std::filesystem::path>> ListFiles(const std::filesystem::path& folder,
+                                                             bool recursive = true);
 
 }  // namespace hlov

@@ -20,7 +20,8 @@ Shape PartsShape(const Shape& shape) {
 uint64_t MantissaMask(ElementType type) { return (uint64_t{1} << Info(type).mantissa_bits) - 1; }
 
 absl::string_view NumberToken(Scanner& in) {
-  return in.TakeWhile([](char c) { return absl::ascii_isalnum(c) || c == '.' || c == '-' || c == '+'; });
+  return in.TakeWhile(
+      [](char c) { return absl::ascii_isalnum(c) || c == '.' || c == '-' || c == '+'; });
 }
 
 void ReadInteger(Scanner& in, Literal& literal, int64_t i) {
@@ -102,7 +103,8 @@ void ReadLeaves(Scanner& in, const Shape& shape, Leaves& leaves) {
   if (shape.is_token()) return in.FailAt(in.Mark(), "a token has no value to write");
   // Each element takes a character or more, which bounds the memory that a short text can claim.
   if (static_cast<size_t>(shape.element_count()) > in.remaining()) {
-    return in.FailAt(in.Mark(), absl::StrCat("the text is too short for ", shape.element_count(), " elements"));
+    return in.FailAt(
+        in.Mark(), absl::StrCat("the text is too short for ", shape.element_count(), " elements"));
   }
   Literal parts(PartsShape(shape));
   int64_t next = 0;
@@ -121,8 +123,9 @@ std::string FloatText(const Literal& literal, int64_t i) {
   if (std::isnan(value)) {
     const uint64_t mask = MantissaMask(literal.type());
     const uint64_t payload = literal.Bits(i) & mask;
-    return absl::StrCat(std::signbit(value) ? "-nan" : "nan",
-                        payload == mask / 2 + 1 ? "" : absl::StrCat("(0x", absl::Hex(payload), ")"));
+    return absl::StrCat(
+        std::signbit(value) ? "-nan" : "nan",
+        payload == mask / 2 + 1 ? "" : absl::StrCat("(0x", absl::Hex(payload), ")"));
   }
   // XLA reads `-0` as an integer and loses the sign.
   if (value == 0 && std::signbit(value)) return "-0.0";
@@ -177,7 +180,8 @@ std::string ValueText(const Shape& shape, absl::Span<const Literal> leaves) {
     AppendElements(text, leaves[0], 0, next);
   } else if (shape.is_tuple()) {
     for (int64_t i = 0; i < shape.element_size(); ++i) {
-      absl::StrAppend(&text, i > 0 ? ", " : "", ValueText(shape.element(i), leaves.subspan(shape.first_leaf(i))));
+      absl::StrAppend(&text, i > 0 ? ", " : "",
+                      ValueText(shape.element(i), leaves.subspan(shape.first_leaf(i))));
     }
     text = absl::StrCat("(", text, ")");
   }
@@ -186,7 +190,8 @@ std::string ValueText(const Shape& shape, absl::Span<const Literal> leaves) {
 
 std::string LiteralText(const Literal& literal) {
   const Shape& shape = literal.shape();
-  return absl::StrCat(shape.ToStringWithoutLayouts(), shape.is_token() ? "" : " ", ValueText(shape, {literal}));
+  return absl::StrCat(shape.ToStringWithoutLayouts(), shape.is_token() ? "" : " ",
+                      ValueText(shape, {literal}));
 }
 
 absl::StatusOr<Literal> ParseLiteral(absl::string_view text) {
@@ -196,7 +201,8 @@ absl::StatusOr<Literal> ParseLiteral(absl::string_view text) {
   const Shape shape = ReadShape(head);
   HLOV_RETURN_IF_ERROR(head.status());
   if (shape.is_token()) return Literal();
-  if (!shape.is_array() || !shape.is_plain()) return Invalid("a literal cannot be ", shape.ToString());
+  if (!shape.is_array() || !shape.is_plain())
+    return Invalid("a literal cannot be ", shape.ToString());
   Scanner in(text.substr(split), "literal");
   Leaves leaves = ReadValue(in, shape);
   if (!in.AtEnd()) in.Expected("the end of the literal");

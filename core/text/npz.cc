@@ -17,8 +17,12 @@ constexpr absl::string_view kMagic = "\x93NUMPY";
 // NumPy's code for a type, without the byte order.
 std::string TypeCode(ElementType type) {
   if (type == ElementType::kBF16) return "V2";
-  const char* kind = IsPred(type) ? "b" : IsSigned(type) ? "i" : IsUnsigned(type) ? "u"
-                     : IsFloat(type) ? "f" : IsComplex(type) ? "c" : "none";
+  const char* kind = IsPred(type)       ? "b"
+                     : IsSigned(type)   ? "i"
+                     : IsUnsigned(type) ? "u"
+                     : IsFloat(type)    ? "f"
+                     : IsComplex(type)  ? "c"
+                                        : "none";
   return absl::StrCat(kind, ByteWidth(type));
 }
 
@@ -61,12 +65,13 @@ absl::StatusOr<NpyHeader> ParseHeader(absl::string_view text) {
 
 absl::StatusOr<Literal> DecodeNpy(std::string file) {
   const size_t length_at = kMagic.size() + 2;
-  if (!absl::StartsWith(file, kMagic) || file.size() < length_at + 4) return Invalid("it is not a NumPy array");
+  if (!absl::StartsWith(file, kMagic) || file.size() < length_at + 4)
+    return Invalid("it is not a NumPy array");
   const size_t length_bytes = file[kMagic.size()] == 1 ? 2 : 4;
   size_t length = 0;
   std::memcpy(&length, &file[length_at], length_bytes);
-  HLOV_ASSIGN_OR_RETURN(const NpyHeader header,
-                        ParseHeader(absl::string_view(file).substr(length_at + length_bytes, length)));
+  HLOV_ASSIGN_OR_RETURN(const NpyHeader header, ParseHeader(absl::string_view(file).substr(
+                                                    length_at + length_bytes, length)));
   const auto* info = absl::c_find_if(
       kTypes, [&](const TypeInfo& each) { return TypeCode(each.type) == header.type.substr(1); });
   if (info == std::end(kTypes)) return Invalid("HLO has no type for NumPy's '", header.type, "'");
@@ -88,14 +93,16 @@ absl::StatusOr<Literal> DecodeNpy(std::string file) {
 
 std::string EncodeNpy(const Literal& array) {
   const Shape& shape = array.shape();
-  std::string header = absl::StrCat("{'descr': '<", TypeCode(array.type()),
-                                    "', 'fortran_order': False, 'shape': (",
-                                    absl::StrJoin(shape.dimensions(), ", "), shape.rank() == 1 ? "," : "", "), }");
+  std::string header =
+      absl::StrCat("{'descr': '<", TypeCode(array.type()), "', 'fortran_order': False, 'shape': (",
+                   absl::StrJoin(shape.dimensions(), ", "), shape.rank() == 1 ? "," : "", "), }");
   // The data starts at a multiple of 64 bytes, after ten bytes of preamble and a newline.
   header.append(63 - (header.size() + 10) % 64, ' ').append("\n");
-  const char version_and_length[] = {1, 0, static_cast<char>(header.size()), static_cast<char>(header.size() >> 8)};
-  return absl::StrCat(kMagic, absl::string_view(version_and_length, 4), header,
-                      absl::string_view(reinterpret_cast<const char*>(array.bytes().data()), array.bytes().size()));
+  const char version_and_length[] = {1, 0, static_cast<char>(header.size()),
+                                     static_cast<char>(header.size() >> 8)};
+  return absl::StrCat(
+      kMagic, absl::string_view(version_and_length, 4), header,
+      absl::string_view(reinterpret_cast<const char*>(array.bytes().data()), array.bytes().size()));
 }
 
 absl::StatusOr<Literal> ReadMember(zip_t* archive, zip_uint64_t member) {
@@ -108,7 +115,8 @@ absl::StatusOr<Literal> ReadMember(zip_t* archive, zip_uint64_t member) {
   // Asking for one byte more reaches the end, where the checksum is tested.
   std::string contents(stat.size + 1, '\0');
   const zip_int64_t read = zip_fread(file, contents.data(), contents.size());
-  if (read < 0 || zip_fread(file, &contents.back(), 1) != 0) return Invalid(zip_file_strerror(file));
+  if (read < 0 || zip_fread(file, &contents.back(), 1) != 0)
+    return Invalid(zip_file_strerror(file));
   contents.resize(read);
   return DecodeNpy(std::move(contents));
 }
@@ -136,7 +144,8 @@ absl::StatusOr<Leaves> ReadNpz(const std::filesystem::path& path, absl::string_v
     const std::string key = absl::StrCat(prefix, arrays.size());
     const auto member = absl::c_find(keys, key);
     if (member == keys.end()) {
-      return Invalid(path.string(), " has no array named ", key, "; its keys are ", absl::StrJoin(keys, ", "));
+      return Invalid(path.string(), " has no array named ", key, "; its keys are ",
+                     absl::StrJoin(keys, ", "));
     }
     absl::StatusOr<Literal> array = ReadMember(archive, member - keys.begin());
     HLOV_RETURN_IF_ERROR(Prefixed(array.status(), path.string(), ": ", key, ": "));
@@ -167,7 +176,8 @@ absl::Status WriteNpz(const std::filesystem::path& path, absl::string_view prefi
     zip_file_set_dostime(archive, i, 0, (1 << 5) | 1, 0);
   }
   if (zip_close(archive) != 0) {
-    const absl::Status failure = Invalid("cannot write ", path.string(), ": ", zip_strerror(archive));
+    const absl::Status failure =
+        Invalid("cannot write ", path.string(), ": ", zip_strerror(archive));
     zip_discard(archive);
     return failure;
   }

@@ -11,7 +11,8 @@
 namespace hlov {
 namespace {
 
-constexpr absl::string_view kSourceTables[] = {"FileNames", "FunctionNames", "FileLocations", "StackFrames"};
+constexpr absl::string_view kSourceTables[] = {"FileNames", "FunctionNames", "FileLocations",
+                                               "StackFrames"};
 
 // Where an attribute that names one computation puts it among an instruction's callees.
 std::optional<size_t> CalleeSlot(absl::string_view attribute) {
@@ -184,7 +185,8 @@ class Parser {
       if (!shape) in_.FailAt(mark, absl::StrCat("a ", name, " needs a shape"));
       instruction.shape = shape.value_or(Shape());
       in_.Expect("(");
-      instruction.Is(Opcode::kConstant) ? ReadConstant(instruction) : ReadNumber(scope, instruction);
+      instruction.Is(Opcode::kConstant) ? ReadConstant(instruction)
+                                        : ReadNumber(scope, instruction);
       in_.Expect(")");
     } else {
       instruction.shape = shape.value_or(kToInfer);
@@ -237,7 +239,8 @@ class Parser {
     }
     Instruction* operand = Lookup(scope.names, mark, name, "instruction");
     if (operand && shape && !shape->Compatible(operand->shape)) {
-      in_.FailAt(mark, absl::StrCat(name, " is ", operand->shape.ToString(), ", not ", shape->ToString()));
+      in_.FailAt(
+          mark, absl::StrCat(name, " is ", operand->shape.ToString(), ", not ", shape->ToString()));
     }
     return operand;
   }
@@ -253,7 +256,8 @@ class Parser {
 
   Computation* ReadCallee() {
     const size_t mark = in_.Mark();
-    if (in_.Peek() != '{') return Lookup(computations_, mark, in_.Name("a computation"), "computation");
+    if (in_.Peek() != '{')
+      return Lookup(computations_, mark, in_.Name("a computation"), "computation");
     Computation* in_place = module_.AddNamedComputation("");
     in_.Nested([&] { ReadBody(*in_place); });
     return in_place;
@@ -283,7 +287,8 @@ class Parser {
 
   Instruction* Finish(const Scope& scope, size_t mark, Instruction instruction) {
     if (absl::c_linear_search(instruction.callees, nullptr)) {
-      in_.FailAt(mark, absl::StrCat("this ", instruction.op_name(), " lacks one of its computations"));
+      in_.FailAt(mark,
+                 absl::StrCat("this ", instruction.op_name(), " lacks one of its computations"));
     }
     if (in_.ok() && instruction.shape == kToInfer) {
       instruction.shape = Shape();

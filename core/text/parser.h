@@ -8,6 +8,7 @@ namespace hlov {
 absl::StatusOr<Module> ParseModule(absl::string_view text, absl::string_view file = "<text>");
 
 // The same without the verifier. Such a module is fit only for printing.
-absl::StatusOr<Module> ParseUnverifiedModule(absl::string_view text, absl::string_view file = "<text>");
+absl::StatusOr<Module> ParseUnverifiedModule(absl::string_view text,
+                                             absl::string_view file = "<text>");
 
 }  // namespace hlov

@@ -23,7 +23,8 @@ void ReadParameterPlace(Scanner& in, const Module& module, Allocation& allocatio
   const IntList path = ReadPath(in);
   const auto& parameters = module.entry()->parameters();
   const auto part = allocation.parameter >= 0 && allocation.parameter < std::ssize(parameters)
-                        ? parameters[allocation.parameter]->shape.AtPath(path) : std::nullopt;
+                        ? parameters[allocation.parameter]->shape.AtPath(path)
+                        : std::nullopt;
   if (!part) return in.FailAt(mark, "the module has no such parameter");
   allocation.parameter_leaf = part->first.is_tuple() ? -1 : part->second;
 }
@@ -57,13 +58,15 @@ bool ReadAllocation(Scanner& in, const Module& module, Allocation& allocation) {
     }
   }
   in.Expect(":");
-  if (allocation.live_out && allocation.kind == Allocation::Kind::kTemporary) allocation.kind = Allocation::Kind::kOutput;
+  if (allocation.live_out && allocation.kind == Allocation::Kind::kTemporary)
+    allocation.kind = Allocation::Kind::kOutput;
   return shared;
 }
 
 }  // namespace
 
-absl::StatusOr<BufferPlan> ParsePlan(absl::string_view text, const Module& module, absl::string_view file) {
+absl::StatusOr<BufferPlan> ParsePlan(absl::string_view text, const Module& module,
+                                     absl::string_view file) {
   absl::flat_hash_map<absl::string_view, const Instruction*> named;
   for (const auto& computation : module.computations()) {
     for (const Instruction* op : computation->instructions()) named[op->name] = op;
@@ -78,7 +81,8 @@ absl::StatusOr<BufferPlan> ParsePlan(absl::string_view text, const Module& modul
       in.Expect("<");
       in.Integer();
       const size_t mark = in.Mark();
-      BufferPlan::Slice slice{std::string(in.Name("an instruction")), 0, static_cast<int>(plan.allocations.size()) - 1};
+      BufferPlan::Slice slice{std::string(in.Name("an instruction")), 0,
+                              static_cast<int>(plan.allocations.size()) - 1};
       const IntList path = ReadPath(in);
       in.TakeWhile([](char c) { return c != '>'; });
       in.Expect(">");
@@ -97,7 +101,8 @@ absl::StatusOr<BufferPlan> ParsePlan(absl::string_view text, const Module& modul
     }
   }
   // XLA goes on with statistics and the uses of each value.
-  if (!in.AtEnd() && !in.AcceptWord("Total") && !in.AcceptWord("Used")) in.Expected("an allocation or a value");
+  if (!in.AtEnd() && !in.AcceptWord("Total") && !in.AcceptWord("Used"))
+    in.Expected("an allocation or a value");
   HLOV_RETURN_IF_ERROR(in.status());
   return plan;
 }

@@ -51,7 +51,8 @@ void AppendCallees(std::string& text, const Instruction& instruction) {
     return;
   }
   absl::StrAppend(&text, ", ", listed ? attributes[0] : "called_computations", "={");
-  for (size_t i = 0; i < callees.size(); ++i) absl::StrAppend(&text, i > 0 ? ", %" : "%", callees[i]->name());
+  for (size_t i = 0; i < callees.size(); ++i)
+    absl::StrAppend(&text, i > 0 ? ", %" : "%", callees[i]->name());
   text += '}';
 }
 
@@ -81,13 +82,16 @@ std::string Header(const Module& module) {
   if (!module.input_output_aliases.empty()) {
     const auto show = [](std::string* out, const Alias& alias) {
       absl::StrAppend(out, AttributeText(alias.output_path), ": (", alias.operand, ", ",
-                      AttributeText(alias.operand_path), alias.must_alias ? ", must-alias)" : ", may-alias)");
+                      AttributeText(alias.operand_path),
+                      alias.must_alias ? ", must-alias)" : ", may-alias)");
     };
-    absl::StrAppend(&text, ", input_output_alias={ ", absl::StrJoin(module.input_output_aliases, ", ", show), " }");
+    absl::StrAppend(&text, ", input_output_alias={ ",
+                    absl::StrJoin(module.input_output_aliases, ", ", show), " }");
   }
   if (const auto& layout = module.declared_entry_layout) {
-    absl::StrAppend(&text, ", entry_computation_layout={", Shape::Tuple(layout->parameters).ToString(),
-                    "->", layout->result.ToString(), "}");
+    absl::StrAppend(&text, ", entry_computation_layout={",
+                    Shape::Tuple(layout->parameters).ToString(), "->", layout->result.ToString(),
+                    "}");
   }
   AppendAttributes(text, module.attributes);
   return text;
@@ -99,8 +103,8 @@ std::string AllocationText(const Module& module, const BufferPlan::Allocation& a
   if (allocation.kind == Kind::kParameter) {
     const Shape& shape = module.entry()->parameter(allocation.parameter)->shape;
     absl::StrAppend(&text, ", parameter ", allocation.parameter, ", shape |",
-                    shape.leaf(allocation.parameter_leaf).ToStringWithoutLayouts(), "| at ShapeIndex ",
-                    AttributeText(shape.PathToLeaf(allocation.parameter_leaf)));
+                    shape.leaf(allocation.parameter_leaf).ToStringWithoutLayouts(),
+                    "| at ShapeIndex ", AttributeText(shape.PathToLeaf(allocation.parameter_leaf)));
   }
   if (allocation.kind == Kind::kConstant) text += ", constant";
   if (allocation.live_out) text += ", maybe-live-out";
@@ -120,7 +124,8 @@ std::string ModuleText(const Module& module) {
   std::string text = Header(module) + "\n";
   if (!module.source_tables.empty()) text += "\n" + module.source_tables;
   for (const Computation* computation : module.PostOrderWithUnused()) {
-    absl::StrAppend(&text, computation == module.entry() ? "\nENTRY %" : "\n%", computation->name(), " {\n");
+    absl::StrAppend(&text, computation == module.entry() ? "\nENTRY %" : "\n%", computation->name(),
+                    " {\n");
     for (const Instruction* instruction : computation->instructions()) {
       text += instruction == computation->root() ? "  ROOT " : "  ";
       AppendInstruction(text, *instruction);
@@ -136,7 +141,8 @@ std::string ModuleText(const Module& module) {
 std::string PlanText(const Module& module, const BufferPlan& plan) {
   absl::flat_hash_map<absl::string_view, const Instruction*> named;
   for (const auto& computation : module.computations()) {
-    for (const Instruction* instruction : computation->instructions()) named[instruction->name] = instruction;
+    for (const Instruction* instruction : computation->instructions())
+      named[instruction->name] = instruction;
   }
   std::vector<std::string> values(plan.allocations.size());
   for (size_t id = 0; id < plan.slices.size(); ++id) {
@@ -144,12 +150,13 @@ std::string PlanText(const Module& module, const BufferPlan& plan) {
     const Shape& shape = named.at(slice.instruction)->shape;
     absl::StrAppend(&values[slice.allocation], " value: <", id, " ", slice.instruction,
                     shape.is_tuple() ? AttributeText(shape.PathToLeaf(slice.leaf)) : "",
-                    " @0> (size=", slice.size, ",offset=", slice.offset, "): ",
-                    shape.leaf(slice.leaf).ToString(), "\n");
+                    " @0> (size=", slice.size, ",offset=", slice.offset,
+                    "): ", shape.leaf(slice.leaf).ToString(), "\n");
   }
   std::string text = "BufferAssignment:\n";
   for (size_t i = 0; i < plan.allocations.size(); ++i) {
-    absl::StrAppend(&text, "allocation ", i, ": ", AllocationText(module, plan.allocations[i]), ":\n", values[i]);
+    absl::StrAppend(&text, "allocation ", i, ": ", AllocationText(module, plan.allocations[i]),
+                    ":\n", values[i]);
   }
   return text;
 }

@@ -38,7 +38,8 @@ void Scanner::FailAt(size_t offset, absl::string_view message) {
   constexpr size_t kContext = 100;
   const auto [line, column] = LineAndColumn(offset);
   const size_t first = std::max(line_start_ + kContext, offset) - kContext;
-  const size_t last = std::min({text_.find_first_of("\r\n", offset), offset + kContext, text_.size()});
+  const size_t last =
+      std::min({text_.find_first_of("\r\n", offset), offset + kContext, text_.size()});
   std::string excerpt(text_.substr(first, last - first));
   for (char& c : excerpt) c = absl::ascii_iscntrl(c) ? ' ' : c;
   status_ = Invalid(file_, ":", line, ":", column, ": ", message, "\n", excerpt, "\n",
@@ -158,7 +159,8 @@ absl::string_view Scanner::Balanced() {
   return ok() ? TextSince(start) : "";
 }
 
-void Scanner::List(absl::string_view open, absl::string_view close, absl::FunctionRef<void()> item) {
+void Scanner::List(absl::string_view open, absl::string_view close,
+                   absl::FunctionRef<void()> item) {
   Expect(open);
   if (Accept(close)) return;
   do {

@@ -55,9 +55,11 @@ Shape ReadArrayShape(Scanner& in) {
   IntList dimensions;
   ReadDimensions(in, dimensions, extras.dynamic);
   std::optional<IntList> layout;
-  if (AtLayout(in, dimensions.empty())) layout = ReadLayout(in, dimensions.size(), extras.layout_suffix);
+  if (AtLayout(in, dimensions.empty()))
+    layout = ReadLayout(in, dimensions.size(), extras.layout_suffix);
   if (extras.is_buffer) in.Expect(")");
-  if (*type == ElementType::kToken && !dimensions.empty()) in.FailAt(mark, "a token has no dimensions");
+  if (*type == ElementType::kToken && !dimensions.empty())
+    in.FailAt(mark, "a token has no dimensions");
   if (!in.ok()) return {};
   if (dimensions.empty() && extras == Shape::Extras{}) return Shape::Scalar(*type);
   Shape shape = Shape::Array(*type, dimensions, std::move(layout), std::move(extras));
@@ -72,7 +74,8 @@ void Read(Scanner& in, std::string& text) {
   text = std::string(in.Balanced());
   // As in `literal=s32[2] {1, 2}` and `literal=s32[] 1`. No name starts with one of these.
   const char next = in.Peek();
-  if (next == '{' || next == '-' || absl::ascii_isdigit(next)) absl::StrAppend(&text, " ", in.Balanced());
+  if (next == '{' || next == '-' || absl::ascii_isdigit(next))
+    absl::StrAppend(&text, " ", in.Balanced());
 }
 
 void Read(Scanner& in, bool& flag) {
@@ -88,7 +91,7 @@ void Read(Scanner& in, std::vector<Shape>& shapes) {
   in.List("{", "}", [&] { shapes.push_back(ReadShape(in)); });
 }
 
-int64_t WindowDimension::*WindowField(absl::string_view name) {
+int64_t WindowDimension::* WindowField(absl::string_view name) {
   if (name == "size") return &WindowDimension::size;
   if (name == "stride") return &WindowDimension::stride;
   if (name == "pad") return &WindowDimension::pad_low;

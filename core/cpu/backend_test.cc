@@ -1,0 +1,151 @@
+#include "hlov/core/cpu/backend.h"
+
+#include <cmath>
+#include <thread>
+
+#include "hlov/core/codegen/float_math.h"
+#include "hlov/oracles/inputs.h"
+#include "hlov/oracles/interpreter.h"
+#include "hlov/oracles/observation.h"
+#include "hlov/testing/matchers.h"
+#include "hlov/testing/modules.h"
+
+namespace hlov {
+namespace {
+
+using testing::HasSubstr;
+
+std::string LlvmOf(absl::string_view text, const cpu::Options& options = {}) {
+  const Lowered lowered = OrDie(Lower(Parse(text), {options}));
+  return OrDie(cpu::LlvmText(lowered.module, lowered.plan, options));
+}
+
+std::vector<std::string> Processors() {
+  std::vector<std::string> processors = {""};
+#ifdef __x86_64__
+  processors.emplace_back("x86-64");
+  if (__builtin_cpu_supports("avx2")) processors.emplace_back("x86-64-v3");
+#endif
+  return processors;
+}
+
+TEST(CpuTest, ApproximationsStayWithinTheirBound) {
+  constexpr int64_t kCount = 200'000;
+  Literal input(Shape::Array(ElementType::kF32, {kCount}));
+  // Half cover all bit patterns, and half the range where the functions bend.
+  for (int64_t i = 0; i < kCount; i += 2) {
+    input.SetBits(i, i * 21'475);
+    input.SetReal(i + 1, 24.0L * i / kCount - 12);
+  }
+  const std::pair<const char*, double (*)(double)> functions[] = {
+      {"exponential", std::exp},
+      {"log", std::log},
+      {"tanh", std::tanh},
+      {"logistic", [](double x) { return 1 / (1 + std::exp(-x)); }}};
+  for (const std::string& processor : Processors()) {
+    for (const auto& [name, exact] : functions) {
+      const Executable executable = OrDie(Compile(
+          Parse(absl::StrCat("main { ROOT r = ", name, "(f32[", kCount, "] parameter(0)) }")),
+          {{.processor = processor}}));
+      const Literal output = OrDie(executable.Run({input}))[0];
+      for (int64_t i = 0; i < kCount; ++i) {
+        const double wanted = exact(input.Real(i));
+        const float rounded = std::fabs(static_cast<float>(wanted));
+        if (std::isnan(wanted) ? std::isnan(output.Real(i))
+                               : static_cast<float>(wanted) == output.Real(i))
+          continue;
+        const double ulp = std::nextafter(rounded, INFINITY) - rounded;
+        ASSERT_LE(std::fabs(output.Real(i) - wanted) / ulp, codegen::kMaxUlpError)
+            << name << " of " << input.Real(i) << " on " << processor;
+      }
+    }
+  }
+}
+
+TEST(CpuTest, VectorizesTranscendentalsAndThreadsOnlyLargeLoops) {
+  const std::string small =
+      LlvmOf("main { ROOT r = tanh(log(exponential(f32[100] parameter(0)))) }");
+  EXPECT_THAT(small, HasSubstr(" x float>"));
+  EXPECT_THAT(small, testing::Not(testing::ContainsRegex("@(expf|logf|tanhf|hlov_parallel_for)")));
+  EXPECT_THAT(LlvmOf("main { ROOT r = exponential(f32[1000000] parameter(0)) }"),
+              HasSubstr("hlov_parallel_for"));
+}
+
+TEST(CpuTest, KernelsAreRightAtEveryVectorWidthAndOnThreads) {
+  const Module module =
+      Parse(Combiner("sum", "s32", "add") + Combiner("most", "f32", "maximum") + R"(ENTRY main {
+    x = s32[37,53]{0,1} parameter(0)
+    f = f32[37,53] convert(x)
+    zero = s32[] constant(0)
+    rows = reduce(x, zero), dimensions={1}, to_apply=sum
+    columns = reduce(f, f32[] constant(-inf)), dimensions={0}, to_apply=most
+    padded = pad(x, zero), padding=-1_2x3_-2_1
+    strided = slice(f), slice={[1:37:2], [0:53:3]}
+    product = dot(x, x), lhs_contracting_dims={0}, rhs_contracting_dims={0}
+    part = slice(padded), slice={[0:30], [0:41]}
+    at = s32[] parameter(1)
+    updated = dynamic-update-slice(not(x), part, at, at)
+    ROOT r = tuple(rows, columns, padded, strided, product, updated)
+  })");
+  for (const std::string& processor : Processors()) {
+    for (const int64_t work : {1, 1'000'000})
+      ExpectCpuMatchesInterpreter(module, {true, processor, work});
+  }
+}
+
+TEST(CpuTest, DotsAndConvolutionsGoToOneDnnAndAreRight) {
+  for (const char* op :
+       {"dot(x, y), lhs_contracting_dims={2}, rhs_contracting_dims={1}, lhs_batch_dims={0}, "
+        "rhs_batch_dims={0}",
+        "dot(x, y), lhs_contracting_dims={0,2}, rhs_contracting_dims={0,1}",
+        "dot(y, y), lhs_contracting_dims={1}, rhs_contracting_dims={1}",
+        "dot(x, x), lhs_contracting_dims={1}, rhs_contracting_dims={1} ROOT s = add(r, "
+        "f32[3,7,3,7] parameter(2))",
+        "convolution(x, y), window={size=3 pad=1_2 stride=2}, dim_labels=b0f_0io->fb0",
+        "convolution(x, y), window={size=3 pad=2_2 rhs_dilate=2}, dim_labels=b0f_0io->b0f"}) {
+    SCOPED_TRACE(op);
+    const Module module = Parse(absl::StrCat(
+        "main { x = f32[3,9,7] parameter(0) y = f32[3,7,5] parameter(1) r = ", op, "}"));
+    const Executable executable = OrDie(Compile(module.Clone(), {{.min_library_work = 1}}));
+    EXPECT_EQ(executable.layout().routines.size(), 1);
+    const Leaves arguments = OrDie(RandomArguments(module, 1));
+    EXPECT_EQ(FindDifference(OrDie(Interpret(module, arguments)).results,
+                             OrDie(executable.Run(arguments)), {.absolute = 1e-4}),
+              std::nullopt);
+  }
+}
+
+TEST(CpuTest, OverwritesOnlyTheArgumentsThatAreDonated) {
+  const Executable executable =
+      OrDie(Compile(Parse(R"(HloModule m, input_output_alias={ {}: (1, {}, may-alias) }
+    main { ROOT r = add(s32[2] parameter(0), s32[2] parameter(1)) })")));
+  Workspace workspace = OrDie(executable.NewWorkspace());
+  ASSERT_THAT(workspace.SetArguments(Values({"s32[2] {1, 2}", "s32[2] {10, 20}"})), IsOk());
+  ASSERT_THAT(executable.Execute(workspace), IsOk());
+  EXPECT_THAT(Texts(workspace.Arguments()),
+              testing::ElementsAre("s32[2] {1, 2}", "s32[2] {11, 22}"));
+}
+
+TEST(CpuTest, ThreadsShareOneExecutable) {
+  const Module module = Parse("main { x = s32[5000] parameter(0) ROOT r = multiply(x, x) }");
+  const Executable executable = OrDie(Compile(module.Clone(), {{.min_parallel_work = 1}}));
+  std::vector<std::jthread> threads;
+  for (uint64_t seed = 0; seed < 4; ++seed) {
+    threads.emplace_back([&, seed] {
+      const Leaves arguments = OrDie(RandomArguments(module, seed));
+      const Leaves expected = OrDie(Interpret(module, arguments)).results;
+      for (int run = 0; run < 50; ++run) ASSERT_EQ(OrDie(executable.Run(arguments)), expected);
+    });
+  }
+}
+
+TEST(CpuTest, RefusesAnUnknownProcessorAndARunThatCannotFit) {
+  EXPECT_THAT(
+      Compile(Parse("main { ROOT r = not(s32[] parameter(0)) }"), {{.processor = "abacus"}}),
+      FailsWith("no processor abacus"));
+  EXPECT_THAT(Compile(Parse("main { ROOT r = f32[1000000,1000000] iota(), iota_dimension=0 }")),
+              FailsWith("more than 16 GiB"));
+}
+
+}  // namespace
+}  // namespace hlov

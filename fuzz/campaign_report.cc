@@ -1,0 +1,105 @@
+#include "hlov/fuzz/campaign_report.h"
+
+#include <absl/strings/match.h>
+#include <nlohmann/json.hpp>
+
+#include "hlov/core/text/files.h"
+
+namespace hlov {
+
+NLOHMANN_JSON_SERIALIZE_ENUM(Target, {{Target::kSelf, "self"}, {Target::kProver, "prover"}})
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Failure, culprit, property, seen)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CampaignReport::Cause, first, count, files)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CampaignReport, seed, target, shard, shards, finished, started,
+                                   running, modules, seconds, causes, skipped, verdicts)
+
+namespace {
+
+std::string FileName(const CampaignReport& report) {
+  return absl::StrCat("campaign-", Name(report.target), "-", report.seed, "-", report.shard, "-of-",
+                      report.shards, ".json");
+}
+
+absl::StatusOr<CampaignReport> LoadReport(const std::filesystem::path& file) {
+  HLOV_ASSIGN_OR_RETURN(const std::string text, ReadFile(file));
+  try {
+    const nlohmann::json json = nlohmann::json::parse(text);
+    if (json.at("version") == kCampaignVersion) return json.get<CampaignReport>();
+    return Invalid(file.string(), " has version ", json.at("version").dump(),
+                   ", and this hlov reads version ", kCampaignVersion);
+  } catch (const nlohmann::json::exception& error) {
+    return Invalid(file.string(), " is not the record of a campaign: ", error.what());
+  }
+}
+
+}  // namespace
+
+int64_t CampaignReport::findings() const {
+  int64_t total = 0;
+  for (const auto& [name, cause] : causes) total += cause.count;
+  return total;
+}
+
+absl::Status SaveReport(const CampaignReport& report, const std::filesystem::path& folder) {
+  nlohmann::json json = report;
+  json["version"] = kCampaignVersion;
+  return WriteFile(folder / FileName(report), json.dump(1, ' ', /*ensure_ascii=*/false,
+                                                        nlohmann::json::error_handler_t::replace));
+}
+
+absl::StatusOr<std::vector<CampaignReport>> LoadReports(const std::filesystem::path& folder) {
+  HLOV_ASSIGN_OR_RETURN(const std::vector<std::filesystem::path> files,
+                        ListFiles(folder, /*recursive=*/false));
+  std::vector<CampaignReport> reports;
+  for (const std::filesystem::path& file : files) {
+    if (!absl::StartsWith(file.filename().string(), "campaign-") || file.extension() != ".json")
+      continue;
+    HLOV_ASSIGN_OR_RETURN(reports.emplace_back(), LoadReport(file));
+  }
+  return reports;
+}
+
+absl::StatusOr<CampaignReport> MergeCampaigns(const std::vector<std::filesystem::path>& folders,
+                                              const std::filesystem::path& out) {
+  CampaignReport total{.finished = true};
+  std::set<std::string> merged;
+  // By cause, then by size and text: the file's name.
+  std::map<std::string, std::map<std::pair<size_t, std::string>, std::string>> findings;
+  for (const std::filesystem::path& folder : folders) {
+    HLOV_ASSIGN_OR_RETURN(const std::vector<CampaignReport> reports, LoadReports(folder));
+    if (reports.empty()) return Invalid(folder.string(), " holds no campaign");
+    for (const CampaignReport& report : reports) {
+      if (!merged.insert(FileName(report)).second) continue;
+      total.finished &= report.finished;
+      total.modules += report.modules;
+      total.seconds += report.seconds;
+      for (const auto& [reason, count] : report.skipped) total.skipped[reason] += count;
+      for (const auto& [key, count] : report.verdicts) total.verdicts[key] += count;
+      for (const auto& [name, cause] : report.causes) {
+        CampaignReport::Cause& sum =
+            total.causes.try_emplace(name, CampaignReport::Cause{cause.first}).first->second;
+        sum.count += cause.count;
+        for (const std::string& file : cause.files) {
+          HLOV_ASSIGN_OR_RETURN(const std::string text, ReadFile(folder / file));
+          if (!findings[name]
+                   .try_emplace({text.size(), text}, std::filesystem::path(file).filename())
+                   .second)
+            --sum.count;
+        }
+      }
+    }
+  }
+  HLOV_RETURN_IF_ERROR(MakeDirectories(out));
+  for (auto& [name, cause] : total.causes) {
+    const std::filesystem::path subfolder = std::filesystem::path(name).filename();
+    HLOV_RETURN_IF_ERROR(MakeDirectories(out / subfolder));
+    for (const auto& [contents, file] : findings[name]) {
+      if (std::ssize(cause.files) == kFilesPerCause) break;
+      cause.files.push_back(subfolder / file);
+      HLOV_RETURN_IF_ERROR(WriteFile(out / cause.files.back(), contents.second));
+    }
+  }
+  return total;
+}
+
+}  // namespace hlov

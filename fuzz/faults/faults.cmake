@@ -1,0 +1,103 @@
+# The planted faults. Each replaces one expression, in a copy of one source file that only the
+# program hlov_faults is built from.
+#
+#   plant(name culprits text-just-before expression faulty-expression)
+#
+# The text and the expression together must occur once in the file, apart from white space.
+# `culprits` is a regular expression for the steps that may rightly be blamed.
+
+in_file(passes/interference.cc)
+plant(constant-updated-in-place copy-insertion "id == kNoValue ||" "!dataflow_.IsConstant(id)" true)
+plant(parameter-updated-in-place copy-insertion "value.writable =" "!value.from_outside()" true)
+plant(result-updated-in-place copy-insertion "if (" "value.returned" false)
+plant(elision-not-pinned-to-order copy-insertion "" "ordering_.Require(read.op, &writer)" false)
+plant(elision-makes-op-in-place copy-insertion "" "CanWriteOver(*writer, leaf, own)" true)
+plant(elision-checks-one-reader copy-insertion "" "!ReadersAfter(old, *writer).empty()"
+  "!old.reads.empty() && ordering_.Precedes(writer, old.reads[0].op)")
+plant(in-place-operand-used-twice copy-insertion "" "!CanWriteOver(op, update.leaf, own)" false)
+plant(one-buffer-for-two-slots copy-insertion "" "own.size() > 1" false)
+plant(repeated-results-merged copy-insertion ""
+  "chain.closed || (result.target && !CanFollow(chain, *result.target->chain))"
+  "result.target && !CanFollow(chain, *result.target->chain)")
+plant(branch-overwrites-what-it-forwards copy-insertion "" "forwarded.contains(value.id)" false)
+plant(branch-result-written-too-early copy-insertion "" "callee.CanFollow(result, inner)" true)
+plant(donation-ignored copy-insertion "" "module.donations()" "std::vector<Donation>()")
+in_file(passes/fusion_reads.cc)
+plant(fusion-reads-own-target copy-insertion "" "CanWriteOver(fusion, update.leaf, {update.target})" true)
+
+set(licm while-loop-invariant-code-motion)
+in_file(passes/licm.cc)
+plant(every-slot-invariant ${licm} "" "invariant_slots[*slot]" "*slot > 0")
+plant(one-invariant-operand-suffices ${licm} "return" "invariant[each->index]"
+  "invariant[op->operand(0)->index]")
+plant(effect-hoisted ${licm} "" "Family(op.opcode) != OpFamily::kEffect" true)
+plant(hoisted-slots-reversed ${licm} "" "old_size + std::ssize(passed)"
+  "old_size + std::ssize(hoisted) - 1 - std::ssize(passed)")
+plant(licm-drops-control-edges ${licm} "" "outside.Tuple(std::move(initial))"
+  "(loop.control_predecessors.clear(), outside.Tuple(std::move(initial)))")
+plant(shared-body-widened-twice ${licm} "" "FlattenCallGraph(module)" false)
+plant(users-see-the-wide-state ${licm} "" "!user->Is(Opcode::kGetTupleElement)" false)
+plant(hoisted-operands-reversed ${licm} "" "CloneInto(builder, *op, operands)"
+  "CloneInto(builder, *op, operands.size() == 2 && IsElementwise(op->opcode) ? InstructionList{operands[1], operands[0]} : operands)")
+
+in_file(passes/layout_assignment.cc)
+plant(bitcast-operand-unconstrained layout-assignment "" "RequiredLayouts{{op.operand_shape(0)}, op.shape}"
+  "RequiredLayouts{{}, op.shape}")
+plant(relayout-by-bitcast layout-assignment "" "SameElementOrder(shape, relaid)" true)
+plant(one-copy-for-two-layouts layout-assignment "" "copies_[{{value, leaf}, *layout}]" "copies_[{{value, leaf}, {}}]")
+plant(nested-loop-state-wrong-index layout-assignment "" "&result.leaf(leaf).minor_to_major()"
+  "leaf < result.element_size() ? &result.leaf(leaf).minor_to_major() : nullptr")
+plant(custom-call-layout-unconstrained layout-assignment "" "op.Is(Opcode::kCustomCall) || op.Is(Opcode::kOpaque)" false)
+in_file(passes/layout_rules.cc)
+plant(transpose-always-a-bitcast layout-assignment "" "SameElementOrder(op.shape.WithLayout(*free), op.shape)" true)
+plant(reshape-ignores-gaps layout-assignment "" "strides[next] != stride * count" false)
+plant(transpose-layout-not-inverted layout-assignment "" "Restricted(operand_layout, op[attr::kDimensions])"
+  "Pick(op[attr::kDimensions], operand_layout)")
+
+set(sharing "copy-insertion|buffer-assignment")
+in_file(core/analysis/access_pattern.cc)
+plant(reverse-treated-as-elementwise "${sharing}" "return" "ThroughAffine(op, operand, pattern)"
+  "op.Is(Opcode::kReverse) ? pattern : ThroughAffine(op, operand, pattern)")
+plant(update-starts-not-compared "${sharing}" "" "op.operand(1 + d) != window->operand(2 + d)" false)
+in_file(core/analysis/dataflow.cc)
+plant(first-branch-decides "${sharing}" "" "absl::c_count(returned, returned[0]) == std::ssize(returned)" true)
+in_file(core/analysis/ordering.cc)
+plant(listed-order-taken-as-edges copy-insertion "return" "marked(after->index)" true)
+in_file(core/analysis/trip_count.cc)
+plant(swapped-slots-invariant "${licm}|simplify-while-loops" "" "SlotRead(*root.operand(slot)) == slot"
+  "SlotRead(*root.operand(slot)).has_value()")
+plant(trip-count-rounds-down simplify-while-loops "" "(distance + *step - 1) / *step" "distance / *step")
+in_file(core/analysis/live_ranges.cc)
+plant(root-dies-at-its-last-use buffer-assignment "" "KeepUntilNow(computation.root(), dataflow, ranges)" "void()")
+plant(selector-dies-early buffer-assignment "" "op->Is(Opcode::kConditional)" false)
+in_file(core/analysis/aliasing.cc)
+plant(update-apart-from-its-target buffer-assignment "" "merge({op, update.leaf}, update.target.In(*op))" "void()")
+
+in_file(core/memory/buffer_assignment.cc)
+plant(colocated-sizes-differ buffer-assignment "" "buffers_[each.first].home.size == BufferOf(result).home.size" true)
+plant(any-op-reuses-its-operand buffer-assignment "" "CanWriteOver(op, leaf, each.second)" true)
+plant(shared-range-starts-late buffer-assignment "" "std::min(buffer.range.first, live_.values[value].first)"
+  "live_.values[value].first")
+plant(parameter-reused buffer-assignment "" "BufferOf(value).home.kind == Allocation::Kind::kTemporary" true)
+in_file(core/memory/arena.cc)
+plant(gap-too-small buffer-assignment "" "gaps_by_size_.lower_bound({size, 0})" "gaps_by_size_.lower_bound({size / 2, 0})")
+
+in_file(passes/loop_simplifier.cc)
+plant(constant-sunk-into-shared-body simplify-while-loops "" "FlattenCallGraph(module)" false)
+in_file(passes/conditional_simplifier.cc)
+plant(wild-selector-takes-first-branch simplify-conditional "" "std::min(index, op.callees.size() - 1)"
+  "index < op.callees.size() ? index : 0")
+in_file(passes/algebraic_simplifier.cc)
+plant(positive-zero-is-an-identity algsimp "" "IsFloat(type) ? -0.0 : 0" 0.0)
+
+in_file(core/codegen/movement.cc)
+plant(unsigned-start-sign-extended cpu-backend "" "indices.shape().type()"
+  "indices.shape().type() == ElementType::kU8 ? ElementType::kS8 : indices.shape().type()")
+plant(scatter-clamps-its-window cpu-backend "" "gather ? nullptr : &inside" nullptr)
+in_file(core/codegen/folds.cc)
+plant(reduction-tail-unmasked cpu-backend "" "nest_.mask()" nullptr)
+plant(window-reversal-ignored cpu-backend "" "window[d].reversed != 0" false)
+in_file(core/cpu/program.cc)
+plant(last-piece-left-out cpu-backend "frame_.allocations," "b_.getInt64(kernel.pieces())" "b_.getInt64(kernel.pieces() - 1)")
+in_file(core/cpu/library_calls.cc)
+plant(gemm-ignores-transposition cpu-backend "" "!ContractsMinor(d.lhs)" false)

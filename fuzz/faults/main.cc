@@ -1,0 +1,104 @@
+// Measures the fuzzer: switches on one planted fault at a time, finds it, and reduces the finding.
+
+#include <absl/strings/str_format.h>
+
+#include <chrono>
+#include <regex>
+
+#include "hlov/core/text/files.h"
+#include "hlov/fuzz/campaign.h"
+#include "hlov/fuzz/faults/planted.h"
+#include "hlov/fuzz/reducer.h"
+#include "hlov/testing/modules.h"
+
+namespace hlov {
+namespace {
+
+struct Fault {
+  const char* name;
+  const char* culprits;
+};
+
+constexpr Fault kFaults[] = {
+#include "planted_faults.inc"
+};
+
+// About a minute on one core. A count, unlike a time, gives every machine the same answer.
+constexpr int64_t kMaxModules = 2500;
+
+double Median(std::vector<double> values) {
+  absl::c_sort(values);
+  return values.empty() ? 0 : values[values.size() / 2];
+}
+
+struct Totals {
+  std::vector<double> find_seconds;
+  std::vector<double> reduce_seconds;
+  std::vector<double> instructions;
+  int misses = 0;
+};
+
+void Hunt(const Fault& fault, uint64_t seed, Totals& totals) {
+  planted_fault = fault.name;
+  const ScratchFolder folder;
+  const CampaignReport report = OrDie(RunCampaign({.seed = seed,
+                                                   .modules = kMaxModules,
+                                                   .findings = 1,
+                                                   .out = folder.path(),
+                                                   .limits = {.time = std::chrono::seconds(10)}}));
+  absl::PrintF("%-36s %7.2f %7d  ", fault.name, report.seconds, report.modules);
+  if (report.causes.empty()) {
+    ++totals.misses;
+    absl::PrintF("NOT FOUND\n");
+    return;
+  }
+  const Finding finding =
+      OrDie(ParseFinding(OrDie(ReadFile(folder.path() / report.causes.begin()->second.files[0]))));
+  const auto start = std::chrono::steady_clock::now();
+  // A fault that corrupts memory need not show twice.
+  const Finding reduced = ReduceFinding(finding).value_or(finding);
+  totals.find_seconds.push_back(report.seconds);
+  totals.reduce_seconds.push_back(
+      std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+  totals.instructions.push_back(
+      static_cast<double>(Parse(reduced.trial.module).instruction_count()));
+  const bool blamed = std::regex_match(finding.failure.culprit, std::regex(fault.culprits));
+  totals.misses += blamed ? 0 : 1;
+  absl::PrintF("%-12s %7.0f %8.2f  %s%s\n", finding.failure.property, totals.instructions.back(),
+               totals.reduce_seconds.back(), finding.failure.culprit,
+               blamed ? "" : " IS THE WRONG CULPRIT");
+}
+
+int Main(const std::string& filter, uint64_t seed) {
+  absl::PrintF("%-36s %7s %7s  %-12s %7s %8s  %s\n", "fault", "find s", "modules", "oracle",
+               "reduced", "reduce s", "culprit");
+  Totals totals;
+  int hunted = 0;
+  for (const Fault& fault : kFaults) {
+    if (!std::regex_search(fault.name, std::regex(filter))) continue;
+    Hunt(fault, seed, totals);
+    ++hunted;
+  }
+  absl::PrintF(
+      "\n%d of %d found and rightly blamed. Medians: %.2f s to find, %.0f instructions after %.2f "
+      "s of reducing.\n",
+      hunted - totals.misses, hunted, Median(totals.find_seconds), Median(totals.instructions),
+      Median(totals.reduce_seconds));
+  return hunted > 0 && totals.misses == 0 ? 0 : 1;
+}
+
+}  // namespace
+
+}  // namespace hlov
+
+int main(int argc, char** argv) {
+  uint64_t seed = 1;
+  try {
+    if (argc <= 2 || (argc == 3 && absl::SimpleAtoi(argv[2], &seed)))
+      return hlov::Main(argc > 1 ? argv[1] : "", seed);
+  } catch (const std::exception& error) {
+    absl::FPrintF(stderr, "%s\n", error.what());
+  }
+  absl::FPrintF(stderr, "usage: hlov_faults [REGULAR_EXPRESSION [SEED]]\n");
+  return 2;
+}

@@ -1,0 +1,32 @@
+# cmake -DROOT=... -DFILE=... -DOUTPUT=... -P plant.cmake writes a source file with its faults in it.
+file(READ ${ROOT}/${FILE} source)
+
+macro(in_file path)
+  set(current ${path})
+endmacro()
+
+function(as_pattern text result)
+  string(REGEX REPLACE "([][+.*()^$?|])" "\\\\\\1" text "${text}")
+  string(REPLACE " " "[ \n]*" text "${text}")
+  string(REPLACE "\\(" "\\([ \n]*" text "${text}")
+  set(${result} "${text}" PARENT_SCOPE)
+endfunction()
+
+function(plant name culprits before expression faulty)
+  if(NOT current STREQUAL FILE)
+    return()
+  endif()
+  as_pattern("${before} " before_pattern)
+  as_pattern("${expression}" pattern)
+  set(marker "@${name}@")
+  string(REGEX REPLACE "${before_pattern}${pattern}" "${marker}" marked "${source}")
+  string(REGEX MATCHALL "${marker}" places "${marked}")
+  if(NOT places STREQUAL marker)
+    message(FATAL_ERROR "The fault ${name} needs `${before} ${expression}` exactly once in ${FILE}. Update faults.cmake.")
+  endif()
+  string(REPLACE "${marker}" " ${before} (::hlov::IsPlanted(\"${name}\") ? (${faulty}) : (${expression}))" source "${marked}")
+  set(source "${source}" PARENT_SCOPE)
+endfunction()
+
+include(${CMAKE_CURRENT_LIST_DIR}/faults.cmake)
+file(WRITE ${OUTPUT} "#include \"hlov/fuzz/faults/planted.h\"\n${source}")

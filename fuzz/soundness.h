@@ -1,0 +1,12 @@
+#pragma once
+
+#include "hlov/core/ir/trace.h"
+#include "hlov/fuzz/trial.h"
+
+namespace hlov {
+
+// Mutates one side of steps of a right compilation, and its plan, and runs whatever is still
+// proved. The verdicts are counted under the pass `mutation`.
+TrialResult ProbeProver(const Trace& trace, uint64_t seed);
+
+}  // namespace hlov
