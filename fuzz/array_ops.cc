@@ -89,6 +89,7 @@ void Elementwise(Block& b) {
   Instruction* first = b.AnyArray();
   const Shape shape = first->shape;
   std::vector<Opcode> opcodes = {Opcode::kAdd, Opcode::kAdd, Opcode::kMultiply};
+  if (!IsPred(shape.type())) opcodes.insert(opcodes.end(), 4, Opcode::kSubtract);
   for (const OpInfo& info : kOps) {
     if (IsElementwise(info.opcode) && Accepts(info.opcode, shape.type()) &&
         (!b.style.whole_numbers || KeepsWholeNumbers(info.opcode)))
@@ -495,7 +496,7 @@ Instruction* UpdateInPlace(Block& b, Instruction* target) {
   const IntList sizes = PartOf(b.random, target->shape);
   const InstructionList starts = Starts(b, target->shape, sizes);
   Instruction* update = b.Array(Shape::Array(target->shape.type(), sizes));
-  if (b.random.OneIn(2)) {
+  if (!b.random.OneIn(3)) {
     Instruction* old = WithStarts(b, Opcode::kDynamicSlice, {target},
                                   b.random.OneIn(2) ? starts : Starts(b, target->shape, sizes),
                                   {{attr::kDynamicSliceSizes, sizes}});
@@ -507,6 +508,8 @@ Instruction* UpdateInPlace(Block& b, Instruction* target) {
   }
   return WithStarts(b, Opcode::kDynamicUpdateSlice, {target, update}, starts);
 }
+
+void AddElementwiseOp(Block& block) { Elementwise(block); }
 
 int ArrayOpKinds() { return std::size(kKinds); }
 

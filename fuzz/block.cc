@@ -15,7 +15,7 @@ IntList Weights(Random& random, int count) {
 }  // namespace
 
 Style::Style(Random& random)
-    : odd_layouts(random.Choose({1, 3, 10, 1000})),
+    : odd_layouts(random.Choose({1000, 1, 1, 3, 10})),
       effects(random.OneIn(4)),
       control_edges(random.OneIn(4)),
       whole_numbers(random.OneIn(8)),
@@ -135,9 +135,7 @@ Instruction* Block::Value(const Shape& shape) {
 Instruction* Block::StartIndex(int64_t limit) {
   using enum ElementType;
   const ElementType type = random.Choose({kS32, kS32, kS32, kS32, kS64, kU8, kU32, kS8});
-  if (random.OneIn(2))
-    return Constant(Literal::OfInt(
-        type, random.OneIn(8) ? random.Choose({-1, 200, 1000}) : random.Below(limit + 1)));
+  if (random.OneIn(2)) return Constant(Literal::OfInt(type, random.OneIn(5) ? random.Choose({-1, 200, 1000}) : random.Below(limit + 1)));
   return Array(Shape::Scalar(type));
 }
 
@@ -171,7 +169,7 @@ Instruction* Block::Adapt(Instruction* array, const Shape& shape) {
 
 Instruction* Block::Absorb(Instruction* array) {
   Use(array);
-  for (Instruction* unused : TakeUnused(2)) {
+  for (Instruction* unused : TakeUnused(3)) {
     array = Op(IsInexact(array->shape.type()) || IsInteger(array->shape.type()) ? Opcode::kAdd
                                                                                 : Opcode::kXor,
                {array, Adapt(unused, array->shape)});

@@ -81,6 +81,7 @@ class Block : public Builder {
 
 // In array_ops.cc: adds one op of any kind that has no control flow.
 void AddArrayOp(Block& block);
+void AddElementwiseOp(Block& block);
 int ArrayOpKinds();
 // An update of part of `target` in place, often with data made from that same array.
 Instruction* UpdateInPlace(Block& block, Instruction* target);

@@ -14,12 +14,14 @@ InstructionList Bundle(Block& b, bool with_token) {
   for (int64_t count = b.random.Between(1, 4); count > 0; --count) {
     Instruction* previous = values.empty() ? nullptr : b.random.Choose(values);
     if (!previous || b.random.OneIn(2)) {
+      // Only an array that is computed may be overwritten.
+      if (b.random.OneIn(4)) AddArrayOp(b);
       values.push_back(b.AnyArray());
     } else {
       values.push_back(b.random.OneIn(3) ? previous : b.Value(previous->shape));
     }
   }
-  if (values.size() > 1 && b.random.OneIn(4))
+  if (values.size() > 1 && b.random.OneIn(3))
     values = {b.Tuple({values.begin() + 1, values.end()}), values[0]};
   if (with_token && b.style.effects && b.random.OneIn(2)) values.push_back(b.Value(Shape::Token()));
   return values;
@@ -37,15 +39,35 @@ Instruction* Successor(Block& b, Instruction* old, Instruction* all) {
     return b.Tuple(std::move(elements));
   }
   const int other = static_cast<int>(b.random.Below(all->shape.leaf_count()));
-  switch (b.random.Below(8)) {
-    case 0:
-    case 1: return old;
-    case 2: return all->shape.leaf(other).Compatible(old->shape) ? b.Leaf(all, other) : old;
-    case 3:
-    case 4: return b.Keep(UpdateInPlace(b, old));
-    case 5: return b.Absorb(old);
-    case 6: return b.Absorb(b.Array(old->shape));
+  Instruction* sibling = all->shape.leaf(other).Compatible(old->shape) ? b.Leaf(all, other) : old;
+  switch (b.random.Below(10)) {
+    case 0: return old;
+    case 1: return sibling;
+    case 2:
+    case 3: return b.Keep(UpdateInPlace(b, old));
+    case 4: return b.Keep(UpdateInPlace(b, sibling));
+    case 5: return b.Absorb(b.Op(Opcode::kReverse, {sibling}, {{attr::kDimensions, Sequence(old->shape.rank())}}));
+    case 6:
+    case 7: return b.Absorb(old);
+    case 8: return b.Absorb(b.Array(old->shape));
     default: return b.Array(old->shape);
+  }
+}
+
+// Picks the elements of a tuple, from `first` on, that are to come out as they went in.
+IntList SomePassedThrough(Block& b, const Shape& tuple, int64_t first) {
+  IntList passed;
+  for (int64_t i = first; i < tuple.element_size(); ++i) {
+    if (!tuple.element(i).is_token() && b.random.OneIn(3)) passed.push_back(i);
+  }
+  return passed;
+}
+
+void AddSuccessors(Block& b, Instruction* tuple, IntSpan passed, InstructionList& next) {
+  for (int64_t i = std::ssize(next); i < tuple->shape.element_size(); ++i) {
+    next.push_back(Contains(passed, i) ? b.Element(tuple, i) : Successor(b, b.Element(tuple, i), tuple));
+    // What nothing has used so far would be dead.
+    if (!Contains(passed, i) && next.back()->shape.is_array() && b.random.OneIn(3)) next.back() = b.Absorb(next.back());
   }
 }
 
@@ -86,13 +108,26 @@ void While(Block& b) {
                    {more, test.Compare(Direction::kNe, sample, test.Scalar(ElementType::kS32, 2))});
   }
 
+  if (b.style.effects && b.random.OneIn(4)) {
+    // Work that may come after the answer.
+    if (!stops_early) test.Offer(state);
+    AddElementwiseOp(test);
+    test.Op(Opcode::kOutfeed, {test.AnyArray(), test.Op(Opcode::kAfterAll, {})});
+  }
   Block body = b.Inner("body");
-  state = body.Offer(body.Parameter(b.LaidOut(initial->shape), "state"));
-  AddOps(body, b.random.Between(1, 6));
+  state = body.Parameter(b.LaidOut(initial->shape), "state");
+  // What is made before the other slots are on offer is invariant.
+  const IntList passed = SomePassedThrough(b, state->shape, 2);
+  for (const int64_t slot : passed) body.Offer(body.Element(state, slot));
+  for (int64_t count = passed.empty() ? 0 : b.random.Below(3); count > 0; --count) b.random.OneIn(2) ? AddElementwiseOp(body) : AddOps(body, 1);
+  for (const int64_t slot : OtherDimensions(state->shape.element_size(), passed)) {
+    Instruction* value = body.Element(state, slot);
+    if (slot > 1 || b.random.OneIn(2)) body.Offer(value);
+  }
+  AddOps(body, b.random.Below(4));
   InstructionList next = {body.Op(Opcode::kAdd, {body.Element(state, 0), number(body, step)}),
                           body.Element(state, 1)};
-  for (int64_t i = 2; i < std::ssize(slots); ++i)
-    next.push_back(Successor(body, body.Element(state, i), state));
+  AddSuccessors(body, state, passed, next);
   Instruction* root = body.Tuple(next);
   if (b.random.OneIn(16)) root = body.Op(Opcode::kOptBarrier, {root});
   const std::vector<Computation*> callees = {test.Finish(more), body.Finish(root)};
@@ -101,7 +136,9 @@ void While(Block& b) {
   if (fixed && !stops_early && b.random.OneIn(4))
     annotation.Set(
         {attr::kBackendConfig, absl::StrCat(R"({"known_trip_count":{"n":")", trips, R"("}})")});
-  b.Offer(b.Op(Opcode::kWhile, {initial}, annotation, callees));
+  Instruction* loop = b.Op(Opcode::kWhile, {initial}, annotation, callees);
+  if (b.random.OneIn(5)) loop = b.Op(b.random.Choose({Opcode::kOptBarrier, Opcode::kCopy}), {loop});
+  for (int64_t slot = b.random.OneIn(4) ? 0 : 2; slot < loop->shape.element_size(); ++slot) b.Offer(b.Element(loop, slot));
   if (!b.random.OneIn(5)) return;
   for (size_t i = 2; i < slots.size(); ++i)
     slots[i] =
@@ -111,21 +148,23 @@ void While(Block& b) {
 
 void Conditional(Block& b) {
   const bool boolean = b.random.OneIn(2);
-  InstructionList operands = {
-      b.Array(Shape::Scalar(boolean ? ElementType::kPred : ElementType::kS32))};
+  InstructionList operands = {!boolean && b.random.OneIn(5) ? b.Scalar(ElementType::kS32, b.random.Choose({-1, 0, 1, 7})) : b.Array(Shape::Scalar(boolean ? ElementType::kPred : ElementType::kS32))};
   InstructionList values = Bundle(b, /*with_token=*/true);
   Instruction* shared = values.size() == 1 && b.random.OneIn(2) ? values[0] : b.Tuple(values);
+  const IntList passed = SomePassedThrough(b, shared->shape, 0);
   std::vector<Computation*> branches;
   for (int64_t count = boolean ? 2 : b.random.Between(1, 3); count > 0; --count) {
-    operands.push_back(b.random.OneIn(4) ? b.Value(shared->shape) : shared);
+    operands.push_back(b.random.OneIn(6) ? b.Value(shared->shape) : shared);
     if (!branches.empty() && b.random.OneIn(8)) {
       branches.push_back(branches[0]);
       continue;
     }
     Block branch = b.Inner("branch");
     Instruction* input = branch.Offer(branch.Parameter(b.LaidOut(shared->shape), "input"));
-    AddOps(branch, b.random.Below(4));
-    branches.push_back(branch.Finish(Successor(branch, input, input)));
+    AddOps(branch, b.random.Below(3));
+    InstructionList results;
+    if (!passed.empty()) AddSuccessors(branch, input, passed, results);
+    branches.push_back(branch.Finish(passed.empty() ? Successor(branch, input, input) : branch.Tuple(results)));
   }
   b.Offer(b.Op(Opcode::kConditional, operands, {}, branches));
 }
@@ -151,6 +190,16 @@ void CallOrFusion(Block& b) {
                  fused ? Attributes{{attr::kFusionKind, "kLoop"}} : Attributes{}, {computation}));
     if (calls > 1) operands.back() = b.Value(operands.back()->shape);
   }
+}
+
+// A fusion around one update in place, whose starts are operands.
+void FusedUpdate(Block& b) {
+  InstructionList operands = {b.AnyArray(), b.Array(Shape::Scalar(ElementType::kS32)), b.Array(Shape::Scalar(ElementType::kS32))};
+  if (b.random.OneIn(2)) operands[0] = b.Reshape(operands[0], {operands[0]->shape.element_count()});
+  Block callee = b.Inner("fused");
+  for (const Instruction* operand : operands) callee.Offer(callee.Parameter(b.LaidOut(operand->shape), "input"));
+  Computation* computation = callee.Finish(UpdateInPlace(callee, callee.computation().parameter(0)));
+  b.Offer(b.Op(Opcode::kFusion, operands, {{attr::kFusionKind, "kLoop"}}, {computation}));
 }
 
 void Forward(Block& b) {
@@ -196,18 +245,19 @@ void CustomCall(Block& b) {
   Instruction* first = b.AnyArray();
   InstructionList operands = {
       b.Convert(first, b.TypeFor(Opcode::kPopcnt).value_or(ElementType::kS32))};
+  if (b.random.OneIn(3)) operands[0] = b.Adapt(operands[0], Shape::Array(operands[0]->shape.type(), {2, 3, 2}));
   const Shape shape = operands[0]->shape;
-  if (b.random.OneIn(2)) operands.push_back(b.Array(shape));
+  if (b.random.OneIn(2)) operands.push_back(b.random.OneIn(2) ? operands[0] : b.Array(shape));
   Attributes attributes = {{attr::kCustomCallTarget, absl::StrCat("\"", kScrambleTarget, "\"")}};
   std::vector<Shape> layouts;
   for (size_t i = 0; i < operands.size(); ++i) layouts.push_back(b.LaidOut(shape));
-  if (b.random.OneIn(2)) attributes.Set({attr::kOperandLayoutConstraints, layouts});
+  if (!b.random.OneIn(3)) attributes.Set({attr::kOperandLayoutConstraints, layouts});
   if (b.random.OneIn(2)) attributes.Set({attr::kOutputToOperandAliasing, {Alias{}}});
   b.Offer(b.Op(Opcode::kCustomCall, layouts[0], operands, attributes));
 }
 
 constexpr void (*kKinds[])(Block&) = {While,       While,        While,   Conditional,
-                                      Conditional, CallOrFusion, Forward, CustomCall};
+                                      Conditional, CallOrFusion, FusedUpdate, Forward, CustomCall};
 
 }  // namespace
 

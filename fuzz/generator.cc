@@ -46,12 +46,14 @@ Module GenerateModule(Random& random) {
         random.OneIn(8) ? Shape::Tuple({main.AnyShape(), main.AnyShape()}) : main.AnyShape(),
         "argument"));
   }
-  generator::AddOps(main, random.Between(2, 10));
+  generator::AddOps(main, random.Between(2, 8));
 
   InstructionList outputs = main.TakeUnused(6);
   if (outputs.empty() || random.OneIn(3)) outputs.push_back(main.AnyArray());
   outputs.back() = main.Absorb(outputs.back());
-  if (random.OneIn(6)) outputs.push_back(random.Choose(outputs));
+  // A repeat needs a buffer of its own, and with a high rank it is likely to need a layout of its own.
+  Instruction* deepest = *absl::c_max_element(outputs, [](const Instruction* a, const Instruction* b) { return a->shape.rank() < b->shape.rank(); });
+  if (random.OneIn(4)) outputs.insert(outputs.end(), random.Between(1, 2), random.OneIn(3) ? random.Choose(outputs) : deepest);
   random.Shuffle(outputs);
   module.set_entry(
       main.Finish(outputs.size() == 1 && random.OneIn(2) ? outputs[0] : main.Tuple(outputs)));

@@ -13,6 +13,10 @@
 #include "hlov/passes/clean_up.h"
 #include "hlov/proofs/check.h"
 
+// LLVM's inline allocators poison memory that its library, built without the sanitizer, then uses.
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" const char* __asan_default_options() { return "allow_user_poisoning=0"; }
+
 namespace hlov {
 namespace {
 

@@ -43,10 +43,10 @@ Instruction* AddFusion(Computation& computation, const FusionGroup& group) {
       {.opcode = Opcode::kFusion,
        .shape = fused.computation().root()->shape,
        .operands = inputs,
+.control_predecessors = last.control_predecessors,
        .attributes = {{attr::kFusionKind, kKindNames[static_cast<int>(group.kind)]}},
        .callees = {&fused.computation()},
-       .name = absl::StrCat(last.op_name(), "_fusion"),
-       .control_predecessors = last.control_predecessors});
+       .name = absl::StrCat(last.op_name(), "_fusion")});
 }
 
 void ApplyFusions(Computation& computation, const std::vector<FusionGroup>& groups,

@@ -31,3 +31,5 @@ foreach(shard RANGE 1 ${shards})
   set_tests_properties(tests_${shard}_of_${shards} PROPERTIES
     ENVIRONMENT "GTEST_TOTAL_SHARDS=${shards};GTEST_SHARD_INDEX=${index}")
 endforeach()
+
+hlov_program(hlov_benchmarks benchmark benchmark::benchmark_main)

@@ -9,8 +9,9 @@ namespace hlov {
 Dataflow::Dataflow(const Module& module) {
   int positions = 0;
   for (const Computation* computation : SequencedPostOrder(module)) {
+    first_instruction_[computation] = static_cast<int>(first_leaf_.size());
     for (const Instruction* op : computation->instructions()) {
-      first_[op] = positions;
+      first_leaf_.push_back(positions);
       positions += op->shape.leaf_count();
     }
   }

@@ -3,7 +3,8 @@
 // Every position holds exactly one value. Where control flow joins different values, the join is a
 // value of its own: a loop's parameter and result in a slot that changes, or a conditional's or
 // call's result. A slot that the body passes through holds its initial value throughout, and the
-// parameters of branches and callees hold the caller's values. Needs a flat call graph.
+// parameters of branches and callees hold the caller's values. Needs a flat call graph, and answers for a
+// computation until its instructions are reordered or removed.
 #pragma once
 
 #include "hlov/core/ir/module.h"
@@ -19,8 +20,7 @@ class Dataflow {
   explicit Dataflow(const Module& module);
 
   ValueId operator[](Position position) const {
-    return held_[first_.at(position.instruction) + position.leaf];
-  }
+    return held_[Number(position)]; }
   int value_count() const { return static_cast<int>(definitions_.size()); }
   Position definition(ValueId value) const { return definitions_[value]; }
   // True if the position is where its value comes into being.
@@ -31,13 +31,17 @@ class Dataflow {
   bool IsConstant(ValueId value) const;
 
  private:
-  ValueId& At(Position position) { return held_[first_.at(position.instruction) + position.leaf]; }
+  int Number(Position position) const {
+    return first_leaf_[first_instruction_.at(position.instruction->parent) + position.instruction->index] + position.leaf;
+  }
+  ValueId& At(Position position) { return held_[Number(position)]; }
   void Define(Position position);
   void Walk(const Computation& computation);
   void WalkLoop(Instruction& loop);
   void WalkBranches(Instruction& op);
 
-  absl::flat_hash_map<const Instruction*, int> first_;
+  absl::flat_hash_map<const Computation*, int> first_instruction_;
+  std::vector<int> first_leaf_;
   std::vector<ValueId> held_;
   std::vector<Position> definitions_;
   absl::flat_hash_set<Position> passed_through_;

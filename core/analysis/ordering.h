@@ -25,12 +25,13 @@ class Ordering {
   bool Require(Instruction* before, Instruction* after);
 
  private:
-  // Marks what `from` reaches through labels up to `limit`, and stops early at `goal`.
-  void Search(int from, int64_t limit, int goal);
+  // Marks what `from` reaches through labels up to `limit`.
+  void Search(int from, int64_t limit);
   bool marked(int index) const { return marks_[index] == search_; }
 
   const Computation& computation_;
   std::vector<absl::InlinedVector<int, 2>> successors_;
+  std::vector<absl::InlinedVector<int, 2>> predecessors_;
   std::vector<int64_t> labels_;
   std::vector<int64_t> marks_;
   int64_t search_ = 0;

@@ -26,16 +26,21 @@ struct Instruction;
 using InstructionList = absl::InlinedVector<Instruction*, 2>;
 
 struct Instruction {
+  // What every walk over a module reads comes first, and so shares a cache line or two.
   Opcode opcode = Opcode::kOpaque;
+  // Both are kept up to date by the computation.
+  int index = 0;
+  Computation* parent = nullptr;
+
   Shape shape;
   InstructionList operands;
+  InstructionList control_predecessors;
   Attributes attributes;
   // while: condition, body. conditional: the branches, true first. select-and-scatter: in that
   // order.
   std::vector<Computation*> callees;
   // Unique in its computation.
   std::string name;
-  InstructionList control_predecessors;
 
   int64_t parameter_number = 0;
   // A constant's value; empty if it was elided or has a foreign type.
@@ -48,10 +53,6 @@ struct Instruction {
   // Where the parser found it, or zero.
   int line = 0;
   int column = 0;
-
-  // Both are kept up to date by the computation.
-  Computation* parent = nullptr;
-  int index = 0;
 
   bool Is(Opcode other) const { return opcode == other; }
   absl::string_view op_name() const { return Is(Opcode::kOpaque) ? verbatim : Info(opcode).name; }

@@ -1,5 +1,4 @@
-// NumPy's .npz archives. NumPy has no bf16, so it travels as raw two-byte elements (`V2`), which is
-// how ml_dtypes saves it.
+// NumPy's .npz archives.
 #pragma once
 
 #include <filesystem>

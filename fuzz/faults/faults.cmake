@@ -19,7 +19,8 @@ plant(one-buffer-for-two-slots copy-insertion "" "own.size() > 1" false)
 plant(repeated-results-merged copy-insertion ""
   "chain.closed || (result.target && !CanFollow(chain, *result.target->chain))"
   "result.target && !CanFollow(chain, *result.target->chain)")
-plant(branch-overwrites-what-it-forwards copy-insertion "" "forwarded.contains(value.id)" false)
+plant(branch-roots-not-copied copy-insertion "" "!chain.first->from_outside() && chain.first->writable"
+  "chain.first->position.instruction->parent != chain.first->position.instruction->parent->module().entry() || (!chain.first->from_outside() && chain.first->writable)")
 plant(branch-result-written-too-early copy-insertion "" "callee.CanFollow(result, inner)" true)
 plant(donation-ignored copy-insertion "" "module.donations()" "std::vector<Donation>()")
 in_file(passes/fusion_reads.cc)
@@ -62,7 +63,8 @@ plant(update-starts-not-compared "${sharing}" "" "op.operand(1 + d) != window->o
 in_file(core/analysis/dataflow.cc)
 plant(first-branch-decides "${sharing}" "" "absl::c_count(returned, returned[0]) == std::ssize(returned)" true)
 in_file(core/analysis/ordering.cc)
-plant(listed-order-taken-as-edges copy-insertion "return" "marked(after->index)" true)
+plant(listed-order-taken-as-edges copy-insertion "" "before == after || Precedes(before, after)"
+  "before->index <= after->index || Precedes(before, after)")
 in_file(core/analysis/trip_count.cc)
 plant(swapped-slots-invariant "${licm}|simplify-while-loops" "" "SlotRead(*root.operand(slot)) == slot"
   "SlotRead(*root.operand(slot)).has_value()")
