@@ -1,11 +1,12 @@
+#include <absl/strings/str_join.h>
 #include <nlohmann/json.hpp>
+
 #include "hlov/core/text/files.h"
 #include "hlov/core/text/npz.h"
 #include "hlov/fuzz/finding.h"
 #include "hlov/testing/command.h"
 #include "hlov/testing/matchers.h"
 #include "hlov/testing/modules.h"
-#include <absl/strings/str_join.h>
 
 namespace hlov {
 namespace {
@@ -15,7 +16,9 @@ using testing::HasSubstr;
 class CommandTest : public testing::Test {
  protected:
   CommandTest() {
-    folder_.Write("m.hlo", "HloModule m\nENTRY main {\n  x = s32[2] parameter(0)\n  ROOT r = s32[2] negate(x)\n}\n");
+    folder_.Write(
+        "m.hlo",
+        "HloModule m\nENTRY main {\n  x = s32[2] parameter(0)\n  ROOT r = s32[2] negate(x)\n}\n");
     std::filesystem::copy(HLOV_SOURCE_DIR "/examples", folder_.path());
   }
 
@@ -29,13 +32,16 @@ class CommandTest : public testing::Test {
     words.emplace_back("--json");
     return nlohmann::json::parse(Hlov(words, code).out);
   }
-  void Save(const std::string& name, const std::vector<std::string>& values) const { HLOV_CHECK(WriteNpz(folder_.path() / name, "arg", Values(values)).ok()); }
+  void Save(const std::string& name, const std::vector<std::string>& values) const {
+    HLOV_CHECK(WriteNpz(folder_.path() / name, "arg", Values(values)).ok());
+  }
 
   ScratchFolder folder_;
 };
 
 TEST_F(CommandTest, EveryCommandHasHelp) {
-  for (const char* command : {"run", "opt", "bench", "check", "prove", "prove-buffers", "gen", "fuzz", "merge", "reduce", "repro"}) {
+  for (const char* command : {"run", "opt", "bench", "check", "prove", "prove-buffers", "gen",
+                              "fuzz", "merge", "reduce", "repro"}) {
     EXPECT_THAT(Hlov({command, "--help"}, 0).out, HasSubstr("--json"));
   }
   EXPECT_THAT(Hlov({"run", "m.hlo", "--bogus"}, 2).err, HasSubstr("--bogus"));
@@ -47,28 +53,35 @@ TEST_F(CommandTest, RunsFromAndToNpzOnBothBackEnds) {
     Hlov({"run", "m.hlo", "--backend", backend, "--inputs", "in.npz", "--output", "out.npz"}, 0);
     EXPECT_EQ(OrDie(ReadNpz(folder_.path() / "out.npz", "out")), Values({"s32[2] {-1, -2}"}));
   }
-  EXPECT_EQ(Hlov({"run", "-"}, 0, "main { ROOT r = not(s8[] constant(1)) }").out, "out0 = s8[] -2\n");
+  EXPECT_EQ(Hlov({"run", "-"}, 0, "main { ROOT r = not(s8[] constant(1)) }").out,
+            "out0 = s8[] -2\n");
 }
 
 TEST_F(CommandTest, BadInputGetsExitTwoAndSaysWhereAndWhy) {
   folder_.Write("größe.hlo", "main {\n  ROOT r = s32[3] negate(s32[2] parameter(0))\n}");
-  EXPECT_THAT(Hlov({"run", "größe.hlo"}, 2).err, HasSubstr("größe.hlo:2:3: r (negate): it is declared s32[3], but computes s32[2]"));
+  EXPECT_THAT(Hlov({"run", "größe.hlo"}, 2).err,
+              HasSubstr("größe.hlo:2:3: r (negate): it is declared s32[3], but computes s32[2]"));
   EXPECT_THAT(Json({"check", "absent.hlo"}, 2)["error"], HasSubstr("cannot read absent.hlo"));
   Save("in.npz", {"f32[2] {1, 2}"});
-  EXPECT_THAT(Hlov({"run", "m.hlo", "--inputs", "in.npz"}, 2).err, HasSubstr("in.npz: arg0 is f32[2], but the parameter x is s32[2]"));
+  EXPECT_THAT(Hlov({"run", "m.hlo", "--inputs", "in.npz"}, 2).err,
+              HasSubstr("in.npz: arg0 is f32[2], but the parameter x is s32[2]"));
   EXPECT_THAT(Hlov({"fuzz", "--shard", "2/2"}, 2).err, HasSubstr("0 <= I < N"));
 }
 
 TEST_F(CommandTest, OptPrintsDumpsAndExplains) {
-  EXPECT_THAT(Hlov({"opt", "swap_loop.hlo", "--target", "cpu", "--dump-to", "dump"}, 0).out, HasSubstr("is_scheduled=true"));
+  EXPECT_THAT(Hlov({"opt", "swap_loop.hlo", "--target", "cpu", "--dump-to", "dump"}, 0).out,
+              HasSubstr("is_scheduled=true"));
   const std::string dumped = "dump/module_0000.swap_loop.cpu_after_optimizations";
   Hlov({"prove", "swap_loop.hlo", dumped + ".txt"}, 0);
   Hlov({"prove-buffers", dumped + ".txt", dumped + "-buffer-assignment.txt"}, 0);
-  EXPECT_THAT(Hlov({"opt", "swap_loop.hlo", "--explain-copies"}, 0).out, HasSubstr("would overwrite"));
+  EXPECT_THAT(Hlov({"opt", "swap_loop.hlo", "--explain-copies"}, 0).out,
+              HasSubstr("would overwrite"));
 }
 
 TEST_F(CommandTest, BenchAndCheckHaveTheirKeys) {
-  for (const nlohmann::json bench = Json({"bench", "m.hlo"}, 0); const char* key : {"compile_ms", "run_ms", "temp_bytes", "copy_bytes"}) EXPECT_TRUE(bench.contains(key)) << key;
+  for (const nlohmann::json bench = Json({"bench", "m.hlo"}, 0);
+       const char* key : {"compile_ms", "run_ms", "temp_bytes", "copy_bytes"})
+    EXPECT_TRUE(bench.contains(key)) << key;
   const nlohmann::json check = Json({"check", "swap_loop.hlo"}, 0);
   EXPECT_EQ(check["verdict"], "proved");
   EXPECT_EQ(check["culprit"], nullptr);
@@ -76,9 +89,14 @@ TEST_F(CommandTest, BenchAndCheckHaveTheirKeys) {
 }
 
 TEST_F(CommandTest, AWitnessMakesTheTwoModulesRunDifferently) {
-  EXPECT_EQ(Json({"prove", "swap_loop.hlo", "swap_loop_miscompiled.hlo", "--witness", "w.npz", "--emit-smt", "smt"}, 1)["verdict"], "refuted");
-  EXPECT_NE(Hlov({"run", "swap_loop.hlo", "--inputs", "w.npz"}, 0).out, Hlov({"run", "swap_loop_miscompiled.hlo", "--inputs", "w.npz"}, 0).out);
-  EXPECT_THAT(OrDie(ReadFile(OrDie(ListFiles(folder_.path() / "smt")).at(0))), HasSubstr("(check-sat)"));
+  EXPECT_EQ(Json({"prove", "swap_loop.hlo", "swap_loop_miscompiled.hlo", "--witness", "w.npz",
+                  "--emit-smt", "smt"},
+                 1)["verdict"],
+            "refuted");
+  EXPECT_NE(Hlov({"run", "swap_loop.hlo", "--inputs", "w.npz"}, 0).out,
+            Hlov({"run", "swap_loop_miscompiled.hlo", "--inputs", "w.npz"}, 0).out);
+  EXPECT_THAT(OrDie(ReadFile(OrDie(ListFiles(folder_.path() / "smt")).at(0))),
+              HasSubstr("(check-sat)"));
   EXPECT_EQ(Json({"prove-buffers", "swap_loop.hlo"}, 1)["verdict"], "refuted");
 }
 
@@ -90,23 +108,28 @@ TEST_F(CommandTest, NoProofAndNoFaultIsUndecided) {
 TEST_F(CommandTest, GeneratesFuzzesAndMerges) {
   Hlov({"gen", "--seed", "4", "--count", "3", "--out", "generated"}, 0);
   EXPECT_EQ(OrDie(ListFiles(folder_.path() / "generated")).size(), 3);
-  const nlohmann::json report = Json({"fuzz", "--seed", "4", "--count", "6", "--corpus", "generated", "--junit", "junit.xml"}, 0);
+  const nlohmann::json report = Json(
+      {"fuzz", "--seed", "4", "--count", "6", "--corpus", "generated", "--junit", "junit.xml"}, 0);
   EXPECT_EQ(report["modules"], 6);
   EXPECT_GT(report["verdicts"]["proved"], 0);
-  EXPECT_THAT(OrDie(ReadFile(folder_.path() / "junit.xml")), HasSubstr(R"(tests="1" failures="0")"));
+  EXPECT_THAT(OrDie(ReadFile(folder_.path() / "junit.xml")),
+              HasSubstr(R"(tests="1" failures="0")"));
   EXPECT_EQ(Json({"merge", "findings", "--out", "merged"}, 0)["modules"], 6);
 }
 
 TEST_F(CommandTest, ReplaysFindingsAndKeepsTheirNamesTextInJunit) {
   folder_.Write("found/<a&b>.hlo", FindingText({GenerateTrial(1), {"fusion", "crash", ""}}));
   EXPECT_THAT(Hlov({"repro", "found", "--junit", "junit.xml"}, 0).out, HasSubstr("no fault"));
-  EXPECT_THAT(OrDie(ReadFile(folder_.path() / "junit.xml")), HasSubstr("found/&lt;a&amp;b&gt;.hlo"));
+  EXPECT_THAT(OrDie(ReadFile(folder_.path() / "junit.xml")),
+              HasSubstr("found/&lt;a&amp;b&gt;.hlo"));
   EXPECT_THAT(Hlov({"repro", "m.hlo"}, 2).err, HasSubstr("is not a finding"));
 }
 
 TEST_F(CommandTest, ReducesAnyModuleAgainstACommand) {
   std::filesystem::copy(folder_.path() / "swap_loop.hlo", folder_.path() / "it's $HOME.hlo");
-  EXPECT_LE(Json({"reduce", "it's $HOME.hlo", "--test", "grep -q ' multiply('", "-o", "small.hlo"}, 0)["instructions"], 3);
+  EXPECT_LE(Json({"reduce", "it's $HOME.hlo", "--test", "grep -q ' multiply('", "-o", "small.hlo"},
+                 0)["instructions"],
+            3);
   EXPECT_THAT(OrDie(ReadFile(folder_.path() / "small.hlo")), HasSubstr("s32[1] multiply("));
   EXPECT_THAT(Hlov({"reduce", "m.hlo", "--test", "false"}, 2).err, HasSubstr("nothing to reduce"));
 }

@@ -34,7 +34,7 @@ IntList Shuffled(Random& random, int64_t rank) {
 IntList PartOf(Random& random, const Shape& shape) {
   IntList sizes;
   for (const int64_t size : shape.dimensions())
-    sizes.push_back(random.OneIn(2) ? size : random.Between(std::min<int64_t>(size, 1), size));
+    sizes.push_back(random.OneIn(3) ? size : random.Between(std::min<int64_t>(size, 1), size));
   return sizes;
 }
 
@@ -97,6 +97,10 @@ void Elementwise(Block& b) {
   }
   const Opcode opcode = b.random.Choose(opcodes);
   InstructionList operands = {first};
+  // Simplifiers look for these.
+  if (Info(opcode).operand_count == 2 && b.random.OneIn(8))
+    operands.push_back(
+        b.Broadcast(b.Scalar(shape.type(), b.random.Choose({0.0, 1.0, -0.0})), shape));
   while (std::ssize(operands) < Info(opcode).operand_count) operands.push_back(b.Array(shape));
   Attributes attributes;
   if (opcode == Opcode::kConvert)

@@ -134,8 +134,10 @@ Instruction* Block::Value(const Shape& shape) {
 
 Instruction* Block::StartIndex(int64_t limit) {
   using enum ElementType;
-  const ElementType type = random.Choose({kS32, kS32, kS32, kS32, kS64, kU8, kU32, kS8});
-  if (random.OneIn(2)) return Constant(Literal::OfInt(type, random.OneIn(5) ? random.Choose({-1, 200, 1000}) : random.Below(limit + 1)));
+  const ElementType type = random.Choose({kS32, kS32, kS32, kS32, kS64, kU8, kU8, kU32, kS8});
+  if (random.OneIn(3))
+    return Constant(Literal::OfInt(
+        type, random.OneIn(3) ? random.Choose({-1, 200, 1000}) : random.Below(limit + 1)));
   return Array(Shape::Scalar(type));
 }
 

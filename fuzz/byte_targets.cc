@@ -1,4 +1,5 @@
 #include "hlov/fuzz/byte_targets.h"
+
 #include <absl/strings/match.h>
 
 #include "hlov/core/text/npy.h"
@@ -18,7 +19,9 @@ namespace {
 
 using Fault = std::optional<std::string>;
 
-absl::Span<const uint8_t> Tape(absl::string_view input) { return {reinterpret_cast<const uint8_t*>(input.data()), input.size()}; }
+absl::Span<const uint8_t> Tape(absl::string_view input) {
+  return {reinterpret_cast<const uint8_t*>(input.data()), input.size()};
+}
 
 // ---- The compiler. An input is HLO text that the mutator wrote, or else the generator's choices.
 
@@ -36,20 +39,26 @@ Fault RunCompiler(absl::string_view input, std::vector<std::string> passes, bool
   if (!trial.ok()) return std::nullopt;
   if (!passes.empty()) trial->passes = std::move(passes);
   const absl::StatusOr<TrialResult> result = RunTrial(*trial, {.run_native_code = native});
-  return result.ok() && result->failure ? Fault(FindingText({*trial, *result->failure})) : std::nullopt;
+  return result.ok() && result->failure ? Fault(FindingText({*trial, *result->failure}))
+                                        : std::nullopt;
 }
 
 std::string MutateModule(absl::string_view input, uint64_t seed) {
   Random random(seed);
   Random choices(Tape(input));
-  if (std::optional<Module> module = random.OneIn(3) || absl::StartsWith(input, "HloModule") ? ModuleFrom(input, choices) : std::nullopt) {
+  if (std::optional<Module> module = random.OneIn(3) || absl::StartsWith(input, "HloModule")
+                                         ? ModuleFrom(input, choices)
+                                         : std::nullopt) {
     Mutate(*module, MutationScope::kProgram, random);
     return ModuleText(*module);
   }
   // Changing one choice keeps what was generated before it. New ones at the end make more.
   std::string tape(input);
-  for (int64_t count = tape.empty() || random.OneIn(4) ? random.Between(1, 600) : 0; count > 0; --count) tape += static_cast<char>(random.Bits());
-  for (int64_t count = random.Between(1, 3); count > 0; --count) tape[random.Below(std::ssize(tape))] = static_cast<char>(random.Bits());
+  for (int64_t count = tape.empty() || random.OneIn(4) ? random.Between(1, 600) : 0; count > 0;
+       --count)
+    tape += static_cast<char>(random.Bits());
+  for (int64_t count = random.Between(1, 3); count > 0; --count)
+    tape[random.Below(std::ssize(tape))] = static_cast<char>(random.Bits());
   return tape;
 }
 
@@ -61,8 +70,11 @@ Fault RoundTrip(absl::string_view input) {
   if (!first.ok()) return std::nullopt;
   const std::string printed = Write(*first);
   const auto second = Read(printed);
-  if (!second.ok()) return absl::StrCat("what was printed cannot be read: ", second.status().message());
-  return Write(*second) == printed ? std::nullopt : Fault(absl::StrCat("this reads back as something else:\n", printed));
+  if (!second.ok())
+    return absl::StrCat("what was printed cannot be read: ", second.status().message());
+  return Write(*second) == printed
+             ? std::nullopt
+             : Fault(absl::StrCat("this reads back as something else:\n", printed));
 }
 
 absl::StatusOr<Module> ReadModule(absl::string_view text) { return ParseModule(text); }
@@ -71,7 +83,8 @@ absl::StatusOr<Finding> ReadFinding(absl::string_view text) { return ParseFindin
 Literal AnyLiteral(uint64_t seed) {
   Random random(seed);
   const Module module = GenerateModule(random);
-  return RandomLiteral(module.entry()->parameter(0)->shape.leaf(0), ValueRange::kWithExtremes, random);
+  return RandomLiteral(module.entry()->parameter(0)->shape.leaf(0), ValueRange::kWithExtremes,
+                       random);
 }
 
 const Lowered& PlannedModule() {
@@ -82,22 +95,45 @@ const Lowered& PlannedModule() {
 Fault CheckPlanText(absl::string_view input) {
   const absl::StatusOr<BufferPlan> plan = ParsePlan(input, PlannedModule().module);
   constexpr int64_t kMaxBytes = 1 << 20;
-  if (!plan.ok() || absl::c_any_of(plan->allocations, [](const auto& each) { return each.size > kMaxBytes; })) return std::nullopt;
-  const Judgement judgement = CheckBuffers(PlannedModule().module, &*plan, {.runs = 1, .runs_when_proved = 1});
-  return judgement.contradicts_proof ? Fault("a plan was proved, but " + judgement.reason) : std::nullopt;
+  if (!plan.ok() ||
+      absl::c_any_of(plan->allocations, [](const auto& each) { return each.size > kMaxBytes; }))
+    return std::nullopt;
+  const Judgement judgement =
+      CheckBuffers(PlannedModule().module, &*plan, {.runs = 1, .runs_when_proved = 1});
+  return judgement.contradicts_proof ? Fault("a plan was proved, but " + judgement.reason)
+                                     : std::nullopt;
 }
 
 constexpr ByteTarget kTargets[] = {
-    {"licm", [](absl::string_view input) { return RunCompiler(input, {"sequence-effects", "while-loop-invariant-code-motion"}, false); }, MutateModule},
-    {"layout", [](absl::string_view input) { return RunCompiler(input, {"sequence-effects", "layout-assignment"}, false); }, MutateModule},
-    {"copies", [](absl::string_view input) { return RunCompiler(input, {"sequence-effects", "layout-assignment", "copy-insertion"}, false); }, MutateModule},
-    {"pipeline", [](absl::string_view input) { return RunCompiler(input, {}, false); }, MutateModule},
+    {"licm",
+     [](absl::string_view input) {
+       return RunCompiler(input, {"sequence-effects", "while-loop-invariant-code-motion"}, false);
+     },
+     MutateModule},
+    {"layout",
+     [](absl::string_view input) {
+       return RunCompiler(input, {"sequence-effects", "layout-assignment"}, false);
+     },
+     MutateModule},
+    {"copies",
+     [](absl::string_view input) {
+       return RunCompiler(input, {"sequence-effects", "layout-assignment", "copy-insertion"},
+                          false);
+     },
+     MutateModule},
+    {"pipeline", [](absl::string_view input) { return RunCompiler(input, {}, false); },
+     MutateModule},
     {"cpu", [](absl::string_view input) { return RunCompiler(input, {}, true); }, MutateModule},
     {"parse-hlo", RoundTrip<ReadModule, ModuleText>,
-     [](absl::string_view input, uint64_t seed) { return absl::StartsWith(input, "HloModule") ? MutateModule(input, seed) : ModuleText(GenerateModule(seed)); }},
-    
-    {"parse-npy", RoundTrip<DecodeNpy, EncodeNpy>, [](absl::string_view, uint64_t seed) { return EncodeNpy(AnyLiteral(seed)); }},
-    {"parse-finding", RoundTrip<ReadFinding, FindingText>, [](absl::string_view, uint64_t seed) { return FindingText({GenerateTrial(seed), {}}); }},
+     [](absl::string_view input, uint64_t seed) {
+       return absl::StartsWith(input, "HloModule") ? MutateModule(input, seed)
+                                                   : ModuleText(GenerateModule(seed));
+     }},
+
+    {"parse-npy", RoundTrip<DecodeNpy, EncodeNpy>,
+     [](absl::string_view, uint64_t seed) { return EncodeNpy(AnyLiteral(seed)); }},
+    {"parse-finding", RoundTrip<ReadFinding, FindingText>,
+     [](absl::string_view, uint64_t seed) { return FindingText({GenerateTrial(seed), {}}); }},
     {"parse-plan", CheckPlanText,
      [](absl::string_view, uint64_t seed) {
        Random random(seed);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <absl/types/span.h>
+
 #include <optional>
 #include <string>
 

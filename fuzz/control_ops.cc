@@ -46,7 +46,9 @@ Instruction* Successor(Block& b, Instruction* old, Instruction* all) {
     case 2:
     case 3: return b.Keep(UpdateInPlace(b, old));
     case 4: return b.Keep(UpdateInPlace(b, sibling));
-    case 5: return b.Absorb(b.Op(Opcode::kReverse, {sibling}, {{attr::kDimensions, Sequence(old->shape.rank())}}));
+    case 5:
+      return b.Absorb(
+          b.Op(Opcode::kReverse, {sibling}, {{attr::kDimensions, Sequence(old->shape.rank())}}));
     case 6:
     case 7: return b.Absorb(old);
     case 8: return b.Absorb(b.Array(old->shape));
@@ -65,9 +67,11 @@ IntList SomePassedThrough(Block& b, const Shape& tuple, int64_t first) {
 
 void AddSuccessors(Block& b, Instruction* tuple, IntSpan passed, InstructionList& next) {
   for (int64_t i = std::ssize(next); i < tuple->shape.element_size(); ++i) {
-    next.push_back(Contains(passed, i) ? b.Element(tuple, i) : Successor(b, b.Element(tuple, i), tuple));
+    next.push_back(Contains(passed, i) ? b.Element(tuple, i)
+                                       : Successor(b, b.Element(tuple, i), tuple));
     // What nothing has used so far would be dead.
-    if (!Contains(passed, i) && next.back()->shape.is_array() && b.random.OneIn(3)) next.back() = b.Absorb(next.back());
+    if (!Contains(passed, i) && next.back()->shape.is_array() && b.random.OneIn(3))
+      next.back() = b.Absorb(next.back());
   }
 }
 
@@ -119,7 +123,8 @@ void While(Block& b) {
   // What is made before the other slots are on offer is invariant.
   const IntList passed = SomePassedThrough(b, state->shape, 2);
   for (const int64_t slot : passed) body.Offer(body.Element(state, slot));
-  for (int64_t count = passed.empty() ? 0 : b.random.Below(3); count > 0; --count) b.random.OneIn(2) ? AddElementwiseOp(body) : AddOps(body, 1);
+  for (int64_t count = passed.empty() ? 0 : b.random.Below(3); count > 0; --count)
+    b.random.OneIn(2) ? AddElementwiseOp(body) : AddOps(body, 1);
   for (const int64_t slot : OtherDimensions(state->shape.element_size(), passed)) {
     Instruction* value = body.Element(state, slot);
     if (slot > 1 || b.random.OneIn(2)) body.Offer(value);
@@ -138,7 +143,8 @@ void While(Block& b) {
         {attr::kBackendConfig, absl::StrCat(R"({"known_trip_count":{"n":")", trips, R"("}})")});
   Instruction* loop = b.Op(Opcode::kWhile, {initial}, annotation, callees);
   if (b.random.OneIn(5)) loop = b.Op(b.random.Choose({Opcode::kOptBarrier, Opcode::kCopy}), {loop});
-  for (int64_t slot = b.random.OneIn(4) ? 0 : 2; slot < loop->shape.element_size(); ++slot) b.Offer(b.Element(loop, slot));
+  for (int64_t slot = b.random.OneIn(4) ? 0 : 2; slot < loop->shape.element_size(); ++slot)
+    b.Offer(b.Element(loop, slot));
   if (!b.random.OneIn(5)) return;
   for (size_t i = 2; i < slots.size(); ++i)
     slots[i] =
@@ -148,7 +154,10 @@ void While(Block& b) {
 
 void Conditional(Block& b) {
   const bool boolean = b.random.OneIn(2);
-  InstructionList operands = {!boolean && b.random.OneIn(5) ? b.Scalar(ElementType::kS32, b.random.Choose({-1, 0, 1, 7})) : b.Array(Shape::Scalar(boolean ? ElementType::kPred : ElementType::kS32))};
+  InstructionList operands = {
+      !boolean && b.random.OneIn(5)
+          ? b.Scalar(ElementType::kS32, b.random.Choose({-1, 0, 1, 7}))
+          : b.Array(Shape::Scalar(boolean ? ElementType::kPred : ElementType::kS32))};
   InstructionList values = Bundle(b, /*with_token=*/true);
   Instruction* shared = values.size() == 1 && b.random.OneIn(2) ? values[0] : b.Tuple(values);
   const IntList passed = SomePassedThrough(b, shared->shape, 0);
@@ -164,7 +173,8 @@ void Conditional(Block& b) {
     AddOps(branch, b.random.Below(3));
     InstructionList results;
     if (!passed.empty()) AddSuccessors(branch, input, passed, results);
-    branches.push_back(branch.Finish(passed.empty() ? Successor(branch, input, input) : branch.Tuple(results)));
+    branches.push_back(
+        branch.Finish(passed.empty() ? Successor(branch, input, input) : branch.Tuple(results)));
   }
   b.Offer(b.Op(Opcode::kConditional, operands, {}, branches));
 }
@@ -194,11 +204,16 @@ void CallOrFusion(Block& b) {
 
 // A fusion around one update in place, whose starts are operands.
 void FusedUpdate(Block& b) {
-  InstructionList operands = {b.AnyArray(), b.Array(Shape::Scalar(ElementType::kS32)), b.Array(Shape::Scalar(ElementType::kS32))};
-  if (b.random.OneIn(2)) operands[0] = b.Reshape(operands[0], {operands[0]->shape.element_count()});
+  InstructionList operands = {b.AnyArray(), b.Array(Shape::Scalar(ElementType::kS32)),
+                              b.Array(Shape::Scalar(ElementType::kS32))};
+  if (!b.random.OneIn(3))
+    operands[0] =
+        b.Adapt(operands[0], Shape::Array(operands[0]->shape.type(), {b.random.Between(5, 12)}));
   Block callee = b.Inner("fused");
-  for (const Instruction* operand : operands) callee.Offer(callee.Parameter(b.LaidOut(operand->shape), "input"));
-  Computation* computation = callee.Finish(UpdateInPlace(callee, callee.computation().parameter(0)));
+  for (const Instruction* operand : operands)
+    callee.Offer(callee.Parameter(b.LaidOut(operand->shape), "input"));
+  Computation* computation =
+      callee.Finish(UpdateInPlace(callee, callee.computation().parameter(0)));
   b.Offer(b.Op(Opcode::kFusion, operands, {{attr::kFusionKind, "kLoop"}}, {computation}));
 }
 
@@ -245,19 +260,26 @@ void CustomCall(Block& b) {
   Instruction* first = b.AnyArray();
   InstructionList operands = {
       b.Convert(first, b.TypeFor(Opcode::kPopcnt).value_or(ElementType::kS32))};
-  if (b.random.OneIn(3)) operands[0] = b.Adapt(operands[0], Shape::Array(operands[0]->shape.type(), {2, 3, 2}));
+  if (b.random.OneIn(2))
+    operands[0] = b.Adapt(operands[0], Shape::Array(operands[0]->shape.type(), {2, 3, 2}));
   const Shape shape = operands[0]->shape;
-  if (b.random.OneIn(2)) operands.push_back(b.random.OneIn(2) ? operands[0] : b.Array(shape));
+  for (int64_t more = b.random.Below(3); more > 0; --more)
+    operands.push_back(b.random.OneIn(3) ? b.Array(shape) : operands[0]);
   Attributes attributes = {{attr::kCustomCallTarget, absl::StrCat("\"", kScrambleTarget, "\"")}};
   std::vector<Shape> layouts;
-  for (size_t i = 0; i < operands.size(); ++i) layouts.push_back(b.LaidOut(shape));
+  for (size_t i = 0; i < operands.size(); ++i) {
+    IntList layout = Shape::RowMajor(shape.rank());
+    b.random.Shuffle(layout);
+    layouts.push_back(shape.WithLayout(layout));
+  }
   if (!b.random.OneIn(3)) attributes.Set({attr::kOperandLayoutConstraints, layouts});
   if (b.random.OneIn(2)) attributes.Set({attr::kOutputToOperandAliasing, {Alias{}}});
   b.Offer(b.Op(Opcode::kCustomCall, layouts[0], operands, attributes));
 }
 
-constexpr void (*kKinds[])(Block&) = {While,       While,        While,   Conditional,
-                                      Conditional, CallOrFusion, FusedUpdate, Forward, CustomCall};
+constexpr void (*kKinds[])(Block&) = {While,       While,       While,        While,
+                                      Conditional, Conditional, CallOrFusion, FusedUpdate,
+                                      FusedUpdate, Forward,     CustomCall};
 
 }  // namespace
 

@@ -51,9 +51,14 @@ Module GenerateModule(Random& random) {
   InstructionList outputs = main.TakeUnused(6);
   if (outputs.empty() || random.OneIn(3)) outputs.push_back(main.AnyArray());
   outputs.back() = main.Absorb(outputs.back());
-  // A repeat needs a buffer of its own, and with a high rank it is likely to need a layout of its own.
-  Instruction* deepest = *absl::c_max_element(outputs, [](const Instruction* a, const Instruction* b) { return a->shape.rank() < b->shape.rank(); });
-  if (random.OneIn(4)) outputs.insert(outputs.end(), random.Between(1, 2), random.OneIn(3) ? random.Choose(outputs) : deepest);
+  // A repeat needs a buffer of its own, and with a high rank it is likely to need a layout of its
+  // own.
+  Instruction* deepest = *absl::c_max_element(
+      outputs,
+      [](const Instruction* a, const Instruction* b) { return a->shape.rank() < b->shape.rank(); });
+  if (random.OneIn(4))
+    outputs.insert(outputs.end(), random.Between(1, 2),
+                   random.OneIn(3) ? random.Choose(outputs) : deepest);
   random.Shuffle(outputs);
   module.set_entry(
       main.Finish(outputs.size() == 1 && random.OneIn(2) ? outputs[0] : main.Tuple(outputs)));

@@ -1,4 +1,5 @@
 #include "hlov/fuzz/generator.h"
+
 #include "hlov/core/text/printer.h"
 #include "hlov/oracles/inputs.h"
 #include "hlov/oracles/observation.h"
@@ -37,7 +38,8 @@ TEST(GeneratorTest, CoversEveryOpAndTypeThatRuns) {
 bool AllZeroOrNan(const Leaves& results) {
   return absl::c_all_of(results, [](const Literal& result) {
     for (int64_t i = 0; i < result.size() && result.shape().is_array(); ++i) {
-      if (IsInexact(result.type()) ? std::abs(result.Complex(i)) > 0 : result.Bits(i) != 0) return false;
+      if (IsInexact(result.type()) ? std::abs(result.Complex(i)) > 0 : result.Bits(i) != 0)
+        return false;
     }
     return true;
   });
@@ -50,7 +52,11 @@ TEST(GeneratorTest, MostOfAModuleMattersAndResultsAreRarelyBlank) {
   int blank = 0;
   for (uint64_t seed = 0; seed < kSample; ++seed) {
     Module module = GenerateModule(seed);
-    blank += AllZeroOrNan(OrDie(Observe(module, OrDie(RandomArguments(module, seed)), /*max_steps=*/10'000'000)).results) ? 1 : 0;
+    blank += AllZeroOrNan(OrDie(Observe(module, OrDie(RandomArguments(module, seed)),
+                                        /*max_steps=*/10'000'000))
+                              .results)
+                 ? 1
+                 : 0;
     generated += module.instruction_count();
     EliminateDeadCode(module);
     live += module.instruction_count();

@@ -14,7 +14,6 @@
 #include "hlov/proofs/check.h"
 
 // LLVM's inline allocators poison memory that its library, built without the sanitizer, then uses.
-// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
 extern "C" const char* __asan_default_options() { return "allow_user_poisoning=0"; }
 
 namespace hlov {
@@ -45,9 +44,9 @@ std::vector<std::string> AnyPasses(Random& random) {
                     [&](const std::string&) { return random.OneIn(one_in); });
   };
   passes = {"sequence-effects"};
-  add_some({"call-inliner", "call-inliner", "flatten-call-graph", "tuple-simplifier", "algsimp",
-            "constant_folding", "simplify-conditional", "simplify-while-loops", "op-expander",
-            "cse", "dce", "while-loop-invariant-code-motion", "while-loop-invariant-code-motion",
+  add_some({"call-inliner", "flatten-call-graph", "tuple-simplifier", "algsimp", "constant_folding",
+            "simplify-conditional", "simplify-while-loops", "op-expander", "cse", "dce",
+            "while-loop-invariant-code-motion", "while-loop-invariant-code-motion",
             "while-loop-invariant-code-motion"},
            3);
   passes.emplace_back(kLayoutAssignmentStep);
@@ -135,7 +134,7 @@ void RunNativeCode(const Trial& trial, const Trace& trace, const BufferPlan& pla
 }
 
 absl::StatusOr<TrialResult> CheckSteps(const Trial& trial, const Trace& trace) {
-  const CheckReport report = CheckTrace(trace, {.runs = 6,
+  const CheckReport report = CheckTrace(trace, {.runs = 16,
                                                 .seed = trial.seed,
                                                 .max_steps = kMaxSteps,
                                                 .first_input = trial.inputs,

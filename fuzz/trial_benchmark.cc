@@ -1,4 +1,5 @@
 #include <benchmark/benchmark.h>
+
 #include "hlov/core/cpu/backend.h"
 #include "hlov/fuzz/generator.h"
 #include "hlov/fuzz/trial.h"
@@ -17,7 +18,8 @@ void Throughput(benchmark::State& state, void (*attempt)(uint64_t seed)) {
   uint64_t seed = 0;
   for ([[maybe_unused]] auto run : state) attempt(seed++);
   std::vector<int64_t> sizes;
-  for (uint64_t each = 0; each < seed; ++each) sizes.push_back(GenerateModule(each).instruction_count());
+  for (uint64_t each = 0; each < seed; ++each)
+    sizes.push_back(GenerateModule(each).instruction_count());
   absl::c_sort(sizes);
   state.counters["median_instructions"] = static_cast<double>(sizes[sizes.size() / 2]);
   state.counters["modules"] = {static_cast<double>(seed), benchmark::Counter::kIsRate};
@@ -30,15 +32,24 @@ void PassesAndInterpreters(uint64_t seed) {
   const Lowered lowered = OrDie(Lower(std::move(module)));
   RecordingHost host;
   const MemoryRun run = OrDie(RunInMemory(lowered.module, arguments, {{&host}, &lowered.plan}));
-  HLOV_CHECK(run.fault.empty() && (!expected.unspecified.empty() || !FindDifference(expected.results, run.results)));
+  HLOV_CHECK(run.fault.empty() &&
+             (!expected.unspecified.empty() || !FindDifference(expected.results, run.results)));
 }
 
-void WithProofs(uint64_t seed) { HLOV_CHECK(!OrDie(RunTrial(GenerateTrial(seed), {.run_native_code = false})).failure); }
+void WithProofs(uint64_t seed) {
+  HLOV_CHECK(!OrDie(RunTrial(GenerateTrial(seed), {.run_native_code = false})).failure);
+}
 void WithNativeCode(uint64_t seed) { HLOV_CHECK(!OrDie(RunTrial(GenerateTrial(seed))).failure); }
 
-BENCHMARK_CAPTURE(Throughput, passes_and_interpreters, PassesAndInterpreters)->Iterations(kModules)->Unit(benchmark::kMillisecond);
-BENCHMARK_CAPTURE(Throughput, with_proofs, WithProofs)->Iterations(kModules)->Unit(benchmark::kMillisecond);
-BENCHMARK_CAPTURE(Throughput, with_native_code, WithNativeCode)->Iterations(kModules)->Unit(benchmark::kMillisecond);
+BENCHMARK_CAPTURE(Throughput, passes_and_interpreters, PassesAndInterpreters)
+    ->Iterations(kModules)
+    ->Unit(benchmark::kMillisecond);
+BENCHMARK_CAPTURE(Throughput, with_proofs, WithProofs)
+    ->Iterations(kModules)
+    ->Unit(benchmark::kMillisecond);
+BENCHMARK_CAPTURE(Throughput, with_native_code, WithNativeCode)
+    ->Iterations(kModules)
+    ->Unit(benchmark::kMillisecond);
 
 }  // namespace
 }  // namespace hlov

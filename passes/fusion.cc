@@ -43,7 +43,7 @@ Instruction* AddFusion(Computation& computation, const FusionGroup& group) {
       {.opcode = Opcode::kFusion,
        .shape = fused.computation().root()->shape,
        .operands = inputs,
-.control_predecessors = last.control_predecessors,
+       .control_predecessors = last.control_predecessors,
        .attributes = {{attr::kFusionKind, kKindNames[static_cast<int>(group.kind)]}},
        .callees = {&fused.computation()},
        .name = absl::StrCat(last.op_name(), "_fusion")});

@@ -8,7 +8,8 @@ namespace hlov {
 LayoutConstraints::LayoutConstraints(const Computation& computation)
     : first_operand_leaf_(computation.size()) {
   size_t node_count = computation.root()->shape.leaf_count();
-  for (const Instruction* op : computation.instructions()) node_count += op->shape.leaf_count() + op->operands.size();
+  for (const Instruction* op : computation.instructions())
+    node_count += op->shape.leaf_count() + op->operands.size();
   nodes_.reserve(node_count);
   const auto add_use = [&](Instruction* op, OperandLeaf place, Position held) {
     const int buffer = nodes_[NodeAt(held)].buffer;

@@ -1,5 +1,7 @@
 #include <benchmark/benchmark.h>
+
 #include <cstdlib>
+
 #include "hlov/core/text/files.h"
 #include "hlov/proofs/buffers.h"
 #include "hlov/proofs/check.h"
@@ -12,7 +14,8 @@ namespace {
 // All that `hlov check` does.
 void Check(benchmark::State& state, const std::string& text) {
   for ([[maybe_unused]] auto run : state) {
-    state.SetLabel(std::string(Name(CheckTrace(OrDie(RunTraced(CpuPipeline(), Parse(text)))).verdict())));
+    state.SetLabel(
+        std::string(Name(CheckTrace(OrDie(RunTraced(CpuPipeline(), Parse(text)))).verdict())));
   }
 }
 
@@ -23,7 +26,8 @@ void FourSteps(benchmark::State& state, const std::string& text) {
     Verdict weakest = CheckBuffers(trace.output(), trace.plan ? &*trace.plan : nullptr).verdict;
     const Module* before = trace.input.get();
     for (const auto& [pass, after] : trace.steps) {
-      if (pass == "while-loop-invariant-code-motion" || pass == kLayoutAssignmentStep || pass == kCopyInsertionStep) {
+      if (pass == "while-loop-invariant-code-motion" || pass == kLayoutAssignmentStep ||
+          pass == kCopyInsertionStep) {
         weakest = std::max(weakest, OrDie(CheckEquivalence(*before, *after)).verdict);
       }
       if (pass == kCopyInsertionStep) weakest = std::max(weakest, CheckBuffers(*after).verdict);
@@ -35,10 +39,14 @@ void FourSteps(benchmark::State& state, const std::string& text) {
 
 bool RegisterModules() {
   const char* folder = std::getenv("HLOV_BENCHMARK_MODULES");
-  for (const std::filesystem::path& file : OrDie(ListFiles(folder ? folder : HLOV_SOURCE_DIR "/examples", /*recursive=*/false))) {
+  for (const std::filesystem::path& file :
+       OrDie(ListFiles(folder ? folder : HLOV_SOURCE_DIR "/examples", /*recursive=*/false))) {
     if (file.extension() != ".hlo") continue;
     for (const auto& [name, function] : {std::pair("Check/", &Check), {"FourSteps/", &FourSteps}}) {
-      benchmark::RegisterBenchmark((name + file.stem().string()).c_str(), function, OrDie(ReadFile(file)))->Unit(benchmark::kMillisecond)->MinTime(0.1);
+      benchmark::RegisterBenchmark((name + file.stem().string()).c_str(), function,
+                                   OrDie(ReadFile(file)))
+          ->Unit(benchmark::kMillisecond)
+          ->MinTime(0.1);
     }
   }
   return true;

@@ -1,5 +1,7 @@
 #include "hlov/proofs/samples.h"
 
+#include <cmath>
+
 #include "hlov/core/text/literal_text.h"
 #include "hlov/oracles/inputs.h"
 
@@ -37,6 +39,15 @@ absl::StatusOr<Leaves> Samples::Input(int number) {
   constexpr ValueRange kRanges[] = {ValueRange::kModerate, ValueRange::kExactSums,
                                     ValueRange::kWithExtremes, ValueRange::kModerate};
   HLOV_ASSIGN_OR_RETURN(Leaves input, RandomArguments(module_, seed, kRanges[number % 4]));
+  constexpr double kCorners[] = {-0.0, NAN, INFINITY, 0, -INFINITY};
+  if (const int corner = number / 4 - 1;
+      number % 4 == 0 && corner >= 0 && corner < std::ssize(kCorners)) {
+    // A corner only reaches the result if nothing else is mixed in.
+    for (Literal& array : input) {
+      for (int64_t i = 0; i < array.size() && IsFloat(array.type()); ++i)
+        array.SetReal(i, kCorners[corner]);
+    }
+  }
   if (number % 4 == 3 && !constants_.empty()) {
     Random random(seed);
     const size_t round = number / 4;

@@ -2,6 +2,7 @@
 
 #include <string>
 #include <vector>
+
 #include "hlov/testing/modules.h"
 
 namespace hlov {
@@ -13,6 +14,7 @@ struct CommandResult {
 };
 
 // Runs a program in the folder, with no shell in between.
-CommandResult RunCommand(const ScratchFolder& folder, const std::vector<std::string>& words, absl::string_view input = "");
+CommandResult RunCommand(const ScratchFolder& folder, const std::vector<std::string>& words,
+                         absl::string_view input = "");
 
 }  // namespace hlov

@@ -1,5 +1,7 @@
 #include "hlov/testing/peak_memory.h"
+
 #include <malloc.h>
+
 #include <fstream>
 #include <string>
 

@@ -2,16 +2,25 @@
 
 namespace hlov {
 
-std::vector<Computation*> SequencedPostOrder(const Module& module) {
-  std::vector<Computation*> order = module.PostOrder();
-  absl::flat_hash_set<const Computation*> sequenced = {module.entry()};
-  for (auto caller = order.rbegin(); caller != order.rend(); ++caller) {
-    if (!sequenced.contains(*caller)) continue;
-    for (const Instruction* op : (*caller)->instructions()) {
-      if (Sequences(*op)) sequenced.insert(op->callees.begin(), op->callees.end());
-    }
+namespace {
+
+// The verifier bounds the depth of calls, and so of this recursion.
+void AppendSequenced(Computation* computation, absl::flat_hash_set<const Computation*>& seen,
+                     std::vector<Computation*>& order) {
+  if (!seen.insert(computation).second) return;
+  for (const Instruction* op : computation->instructions()) {
+    if (!Sequences(*op)) continue;
+    for (Computation* callee : op->callees) AppendSequenced(callee, seen, order);
   }
-  std::erase_if(order, [&](const Computation* each) { return !sequenced.contains(each); });
+  order.push_back(computation);
+}
+
+}  // namespace
+
+std::vector<Computation*> SequencedPostOrder(const Module& module) {
+  absl::flat_hash_set<const Computation*> seen;
+  std::vector<Computation*> order;
+  AppendSequenced(module.entry(), seen, order);
   return order;
 }
 

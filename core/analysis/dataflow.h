@@ -3,8 +3,8 @@
 // Every position holds exactly one value. Where control flow joins different values, the join is a
 // value of its own: a loop's parameter and result in a slot that changes, or a conditional's or
 // call's result. A slot that the body passes through holds its initial value throughout, and the
-// parameters of branches and callees hold the caller's values. Needs a flat call graph, and answers for a
-// computation until its instructions are reordered or removed.
+// parameters of branches and callees hold the caller's values. Needs a flat call graph, and answers
+// for a computation until its instructions are reordered or removed.
 #pragma once
 
 #include "hlov/core/ir/module.h"
@@ -19,8 +19,7 @@ class Dataflow {
  public:
   explicit Dataflow(const Module& module);
 
-  ValueId operator[](Position position) const {
-    return held_[Number(position)]; }
+  ValueId operator[](Position position) const { return held_[Number(position)]; }
   int value_count() const { return static_cast<int>(definitions_.size()); }
   Position definition(ValueId value) const { return definitions_[value]; }
   // True if the position is where its value comes into being.
@@ -32,7 +31,9 @@ class Dataflow {
 
  private:
   int Number(Position position) const {
-    return first_leaf_[first_instruction_.at(position.instruction->parent) + position.instruction->index] + position.leaf;
+    return first_leaf_[first_instruction_.at(position.instruction->parent) +
+                       position.instruction->index] +
+           position.leaf;
   }
   ValueId& At(Position position) { return held_[Number(position)]; }
   void Define(Position position);

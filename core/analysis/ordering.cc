@@ -81,7 +81,8 @@ absl::flat_hash_set<const Instruction*> Ordering::Successors(
   const bool one_by_one = candidates.size() <= kFewCandidates;
   if (!one_by_one) Search(before->index, limit);
   for (const Instruction* candidate : candidates) {
-    if (one_by_one ? Precedes(before, candidate) : marked(candidate->index)) found.insert(candidate);
+    if (one_by_one ? Precedes(before, candidate) : marked(candidate->index))
+      found.insert(candidate);
   }
   return found;
 }

@@ -31,8 +31,8 @@ struct Affine {
     bool operator==(const Term&) const = default;
   };
 
-  Affine(int64_t constant = 0)
-      : constant(constant), min(constant), max(constant) {}  // NOLINT(google-explicit-constructor)
+  // NOLINTNEXTLINE(google-explicit-constructor)
+  Affine(int64_t constant = 0) : constant(constant), min(constant), max(constant) {}
   explicit Affine(const Atom* atom) : terms{{atom, 1}}, constant(0), min(0), max(atom->max) {}
 
   bool is_constant() const { return terms.empty(); }

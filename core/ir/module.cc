@@ -260,16 +260,20 @@ Users::Users(const Computation& computation) : users_(computation.size()) {
 }
 
 Effects::Effects(const Module& module) {
+  // Most modules have no effects, and one scan shows that.
+  const auto has_effects = [&](const auto& computation) {
+    return absl::c_any_of(computation->instructions(),
+                          [&](const Instruction* each) { return In(*each); });
+  };
+  if (absl::c_none_of(module.computations(), has_effects)) return;
   for (const Computation* computation : module.PostOrderWithUnused()) {
-    if (absl::c_any_of(computation->instructions(),
-                       [&](const Instruction* each) { return In(*each); })) {
-      effectful_.insert(computation);
-    }
+    if (has_effects(computation)) effectful_.insert(computation);
   }
 }
 
 bool Effects::In(const Instruction& instruction) const {
-  if (absl::c_any_of(instruction.callees, [&](const Computation* each) { return In(*each); })) {
+  if (!effectful_.empty() &&
+      absl::c_any_of(instruction.callees, [&](const Computation* each) { return In(*each); })) {
     return true;
   }
   if (instruction.Is(Opcode::kCustomCall)) return instruction[attr::kCustomCallHasSideEffect];

@@ -16,18 +16,20 @@ namespace {
 const hlov::ByteTarget* target = nullptr;
 std::string artifact_prefix;
 
-absl::string_view View(const uint8_t* data, size_t size) { return {reinterpret_cast<const char*>(data), size}; }
+absl::string_view View(const uint8_t* data, size_t size) {
+  return {reinterpret_cast<const char*>(data), size};
+}
 
 }  // namespace
 
-// NOLINTBEGIN(readability-identifier-naming): libFuzzer fixes these names.
 extern "C" {
 
 size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t max_size);
 
 int LLVMFuzzerInitialize(const int* argc, char*** argv) {
   for (absl::string_view argument : absl::MakeConstSpan(*argv, *argc)) {
-    if (absl::ConsumePrefix(&argument, "-artifact_prefix=")) artifact_prefix = std::string(argument);
+    if (absl::ConsumePrefix(&argument, "-artifact_prefix="))
+      artifact_prefix = std::string(argument);
     for (const hlov::ByteTarget& each : hlov::ByteTargets()) {
       if (argument == absl::StrCat("--target=", each.name)) target = &each;
     }
@@ -42,14 +44,16 @@ int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const std::optional<std::string> fault = target->run(View(data, size));
   if (!fault) return 0;
   std::cerr << *fault << '\n';
-  if (absl::StartsWith(*fault, "// hlov-finding")) hlov::WriteFile(artifact_prefix + "finding.hlo", *fault).IgnoreError();
+  if (absl::StartsWith(*fault, "// hlov-finding"))
+    hlov::WriteFile(artifact_prefix + "finding.hlo", *fault).IgnoreError();
   std::abort();
 }
 
 size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t max_size, unsigned seed) {
   // A parser mostly needs broken bytes. The compiler needs modules whose reducers are still sound.
   constexpr unsigned kStructuredOneIn = 16;
-  if (absl::StartsWith(target->name, "parse-") && seed % kStructuredOneIn != 0) return LLVMFuzzerMutate(data, size, max_size);
+  if (absl::StartsWith(target->name, "parse-") && seed % kStructuredOneIn != 0)
+    return LLVMFuzzerMutate(data, size, max_size);
   const std::string mutant = target->mutate(View(data, size), seed);
   if (mutant.size() > max_size) return size;
   std::copy(mutant.begin(), mutant.end(), data);
@@ -57,4 +61,3 @@ size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t max_size, unsi
 }
 
 }  // extern "C"
-// NOLINTEND(readability-identifier-naming)

@@ -1,0 +1,53 @@
+name: nightly fuzzing
+on:
+  schedule:
+    - cron: "17 2 * * *"
+  workflow_dispatch:
+permissions:
+  contents: read
+jobs:
+  campaign:
+    runs-on: ubuntu-latest
+    container: debian:12
+    timeout-minutes: 120
+    strategy:
+      fail-fast: false
+      matrix:
+        target: [self, prover]
+    steps:
+      - uses: actions/checkout@v4
+      - run: ./dev hlov fuzz --target ${{ matrix.target }} --time 1h --junit findings/junit.xml
+      - uses: actions/upload-artifact@v4
+        if: always()
+        with:
+          name: findings-${{ matrix.target }}
+          path: findings
+  libfuzzer:
+    runs-on: ubuntu-latest
+    container: debian:12
+    timeout-minutes: 120
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/cache/restore@v4
+        with:
+          path: build-fuzz/corpus
+          key: corpus-${{ github.run_id }}
+          restore-keys: corpus-
+      - run: ./dev fuzz 900
+      - uses: actions/cache/save@v4
+        if: always()
+        with:
+          path: build-fuzz/corpus
+          key: corpus-${{ github.run_id }}
+      - uses: actions/upload-artifact@v4
+        if: failure()
+        with:
+          name: findings-libfuzzer
+          path: findings
+  planted-faults:
+    runs-on: ubuntu-latest
+    container: debian:12
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+      - run: ./dev faults
