@@ -1,10 +1,10 @@
 # shellcheck shell=bash disable=SC2034
-# What hlov needs, under the names of Debian 12.
+# What hlov needs, under the names of Debian 12, and what Debian 12 lacks.
 
 build_packages=(clang-19 cmake g++ libabsl-dev libbenchmark-dev libclang-rt-19-dev libcli11-dev
   libdnnl-dev libeigen3-dev libgmock-dev libgtest-dev librapidcheck-dev libz3-dev libzip-dev lld-19
   llvm-19-dev ninja-build nlohmann-json3-dev pkg-config)
-lint_packages=(clang-format-19 clang-tidy-19 shellcheck)
+lint_packages=(clang-format-19 clang-tidy-19 mypy shellcheck)
 
 # Installs those that are missing, or says what to install.
 require_packages() {
@@ -30,4 +30,21 @@ require_packages() {
       "  apt-get install ${missing[*]}" >&2
     exit 2
   fi
+}
+
+# require_python_tools FOLDER NAME=VERSION...: makes an environment that has them in FOLDER/bin.
+require_python_tools() {
+  local folder=$1
+  shift
+  if [[ -f $folder/installed && $(<"$folder/installed") == "$*" ]]; then return; fi
+  echo "Installing $* into $folder" >&2
+  rm -rf "$folder"
+  if command -v micromamba >/dev/null; then
+    CONDA_OVERRIDE_CUDA='' micromamba create --yes --quiet --prefix "$folder" --channel conda-forge python=3.12 "$@" >&2
+  else
+    require_packages python3-venv
+    python3 -m venv "$folder"
+    "$folder/bin/pip" install --quiet "${@/=/==}" >&2
+  fi
+  echo "$*" >"$folder/installed"
 }

@@ -33,6 +33,7 @@ struct Flags {
   std::string emit = "hlo";
   std::string dump_to;
 
+  std::string only;
   std::string witness;
   std::string emit_smt;
 
@@ -44,6 +45,7 @@ struct Flags {
   std::string out;
   std::string test;
   std::string corpus;
+  std::vector<std::string> known;
   std::string junit;
   std::vector<std::string> folders;
 };

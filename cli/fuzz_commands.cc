@@ -110,8 +110,9 @@ absl::StatusOr<std::vector<std::string>> FindingFiles(const std::vector<std::str
   return files;
 }
 
-// The text of the reduced file.
-absl::StatusOr<std::string> ReducedText(const Flags& flags, const std::string& text) {
+// Gives the text of the reduced module.
+absl::StatusOr<std::string> ReduceInto(const std::string& output, const Flags& flags,
+                                       const std::string& text) {
   ProgressLine line;
   const ReduceProgress progress = [&](int64_t instructions) {
     line.Show(absl::StrCat(instructions, " instructions"));
@@ -121,13 +122,15 @@ absl::StatusOr<std::string> ReducedText(const Flags& flags, const std::string& t
     if (!finding.ok())
       return Invalid(finding.status().message(), "\nTo reduce any other module, give --test.");
     HLOV_ASSIGN_OR_RETURN(const Finding reduced, ReduceFinding(*finding, {}, progress));
-    return FindingText(reduced);
+    HLOV_RETURN_IF_ERROR(SaveFinding(output, reduced));
+    return reduced.trial.module;
   }
   HLOV_ASSIGN_OR_RETURN(Module module, ParseModule(text, flags.module));
   const std::string name =
       flags.module == "-" ? "module.hlo" : std::filesystem::path(flags.module).filename().string();
   HLOV_ASSIGN_OR_RETURN(const Module reduced,
                         ReduceAgainstCommand(std::move(module), name, flags.test, progress));
+  HLOV_RETURN_IF_ERROR(WriteFile(output, ModuleText(reduced)));
   return ModuleText(reduced);
 }
 
@@ -154,6 +157,10 @@ Outcome Fuzz(const Flags& flags) {
       .jobs = flags.jobs == 0 ? AvailableCores() : flags.jobs};
   if (!flags.out.empty()) options.out = flags.out;
   HLOV_ASSIGN_OR_RETURN(options.target, TargetNamed(flags.target.empty() ? "self" : flags.target));
+  HLOV_ASSIGN_OR_RETURN(const std::vector<std::string> known, FindingFiles(flags.known));
+  for (const std::string& file : known) {
+    HLOV_ASSIGN_OR_RETURN(options.known[file], LoadFinding(file));
+  }
   if (!flags.corpus.empty()) {
     std::vector<std::string> unfit;
     HLOV_ASSIGN_OR_RETURN(options.corpus, LoadCorpus(flags.corpus, unfit));
@@ -196,8 +203,7 @@ Outcome Reduce(const Flags& flags) {
     output = std::filesystem::path(flags.module == "-" ? "module" : flags.module)
                  .replace_extension(".reduced.hlo");
   HLOV_ASSIGN_OR_RETURN(const std::string original, ReadFile(flags.module));
-  HLOV_ASSIGN_OR_RETURN(const std::string reduced, ReducedText(flags, original));
-  HLOV_RETURN_IF_ERROR(WriteFile(output, reduced));
+  HLOV_ASSIGN_OR_RETURN(const std::string reduced, ReduceInto(output, flags, original));
   const int64_t before = ParseModule(original)->instruction_count();
   const int64_t after = ParseModule(reduced)->instruction_count();
   Print(flags, {{"file", output}, {"instructions_before", before}, {"instructions", after}},

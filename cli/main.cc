@@ -123,9 +123,15 @@ class CommandLine {
         "proved: holds for every input, trip count and legal order. refuted: a run showed the "
         "fault.\n"
         "tested: no proof, but runs agreed. unknown: neither.\n";
-    CLI::App& check = Add("check", Check, "Compile a module and check every step",
-                          verdicts + "Exits 1 for refuted, 3 for unknown, and otherwise 0.");
-    AddModule(check);
+    CLI::App& check =
+        Add("check", Check, "Check every step of compiling a module, or of a dump by XLA",
+            verdicts + "Exits 1 for refuted, 3 for unknown, and otherwise 0.");
+    check
+        .add_option("module", flags_.module,
+                    "A file of HLO text, or a folder that XLA or hlov has dumped to")
+        ->required();
+    check.add_option("--only", flags_.only,
+                     "In a dump, check only the modules whose name holds this text");
     AddCompileFlags(check);
     const std::string only_proofs =
         verdicts + "Exits 0 for proved, 1 for refuted, and otherwise 3.";
@@ -179,8 +185,11 @@ class CommandLine {
     fuzz.add_option("--jobs", flags_.jobs, "Worker processes; one for each core unless given")
         ->check(CLI::Range(1, 4096));
     fuzz.add_option("--target", flags_.target,
-                    "self: hlov's compiler. prover: its prover, on mutated steps")
-        ->check(CLI::IsMember({"self", "prover"}));
+                    "self: hlov's compiler. prover: its prover, on mutated steps. xla: real XLA, "
+                    "in the Python that HLOV_XLA_PYTHON names")
+        ->check(CLI::IsMember({"self", "prover", "xla"}));
+    fuzz.add_option("--known", flags_.known,
+                    "Reduced findings, or folders of them. Failures like those are only counted");
     fuzz.add_option("--corpus", flags_.corpus, "Also try mutants of the modules in this folder");
     fuzz.add_option("--shard", flags_.shard,
                     "I/N: try only the Ith of every N modules of the seed, counting from 0");

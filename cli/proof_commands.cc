@@ -1,9 +1,11 @@
 // check, prove and prove-buffers.
+#include <absl/strings/match.h>
 #include <nlohmann/json.hpp>
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
 #include "hlov/cli/io.h"
+#include "hlov/core/text/dump.h"
 #include "hlov/core/text/files.h"
 #include "hlov/core/text/npz.h"
 #include "hlov/core/text/plan_parser.h"
@@ -41,40 +43,82 @@ Outcome Report(const Judgement& judgement, const Flags& flags) {
                                                   : kUndecided;
 }
 
+// The steps of one or more compilations.
+struct StepTable {
+  void Add(const CheckReport& report, const std::string& module) {
+    if (!module.empty()) absl::StrAppend(&text, text.empty() ? "" : "\n", module, "\n");
+    for (const auto& [pass, property, changed, judgement] : report.steps) {
+      const std::string name(Name(judgement.verdict));
+      steps.push_back({{"pass", pass},
+                       {"property", property},
+                       {"verdict", name},
+                       {"reason", judgement.reason},
+                       {"changed", changed}});
+      if (!module.empty()) steps.back()["module"] = module;
+      absl::StrAppendFormat(&text, "%-8s %-12s %s%s\n", name, property, pass,
+                            changed ? "" : " (no change)");
+      if (!judgement.reason.empty())
+        absl::StrAppend(&text, "    ", absl::StrReplaceAll(judgement.reason, {{"\n", "\n    "}}),
+                        "\n");
+    }
+    verdict = std::max(verdict, report.verdict());
+    if (!culprit && report.culprit())
+      std::tie(culprit, culprit_module) = std::pair(*report.culprit(), module);
+  }
+
+  Json steps = Json::array();
+  std::string text;
+  Verdict verdict = Verdict::kProved;
+  std::optional<CheckedStep> culprit;
+  std::string culprit_module;
+};
+
+// One module that cannot be read does not keep the others from being checked.
+absl::Status CheckDump(const DumpedModule& dump, const Flags& flags, StepTable& table) {
+  const absl::StatusOr<Trace> trace = ReadDump(dump);
+  if (!trace.ok() || (trace->steps.empty() && !trace->plan && trace->unreadable.empty())) {
+    const std::string why = trace.ok() ? "the dump has only one state of this module"
+                                       : std::string(trace.status().message());
+    table.Add({{{"input", "equivalence", /*changed=*/true, {Verdict::kUnknown, why}}}}, dump.name);
+    return absl::OkStatus();
+  }
+  const absl::StatusOr<CheckOptions> options = OptionsFor(*trace->input, flags);
+  HLOV_RETURN_IF_ERROR(Prefixed(options.status(), dump.name, " (--only picks a module): "));
+  table.Add(CheckTrace(*trace, *options), dump.name);
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 Outcome Check(const Flags& flags) {
-  HLOV_ASSIGN_OR_RETURN(Module module, LoadModule(flags.module));
-  HLOV_ASSIGN_OR_RETURN(const CheckOptions options, OptionsFor(module, flags));
-  HLOV_ASSIGN_OR_RETURN(const Trace trace,
-                        RunTraced(CpuPipeline(flags.compile), std::move(module)));
-  const CheckReport report = CheckTrace(trace, options);
-  Json steps = Json::array();
-  std::string text;
-  for (const auto& [pass, property, changed, judgement] : report.steps) {
-    const std::string verdict(Name(judgement.verdict));
-    steps.push_back({{"pass", pass},
-                     {"property", property},
-                     {"verdict", verdict},
-                     {"reason", judgement.reason},
-                     {"changed", changed}});
-    absl::StrAppendFormat(&text, "%-8s %-12s %s%s\n", verdict, property, pass,
-                          changed ? "" : " (no change)");
-    if (!judgement.reason.empty())
-      absl::StrAppend(&text, "    ", absl::StrReplaceAll(judgement.reason, {{"\n", "\n    "}}),
-                      "\n");
+  StepTable table;
+  if (std::error_code error; std::filesystem::is_directory(flags.module, error)) {
+    HLOV_ASSIGN_OR_RETURN(const std::vector<DumpedModule> dumps, ListDump(flags.module));
+    for (const DumpedModule& dump : dumps) {
+      if (absl::StrContains(dump.name, flags.only))
+        HLOV_RETURN_IF_ERROR(CheckDump(dump, flags, table));
+    }
+    if (table.steps.empty())
+      return Invalid(flags.module, " has no step of a module whose name holds '", flags.only, "'");
+  } else {
+    HLOV_ASSIGN_OR_RETURN(Module module, LoadModule(flags.module));
+    HLOV_ASSIGN_OR_RETURN(const CheckOptions options, OptionsFor(module, flags));
+    HLOV_ASSIGN_OR_RETURN(const Trace trace,
+                          RunTraced(CpuPipeline(flags.compile), std::move(module)));
+    table.Add(CheckTrace(trace, options), "");
   }
-  const CheckedStep* culprit = report.culprit();
-  const std::string verdict(Name(report.verdict()));
+  const std::optional<CheckedStep>& culprit = table.culprit;
+  const std::string verdict(Name(table.verdict));
   HLOV_ASSIGN_OR_RETURN(const std::string saved,
                         SaveWitness(culprit ? culprit->judgement : Judgement{}, flags));
-  absl::StrAppend(&text, "\n", verdict, culprit ? ": the culprit is " + culprit->pass : "", "\n",
-                  saved);
   Print(
       flags,
-      {{"verdict", verdict}, {"culprit", culprit ? Json(culprit->pass) : Json()}, {"steps", steps}},
-      text);
-  return culprit ? kFault : report.verdict() == Verdict::kUnknown ? kUndecided : kFine;
+      {{"verdict", verdict},
+       {"culprit", culprit ? Json(culprit->pass) : Json()},
+       {"steps", table.steps}},
+      absl::StrCat(table.text, "\n", verdict, culprit ? ": the culprit is " + culprit->pass : "",
+                   table.culprit_module.empty() ? "" : " in ", table.culprit_module, "\n", saved));
+  return culprit ? kFault : table.verdict == Verdict::kUnknown ? kUndecided : kFine;
 }
 
 Outcome Prove(const Flags& flags) {

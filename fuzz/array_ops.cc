@@ -95,6 +95,8 @@ void Elementwise(Block& b) {
         (!b.style.whole_numbers || KeepsWholeNumbers(info.opcode)))
       opcodes.push_back(info.opcode);
   }
+  // Implementations disagree on large and negative exponents.
+  if (b.style.portable) std::erase(opcodes, Opcode::kPower);
   const Opcode opcode = b.random.Choose(opcodes);
   InstructionList operands = {first};
   // Simplifiers look for these.
@@ -122,7 +124,13 @@ void Elementwise(Block& b) {
   b.Keep(b.Op(opcode, operands, attributes));
 }
 
-void Update(Block& b) { b.Keep(UpdateInPlace(b, Input(b, 1))); }
+// A reshape on either side can hide from a compiler that the update is in place.
+void Update(Block& b) {
+  Instruction* target = Input(b, 1);
+  if (b.random.OneIn(4)) target = b.Reshape(target, Concat({1}, target->shape.dimensions()));
+  Instruction* updated = UpdateInPlace(b, target);
+  b.Keep(b.random.OneIn(3) ? b.Reshape(updated, Concat({1}, target->shape.dimensions())) : updated);
+}
 void Copy(Block& b) { b.Keep(b.Op(Opcode::kCopy, {b.AnyArray()})); }
 
 void Transpose(Block& b) {
@@ -148,7 +156,8 @@ void ReshapeOrBitcast(Block& b) {
   }
   sizes.push_back(left);
   b.random.Shuffle(sizes);
-  const Opcode opcode = b.random.OneIn(3) ? Opcode::kBitcast : Opcode::kReshape;
+  const Opcode opcode =
+      !b.style.portable && b.random.OneIn(3) ? Opcode::kBitcast : Opcode::kReshape;
   b.Keep(
       b.Op(opcode,
            Shape::Array(input->shape.type(), b.random.OneIn(4) ? input->shape.dimensions() : sizes),
@@ -504,6 +513,7 @@ Instruction* UpdateInPlace(Block& b, Instruction* target) {
     Instruction* old = WithStarts(b, Opcode::kDynamicSlice, {target},
                                   b.random.OneIn(2) ? starts : Starts(b, target->shape, sizes),
                                   {{attr::kDynamicSliceSizes, sizes}});
+    if (b.random.OneIn(3)) old = b.Slice(target, IntList(sizes.size()), sizes);
     if (b.random.OneIn(4))
       old = b.Op(Opcode::kReverse, {old},
                  {{attr::kDimensions, SomeDimensions(b.random, std::ssize(sizes))}});
@@ -520,7 +530,7 @@ int ArrayOpKinds() { return std::size(kKinds); }
 void AddArrayOp(Block& block) {
   if (block.style.whole_numbers && block.random.OneIn(4))
     return block.random.Choose({Dot, Dot, Convolution, Reduce})(block);
-  if (block.random.OneIn(100)) return Fft(block);
+  if (!block.style.portable && block.random.OneIn(100)) return Fft(block);
   kKinds[ChooseWeighted(block.random, block.style.array_weights)](block);
 }
 

@@ -14,8 +14,9 @@ IntList Weights(Random& random, int count) {
 
 }  // namespace
 
-Style::Style(Random& random)
-    : odd_layouts(random.Choose({1000, 1, 1, 3, 10})),
+Style::Style(Random& random, bool portable)
+    : portable(portable),
+      odd_layouts(random.Choose({1000, 1, 1, 3, 10})),
       effects(random.OneIn(4)),
       control_edges(random.OneIn(4)),
       whole_numbers(random.OneIn(8)),
@@ -24,13 +25,15 @@ Style::Style(Random& random)
       control_weights(Weights(random, ControlOpKinds())) {
   using enum ElementType;
   // Integers hide nothing in rounding, and let the fast code be compared exactly.
-  const bool exact = random.OneIn(2);
+  const bool exact = random.OneIn(2) || portable;
+  if (portable) effects = control_edges = false;
   for (int64_t i = random.Between(1, 3); i > 0; --i) {
     types.push_back(
         exact || random.OneIn(4)
             ? random.Choose({kS32, kS32, kS32, kS32, kU32, kS8, kU8, kS16, kU16, kS64, kU64, kPred})
             : random.Choose({kF32, kF32, kF32, kF32, kF64, kF64, kF16, kBF16, kC64, kC128}));
   }
+  if (portable) absl::c_replace(types, kPred, kS32);
   if (whole_numbers) types = {kF32};
   for (int i = 0; i < 3; ++i)
     sizes.push_back(random.Choose({2, 1, 2, 3, 3, 4, 4, 5, 6, 8, 9, 16, 17, 33, 64}));
@@ -69,7 +72,8 @@ Shape Block::AnyShape() const {
 Shape Block::LaidOut(const Shape& shape) const {
   return shape.MapLeaves([&](const Shape& leaf, int) {
     IntList layout = Shape::RowMajor(leaf.rank());
-    if (leaf.rank() > 1 && random.OneIn(style.odd_layouts)) random.Shuffle(layout);
+    if (leaf.rank() > 1 && !style.portable && random.OneIn(style.odd_layouts))
+      random.Shuffle(layout);
     return leaf.WithLayout(layout);
   });
 }
@@ -138,7 +142,7 @@ Instruction* Block::StartIndex(int64_t limit) {
   if (random.OneIn(3))
     return Constant(Literal::OfInt(
         type, random.OneIn(3) ? random.Choose({-1, 200, 1000}) : random.Below(limit + 1)));
-  return Array(Shape::Scalar(type));
+  return random.OneIn(4) ? Array(Shape::Scalar(type)) : Convert(Array(Shape::Scalar(kS32)), type);
 }
 
 Instruction* Block::Adapt(Instruction* array, const Shape& shape) {

@@ -10,7 +10,9 @@ namespace hlov::generator {
 // What one module is made of. Drawing this anew for each gives modules that stress a few things
 // hard.
 struct Style {
-  explicit Style(Random& random);
+  Style(Random& random, bool portable);
+
+  bool portable;
 
   std::vector<ElementType> types;
   // A few shapes that keep coming back, so that values can fill each other's places.

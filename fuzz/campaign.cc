@@ -9,8 +9,10 @@
 #include "hlov/fuzz/finding.h"
 #include "hlov/fuzz/generator.h"
 #include "hlov/fuzz/mutator.h"
+#include "hlov/fuzz/xla_trial.h"
 #include "hlov/oracles/inputs.h"
 #include "hlov/oracles/observation.h"
+#include "hlov/oracles/xla_runner.h"
 
 namespace hlov {
 namespace {
@@ -26,9 +28,10 @@ Trial TrialNumber(const CampaignOptions& options, uint64_t campaign_seed, int64_
   Random random(ModuleSeed(campaign_seed, options.shard + options.shards * number));
   const bool mutant = IsMutant(options, number);
   Module module = mutant ? options.corpus[random.Below(std::ssize(options.corpus))].Clone()
-                         : GenerateModule(random);
+                         : GenerateModule(random, {.portable = options.target == Target::kXla});
   for (int64_t count = mutant ? random.Between(1, 4) : 0; count > 0; --count)
     Mutate(module, MutationScope::kProgram, random);
+  if (options.target == Target::kXla) return DrawXlaTrial(module, random);
   Trial trial = *DrawTrial(module, random);
   // Fast code may reorder any reduction, and a real module's need not allow that.
   trial.options.strict_float |= mutant;
@@ -111,12 +114,19 @@ class Campaign {
     for (const auto& [key, count] : result.verdicts) report_.verdicts[key] += count;
     if (!result.failure) return absl::OkStatus();
 
+    Finding finding{slot.trial, *result.failure};
+    if (result.inputs) finding.trial.inputs = *result.inputs;
+    for (const auto& [name, known] : options_.known) {
+      if (!Resembles(finding, known)) continue;
+      ++report_.skipped["it is like the known finding " + name];
+      return absl::OkStatus();
+    }
     CampaignReport::Cause& cause = report_.causes[result.failure->cause()];
     if (++cause.count == 1) cause.first = *result.failure;
     if (std::ssize(cause.files) == kFilesPerCause) return absl::OkStatus();
     cause.files.push_back(absl::StrCat(result.failure->cause(), "/", slot.trial.seed, ".hlo"));
     HLOV_RETURN_IF_ERROR(MakeDirectories(options_.out / result.failure->cause()));
-    return WriteFile(options_.out / cause.files.back(), FindingText({slot.trial, *result.failure}));
+    return SaveFinding(options_.out / cause.files.back(), finding);
   }
 
   const CampaignOptions& options_;
@@ -128,6 +138,7 @@ class Campaign {
 }  // namespace
 
 absl::StatusOr<CampaignReport> RunCampaign(const CampaignOptions& options) {
+  if (options.target == Target::kXla) HLOV_RETURN_IF_ERROR(XlaRunner().Start());
   HLOV_RETURN_IF_ERROR(MakeDirectories(options.out));
   HLOV_ASSIGN_OR_RETURN(const std::vector<CampaignReport> earlier, LoadReports(options.out));
   CampaignReport report{.seed = options.seed.value_or(std::random_device()()),

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "hlov/fuzz/campaign_report.h"
+#include "hlov/fuzz/finding.h"
 #include "hlov/fuzz/trial.h"
 #include "hlov/fuzz/worker.h"
 
@@ -25,6 +26,8 @@ struct CampaignOptions {
   std::filesystem::path out = "findings";
   // If not empty, every second trial is a mutant of one of these.
   std::vector<Module> corpus;
+  // By name. A failure that resembles one of these counts as skipped.
+  std::map<std::string, Finding> known;
   TrialOptions trials;
   WorkerLimits limits;
   // Called several times a second. Returning false leaves the campaign unfinished.

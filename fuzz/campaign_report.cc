@@ -4,10 +4,13 @@
 #include <nlohmann/json.hpp>
 
 #include "hlov/core/text/files.h"
+#include "hlov/fuzz/finding.h"
 
 namespace hlov {
 
-NLOHMANN_JSON_SERIALIZE_ENUM(Target, {{Target::kSelf, "self"}, {Target::kProver, "prover"}})
+NLOHMANN_JSON_SERIALIZE_ENUM(Target, {{Target::kSelf, "self"},
+                                      {Target::kProver, "prover"},
+                                      {Target::kXla, "xla"}})
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Failure, culprit, property, seen)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CampaignReport::Cause, first, count, files)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CampaignReport, seed, target, shard, shards, finished, started,
@@ -96,7 +99,8 @@ absl::StatusOr<CampaignReport> MergeCampaigns(const std::vector<std::filesystem:
     for (const auto& [contents, file] : findings[name]) {
       if (std::ssize(cause.files) == kFilesPerCause) break;
       cause.files.push_back(subfolder / file);
-      HLOV_RETURN_IF_ERROR(WriteFile(out / cause.files.back(), contents.second));
+      HLOV_ASSIGN_OR_RETURN(const Finding finding, ParseFinding(contents.second, file));
+      HLOV_RETURN_IF_ERROR(SaveFinding(out / cause.files.back(), finding));
     }
   }
   return total;

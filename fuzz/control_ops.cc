@@ -6,7 +6,11 @@
 namespace hlov::generator {
 namespace {
 
-constexpr int kMaxDepth = 3;
+bool HasRoom(const Block& b) {
+  constexpr int kMaxDepth = 3;
+  constexpr int64_t kEnoughInstructions = 120;
+  return b.depth < kMaxDepth && b.computation().module().instruction_count() < kEnoughInstructions;
+}
 
 // A few arrays, some perhaps twice or in a nested tuple, and the token if there are effects.
 InstructionList Bundle(Block& b, bool with_token) {
@@ -27,6 +31,8 @@ InstructionList Bundle(Block& b, bool with_token) {
   return values;
 }
 
+Instruction* ConditionalOn(Block& b, Instruction* shared);
+
 // A value for a place that held `old`: that again, another leaf of `all`, an update of it, or
 // anything.
 Instruction* Successor(Block& b, Instruction* old, Instruction* all) {
@@ -40,6 +46,7 @@ Instruction* Successor(Block& b, Instruction* old, Instruction* all) {
   }
   const int other = static_cast<int>(b.random.Below(all->shape.leaf_count()));
   Instruction* sibling = all->shape.leaf(other).Compatible(old->shape) ? b.Leaf(all, other) : old;
+  if (HasRoom(b) && b.random.OneIn(10)) return ConditionalOn(b, sibling);
   switch (b.random.Below(10)) {
     case 0: return old;
     case 1: return sibling;
@@ -49,8 +56,12 @@ Instruction* Successor(Block& b, Instruction* old, Instruction* all) {
     case 5:
       return b.Absorb(
           b.Op(Opcode::kReverse, {sibling}, {{attr::kDimensions, Sequence(old->shape.rank())}}));
-    case 6:
-    case 7: return b.Absorb(old);
+    case 6: return b.Absorb(old);
+    case 7: {
+      const IntList backwards = Shape::RowMajor(old->shape.rank());
+      return b.Reshape(b.Op(Opcode::kTranspose, {sibling}, {{attr::kDimensions, backwards}}),
+                       old->shape.dimensions());
+    }
     case 8: return b.Absorb(b.Array(old->shape));
     default: return b.Array(old->shape);
   }
@@ -100,9 +111,13 @@ void While(Block& b) {
   Block test = b.Inner("condition");
   Instruction* state = test.Parameter(b.LaidOut(initial->shape), "state");
   Instruction* counter = test.Element(state, 0);
-  Instruction* more =
-      test.Compare(step > 0 ? Direction::kLt : Direction::kGt, counter,
-                   fixed && b.random.OneIn(2) ? number(test, end) : test.Element(state, 1));
+  const bool literal = fixed && b.random.OneIn(2);
+  const bool inclusive = literal && (end > 0 || step < 0) && b.random.OneIn(2);
+  Instruction* more = inclusive
+                          ? test.Compare(step > 0 ? Direction::kLe : Direction::kGe, counter,
+                                         number(test, end - (step > 0 ? 1 : -1)))
+                          : test.Compare(step > 0 ? Direction::kLt : Direction::kGt, counter,
+                                         literal ? number(test, end) : test.Element(state, 1));
   const bool stops_early = b.random.OneIn(6);
   if (stops_early) {
     test.Offer(state);
@@ -112,7 +127,7 @@ void While(Block& b) {
                    {more, test.Compare(Direction::kNe, sample, test.Scalar(ElementType::kS32, 2))});
   }
 
-  if (b.style.effects && b.random.OneIn(4)) {
+  if (b.style.effects && b.random.OneIn(2)) {
     // Work that may come after the answer.
     if (!stops_early) test.Offer(state);
     AddElementwiseOp(test);
@@ -138,7 +153,7 @@ void While(Block& b) {
   const std::vector<Computation*> callees = {test.Finish(more), body.Finish(root)};
 
   Attributes annotation;
-  if (fixed && !stops_early && b.random.OneIn(4))
+  if (fixed && !stops_early && !b.style.portable && b.random.OneIn(4))
     annotation.Set(
         {attr::kBackendConfig, absl::StrCat(R"({"known_trip_count":{"n":")", trips, R"("}})")});
   Instruction* loop = b.Op(Opcode::kWhile, {initial}, annotation, callees);
@@ -152,14 +167,12 @@ void While(Block& b) {
   b.Offer(b.Op(Opcode::kWhile, {b.Tuple(slots)}, {}, callees));
 }
 
-void Conditional(Block& b) {
+Instruction* ConditionalOn(Block& b, Instruction* shared) {
   const bool boolean = b.random.OneIn(2);
   InstructionList operands = {
       !boolean && b.random.OneIn(5)
           ? b.Scalar(ElementType::kS32, b.random.Choose({-1, 0, 1, 7}))
           : b.Array(Shape::Scalar(boolean ? ElementType::kPred : ElementType::kS32))};
-  InstructionList values = Bundle(b, /*with_token=*/true);
-  Instruction* shared = values.size() == 1 && b.random.OneIn(2) ? values[0] : b.Tuple(values);
   const IntList passed = SomePassedThrough(b, shared->shape, 0);
   std::vector<Computation*> branches;
   for (int64_t count = boolean ? 2 : b.random.Between(1, 3); count > 0; --count) {
@@ -176,11 +189,16 @@ void Conditional(Block& b) {
     branches.push_back(
         branch.Finish(passed.empty() ? Successor(branch, input, input) : branch.Tuple(results)));
   }
-  b.Offer(b.Op(Opcode::kConditional, operands, {}, branches));
+  return b.Op(Opcode::kConditional, operands, {}, branches);
+}
+
+void Conditional(Block& b) {
+  const InstructionList values = Bundle(b, /*with_token=*/true);
+  b.Offer(ConditionalOn(b, values.size() == 1 && b.random.OneIn(2) ? values[0] : b.Tuple(values)));
 }
 
 void CallOrFusion(Block& b) {
-  const bool fused = b.random.OneIn(2);
+  const bool fused = !b.style.portable && b.random.OneIn(2);
   InstructionList operands = Bundle(b, /*with_token=*/!fused);
   Block callee = b.Inner(fused ? "fused" : "callee");
   for (const Instruction* operand : operands)
@@ -204,6 +222,7 @@ void CallOrFusion(Block& b) {
 
 // A fusion around one update in place, whose starts are operands.
 void FusedUpdate(Block& b) {
+  if (b.style.portable) return void(b.Keep(UpdateInPlace(b, b.AnyArray())));
   InstructionList operands = {b.AnyArray(), b.Array(Shape::Scalar(ElementType::kS32)),
                               b.Array(Shape::Scalar(ElementType::kS32))};
   if (!b.random.OneIn(3))
@@ -219,7 +238,7 @@ void FusedUpdate(Block& b) {
 
 void Forward(Block& b) {
   Instruction* tuple = b.Tuple(Bundle(b, /*with_token=*/false));
-  if (b.random.OneIn(4))
+  if (!b.style.portable && b.random.OneIn(4))
     return void(b.Offer(b.Op(Opcode::kAddDependency, {tuple, b.Value(Shape::Token())})));
   b.Offer(b.random.OneIn(3) ? tuple
                             : b.Op(b.random.Choose({Opcode::kOptBarrier, Opcode::kCopy}), {tuple}));
@@ -257,6 +276,7 @@ void Effect(Block& b) {
 }
 
 void CustomCall(Block& b) {
+  if (b.style.portable) return;
   Instruction* first = b.AnyArray();
   InstructionList operands = {
       b.Convert(first, b.TypeFor(Opcode::kPopcnt).value_or(ElementType::kS32))};
@@ -286,13 +306,10 @@ constexpr void (*kKinds[])(Block&) = {While,       While,       While,        Wh
 int ControlOpKinds() { return std::size(kKinds); }
 
 void AddOps(Block& block, int64_t count) {
-  constexpr int64_t kEnoughInstructions = 120;
   for (; count > 0; --count) {
-    const bool room = block.depth < kMaxDepth &&
-                      block.computation().module().instruction_count() < kEnoughInstructions;
     if (block.style.effects && block.random.OneIn(block.depth == 0 || block.token ? 4 : 8)) {
       Effect(block);
-    } else if (room && block.random.OneIn(3 + 2 * block.depth)) {
+    } else if (HasRoom(block) && block.random.OneIn(3 + 2 * block.depth)) {
       kKinds[ChooseWeighted(block.random, block.style.control_weights)](block);
     } else {
       AddArrayOp(block);

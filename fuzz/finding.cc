@@ -1,12 +1,16 @@
 #include "hlov/fuzz/finding.h"
 
+#include <set>
+
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "hlov/core/ir/verifier.h"
+#include "hlov/core/text/files.h"
 #include "hlov/core/text/literal_text.h"
 #include "hlov/core/text/parser.h"
+#include "hlov/fuzz/xla_report.h"
 
 namespace hlov {
 namespace {
@@ -22,6 +26,8 @@ absl::Status ReadField(absl::string_view key, absl::string_view value, Finding& 
     absl::StrAppend(&finding.failure.seen, finding.failure.seen.empty() ? "" : "\n", value);
   } else if (key == "target") {
     HLOV_ASSIGN_OR_RETURN(finding.trial.target, TargetNamed(value));
+  } else if (key == "xla-flags") {
+    finding.trial.xla_flags = absl::StrSplit(value, ' ', absl::SkipEmpty());
   } else if (key == "passes") {
     finding.trial.passes = absl::StrSplit(value, absl::ByAnyChar(", "), absl::SkipEmpty());
   } else if (key == "min-library-work") {
@@ -41,7 +47,43 @@ absl::Status ReadField(absl::string_view key, absl::string_view value, Finding& 
   return read ? absl::OkStatus() : Invalid("'", value, "' is not a value for ", key);
 }
 
+// Leaves out the ops that come and go with the way that a module is written.
+std::set<Opcode> TellingOps(const Finding& finding) {
+  std::set<Opcode> opcodes;
+  const absl::StatusOr<Module> module = ParseModule(finding.trial.module);
+  for (const Computation* computation :
+       module.ok() ? module->PostOrder() : std::vector<Computation*>{}) {
+    for (const Instruction* op : computation->instructions()) {
+      if (Family(op->opcode) != OpFamily::kStructure && !op->Is(Opcode::kBroadcast))
+        opcodes.insert(op->opcode);
+    }
+  }
+  return opcodes;
+}
+
 }  // namespace
+
+bool Resembles(const Finding& finding, const Finding& known) {
+  return finding.trial.target == known.trial.target &&
+         finding.failure.cause() == known.failure.cause() &&
+         absl::c_all_of(known.trial.xla_flags,
+                        [&](const std::string& flag) {
+                          return absl::c_linear_search(finding.trial.xla_flags, flag);
+                        }) &&
+         absl::c_includes(TellingOps(finding), TellingOps(known));
+}
+
+absl::Status SaveFinding(const std::filesystem::path& path, const Finding& finding) {
+  HLOV_RETURN_IF_ERROR(WriteFile(path, FindingText(finding)));
+  if (std::error_code error;
+      finding.trial.target != Target::kXla || !std::filesystem::is_regular_file(path, error))
+    return absl::OkStatus();
+  HLOV_ASSIGN_OR_RETURN(const XlaReport report, ReportOn(finding));
+  const std::string base =
+      path.extension() == ".hlo" ? std::filesystem::path(path).replace_extension() : path;
+  HLOV_RETURN_IF_ERROR(WriteFile(base + ".py", report.reproducer));
+  return WriteFile(base + ".md", report.markdown);
+}
 
 std::string FindingText(const Finding& finding) {
   std::string text;
@@ -55,12 +97,16 @@ std::string FindingText(const Finding& finding) {
   for (const absl::string_view line : absl::StrSplit(finding.failure.seen, '\n'))
     field("seen", line);
   field("target", Name(finding.trial.target));
-  field("passes", absl::StrJoin(finding.trial.passes, ","));
   field("seed", finding.trial.seed);
-  field("strict-float", options.strict_float ? "true" : "false");
-  field("min-parallel-work", options.min_parallel_work);
-  field("min-library-work", options.min_library_work);
-  field("processor", options.processor.empty() ? "host" : options.processor);
+  if (finding.trial.target == Target::kXla) {
+    field("xla-flags", absl::StrJoin(finding.trial.xla_flags, " "));
+  } else {
+    field("passes", absl::StrJoin(finding.trial.passes, ","));
+    field("strict-float", options.strict_float ? "true" : "false");
+    field("min-parallel-work", options.min_parallel_work);
+    field("min-library-work", options.min_library_work);
+    field("processor", options.processor.empty() ? "host" : options.processor);
+  }
   for (const Literal& input : finding.trial.inputs) field("input", LiteralText(input));
   return text + finding.trial.module;
 }

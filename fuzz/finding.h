@@ -1,6 +1,8 @@
 // A finding is one text file that is also valid HLO. docs/fuzzing.md describes the format.
 #pragma once
 
+#include <filesystem>
+
 #include "hlov/fuzz/trial.h"
 
 namespace hlov {
@@ -13,6 +15,12 @@ struct Finding {
 };
 
 std::string FindingText(const Finding& finding);
+// A finding in XLA gets a report (.md) and a reproducer (.py) beside it.
+absl::Status SaveFinding(const std::filesystem::path& path, const Finding& finding);
+
+// True if `finding` looks like the reduced finding `known`: it has the same cause, and all of its
+// flags and kinds of op.
+bool Resembles(const Finding& finding, const Finding& known);
 absl::StatusOr<Finding> ParseFinding(absl::string_view text, absl::string_view file = "<text>");
 
 }  // namespace hlov

@@ -37,14 +37,15 @@ Module GenerateModule(uint64_t seed) {
   return GenerateModule(random);
 }
 
-Module GenerateModule(Random& random) {
-  const generator::Style style(random);
+Module GenerateModule(Random& random, const GeneratorOptions& options) {
+  const generator::Style style(random, options.portable);
   Module module("generated");
   generator::Block main(module, "main", random, style, /*depth=*/0);
   for (int64_t count = random.Between(1, 4); count > 0; --count) {
-    main.Offer(main.Parameter(
-        random.OneIn(8) ? Shape::Tuple({main.AnyShape(), main.AnyShape()}) : main.AnyShape(),
-        "argument"));
+    main.Offer(main.Parameter(!style.portable && random.OneIn(8)
+                                  ? Shape::Tuple({main.AnyShape(), main.AnyShape()})
+                                  : main.AnyShape(),
+                              "argument"));
   }
   generator::AddOps(main, random.Between(2, 8));
 
@@ -60,11 +61,12 @@ Module GenerateModule(Random& random) {
     outputs.insert(outputs.end(), random.Between(1, 2),
                    random.OneIn(3) ? random.Choose(outputs) : deepest);
   random.Shuffle(outputs);
-  module.set_entry(
-      main.Finish(outputs.size() == 1 && random.OneIn(2) ? outputs[0] : main.Tuple(outputs)));
+  module.set_entry(main.Finish(outputs.size() == 1 && (style.portable || random.OneIn(2))
+                                   ? outputs[0]
+                                   : main.Tuple(outputs)));
   module.RemoveUnusedComputations();
   if (random.OneIn(2)) Donate(module, random);
-  if (random.OneIn(2)) {
+  if (!style.portable && random.OneIn(2)) {
     EntryLayout layout = module.entry_layout();
     layout.result = random.OneIn(3) ? layout.result.WithoutLayouts() : main.LaidOut(layout.result);
     if (random.OneIn(4)) layout.parameters[0] = layout.parameters[0].WithoutLayouts();

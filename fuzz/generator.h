@@ -5,8 +5,14 @@
 
 namespace hlov {
 
+struct GeneratorOptions {
+  // Only what reaches XLA unchanged through jaxlib, and has one right result there: no layouts,
+  // bitcasts, fusions, effects or tuple parameters, and floats only as small whole numbers.
+  bool portable = false;
+};
+
 // A valid module that ends on every input. The same choices give the same module.
-Module GenerateModule(Random& random);
+Module GenerateModule(Random& random, const GeneratorOptions& options = {});
 Module GenerateModule(uint64_t seed);
 
 // The seed of module `number` in a campaign.

@@ -12,6 +12,7 @@
 #include "hlov/core/text/parser.h"
 #include "hlov/core/text/printer.h"
 #include "hlov/fuzz/worker.h"
+#include "hlov/oracles/xla_runner.h"
 
 namespace hlov {
 namespace {
@@ -64,6 +65,10 @@ bool DropPasses(const Trial& current, TrialEditor keeps_failing) {
   bool dropped = false;
   for (auto i = std::ssize(current.passes) - 1; i >= 0; --i) {
     dropped |= keeps_failing([&](Trial& trial) { trial.passes.erase(trial.passes.begin() + i); });
+  }
+  for (auto i = std::ssize(current.xla_flags) - 1; i >= 0; --i) {
+    dropped |=
+        keeps_failing([&](Trial& trial) { trial.xla_flags.erase(trial.xla_flags.begin() + i); });
   }
   return dropped;
 }
@@ -143,9 +148,10 @@ Specimen Reduce(Specimen specimen, absl::FunctionRef<bool(const Specimen&)> stil
 absl::StatusOr<Finding> ReduceFinding(const Finding& finding, TrialOptions options,
                                       const ReduceProgress& progress) {
   options.run_native_code = finding.failure.culprit == "cpu-backend";
+  if (finding.trial.target == Target::kXla) HLOV_RETURN_IF_ERROR(XlaRunner().Start());
   // Each candidate that still hangs takes this long.
-  Worker worker(std::move(options),
-                {.time = std::chrono::seconds(finding.failure.property == "hang" ? 3 : 10)});
+  const bool quick = finding.failure.property == "hang" && finding.trial.target != Target::kXla;
+  Worker worker(std::move(options), {.time = std::chrono::seconds(quick ? 3 : 15)});
   Finding smallest = finding;
   const auto keeps_failing = [&](absl::FunctionRef<void(Trial&)> edit) {
     Trial trial = smallest.trial;
@@ -153,6 +159,7 @@ absl::StatusOr<Finding> ReduceFinding(const Finding& finding, TrialOptions optio
     const absl::StatusOr<TrialResult> result = worker.Run(trial);
     const bool same =
         result.ok() && result->failure && result->failure->cause() == finding.failure.cause();
+    if (same && result->inputs) trial.inputs = *result->inputs;
     if (same) smallest = {std::move(trial), *result->failure};
     return same;
   };
@@ -182,10 +189,8 @@ absl::StatusOr<Module> ReduceAgainstCommand(Module module, const std::string& fi
                                             const std::string& command,
                                             const ReduceProgress& progress) {
   std::error_code error;
-  std::string folder = std::filesystem::temp_directory_path(error) / "hlov-reduce-XXXXXX";
-  if (!mkdtemp(folder.data())) return Invalid("cannot create ", folder, ": ", std::strerror(errno));
-  const absl::Cleanup remove = [&] { std::filesystem::remove_all(folder, error); };
-  const std::filesystem::path candidate = std::filesystem::path(folder) / file_name;
+  HLOV_ASSIGN_OR_RETURN(const auto folder, MakeTemporaryFolder());
+  const std::filesystem::path candidate = *folder / file_name;
   // A program named from the caller's folder must still be found from the new one.
   const std::filesystem::path program = command.substr(0, command.find(' '));
   const bool local = program.is_relative() && std::filesystem::is_regular_file(program, error);

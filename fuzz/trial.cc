@@ -8,6 +8,7 @@
 #include "hlov/fuzz/exactness.h"
 #include "hlov/fuzz/generator.h"
 #include "hlov/fuzz/soundness.h"
+#include "hlov/fuzz/xla_trial.h"
 #include "hlov/oracles/inputs.h"
 #include "hlov/oracles/observation.h"
 #include "hlov/passes/clean_up.h"
@@ -191,6 +192,7 @@ Trial GenerateTrial(uint64_t seed) {
 absl::StatusOr<TrialResult> RunTrial(const Trial& trial, const TrialOptions& options) {
   options.entering("checker");
   HLOV_ASSIGN_OR_RETURN(Module module, ParseModule(trial.module, ""));
+  if (trial.target == Target::kXla) return RunXlaTrial(trial, module, options);
   HLOV_ASSIGN_OR_RETURN(Pipeline pipeline, PipelineOf(trial.passes, {trial.options}));
   HLOV_RETURN_IF_ERROR(CheckPreconditions(module, trial.passes));
   const absl::StatusOr<Observation> expected = Observe(module, trial.inputs, kMaxSteps);

@@ -17,8 +17,10 @@ enum class Target : uint8_t {
   kSelf,
   // The prover: it must not prove a mutated step of the compilation that a run shows to be wrong.
   kProver,
+  // Real XLA, through jaxlib.
+  kXla,
 };
-inline constexpr absl::string_view kTargetNames[] = {"self", "prover"};
+inline constexpr absl::string_view kTargetNames[] = {"self", "prover", "xla"};
 inline absl::string_view Name(Target target) { return kTargetNames[static_cast<int>(target)]; }
 absl::StatusOr<Target> TargetNamed(absl::string_view name);
 
@@ -32,6 +34,8 @@ struct Trial {
   uint64_t seed = 0;
   cpu::Options options;
   Target target = Target::kSelf;
+  // For XLA, each as `name=value`.
+  std::vector<std::string> xla_flags;
 };
 
 // Draws the inputs, passes and options for a module that can be run.
@@ -39,7 +43,8 @@ absl::StatusOr<Trial> DrawTrial(const Module& module, Random& random);
 Trial GenerateTrial(uint64_t seed);
 
 struct Failure {
-  // A pass, `buffer-assignment`, `cpu-backend`, `prover` or `checker`.
+  // A pass, `buffer-assignment`, `cpu-backend`, `prover` or `checker`. For XLA also `import`, which
+  // comes before its passes, and `xla-backend`, which comes after them.
   std::string culprit;
   // A property of `hlov check`, or `result`, `error`, `crash`, `hang` or `memory`.
   std::string property;
@@ -54,6 +59,8 @@ struct TrialResult {
   std::string skipped;
   // By `pass/property/verdict`, over the steps that changed something.
   std::map<std::string, int64_t> verdicts;
+  // The inputs that show the failure, where they are not the trial's.
+  std::optional<Leaves> inputs;
 };
 
 struct TrialOptions {

@@ -7,11 +7,10 @@ struct WorkerLimits {
 // result like any other.
 #pragma once
 
-#include <sys/types.h>
-
 #include <chrono>
 
 #include "hlov/fuzz/trial.h"
+#include "hlov/oracles/child_process.h"
 
 namespace hlov {
 
@@ -19,9 +18,6 @@ class Worker {
  public:
   explicit Worker(TrialOptions options, WorkerLimits limits = {})
       : options_(std::move(options)), limits_(limits) {}
-  ~Worker() { Stop(); }
-  Worker(const Worker&) = delete;
-  Worker& operator=(const Worker&) = delete;
 
   // The child lives on from one trial to the next, and is replaced if it has died.
   absl::Status Start(const Trial& trial);
@@ -33,18 +29,11 @@ class Worker {
   absl::StatusOr<TrialResult> Run(const Trial& trial);
 
  private:
-  [[noreturn]] void Serve(int socket) noexcept;
-  std::string LastWords() const;
-  // Gives the child's wait status.
-  int Stop();
+  void Serve(LineChannel& parent);
 
   TrialOptions options_;
   WorkerLimits limits_;
-  pid_t child_ = 0;
-  int socket_ = -1;
-  // A file in memory that takes the child's standard error.
-  int errors_ = -1;
-  std::string received_;
+  ChildProcess child_;
   std::string stage_;
   std::chrono::steady_clock::time_point started_;
 };

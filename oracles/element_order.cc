@@ -74,7 +74,13 @@ class Footprint {
     if (op.Is(Opcode::kTuple) || op.Is(Opcode::kGetTupleElement)) {
       return inputs.push_back({ForwardedLeaves(op)[element.position.leaf], element.number});
     }
-    if (element.number == kWholeArray) return AddWhole(operands, inputs);
+    if (element.number == kWholeArray) {
+      // All of a slice, say, is not all of its operand.
+      if (Family(op.opcode) != OpFamily::kMovement) return AddWhole(operands, inputs);
+      for (int64_t number = 0; number < op.shape.element_count(); ++number)
+        inputs.push_back({element.position, number});
+      return;
+    }
     const IntList index = RowMajorIndex(element.number, element.position.shape().dimensions());
     const auto add = [&](int64_t operand, IntSpan at) {
       inputs.push_back(

@@ -79,6 +79,7 @@ Module Isolated(const Module& module, const Instruction& fusion) {
   moved.callees = {import(*fusion.callee())};
   moved.control_predecessors.clear();
   alone.source_name = module.source_name;
+  alone.source_tables = module.source_tables;
   alone.ReserveName(fusion.name);
   Builder builder(*alone.AddComputation("main"));
   for (Instruction*& operand : moved.operands) {
@@ -180,6 +181,8 @@ Judgement CheckBuffers(const Module& module, const BufferPlan* plan, const Check
       ++agreed;
       continue;
     }
+    if (hazard && hazard->site)
+      absl::StrAppend(&fault, "\nthe writer is ", Describe(*hazard->site));
     if (forced) fault += OrderText(forced_order, *hazard);
     if (shuffled) absl::StrAppend(&fault, "\nin the random order of seed ", options.seed + i);
     return {Verdict::kRefuted, fault + InputsText(input), input, /*contradicts_proof=*/!hazard};

@@ -30,6 +30,26 @@ absl::Status CheckInterfaceKept(const Module& before, const Module& after) {
              : Invalid("input_output_alias has changed");
 }
 
+// Any other pass of XLA's is given the benefit of the doubt.
+bool KeepsFloatsBitForBit(absl::string_view pass) {
+  constexpr absl::string_view kExact[] = {kCopyInsertionStep,
+                                          kFusionStep,
+                                          kLayoutAssignmentStep,
+                                          "call-inliner",
+                                          "cse",
+                                          "dce",
+                                          "flatten-call-graph",
+                                          "fusion-wrapper",
+                                          "scheduler",
+                                          "simplify-conditional",
+                                          "simplify-while-loops",
+                                          "small-while-loop-hoisting",
+                                          "tuple-simplifier",
+                                          "while-loop-constant-sinking",
+                                          "while-loop-invariant-code-motion"};
+  return absl::c_linear_search(kExact, pass);
+}
+
 }  // namespace
 
 Verdict CheckReport::verdict() const {
@@ -63,16 +83,21 @@ CheckReport CheckTrace(const Trace& trace, const CheckOptions& options) {
     laid_out |= step.pass == kLayoutAssignmentStep ||
                 (step.pass == kFusionStep && VerifyLayouts(*before).ok());
     absl::Status valid = changed ? Verify(after) : absl::OkStatus();
-    if (valid.ok()) valid = CheckInterfaceKept(*trace.input, after);
-    if (valid.ok() && laid_out && (changed || step.pass == kLayoutAssignmentStep))
+    if (valid.ok() && !trace.from_xla) valid = CheckInterfaceKept(*trace.input, after);
+    if (valid.ok() && !trace.from_xla && laid_out &&
+        (changed || step.pass == kLayoutAssignmentStep))
       valid = VerifyLayouts(after);
+    CheckOptions own = options;
+    own.may_round = trace.from_xla && !KeepsFloatsBitForBit(step.pass);
     const absl::StatusOr<Judgement> same = !valid.ok() ? valid
                                            : changed
-                                               ? CheckEquivalence(*before, after, options, samples)
+                                               ? CheckEquivalence(*before, after, own, samples)
                                                : absl::StatusOr<Judgement>(Judgement{});
     if (!same.ok()) {
-      add("equivalence", {Verdict::kRefuted, absl::StrCat("the module is no longer valid: ",
-                                                          same.status().message())});
+      // XLA may have reasons that hlov does not know of.
+      add("equivalence",
+          {trace.from_xla ? Verdict::kUnknown : Verdict::kRefuted,
+           absl::StrCat("the module is no longer valid: ", same.status().message())});
       return report;
     }
     add("equivalence", *same);
@@ -94,6 +119,9 @@ CheckReport CheckTrace(const Trace& trace, const CheckOptions& options) {
     report.steps.push_back({std::string(kBufferAssignmentStep), "plan", /*changed=*/true,
                             CheckBuffers(*before, &*trace.plan, options, samples)});
   }
+  if (!trace.unreadable.empty())
+    report.steps.push_back(
+        {"the rest", "equivalence", /*changed=*/true, {Verdict::kUnknown, trace.unreadable}});
   return report;
 }
 

@@ -1,9 +1,11 @@
 #include "hlov/proofs/equivalence.h"
 
+#include "hlov/core/ir/source_line.h"
 #include "hlov/core/ir/verifier.h"
 #include "hlov/core/text/literal_text.h"
 #include "hlov/oracles/interpreter.h"
 #include "hlov/oracles/memory_interpreter.h"
+#include "hlov/oracles/rounding.h"
 #include "hlov/oracles/sharing.h"
 #include "hlov/oracles/sparse.h"
 #include "hlov/proofs/samples.h"
@@ -52,9 +54,25 @@ Attempt TryToProve(const Module& before, const Module& after, const CheckOptions
   return attempt;
 }
 
+// Where a rewrite has replaced instructions, the new ones point at the source that it was about.
+std::string FirstNewInstruction(const Module& before, const Module& after) {
+  absl::flat_hash_set<absl::string_view> old;
+  for (const Computation* computation : before.PostOrder()) {
+    for (const Instruction* op : computation->instructions()) old.insert(op->name);
+  }
+  for (const Computation* computation : after.PostOrder()) {
+    for (const Instruction* op : computation->instructions()) {
+      if (!old.contains(op->name) && !SourceLine(*op).empty())
+        return "\nthe first new instruction with a source line is " + Describe(*op);
+    }
+  }
+  return "";
+}
+
 // The first instruction of `after` whose value is not that of its namesake in `before`.
 std::string FirstDivergence(const Module& before, const Module& after, const Leaves& input,
-                            int64_t max_steps) {
+                            const CheckOptions& options) {
+  const Tolerance tolerance = options.may_round ? RoundingTolerance(before) : Tolerance{};
   constexpr int64_t kMaxBytesKept = 64 << 20;
   absl::flat_hash_map<std::pair<std::string, std::string>, std::deque<Literal>> expected;
   int64_t bytes = 0;
@@ -64,7 +82,7 @@ std::string FirstDivergence(const Module& before, const Module& after, const Lea
   const auto run = [&](const Module& module,
                        std::function<void(const Instruction&, const Leaves&)> watch) {
     RecordingHost host;
-    Interpret(module, input, {&host, max_steps, std::move(watch)}).IgnoreError();
+    Interpret(module, input, {&host, options.max_steps, std::move(watch)}).IgnoreError();
   };
   run(before, [&](const Instruction& op, const Leaves& value) {
     if (comparable(op) && (bytes += op.shape.byte_size() + 64) < kMaxBytesKept)
@@ -78,13 +96,13 @@ std::string FirstDivergence(const Module& before, const Module& after, const Lea
     if (earlier == expected.end() || earlier->second.empty() ||
         !earlier->second[0].shape().Compatible(op.shape))
       return;
-    if (const auto difference = FindDifference({earlier->second[0]}, value)) {
+    if (const auto difference = FindDifference({earlier->second[0]}, value, tolerance)) {
       found =
           absl::StrCat("\nthe first value to differ is ", Describe(op), ", whose ", *difference);
     }
     earlier->second.pop_front();
   });
-  return found;
+  return found.empty() ? FirstNewInstruction(before, after) : found;
 }
 
 // For arrays too large to run.
@@ -143,17 +161,20 @@ class Replay {
       ++failed_;
       return;
     }
-    const std::optional<std::string> difference = FindDifference(*expected, *actual);
+    std::optional<std::string> difference = FindDifference(*expected, *actual);
+    if (difference && options_.may_round && expected->unspecified.empty()) {
+      difference = FindDifferenceBeyondRounding(before_, after_, *input, *expected, *actual,
+                                                options_.max_steps);
+    }
     if (!difference) {
       ++agreed;
     } else if (!expected->unspecified.empty()) {
       obstacle = Invalid("the results differ, but HLO leaves them open at ", expected->unspecified);
     } else {
-      refutation = {
-          Verdict::kRefuted,
-          absl::StrCat(*difference, FirstDivergence(before_, after_, *input, options_.max_steps),
-                       InputsText(*input)),
-          *input};
+      refutation = {Verdict::kRefuted,
+                    absl::StrCat(*difference, FirstDivergence(before_, after_, *input, options_),
+                                 InputsText(*input)),
+                    *input};
     }
   }
 
@@ -214,7 +235,7 @@ absl::StatusOr<Judgement> CheckEquivalence(const Module& before, const Module& a
     return *replay.refutation;
   }
   if (proved) return Judgement{};
-  if (replay.agreed == 0 && absl::IsResourceExhausted(replay.obstacle)) {
+  if (replay.agreed == 0 && absl::IsResourceExhausted(replay.obstacle) && !options.may_round) {
     if (auto difference = FindDifferingElement(before, after, attempt.hints, options.seed))
       return Judgement{Verdict::kRefuted, *difference};
   }

@@ -168,7 +168,7 @@ class Walker {
                             range.ToString(), " before ",
                             reader ? reader->name : "the end of " + frame.computation->name(),
                             " reads it"),
-               definition, writer});
+               definition, writer, (*write)->of.instruction});
         }
       }
     }
@@ -294,7 +294,7 @@ class Walker {
     }
     if (std::string conflict = live ? FindPossibleElementConflict(op, memory_, options_) : "";
         !conflict.empty())
-      Report({std::move(conflict)});
+      Report({.what = std::move(conflict), .site = &op});
     return names;
   }
 

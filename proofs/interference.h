@@ -18,6 +18,8 @@ struct Hazard {
   // can.
   Instruction* definition = nullptr;
   Instruction* writer = nullptr;
+  // The instruction to point at, if there is one.
+  const Instruction* site = nullptr;
 };
 
 // None if the module is safe: no hazard between instructions, within one, or to read-only memory.

@@ -36,6 +36,9 @@ struct CheckOptions {
   std::optional<Leaves> first_input;
   // Also run what is proved on this many inputs, to catch the prover out.
   int runs_when_proved = 0;
+  // The step may round floats differently, so only a difference that rounding cannot explain
+  // counts.
+  bool may_round = false;
   // Z3's resource limit for one query. Unlike a time limit, it does not depend on the machine.
   unsigned solver_budget = 2'000'000;
   // If not empty, each query is written to this folder as SMT-LIB.

@@ -2,8 +2,6 @@
 
 #include <absl/strings/substitute.h>
 
-#include <cstdlib>
-
 #include "hlov/core/ir/verifier.h"
 #include "hlov/core/text/files.h"
 #include "hlov/core/text/literal_text.h"
@@ -107,22 +105,13 @@ void ExpectCpuMatchesInterpreter(const Module& module, const cpu::Options& optio
   }
 }
 
-ScratchFolder::ScratchFolder() {
-  std::string name = std::filesystem::temp_directory_path() / "hlov-test-XXXXXX";
-  HLOV_CHECK(mkdtemp(name.data()));
-  path_ = name;
-}
-
-ScratchFolder::~ScratchFolder() {
-  std::error_code ignored;
-  std::filesystem::remove_all(path_, ignored);
-}
+ScratchFolder::ScratchFolder() : path_(OrDie(MakeTemporaryFolder())) {}
 
 std::filesystem::path ScratchFolder::Write(const std::string& name,
                                            absl::string_view contents) const {
-  HLOV_CHECK(MakeDirectories((path_ / name).parent_path()).ok() &&
-             WriteFile(path_ / name, contents).ok());
-  return path_ / name;
+  HLOV_CHECK(MakeDirectories((path() / name).parent_path()).ok() &&
+             WriteFile(path() / name, contents).ok());
+  return path() / name;
 }
 
 }  // namespace hlov

@@ -54,15 +54,11 @@ void ExpectCpuMatchesInterpreter(const Module& module,
 class ScratchFolder {
  public:
   ScratchFolder();
-  ~ScratchFolder();
-  ScratchFolder(const ScratchFolder&) = delete;
-  ScratchFolder& operator=(const ScratchFolder&) = delete;
-
-  const std::filesystem::path& path() const { return path_; }
+  const std::filesystem::path& path() const { return *path_; }
   std::filesystem::path Write(const std::string& name, absl::string_view contents) const;
 
  private:
-  std::filesystem::path path_;
+  std::shared_ptr<const std::filesystem::path> path_;
 };
 
 }  // namespace hlov

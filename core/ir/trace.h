@@ -30,6 +30,10 @@ struct Trace {
   std::vector<Step> steps;
   // The plan for output(), if the compilation got that far.
   std::optional<BufferPlan> plan;
+  // XLA's passes promise less than hlov's: most may round differently, and some extend the header.
+  bool from_xla = false;
+  // If not empty, why the steps end early or the plan is missing.
+  std::string unreadable;
 };
 
 }  // namespace hlov

@@ -4,6 +4,7 @@
 #include "hlov/core/ir/op_views.h"
 #include "hlov/core/ir/shape_inference.h"
 #include "hlov/core/ir/shape_rules.h"
+#include "hlov/core/ir/source_line.h"
 
 namespace hlov {
 namespace {
@@ -227,7 +228,9 @@ std::string Describe(const Instruction& instruction) {
       instruction.line == 0 || file.empty()
           ? ""
           : absl::StrCat(file, ":", instruction.line, ":", instruction.column, ": ");
-  return absl::StrCat(place, instruction.name, " (", instruction.op_name(), ")");
+  const std::string source = SourceLine(instruction);
+  return absl::StrCat(place, instruction.name, " (", instruction.op_name(),
+                      source.empty() ? "" : " from ", source, ")");
 }
 
 }  // namespace hlov

@@ -19,7 +19,7 @@ absl::Status VerifyRunnable(const Module& module);
 absl::Status VerifyArguments(absl::Span<const Shape> parameters,
                              absl::Span<const Literal> arguments);
 
-// `file:line:column: name (opcode)`, or as much of that as is known.
+// `file:line:column: name (opcode from program.py:8)`, or as much of that as is known.
 std::string Describe(const Instruction& instruction);
 
 }  // namespace hlov

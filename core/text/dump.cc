@@ -1,10 +1,157 @@
 #include "hlov/core/text/dump.h"
 
+#include <absl/strings/match.h>
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_split.h>
+#include <absl/strings/strip.h>
+
+#include <map>
+
 #include "absl/strings/str_format.h"
 #include "hlov/core/text/files.h"
+#include "hlov/core/text/parser.h"
+#include "hlov/core/text/plan_parser.h"
 #include "hlov/core/text/printer.h"
 
 namespace hlov {
+namespace {
+
+constexpr absl::string_view kPipelineStart = "pipeline-start";
+constexpr int64_t kFirst = -1;
+constexpr int64_t kLast = std::numeric_limits<int64_t>::max();
+
+struct ParsedName {
+  std::string module;
+  int64_t position = 0;
+  DumpedModule::File file;
+  std::string pipeline;
+  bool is_plan = false;
+};
+
+// [timestamp.]module_NNNN.name.stage.txt, where the name may hold dots of its own.
+std::optional<ParsedName> ParseName(const std::filesystem::path& path) {
+  const std::string stem = path.stem();
+  std::vector<absl::string_view> parts = absl::StrSplit(stem, '.');
+  if (!absl::StartsWith(parts[0], "module_")) parts.erase(parts.begin());
+  if (path.extension() != ".txt" || parts.size() < 2 || !absl::StartsWith(parts[0], "module_"))
+    return std::nullopt;
+  ParsedName name{.file = {path}};
+  absl::string_view last = parts.back();
+  size_t stage_parts = 1;
+  name.is_plan = absl::ConsumeSuffix(&last, "-buffer-assignment");
+  if (last == "before_optimizations") {
+    name.position = kFirst;
+  } else if (absl::EndsWith(last, "after_optimizations")) {
+    name.position = kLast;
+  } else if (parts.size() >= 5 && absl::ConsumePrefix(&last, "before_") &&
+             absl::StartsWith(parts.end()[-2], "after_") &&
+             absl::SimpleAtoi(parts.end()[-4], &name.position)) {
+    name.file = {path, std::string(absl::StripPrefix(parts.end()[-2], "after_")),
+                 std::string(last)};
+    name.pipeline = std::string(parts.end()[-3]);
+    stage_parts = 4;
+  } else if (parts.size() >= 4 && parts.end()[-2] == kCopyInsertionStep &&
+             absl::SimpleAtoi(parts.end()[-3], &name.position)) {
+    // A state inside that pass, which is rightly unsafe. It only shows that the pass ran.
+    name.file = {{}, std::string(kCopyInsertionStep)};
+    stage_parts = 3;
+  } else {
+    return std::nullopt;
+  }
+  name.module =
+      absl::StrJoin(parts.begin(), parts.end() - static_cast<ptrdiff_t>(stage_parts), ".");
+  return name;
+}
+
+// XLA writes a file after each pass that changed the module and that the user's pattern matches.
+std::string NameOfChange(const DumpedModule& dump, size_t file, const Module& before,
+                         const Module& after) {
+  const std::string& pass = dump.files[file].after;
+  const bool every_pass =
+      !dump.from_xla || absl::c_any_of(dump.files, [](const DumpedModule::File& each) {
+        return each.after == kPipelineStart;
+      });
+  const std::string& expected = dump.files[file - 1].before;
+  if (!pass.empty() && pass != kPipelineStart && (every_pass || pass == expected)) return pass;
+  if (every_pass && after.is_scheduled && !before.is_scheduled) return "scheduler";
+  return pass.empty() || pass == kPipelineStart ? "passes that were not dumped"
+                                                : "the passes up to " + pass;
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<DumpedModule>> ListDump(const std::filesystem::path& directory) {
+  HLOV_ASSIGN_OR_RETURN(const std::vector<std::filesystem::path> paths,
+                        ListFiles(directory, /*recursive=*/false));
+  std::vector<ParsedName> names;
+  for (const std::filesystem::path& path : paths) {
+    if (std::optional<ParsedName> name = ParseName(path)) names.push_back(*std::move(name));
+  }
+  absl::c_stable_sort(
+      names, [](const ParsedName& a, const ParsedName& b) { return a.position < b.position; });
+  std::map<std::string, DumpedModule> by_name;
+  for (ParsedName& name : names) {
+    DumpedModule& dump = by_name.try_emplace(name.module, DumpedModule{name.module}).first->second;
+    dump.from_xla &= name.pipeline != "hlov";
+    name.is_plan ? void(dump.plan = name.file.path) : dump.files.push_back(std::move(name.file));
+  }
+  std::vector<DumpedModule> dumps;
+  for (auto& [name, dump] : by_name) {
+    if (!dump.files.empty() && !dump.files[0].path.empty()) dumps.push_back(std::move(dump));
+  }
+  if (dumps.empty())
+    return Invalid(directory.string(),
+                   " holds no dump; XLA writes one with XLA_FLAGS='--xla_dump_to=FOLDER "
+                   "--xla_dump_hlo_pass_re=.*'");
+  return dumps;
+}
+
+absl::StatusOr<Trace> ReadDump(const DumpedModule& dump) {
+  Trace trace{.from_xla = dump.from_xla};
+  std::shared_ptr<const Module> latest;
+  std::string latest_text;
+  const auto read = [&](size_t number) -> absl::Status {
+    const DumpedModule::File& file = dump.files[number];
+    HLOV_ASSIGN_OR_RETURN(std::string text, ReadFile(file.path));
+    if (latest && text == latest_text) return absl::OkStatus();
+    HLOV_ASSIGN_OR_RETURN(Module module, ParseModule(text, file.path.filename().string()));
+    latest_text = std::move(text);
+    const std::string pass = latest ? NameOfChange(dump, number, *latest, module) : "";
+    latest = std::make_shared<Module>(std::move(module));
+    trace.input ? trace.steps.push_back({pass, latest}) : void(trace.input = latest);
+    return absl::OkStatus();
+  };
+  // More must hold after these two, even if they changed nothing.
+  const auto list_unchanged = [&](absl::string_view pass) {
+    if (absl::c_none_of(trace.steps, [&](const Trace::Step& step) { return step.pass == pass; }))
+      trace.steps.push_back({std::string(pass), latest});
+  };
+  HLOV_RETURN_IF_ERROR(read(0));
+  for (size_t number = 1; number < dump.files.size(); ++number) {
+    const DumpedModule::File& file = dump.files[number];
+    const DumpedModule::File& previous = dump.files[number - 1];
+    if (file.path.empty()) continue;
+    for (const absl::string_view pass : {kLayoutAssignmentStep, kCopyInsertionStep}) {
+      const bool ran_unseen = previous.path.empty()
+                                  ? pass == previous.after
+                                  : pass == previous.before && !file.after.empty();
+      if (ran_unseen && file.after != pass) list_unchanged(pass);
+    }
+    if (const absl::Status status = read(number); !status.ok()) {
+      trace.unreadable = std::string(status.message());
+      return trace;
+    }
+    if (file.after == kLayoutAssignmentStep || file.after == kCopyInsertionStep)
+      list_unchanged(file.after);
+  }
+  if (dump.plan.empty()) return trace;
+  const absl::StatusOr<std::string> text = ReadFile(dump.plan);
+  const absl::StatusOr<BufferPlan> plan =
+      text.ok() ? ParsePlan(*text, *latest, dump.plan.filename().string()) : text.status();
+  plan.ok() ? void(trace.plan = *plan)
+            : void(trace.unreadable = std::string(plan.status().message()));
+  return trace;
+}
 
 absl::Status WriteDump(const Trace& trace, const std::filesystem::path& directory) {
   HLOV_RETURN_IF_ERROR(MakeDirectories(directory));

@@ -10,4 +10,25 @@ namespace hlov {
 // buffer plan, under the file names of XLA's dumps.
 absl::Status WriteDump(const Trace& trace, const std::filesystem::path& directory);
 
+// The files that belong to one compilation, in order.
+struct DumpedModule {
+  struct File {
+    std::filesystem::path path;
+    // The pass that wrote it. It is `pipeline-start` where XLA only entered a list of passes.
+    std::string after;
+    // The pass that was to come next, if the name says.
+    std::string before;
+  };
+
+  // Such as `module_0002.jit_f`.
+  std::string name;
+  std::vector<File> files;
+  std::filesystem::path plan;
+  bool from_xla = true;
+};
+
+// Sorts out a folder that XLA or hlov has dumped to, by file names alone. Other files are ignored.
+absl::StatusOr<std::vector<DumpedModule>> ListDump(const std::filesystem::path& directory);
+absl::StatusOr<Trace> ReadDump(const DumpedModule& dump);
+
 }  // namespace hlov

@@ -64,6 +64,18 @@ absl::StatusOr<std::vector<std::filesystem::path>> ListFiles(const std::filesyst
   return files;
 }
 
+absl::StatusOr<std::shared_ptr<const std::filesystem::path>> MakeTemporaryFolder() {
+  std::error_code error;
+  std::string name = std::filesystem::temp_directory_path(error) / "hlov-XXXXXX";
+  if (!mkdtemp(name.data())) return Invalid("cannot create ", name, ": ", std::strerror(errno));
+  return std::shared_ptr<const std::filesystem::path>(
+      new std::filesystem::path(name), [](const std::filesystem::path* folder) {
+        std::error_code ignored;
+        std::filesystem::remove_all(*folder, ignored);
+        delete folder;
+      });
+}
+
 absl::Status MakeDirectories(const std::filesystem::path& path) {
   std::error_code error;
   std::filesystem::create_directories(path, error);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,9 @@ absl::StatusOr<std::string> ReadFile(const std::filesystem::path& path);
 absl::Status WriteFile(const std::filesystem::path& path, absl::string_view contents);
 
 absl::Status MakeDirectories(const std::filesystem::path& path);
+
+// A new folder that goes away, with all that is in it, when the last copy of the pointer does.
+absl::StatusOr<std::shared_ptr<const std::filesystem::path>> MakeTemporaryFolder();
 
 // The plain files in a folder, sorted.
 absl::StatusOr<std::vector<std::filesystem::path>> ListFiles(const std::filesystem::path& folder,

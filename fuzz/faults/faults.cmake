@@ -47,7 +47,7 @@ plant(bitcast-operand-unconstrained layout-assignment "" "RequiredLayouts{{op.op
 plant(relayout-by-bitcast layout-assignment "" "SameElementOrder(shape, relaid)" true)
 plant(one-copy-for-two-layouts layout-assignment "" "copies_[{{value, leaf}, *layout}]" "copies_[{{value, leaf}, {}}]")
 plant(nested-loop-state-wrong-index layout-assignment "" "&result.leaf(leaf).minor_to_major()"
-  "result.PathToLeaf(leaf).size() == 1 ? &result.leaf(leaf).minor_to_major() : nullptr")
+  "&result.leaf(result.first_leaf(result.PathToLeaf(leaf)[0])).minor_to_major()")
 plant(custom-call-layout-unconstrained layout-assignment "" "op.Is(Opcode::kCustomCall) || op.Is(Opcode::kOpaque)" false)
 in_file(passes/layout_rules.cc)
 plant(transpose-always-a-bitcast layout-assignment "" "SameElementOrder(op.shape.WithLayout(*free), op.shape)" true)
