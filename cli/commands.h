@@ -53,6 +53,7 @@ struct Flags {
 Outcome Run(const Flags& flags);
 Outcome Opt(const Flags& flags);
 Outcome Bench(const Flags& flags);
+Outcome Ops(const Flags& flags);
 Outcome Check(const Flags& flags);
 Outcome Prove(const Flags& flags);
 Outcome ProveBuffers(const Flags& flags);

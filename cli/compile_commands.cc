@@ -29,12 +29,13 @@ std::string Excerpt(const Literal& array) {
 
 absl::StatusOr<Leaves> Results(Module module, const Leaves& arguments, const Flags& flags) {
   if (flags.backend == "interpreter") {
-    HLOV_ASSIGN_OR_RETURN(Interpretation run,
-                          Interpret(module, arguments, {.max_steps = flags.max_steps}));
+    HLOV_ASSIGN_OR_RETURN(
+        Interpretation run,
+        Interpret(module, arguments, {.max_steps = flags.max_steps, .rng_seed = flags.seed}));
     return std::move(run.results);
   }
   HLOV_ASSIGN_OR_RETURN(const Executable executable, Compile(std::move(module), flags.compile));
-  return executable.Run(arguments);
+  return executable.Run(arguments, {.rng_seed = flags.seed});
 }
 
 void PrintCopies(const Flags& flags, const Module& module) {

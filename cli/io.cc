@@ -5,6 +5,7 @@
 #include <iostream>
 
 #include "hlov/core/text/files.h"
+#include "hlov/core/text/npy.h"
 #include "hlov/core/text/npz.h"
 #include "hlov/core/text/parser.h"
 #include "hlov/oracles/inputs.h"
@@ -19,7 +20,7 @@ absl::StatusOr<Module> LoadModule(const std::string& path, bool verify) {
 
 absl::StatusOr<Leaves> LoadArguments(const Module& module, const Flags& flags) {
   if (flags.inputs.empty()) return RandomArguments(module, flags.seed);
-  HLOV_ASSIGN_OR_RETURN(const Leaves arrays, ReadNpz(flags.inputs, "arg"));
+  HLOV_ASSIGN_OR_RETURN(Leaves arrays, ReadNpz(flags.inputs, "arg"));
   Leaves arguments;
   size_t next = 0;
   for (Instruction* parameter : module.entry()->parameters()) {
@@ -28,6 +29,14 @@ absl::StatusOr<Leaves> LoadArguments(const Module& module, const Flags& flags) {
       if (position.shape().is_token()) {
         arguments.emplace_back();
         continue;
+      }
+      const ElementType type = position.shape().type();
+      if (next < arrays.size() && arrays[next].type() == ElementType::kU8 &&
+          IsForeignToNumpy(type) && ByteWidth(type) == 1) {
+        arrays[next] = arrays[next].Reinterpreted(arrays[next].shape().WithType(type));
+        // Clears the bits that a narrower type does not have.
+        for (int64_t i = 0; i < arrays[next].size(); ++i)
+          arrays[next].SetBits(i, arrays[next].Bits(i));
       }
       if (next == arrays.size() || !arrays[next].shape().Compatible(position.shape())) {
         return Invalid(

@@ -63,11 +63,11 @@ class CommandLine {
   }
 
   void AddInputs(CLI::App& command) {
-    CLI::Option* inputs =
-        command.add_option("--inputs", flags_.inputs, "A .npz file with the keys arg0, arg1, ...");
-    command.add_option("--seed", flags_.seed, "Draw the inputs from this seed")
-        ->capture_default_str()
-        ->excludes(inputs);
+    command.add_option("--inputs", flags_.inputs, "A .npz file with the keys arg0, arg1, ...");
+    command
+        .add_option("--seed", flags_.seed,
+                    "Decides what rng draws, and the inputs if none are given")
+        ->capture_default_str();
   }
 
   void AddCompileCommands() {
@@ -116,6 +116,8 @@ class CommandLine {
         ->capture_default_str();
     AddInputs(bench);
     AddCompileFlags(bench);
+
+    Add("ops", Ops, "List the ops and types, and what runs and proves each", "");
   }
 
   void AddProofCommands() {

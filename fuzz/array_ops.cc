@@ -52,7 +52,8 @@ Computation* BinaryComputation(
 std::pair<Computation*, Instruction*> Monoid(Block& b, ElementType type) {
   using enum Opcode;
   const Opcode opcode =
-      IsComplex(type) ? kAdd
+      Info(type).specials == Specials::kPowersOfTwo ? kMultiply
+      : IsInexact(type) && !IsIeeeFloat(type)       ? kAdd
       : IsFloat(type)
           ? b.random.Choose({kAdd, kAdd, kMaximum, kMinimum, kMultiply})
           : b.random.Choose({kAdd, kAdd, kMaximum, kMinimum, kMultiply, kAnd, kOr, kXor});
@@ -97,6 +98,12 @@ void Elementwise(Block& b) {
   }
   // Implementations disagree on large and negative exponents.
   if (b.style.portable) std::erase(opcodes, Opcode::kPower);
+  // StableHLO, through which a module reaches XLA, lacks these.
+  if (b.style.portable)
+    std::erase_if(opcodes, [&](Opcode each) {
+      return each == Opcode::kMulhi ||
+             (IsUnsigned(shape.type()) && (each == Opcode::kAbs || each == Opcode::kSign));
+    });
   const Opcode opcode = b.random.Choose(opcodes);
   InstructionList operands = {first};
   // Simplifiers look for these.
@@ -174,9 +181,9 @@ void BitcastConvert(Block& b) {
       input->shape.element_count() > 64)
     return;
   IntList sizes = input->shape.dimensions();
-  if (ByteWidth(from) > ByteWidth(to)) sizes.push_back(ByteWidth(from) / ByteWidth(to));
-  if (ByteWidth(from) < ByteWidth(to))
-    input = b.Adapt(input, Shape::Array(from, Concat(sizes, {ByteWidth(to) / ByteWidth(from)})));
+  if (BitWidth(from) > BitWidth(to)) sizes.push_back(BitWidth(from) / BitWidth(to));
+  if (BitWidth(from) < BitWidth(to))
+    input = b.Adapt(input, Shape::Array(from, Concat(sizes, {BitWidth(to) / BitWidth(from)})));
   b.Keep(b.Op(Opcode::kBitcastConvert, Shape::Array(to, sizes), {input}));
 }
 
@@ -455,28 +462,6 @@ void Map(Block& b) {
               {{attr::kDimensions, Sequence(input->shape.rank())}}, {body}));
 }
 
-// Algorithms for this round differently, so small whole numbers go in, and the result is cut off
-// far from where that could show.
-void Fft(Block& b) {
-  using enum ElementType;
-  const bool wide = b.random.OneIn(2);
-  const ElementType real = wide ? kF64 : kF32;
-  const std::string type = b.random.Choose({"FFT", "IFFT", "RFFT", "IRFFT"});
-  IntList lengths;
-  for (int64_t rank = b.random.Between(1, 2); rank > 0; --rank)
-    lengths.push_back(wide ? b.random.Between(2, 6) : b.random.Choose({2, 4}));
-  IntList sizes = Concat({b.random.Between(1, 2)}, lengths);
-  if (type == "IRFFT") sizes.back() = sizes.back() / 2 + 1;
-  Instruction* input = b.Convert(b.Array(Shape::Array(kS8, sizes)), type == "RFFT" ? real
-                                                                    : wide         ? kC128
-                                                                                   : kC64);
-  Instruction* output =
-      b.Op(Opcode::kFft, {input}, {{attr::kFftType, type}, {attr::kFftLength, lengths}});
-  Instruction* part = b.Op(b.random.Choose({Opcode::kReal, Opcode::kImag}), {output});
-  b.Keep(b.Convert(b.Op(Opcode::kAdd, {part, b.Broadcast(b.Scalar(real, 0.0307), part->shape)}),
-                   kS32));
-}
-
 constexpr void (*kKinds[])(Block&) = {Elementwise,
                                       Elementwise,
                                       Elementwise,
@@ -530,7 +515,8 @@ int ArrayOpKinds() { return std::size(kKinds); }
 void AddArrayOp(Block& block) {
   if (block.style.whole_numbers && block.random.OneIn(4))
     return block.random.Choose({Dot, Dot, Convolution, Reduce})(block);
-  if (!block.style.portable && block.random.OneIn(100)) return Fft(block);
+  if (!block.style.portable && !block.style.whole_numbers && block.random.OneIn(30))
+    return AddRareOp(block);
   kKinds[ChooseWeighted(block.random, block.style.array_weights)](block);
 }
 

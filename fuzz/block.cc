@@ -33,6 +33,11 @@ Style::Style(Random& random, bool portable)
             ? random.Choose({kS32, kS32, kS32, kS32, kU32, kS8, kU8, kS16, kU16, kS64, kU64, kPred})
             : random.Choose({kF32, kF32, kF32, kF32, kF64, kF64, kF16, kBF16, kC64, kC128}));
   }
+  if (!portable && random.OneIn(8)) {
+    types[0] = exact ? random.Choose({kS4, kU4})
+                     : random.Choose({kF8E4M3FN, kF8E5M2, kF4E2M1FN, kF8E3M4, kF8E4M3, kF8E4M3FNUZ,
+                                      kF8E4M3B11FNUZ, kF8E5M2FNUZ, kF8E8M0FNU});
+  }
   if (portable) absl::c_replace(types, kPred, kS32);
   if (whole_numbers) types = {kF32};
   for (int i = 0; i < 3; ++i)

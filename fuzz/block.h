@@ -88,6 +88,10 @@ int ArrayOpKinds();
 // An update of part of `target` in place, often with data made from that same array.
 Instruction* UpdateInPlace(Block& block, Instruction* target);
 
+// In rare_ops.cc: transforms, linear algebra, batch norm and random bits; and rng and collectives.
+void AddRareOp(Block& block);
+void AddRareEffect(Block& block);
+
 // In control_ops.cc: adds `count` ops, some of which are loops, branches, calls or effects.
 void AddOps(Block& block, int64_t count);
 int ControlOpKinds();

@@ -245,6 +245,7 @@ void Forward(Block& b) {
 }
 
 void Effect(Block& b) {
+  if (b.random.OneIn(5)) return AddRareEffect(b);
   // With a token of its own, an effect is ordered only by the edges that the first pass adds.
   Instruction* token = b.random.OneIn(4) ? b.Op(Opcode::kAfterAll, {}) : b.Value(Shape::Token());
   // One channel for each instruction, so that each carries one shape.
@@ -280,6 +281,7 @@ void CustomCall(Block& b) {
   Instruction* first = b.AnyArray();
   InstructionList operands = {
       b.Convert(first, b.TypeFor(Opcode::kPopcnt).value_or(ElementType::kS32))};
+  if (BitWidth(operands[0]->shape.type()) < 8) return;
   if (b.random.OneIn(2))
     operands[0] = b.Adapt(operands[0], Shape::Array(operands[0]->shape.type(), {2, 3, 2}));
   const Shape shape = operands[0]->shape;

@@ -5,6 +5,7 @@
 #include "hlov/core/ir/op_views.h"
 #include "hlov/oracles/interpreter.h"
 #include "hlov/oracles/observation.h"
+#include "hlov/passes/clean_up.h"
 
 namespace hlov {
 namespace {
@@ -49,7 +50,8 @@ bool KeepsWholeNumbers(Opcode opcode) {
   constexpr Opcode kExact[] = {kAbs,     kAdd,     kCeil,     kClamp,  kCompare, kConvert, kFloor,
                                kMaximum, kMinimum, kMultiply, kNegate, kSelect,  kSubtract};
   if (IsElementwise(opcode)) return absl::c_linear_search(kExact, opcode);
-  return opcode != kBitcastConvert && opcode != kFft && opcode != kTopK && opcode != kCustomCall;
+  return !IsAlwaysExpanded(opcode) && opcode != kBitcastConvert && opcode != kFft &&
+         opcode != kCustomCall;
 }
 
 bool HasFloats(const Module& module) {

@@ -87,7 +87,7 @@ class Footprint {
           {{op.operand(operand), 0}, RowMajorOffset(at, op.operand_shape(operand).dimensions())});
     };
     const bool same_width = (op.Is(Opcode::kBitcast) || op.Is(Opcode::kBitcastConvert)) &&
-                            ByteWidth(op.shape.type()) == ByteWidth(op.operand_shape(0).type());
+                            BitWidth(op.shape.type()) == BitWidth(op.operand_shape(0).type());
     if (IsElementwise(op.opcode) || op.Is(Opcode::kMap) ||
         (op.Is(Opcode::kCopy) && op.shape.is_array()) ||
         (op.Is(Opcode::kBitcastConvert) && same_width)) {

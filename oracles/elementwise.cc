@@ -38,6 +38,11 @@ Wide IntegerOp(Opcode opcode, ElementType type, Wide a, Wide b) {
     case Opcode::kDivide: return b == 0 ? -1 : a / b;
     case Opcode::kMaximum: return std::max(a, b);
     case Opcode::kMinimum: return std::min(a, b);
+    case Opcode::kMulhi:
+      return IsSigned(type) ? a * b >> width
+                            : static_cast<Wide>(static_cast<unsigned __int128>(a) *
+                                                    static_cast<unsigned __int128>(b) >>
+                                                width);
     case Opcode::kMultiply: return Wide{static_cast<uint64_t>(a) * static_cast<uint64_t>(b)};
     case Opcode::kNegate: return -a;
     case Opcode::kNot: return IsPred(type) ? 1 - a : ~a;
@@ -66,6 +71,13 @@ double Maximum(double a, double b) {
 double RealOp(Opcode opcode, double a, double b) {
   switch (opcode) {
     case Opcode::kAbs: return std::fabs(a);
+    case Opcode::kAcos: return std::acos(a);
+    case Opcode::kAcosh: return std::acosh(a);
+    case Opcode::kAsin: return std::asin(a);
+    case Opcode::kAsinh: return std::asinh(a);
+    case Opcode::kAtanh: return std::atanh(a);
+    case Opcode::kCosh: return std::cosh(a);
+    case Opcode::kSinh: return std::sinh(a);
     case Opcode::kAdd: return a + b;
     case Opcode::kAtan2: return std::atan2(a, b);
     case Opcode::kCbrt: return std::cbrt(a);
@@ -109,6 +121,13 @@ Complex ComplexOp(Opcode opcode, Complex a, Complex b) {
   const double y = a.imag();
   switch (opcode) {
     case Opcode::kAbs: return std::hypot(x, y);
+    case Opcode::kAcos: return std::acos(a);
+    case Opcode::kAcosh: return std::acosh(a);
+    case Opcode::kAsin: return std::asin(a);
+    case Opcode::kAsinh: return std::asinh(a);
+    case Opcode::kAtanh: return std::atanh(a);
+    case Opcode::kCosh: return std::cosh(a);
+    case Opcode::kSinh: return std::sinh(a);
     case Opcode::kAdd: return a + b;
     case Opcode::kAtan2:
       return Complex(0, -1) * std::log((b + Complex(0, 1) * a) / std::sqrt(a * a + b * b));
@@ -182,6 +201,12 @@ int64_t FloatToInteger(double value, ElementType type) {
 
 // Rounds the mantissa to nearest even, then overflows to infinity or flushes to zero.
 void ReducePrecision(const Instruction& op, const Literal& from, Literal& result, int64_t i) {
+  if (ByteWidth(from.type()) == 1) {
+    // The smallest floats have no infinity to overflow to, or no mantissa to round.
+    Literal wide(Shape::Scalar(ElementType::kF32));
+    ReducePrecision(op, Converted(from.Element(i), ElementType::kF32), wide, 0);
+    return result.SetReal(i, wide.Real(0));
+  }
   const TypeInfo& format = Info(from.type());
   uint64_t bits = from.Bits(i);
   if (const int64_t dropped = format.mantissa_bits - op[attr::kMantissaBits];
@@ -205,7 +230,8 @@ void ReducePrecision(const Instruction& op, const Literal& from, Literal& result
 }  // namespace
 
 int64_t TotalOrderKey(const Literal& floats, int64_t i) {
-  const uint64_t sign = uint64_t{1} << (BitWidth(floats.type()) - 1);
+  const uint64_t sign = uint64_t{1}
+                        << (Info(floats.type()).exponent_bits + Info(floats.type()).mantissa_bits);
   const auto magnitude = static_cast<int64_t>(floats.Bits(i) % sign);
   return floats.Bits(i) >= sign ? -1 - magnitude : magnitude;
 }
@@ -255,6 +281,12 @@ static Literal Evaluate(const Instruction& op, const Shape& shape,
       default: Arithmetic(op.opcode, first, last, result, i);
     }
   }
+  return result;
+}
+
+Literal ScalarOp(Opcode opcode, const Literal& a, const Literal& b) {
+  Literal result(a.shape());
+  Arithmetic(opcode, a, b, result, 0);
   return result;
 }
 

@@ -10,6 +10,9 @@ Literal EvaluateElementwise(const Instruction& op, absl::Span<const Literal> ope
 // One element of such a result, from the operands' elements at that index.
 Literal EvaluateOneElement(const Instruction& op, absl::Span<const Literal> scalars);
 
+// Arithmetic on scalars, with a result of their type. A unary op ignores `b`.
+Literal ScalarOp(Opcode opcode, const Literal& a, const Literal& b);
+
 // The meaning of `convert`.
 Literal Converted(const Literal& from, ElementType to);
 

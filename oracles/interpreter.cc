@@ -4,9 +4,11 @@
 
 #include "hlov/core/ir/limits.h"
 #include "hlov/core/ir/verifier.h"
+#include "hlov/oracles/composite_ops.h"
 #include "hlov/oracles/elementwise.h"
 #include "hlov/oracles/index_maps.h"
 #include "hlov/oracles/products.h"
+#include "hlov/oracles/random_ops.h"
 
 namespace hlov {
 namespace {
@@ -31,6 +33,8 @@ int64_t StepsOf(const Instruction& op) {
     times(Pick(op.operand_shape(0).dimensions(), op[attr::kLhsContractingDims]));
   if (op.Is(Opcode::kConvolution))
     times({op.operand_shape(1).dimension(op[attr::kDimLabels].kernel[1])});
+  if (op.Is(Opcode::kCholesky) || op.Is(Opcode::kTriangularSolve))
+    times({op.operand_shape(0).dimensions().back()});
   return 1 + static_cast<int64_t>(std::min(steps, 0x1p61));
 }
 
@@ -49,6 +53,23 @@ Literal Bitcast(const Instruction& op, const Literal& operand) {
   std::vector<std::byte> memory(op.shape.byte_size());
   operand.ToMemory(op.operand_shape(0), memory.data());
   return Literal::FromMemory(op.shape, memory.data());
+}
+
+// Narrower elements are the parts of wider ones, the low part first.
+Literal BitcastConvert(const Shape& shape, const Literal& operand) {
+  if (BitWidth(shape.type()) >= 8 && BitWidth(operand.type()) >= 8)
+    return operand.Reinterpreted(shape);
+  const Literal bytes =
+      operand.Reinterpreted(Shape::Array(ElementType::kU8, {operand.shape().byte_size()}));
+  Literal result(Shape::Array(ElementType::kU8, {shape.byte_size()}));
+  // How many groups of four bits each byte holds.
+  const int from = BitWidth(operand.type()) < 8 ? 1 : 2;
+  const int to = BitWidth(shape.type()) < 8 ? 1 : 2;
+  for (int64_t i = 0; i < result.size() * to; ++i) {
+    result.SetBits(i / to, result.Bits(i / to) | (bytes.Bits(i / from) >> 4 * (i % from) & 15)
+                                                     << 4 * (i % to));
+  }
+  return result.Reinterpreted(shape);
 }
 
 Literal Iota(const Instruction& op) {
@@ -133,7 +154,18 @@ void Evaluator::NoteIfNanBitsShow(const Instruction& op, Arrays operands) {
 Leaves Evaluator::EvaluateArrayOp(const Instruction& op, Arrays operands) {
   switch (op.opcode) {
     case Opcode::kBitcast: return {Bitcast(op, operands[0])};
-    case Opcode::kBitcastConvert: return {operands[0].Reinterpreted(op.shape)};
+    case Opcode::kBitcastConvert: return {BitcastConvert(op.shape, operands[0])};
+    case Opcode::kBatchNormGrad:
+    case Opcode::kBatchNormInference:
+    case Opcode::kBatchNormTraining: return EvaluateBatchNorm(op, operands);
+    case Opcode::kCholesky: return {EvaluateCholesky(op, operands[0])};
+    case Opcode::kGetDimensionSize:
+      return {Literal::OfInt(ElementType::kS32,
+                             op.operand_shape(0).dimension(op[attr::kDimensions][0]))};
+    case Opcode::kRngBitGenerator: return EvaluateRandomBits(op, operands[0]);
+    case Opcode::kStochasticConvert:
+      return {EvaluateStochasticConvert(op, operands[0], operands[1])};
+    case Opcode::kTriangularSolve: return {EvaluateTriangularSolve(op, operands[0], operands[1])};
     case Opcode::kConvolution: return {EvaluateConvolution(op, operands[0], operands[1])};
     case Opcode::kDot: return {EvaluateDot(op, operands[0], operands[1])};
     case Opcode::kFft: return {EvaluateFft(op, operands[0])};
@@ -160,6 +192,17 @@ Leaves Evaluator::EvaluateControl(const Instruction& op, Arrays operands) {
 absl::StatusOr<Leaves> Evaluator::EvaluateEffect(const Instruction& op, Arrays operands) {
   if (op.Is(Opcode::kRecv) || op.Is(Opcode::kSendDone)) return Zeros(op.shape);
   if (op.Is(Opcode::kOpaque)) return Unsupported("hlov cannot run the op ", op.op_name());
+  if (IsCollective(op.opcode))
+    return ResultWhenAlone(op) == Alone::kZeros ? Zeros(op.shape)
+                                                : First(operands, operands.size());
+  if (op.Is(Opcode::kRng) || op.Is(Opcode::kRngState)) {
+    Literal state(Shape::Array(ElementType::kU64, {2}));
+    state.SetBits(0, options_.rng_seed);
+    state.SetBits(1, rng_counter_);
+    rng_counter_ += op.Is(Opcode::kRng) ? RandomWordsFor(op) : op[attr::kDelta];
+    ++draws_;
+    return Leaves{op.Is(Opcode::kRng) ? EvaluateRng(op, state, operands[0], operands[1]) : state};
+  }
   if (IsTopKCall(op)) return EvaluateTopK(op.shape, operands[0], /*largest=*/true);
   if (!options_.host)
     return Unsupported("it needs a host, which only a caller of the library can give");
@@ -260,7 +303,7 @@ absl::StatusOr<Interpretation> Interpret(const Module& module, Arrays arguments,
   Evaluator evaluator(options);
   Leaves results = evaluator.Apply(*module.entry(), arguments);
   HLOV_RETURN_IF_ERROR(evaluator.status());
-  return Interpretation{std::move(results), evaluator.unspecified()};
+  return Interpretation{std::move(results), evaluator.unspecified(), evaluator.draws()};
 }
 
 }  // namespace hlov

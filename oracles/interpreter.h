@@ -17,12 +17,16 @@ struct InterpreterOptions {
   int64_t max_steps = 1'000'000'000;
   // Sees the value of each instruction, each time that it has run.
   std::function<void(const Instruction&, const Leaves&)> watch;
+  // Decides what `rng` draws.
+  uint64_t rng_seed = 0;
 };
 
 struct Interpretation {
   Leaves results;
   // If not empty, why another correct implementation might give other results.
   std::string unspecified;
+  // How often the state of `rng` moved on.
+  int64_t draws = 0;
 };
 
 // `arguments` are the leaves of all the entry's parameters.
@@ -37,6 +41,8 @@ class Evaluator final : public Applier {
 
   const absl::Status& status() const { return status_; }
   const std::string& unspecified() const { return unspecified_; }
+
+  int64_t draws() const { return draws_; }
 
   // `operands` are the leaves of all operands, in order.
   Leaves Evaluate(const Instruction& op, absl::Span<const Literal> operands);
@@ -57,6 +63,8 @@ class Evaluator final : public Applier {
 
   InterpreterOptions options_;
   int64_t steps_ = 0;
+  int64_t draws_ = 0;
+  uint64_t rng_counter_ = 0;
   absl::Status status_;
   std::string unspecified_;
 };

@@ -36,8 +36,10 @@ std::string UnorderedEffects(const Module& module) {
         for (const Instruction* input : *inputs)
           latest[op->index] = std::max(latest[op->index], latest[input->index]);
       }
-      // Nothing outside sees these two.
-      if (!effects.In(*op) || op->Is(Opcode::kRecv) || op->Is(Opcode::kSendDone)) continue;
+      // Nothing outside sees these.
+      if (!effects.In(*op) || op->Is(Opcode::kRecv) || op->Is(Opcode::kSendDone) ||
+          IsCollective(op->opcode))
+        continue;
       if (latest[op->index] != previous) {
         return absl::StrCat(computation->instructions()[previous]->name, " and ", op->name,
                             " may run in either order");
@@ -80,6 +82,7 @@ absl::Status RecordingHost::CustomCall(absl::string_view target,
   if (target != kScrambleTarget)
     return Unsupported("no function is registered for the custom call ", target);
   if (operands.empty() || results.size() != 1 || !IsInteger(results[0].shape.type()) ||
+      BitWidth(results[0].shape.type()) < 8 ||
       !absl::c_all_of(operands, [&](const BufferView& each) {
         return each.shape.Compatible(results[0].shape);
       })) {
@@ -99,7 +102,7 @@ absl::StatusOr<Observation> Observe(const Module& module, absl::Span<const Liter
   RecordingHost host;
   HLOV_ASSIGN_OR_RETURN(Interpretation run,
                         Interpret(module, arguments, {.host = &host, .max_steps = max_steps}));
-  if (run.unspecified.empty() && host.events().size() > 1)
+  if (run.unspecified.empty() && std::ssize(host.events()) + run.draws > 1)
     run.unspecified = UnorderedEffects(module);
   return Observation{std::move(run.results), host.events(), std::move(run.unspecified)};
 }

@@ -64,7 +64,7 @@ class OutputElement {
 
 bool IsElementByElement(const Instruction& op) {
   if (op.Is(Opcode::kBitcast) || op.Is(Opcode::kBitcastConvert))
-    return ByteWidth(op.shape.type()) == ByteWidth(op.operand_shape(0).type());
+    return BitWidth(op.shape.type()) == BitWidth(op.operand_shape(0).type());
   return IsElementwise(op.opcode) || op.Is(Opcode::kIota) ||
          (Family(op.opcode) == OpFamily::kMovement && !op.Is(Opcode::kGather));
 }

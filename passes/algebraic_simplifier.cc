@@ -24,7 +24,9 @@ Instruction* WithoutIdentity(const Instruction& op) {
     if (IsAll(*op.operand(1), identity)) return op.operand(0);
     return commutes && IsAll(*op.operand(0), identity) ? op.operand(1) : nullptr;
   };
-  if (IsComplex(type) && !op.Is(Opcode::kSelect)) return nullptr;
+  // A type without a zero has no number that stands for it.
+  if ((IsComplex(type) || Info(type).specials == Specials::kPowersOfTwo) && !op.Is(Opcode::kSelect))
+    return nullptr;
   switch (op.opcode) {
     // Adding +0 would turn -0 into +0.
     case Opcode::kAdd: return other_than(IsFloat(type) ? -0.0 : 0, /*commutes=*/true);

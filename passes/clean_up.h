@@ -33,8 +33,10 @@ bool SimplifyConditionals(Module& module);
 // the body, takes invariant results from the initial state, and drops slots that nothing needs.
 bool SimplifyLoops(Module& module);
 
-// Rewrites topk as a sort, a scatter of one window at a constant place as a dynamic-update-slice,
-// and large dots and convolutions of f16 or bf16 in f32, which is what they sum in anyway.
+// Rewrites the ops for which IsAlwaysExpanded holds in simple ones, a scatter of one window at a
+// constant place as a dynamic-update-slice, and large dots and convolutions of narrow floats in
+// f32, which is what they sum in anyway.
 bool ExpandOps(Module& module);
+bool IsAlwaysExpanded(Opcode opcode);
 
 }  // namespace hlov

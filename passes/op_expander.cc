@@ -1,4 +1,5 @@
 #include "hlov/passes/clean_up.h"
+#include "hlov/passes/expansions.h"
 #include "hlov/passes/rewrite.h"
 
 namespace hlov {
@@ -59,6 +60,24 @@ Instruction* ExpandScatter(const Instruction& op, Builder& builder) {
   return builder.Op(Opcode::kDynamicUpdateSlice, operands);
 }
 
+Instruction* ExpandCollective(const Instruction& op, Builder& builder) {
+  const std::optional<Alone> result = ResultWhenAlone(op);
+  if (!result) return nullptr;
+  InstructionList leaves;
+  for (Instruction* operand : op.operands) {
+    for (int leaf = 0; leaf < operand->shape.leaf_count(); ++leaf)
+      leaves.push_back(builder.Leaf(operand, leaf));
+  }
+  leaves.resize(op.shape.leaf_count());
+  for (int leaf = 0; leaf < op.shape.leaf_count() && result == Alone::kZeros; ++leaf) {
+    const Shape& shape = op.shape.leaf(leaf);
+    if (shape.is_array())
+      leaves[leaf] =
+          builder.Broadcast(builder.Constant(Literal(Shape::Scalar(shape.type()))), shape);
+  }
+  return builder.Assemble(op.shape, leaves);
+}
+
 Instruction* WidenProduct(const Instruction& op, Builder& builder) {
   if (AccumulatorType(op.shape.type()) != ElementType::kF32 ||
       op.shape.element_count() < kLargeResult ||
@@ -76,12 +95,34 @@ Instruction* WidenProduct(const Instruction& op, Builder& builder) {
 
 }  // namespace
 
+bool IsAlwaysExpanded(Opcode opcode) {
+  using enum Opcode;
+  constexpr Opcode kExpanded[] = {
+      kBatchNormGrad, kBatchNormInference, kBatchNormTraining, kCholesky, kGetDimensionSize,
+      kRng,           kRngBitGenerator,    kStochasticConvert, kTopK,     kTriangularSolve};
+  return IsCollective(opcode) || absl::c_linear_search(kExpanded, opcode);
+}
+
 bool ExpandOps(Module& module) {
+  bool changed = false;
+  for (Computation* computation : module.PostOrder()) changed |= ExpandRngs(*computation);
   const Effects effects(module);
-  return Rewrite(module, [&](Instruction& op, Builder& builder) -> Instruction* {
+  changed |= Rewrite(module, [&](Instruction& op, Builder& builder) -> Instruction* {
     const auto plain = [](const Instruction* each) { return each->shape.is_plain(); };
-    if (!plain(&op) || !absl::c_all_of(op.operands, plain) || effects.In(op)) return nullptr;
+    if (!plain(&op) || !absl::c_all_of(op.operands, plain)) return nullptr;
+    if (IsCollective(op.opcode)) return ExpandCollective(op, builder);
+    if (effects.In(op)) return nullptr;
     switch (op.opcode) {
+      case Opcode::kBatchNormGrad:
+      case Opcode::kBatchNormInference:
+      case Opcode::kBatchNormTraining: return ExpandBatchNorm(op, builder);
+      case Opcode::kCholesky: return ExpandCholesky(op, builder);
+      case Opcode::kGetDimensionSize:
+        return builder.Constant(Literal::OfInt(
+            ElementType::kS32, op.operand_shape(0).dimension(op[attr::kDimensions][0])));
+      case Opcode::kRngBitGenerator: return ExpandRandomBits(op, builder);
+      case Opcode::kStochasticConvert: return ExpandStochasticConvert(op, builder);
+      case Opcode::kTriangularSolve: return ExpandTriangularSolve(op, builder);
       case Opcode::kConvolution:
       case Opcode::kDot: return WidenProduct(op, builder);
       case Opcode::kScatter: return ExpandScatter(op, builder);
@@ -90,6 +131,7 @@ bool ExpandOps(Module& module) {
       default: return nullptr;
     }
   });
+  return changed;
 }
 
 }  // namespace hlov

@@ -1,5 +1,7 @@
 #include "hlov/proofs/buffers.h"
 
+#include <absl/strings/str_replace.h>
+
 #include "absl/strings/str_join.h"
 #include "hlov/core/ir/builder.h"
 #include "hlov/core/ir/verifier.h"
@@ -111,6 +113,9 @@ std::optional<Judgement> CheckFusionsInPlace(const Module& before, const Module&
                                              const CheckOptions& options) {
   CheckOptions own = options;
   own.first_input.reset();
+  // One instruction is cheap to run, and its fault may need just the right start indices.
+  constexpr int kLeastRuns = 100;
+  if (own.runs > 0) own.runs = std::max(own.runs, kLeastRuns);
   const auto judge = [&](const Module& module, const Instruction* fusion) {
     return CheckBuffers(Isolated(module, *fusion), nullptr, own);
   };
@@ -123,6 +128,7 @@ std::optional<Judgement> CheckFusionsInPlace(const Module& before, const Module&
     Judgement judgement = judge(after, fusion);
     // These are the fusion's operands, not the module's arguments.
     judgement.witness.reset();
+    absl::StrReplaceAll({{"\nwith the inputs", "\nwith the operands"}}, &judgement.reason);
     if (!weakest || judgement.verdict > weakest->verdict) weakest = std::move(judgement);
   }
   // One that was given so is for copy insertion to repair, and may only have been renamed here.

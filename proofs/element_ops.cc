@@ -18,7 +18,12 @@ expr Number(z3::context& context, ElementType type, double value) {
 }
 expr Magnitude(const expr& bits) { return z3::zext(bits.extract(Width(bits) - 2, 0), 1); }
 expr IsNan(ElementType type, const expr& bits) {
-  return z3::ugt(Magnitude(bits), Number(bits.ctx(), type, INFINITY));
+  switch (Info(type).specials) {
+    case Specials::kIeee: return z3::ugt(Magnitude(bits), Number(bits.ctx(), type, INFINITY));
+    case Specials::kNanOnly: return Magnitude(bits) == Number(bits.ctx(), type, NAN);
+    case Specials::kFinite: return bits.ctx().bool_val(false);
+    default: return bits == Number(bits.ctx(), type, NAN);
+  }
 }
 expr Less(ElementType type, const expr& a, const expr& b) {
   return IsSigned(type) ? a < b : z3::ult(a, b);
@@ -29,8 +34,10 @@ expr Compare(Comparison how, ElementType type, expr a, expr b) {
   if (IsFloat(type)) {
     if (!how.total_order) ordered = !IsNan(type, a) && !IsNan(type, b);
     // As signed integers in the same order. Only the total order tells the zeros apart.
-    for (expr* bits : {&a, &b})
+    for (expr* bits : {&a, &b}) {
+      if (Info(type).specials == Specials::kPowersOfTwo) *bits = z3::zext(*bits, 1);
       *bits = z3::ite(*bits < 0, how.total_order ? ~Magnitude(*bits) : -Magnitude(*bits), *bits);
+    }
     type = ElementType::kS64;
   }
   switch (how.direction) {
@@ -86,7 +93,8 @@ expr Binary(Query& query, Opcode opcode, ElementType type, const expr& a, const 
   expr result = Uninterpreted(name, {a, b}, a.get_sort());
   if (commutes) query.Assume(result == Uninterpreted(name, {b, a}, a.get_sort()));
   const bool adds = opcode == Opcode::kAdd || opcode == Opcode::kSubtract;
-  if (!IsFloat(type) || (!adds && opcode != Opcode::kMultiply && opcode != Opcode::kDivide))
+  if (!IsFloat(type) || Info(type).specials == Specials::kPowersOfTwo ||
+      (!adds && opcode != Opcode::kMultiply && opcode != Opcode::kDivide))
     return result;
   const expr identity = Number(a.ctx(), type, opcode == Opcode::kAdd ? -0.0 : adds ? 0 : 1);
   return z3::eq(b, identity) ? a : commutes && z3::eq(a, identity) ? b : result;

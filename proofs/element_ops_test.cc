@@ -49,7 +49,8 @@ TEST(ElementEncodingTest, EveryElementwiseOpAllowsTheInterpretersResult) {
   Random random(1);
   int exact = 0;
   for (const OpInfo& info : kOps) {
-    for (const ElementType type : {kPred, kS8, kU8, kS32, kU64, kF16, kF32, kC64}) {
+    for (const ElementType type : {kPred, kS4, kS8, kU8, kS32, kU64, kF4E2M1FN, kF8E4M3FN,
+                                   kF8E5M2FNUZ, kF8E8M0FNU, kF16, kF32, kC64}) {
       for (int round = 0; round < (info.opcode == Opcode::kCompare ? 40 : 6) &&
                           IsElementwise(info.opcode) && Accepts(info.opcode, type);
            ++round) {

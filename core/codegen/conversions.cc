@@ -37,9 +37,85 @@ Value* RoundBits(llvm::IRBuilderBase& b, Value* bits, int dropped) {
   return b.CreateShl(b.CreateLShr(b.CreateAdd(bits, bias), dropped), dropped);
 }
 
+Value* FloatLike(llvm::IRBuilderBase& b, Value* like, double number) {
+  return llvm::ConstantFP::get(TypeLike(like, b.getFloatTy()), number);
+}
+
+// The floats of 8 bits or fewer, to and from f32.
+Value* DecodeSmall(llvm::IRBuilderBase& b, Value* value, const TypeInfo& format) {
+  const uint64_t sign_bit = uint64_t{1} << (format.exponent_bits + format.mantissa_bits);
+  Value* bits = b.CreateZExt(value, TypeLike(value, b.getInt32Ty()));
+  Value* magnitude = b.CreateAnd(bits, sign_bit - 1);
+  const auto is = [&](Value* number, uint64_t wanted) {
+    return b.CreateICmpEQ(number, IntLike(bits, wanted));
+  };
+  // In place in an f32, the fields mean the same but for the bias, denormals included.
+  Value* size = b.CreateBitCast(b.CreateShl(magnitude, 23 - format.mantissa_bits),
+                                TypeLike(value, b.getFloatTy()));
+  size = b.CreateFMul(size, FloatLike(b, value, std::ldexp(1.0, 127 - format.exponent_bias)));
+  if (format.specials == Specials::kPowersOfTwo)
+    size = b.CreateSelect(is(bits, 0), FloatLike(b, value, 0x1p-127), size);
+  size = b.CreateSelect(b.CreateICmpUGT(magnitude, IntLike(bits, LargestFiniteBits(format))),
+                        FloatLike(b, value, NAN), size);
+  if (format.specials == Specials::kIeee)
+    size = b.CreateSelect(is(magnitude, LargestFiniteBits(format) + 1),
+                          FloatLike(b, value, INFINITY), size);
+  Value* number =
+      b.CreateSelect(b.CreateICmpUGE(bits, IntLike(bits, sign_bit)), b.CreateFNeg(size), size);
+  return format.specials == Specials::kNanForNegativeZero
+             ? b.CreateSelect(is(bits, sign_bit), FloatLike(b, value, NAN), number)
+             : number;
+}
+
+Value* EncodeSmall(llvm::IRBuilderBase& b, Value* value, const TypeInfo& format) {
+  const uint64_t sign_bit = uint64_t{1} << (format.exponent_bits + format.mantissa_bits);
+  const uint64_t past_finite = LargestFiniteBits(format) + 1;
+  const auto bits_of = [&](Value* number) {
+    return b.CreateBitCast(number, TypeLike(value, b.getInt32Ty()));
+  };
+  Value* size = b.CreateUnaryIntrinsic(llvm::Intrinsic::fabs, value);
+  Value* bits = bits_of(size);
+  const auto number = [&](uint64_t constant) { return IntLike(bits, constant); };
+  const auto at_most = [&](Value* a, uint64_t limit) {
+    return b.CreateBinaryIntrinsic(llvm::Intrinsic::umin, a, number(limit));
+  };
+  if (format.specials == Specials::kPowersOfTwo) {
+    // Halfway goes up. Below 2^-126, halfway is three quarters of the way.
+    Value* rounded = b.CreateSelect(b.CreateICmpULT(bits, number(3 << 21)), number(0),
+                                    b.CreateLShr(b.CreateAdd(bits, number(1 << 22)), 23));
+    return b.CreateSelect(b.CreateFCmpOGT(value, FloatLike(b, value, 0)),
+                          at_most(rounded, past_finite), number(past_finite));
+  }
+  const int dropped = 23 - format.mantissa_bits;
+  const int least_exponent = 1 - format.exponent_bias;
+  Value* normal =
+      b.CreateSub(b.CreateLShr(RoundBits(b, at_most(bits, 0xff << 23), dropped), dropped),
+                  number(uint64_t{1} * (127 - format.exponent_bias) << format.mantissa_bits));
+  // Adding this rounds to the spacing of the denormals, and leaves their count in the low bits.
+  Value* shifter = FloatLike(b, value, std::ldexp(1.0, least_exponent + dropped));
+  Value* denormal = b.CreateSub(bits_of(b.CreateFAdd(size, shifter)), bits_of(shifter));
+  Value* magnitude =
+      b.CreateSelect(b.CreateFCmpOLT(size, FloatLike(b, value, std::ldexp(1.0, least_exponent))),
+                     denormal, normal);
+  magnitude =
+      at_most(magnitude, format.specials == Specials::kFinite ? past_finite - 1 : past_finite);
+  Value* encoded = b.CreateOr(
+      magnitude, b.CreateSelect(b.CreateIsNeg(bits_of(value)), number(sign_bit), number(0)));
+  Value* is_nan = b.CreateFCmpUNO(value, value);
+  if (format.specials == Specials::kIeee)
+    return b.CreateSelect(is_nan, b.CreateOr(encoded, uint64_t{1} << (format.mantissa_bits - 1)),
+                          encoded);
+  if (format.specials == Specials::kFinite)
+    return b.CreateSelect(is_nan, number(sign_bit), encoded);
+  return format.specials == Specials::kNanOnly
+             ? encoded
+             : b.CreateSelect(b.CreateIsNull(magnitude), magnitude, encoded);
+}
+
 }  // namespace
 
 Value* ElementOps::Decode(Value* value, ElementType type) {
+  if (IsFloat(type) && ByteWidth(type) == 1) return DecodeSmall(b_, value, Info(type));
   llvm::Type* single = TypeLike(value, b_.getFloatTy());
   if (type == ElementType::kF16)
     return b_.CreateFPExt(b_.CreateBitCast(value, TypeLike(value, b_.getHalfTy())), single);
@@ -51,7 +127,8 @@ Value* ElementOps::Decode(Value* value, ElementType type) {
 Value* ElementOps::Encode(Value* value, ElementType type) {
   if (!IsNarrowFloat(type)) return b_.CreateFPCast(value, TypeLike(value, RegisterType(b_, type)));
   if (value->getType()->getScalarType()->isDoubleTy()) value = RoundToOdd(b_, value);
-  llvm::Type* result = TypeLike(value, b_.getInt16Ty());
+  llvm::Type* result = TypeLike(value, RegisterType(b_, type));
+  if (ByteWidth(type) == 1) return b_.CreateTrunc(EncodeSmall(b_, value, Info(type)), result);
   if (type == ElementType::kF16)
     return b_.CreateBitCast(b_.CreateFPTrunc(value, TypeLike(value, b_.getHalfTy())), result);
   Value* bits = b_.CreateBitCast(value, TypeLike(value, b_.getInt32Ty()));
@@ -143,8 +220,10 @@ Element ElementOps::FromBits(Value* bits, ElementType type) {
   return {part(bits), part(b_.CreateLShr(bits, half))};
 }
 
-Value* ElementOps::ReducePrecision(const Instruction& op, Value* value) {
-  const TypeInfo& format = Info(op.shape.type());
+Value* ElementOps::ReducePrecision(const Instruction& op, ElementType type, Value* value) {
+  if (ByteWidth(type) == 1)
+    return Encode(ReducePrecision(op, ElementType::kF32, Decode(value, type)), type);
+  const TypeInfo& format = Info(type);
   const uint64_t sign_bit = uint64_t{1} << (BitWidth(format.type) - 1);
   const auto with_exponent = [&](int64_t biased) {
     return static_cast<uint64_t>(biased) << format.mantissa_bits;

@@ -17,7 +17,8 @@ class Access {
       : nest_(nest),
         b_(nest.builder()),
         array_(array),
-        type_(IsPred(array.shape.type()) ? b_.getInt8Ty() : RegisterType(b_, array.shape.type())),
+        type_(ByteWidth(array.shape.type()) == 1 ? b_.getInt8Ty()
+                                                 : RegisterType(b_, array.shape.type())),
         align_(type_->getScalarSizeInBits() / 8),
         offset_(nest.Linearize(index.coordinates, array.shape.dimensions(),
                                array.shape.minor_to_major())) {
@@ -67,7 +68,7 @@ class Access {
   }
 
   void Store(llvm::Value* value) {
-    if (IsPred(array_.shape.type()))
+    if (ByteWidth(array_.shape.type()) == 1)
       value = b_.CreateZExt(value, value->getType()->getWithNewBitWidth(8));
     if (!offset_.per_lane()) {
       b_.CreateAlignedStore(value, Address(offset_), align_);
@@ -148,6 +149,9 @@ Element Load(LoopNest& nest, const ArrayRef& array, const Index& index) {
   Element element{Access(nest, array, index, 0).Load()};
   if (IsComplex(array.shape.type())) element.imaginary = Access(nest, array, index, 1).Load();
   if (IsPred(array.shape.type())) element.value = nest.builder().CreateIsNotNull(element.value);
+  if (const int bits = BitWidth(array.shape.type()); bits < 8)
+    element.value = nest.builder().CreateTrunc(element.value,
+                                               element.value->getType()->getWithNewBitWidth(bits));
   return element;
 }
 

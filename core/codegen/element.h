@@ -6,8 +6,8 @@
 
 namespace hlov::codegen {
 
-// One element, or one for each lane. A pred is an i1, and an f16 or bf16 is its bits in an i16.
-// Complex numbers are never in vectors.
+// One element, or one for each lane. A pred is an i1, and a float narrower than f32 is its bits in
+// an integer. Complex numbers are never in vectors.
 struct Element {
   llvm::Value* value = nullptr;
   llvm::Value* imaginary = nullptr;

@@ -88,6 +88,13 @@ Value* ElementOps::Integer(Opcode opcode, ElementType type, Value* a, Value* b) 
       return IsPred(type)
                  ? b_.CreateAnd(a, b)
                  : b_.CreateBinaryIntrinsic(is_signed ? intrinsic::smin : intrinsic::umin, a, b);
+    case Opcode::kMulhi: {
+      llvm::Type* wide = a->getType()->getWithNewBitWidth(2 * BitWidth(type));
+      Value* left = b_.CreateIntCast(a, wide, is_signed);
+      return b_.CreateTrunc(
+          b_.CreateLShr(b_.CreateMul(left, b_.CreateIntCast(b, wide, is_signed)), BitWidth(type)),
+          a->getType());
+    }
     case Opcode::kMultiply: return IsPred(type) ? b_.CreateAnd(a, b) : b_.CreateMul(a, b);
     case Opcode::kNegate: return b_.CreateNeg(a);
     case Opcode::kNot: return b_.CreateNot(a);
@@ -169,6 +176,7 @@ Value* ElementOps::Compare(Direction direction, bool total_order, ElementType ty
     if (!total_order) return Decode(value, type);
     // Flipping the magnitude of negative floats puts their bits in the order of signed integers.
     Value* bits = ToBits({value}, type);
+    if (Info(type).specials == Specials::kPowersOfTwo) return b_.CreateXor(bits, 1 << 7);
     return b_.CreateXor(bits, b_.CreateLShr(b_.CreateAShr(bits, BitWidth(type) - 1), 1));
   };
   const Predicate predicate = total_order || IsSigned(type) ? predicates.for_signed
@@ -194,7 +202,7 @@ Element ElementOps::Elementwise(const Instruction& op, Elements operands) {
       Value* size = b_.CreateUnaryIntrinsic(llvm::Intrinsic::fabs, Decode(first.value, type));
       return {b_.CreateFCmpOLT(size, llvm::ConstantFP::getInfinity(size->getType()))};
     }
-    case Opcode::kReducePrecision: return {ReducePrecision(op, first.value)};
+    case Opcode::kReducePrecision: return {ReducePrecision(op, type, first.value)};
     case Opcode::kSelect: return Select(nest_, first.value, operands[1], last);
     default: return Arithmetic(op.opcode, type, first, last);
   }

@@ -32,7 +32,7 @@ class ElementOps {
   Element Complex(Opcode opcode, ElementType type, const Element& a, const Element& b);
   llvm::Value* Compare(Direction direction, bool total_order, ElementType type, const Element& a,
                        const Element& b);
-  llvm::Value* ReducePrecision(const Instruction& op, llvm::Value* value);
+  llvm::Value* ReducePrecision(const Instruction& op, ElementType type, llvm::Value* value);
 
   LoopNest& nest_;
   llvm::IRBuilderBase& b_;

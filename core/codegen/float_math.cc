@@ -157,6 +157,13 @@ Value* Transcendental(llvm::IRBuilderBase& builder, Opcode opcode, Value* a, Val
   Math math(builder, a->getType());
   const bool single = a->getType()->getScalarType()->isFloatTy();
   switch (opcode) {
+    case Opcode::kAcos: return math.Call("acos", {a});
+    case Opcode::kAcosh: return math.Call("acosh", {a});
+    case Opcode::kAsin: return math.Call("asin", {a});
+    case Opcode::kAsinh: return math.Call("asinh", {a});
+    case Opcode::kAtanh: return math.Call("atanh", {a});
+    case Opcode::kCosh: return math.Call("cosh", {a});
+    case Opcode::kSinh: return math.Call("sinh", {a});
     case Opcode::kAtan2: return math.Call("atan2", {a, b});
     case Opcode::kCbrt: return math.Call("cbrt", {a});
     case Opcode::kCos: return math.Call("cos", {a});

@@ -45,6 +45,13 @@ double WorkOf(const Instruction& op) {
     case Opcode::kConvolution:
       return work *
              static_cast<double>(op.operand_shape(1).dimension(op[attr::kDimLabels].kernel[1]));
+    case Opcode::kAcos:
+    case Opcode::kAcosh:
+    case Opcode::kAsin:
+    case Opcode::kAsinh:
+    case Opcode::kAtanh:
+    case Opcode::kCosh:
+    case Opcode::kSinh:
     case Opcode::kAtan2:
     case Opcode::kCbrt:
     case Opcode::kCos:

@@ -138,6 +138,8 @@ std::optional<RequiredLayouts> LayoutsRequiredBy(const Instruction& op, const Op
 
 absl::StatusOr<std::optional<RoutineSpec>> RoutineFor(const Instruction& op,
                                                       const Options& options) {
+  if (op.Is(Opcode::kRng) || IsCollective(op.opcode))
+    return Unsupported(Describe(op), ": the CPU back end needs this op expanded");
   if (Family(op.opcode) == OpFamily::kEffect) return HostCall(op);
   const Instruction* work = op.Is(Opcode::kFusion) ? AccumulatingDot(op) : &op;
   const std::optional<RequiredLayouts> required =

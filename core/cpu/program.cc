@@ -256,6 +256,12 @@ class ProgramEmitter {
     if (op.Is(Opcode::kWhile)) return EmitWhile(op);
     if (op.Is(Opcode::kConditional)) return EmitConditional(op);
     if (op.Is(Opcode::kCall)) return EmitAll(op.callee()->instructions());
+    if (op.Is(Opcode::kRngState)) {
+      b_.CreateCall(code_.getOrInsertFunction("hlov_advance_rng", b_.getVoidTy(), b_.getPtrTy(),
+                                              b_.getInt64Ty(), b_.getPtrTy()),
+                    {state(), b_.getInt64(op[attr::kDelta]), AddressOf({&op, 0})});
+      return;
+    }
     if (op.Is(Opcode::kSend) || op.Is(Opcode::kRecv)) {
       // As in the interpreter, what has yet to arrive and the context word read as zero.
       for (int leaf = static_cast<int>(Forwarded(op).size()); leaf < op.shape.leaf_count();

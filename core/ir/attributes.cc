@@ -107,6 +107,12 @@ AttributeValue BlankAttribute(absl::string_view name) {
   return found == Blanks().end() ? AttributeValue() : found->second;
 }
 
+bool IsHarmlessToRun(absl::string_view name) {
+  // These allow less precision than hlov gives.
+  return name == "operand_precision" || name == "result_accuracy" || IsAnnotation(name) ||
+         Blanks().contains(name);
+}
+
 bool Attributes::AllKnown() const {
   return absl::c_all_of(entries_, [](const Entry& entry) {
     return IsAnnotation(entry.name) || Blanks().contains(entry.name);

@@ -74,6 +74,7 @@ struct AttributeKey {
 };
 
 #define HLOV_ATTRIBUTES(ROW)                                                       \
+  ROW(kAlgorithm, "algorithm", std::string)                                        \
   ROW(kBackendConfig, "backend_config", std::string)                               \
   ROW(kBatchGroupCount, "batch_group_count", int64_t)                              \
   ROW(kChannelId, "channel_id", int64_t)                                           \
@@ -81,12 +82,16 @@ struct AttributeKey {
   ROW(kComparisonType, "type", std::string)                                        \
   ROW(kCustomCallHasSideEffect, "custom_call_has_side_effect", bool)               \
   ROW(kCustomCallTarget, "custom_call_target", std::string)                        \
+  ROW(kDelta, "delta", int64_t)                                                    \
   ROW(kDimLabels, "dim_labels", ConvolutionRoles)                                  \
   ROW(kDimensions, "dimensions", IntList)                                          \
   ROW(kDirection, "direction", std::string)                                        \
+  ROW(kDistribution, "distribution", std::string)                                  \
   ROW(kDynamicSliceSizes, "dynamic_slice_sizes", IntList)                          \
+  ROW(kEpsilon, "epsilon", std::string)                                            \
   ROW(kExponentBits, "exponent_bits", int64_t)                                     \
   ROW(kFeatureGroupCount, "feature_group_count", int64_t)                          \
+  ROW(kFeatureIndex, "feature_index", int64_t)                                     \
   ROW(kFftLength, "fft_length", IntList)                                           \
   ROW(kFftType, "fft_type", std::string)                                           \
   ROW(kFusionKind, "kind", std::string)                                            \
@@ -99,8 +104,10 @@ struct AttributeKey {
   ROW(kIsStable, "is_stable", bool)                                                \
   ROW(kK, "k", int64_t)                                                            \
   ROW(kLargest, "largest", bool)                                                   \
+  ROW(kLeftSide, "left_side", bool)                                                \
   ROW(kLhsBatchDims, "lhs_batch_dims", IntList)                                    \
   ROW(kLhsContractingDims, "lhs_contracting_dims", IntList)                        \
+  ROW(kLower, "lower", bool)                                                       \
   ROW(kMantissaBits, "mantissa_bits", int64_t)                                     \
   ROW(kMetadata, "metadata", std::string)                                          \
   ROW(kOffsetDims, "offset_dims", IntList)                                         \
@@ -117,7 +124,9 @@ struct AttributeKey {
   ROW(kSliceSizes, "slice_sizes", IntList)                                         \
   ROW(kStartIndexMap, "start_index_map", IntList)                                  \
   ROW(kStartIndicesBatchingDims, "start_indices_batching_dims", IntList)           \
+  ROW(kTransposeA, "transpose_a", std::string)                                     \
   ROW(kUniqueIndices, "unique_indices", bool)                                      \
+  ROW(kUnitDiagonal, "unit_diagonal", bool)                                        \
   ROW(kUpdateWindowDims, "update_window_dims", IntList)                            \
   ROW(kWindow, "window", Window)
 
@@ -130,6 +139,8 @@ HLOV_ATTRIBUTES(HLOV_ROW)
 // An empty value of the attribute's type. Attributes without a row are text.
 AttributeValue BlankAttribute(absl::string_view name);
 
+// True if hlov interprets the attribute, or may run an op without heeding it.
+bool IsHarmlessToRun(absl::string_view name);
 // The value as HLO text writes it.
 std::string AttributeText(const AttributeValue& value);
 

@@ -19,40 +19,53 @@ enum TypeKind : uint8_t {
   kForeignKind = 64,
 };
 
-// Row: enumerator, name, kind, bytes, exponent bits, mantissa bits.
-#define HLOV_ELEMENT_TYPES(ROW)                               \
-  ROW(kPred, "pred", kPredKind, 1, 0, 0)                      \
-  ROW(kS8, "s8", kSignedKind, 1, 0, 0)                        \
-  ROW(kS16, "s16", kSignedKind, 2, 0, 0)                      \
-  ROW(kS32, "s32", kSignedKind, 4, 0, 0)                      \
-  ROW(kS64, "s64", kSignedKind, 8, 0, 0)                      \
-  ROW(kU8, "u8", kUnsignedKind, 1, 0, 0)                      \
-  ROW(kU16, "u16", kUnsignedKind, 2, 0, 0)                    \
-  ROW(kU32, "u32", kUnsignedKind, 4, 0, 0)                    \
-  ROW(kU64, "u64", kUnsignedKind, 8, 0, 0)                    \
-  ROW(kF16, "f16", kFloatKind, 2, 5, 10)                      \
-  ROW(kBF16, "bf16", kFloatKind, 2, 8, 7)                     \
-  ROW(kF32, "f32", kFloatKind, 4, 8, 23)                      \
-  ROW(kF64, "f64", kFloatKind, 8, 11, 52)                     \
-  ROW(kC64, "c64", kComplexKind, 8, 8, 23)                    \
-  ROW(kC128, "c128", kComplexKind, 16, 11, 52)                \
-  ROW(kToken, "token", kTokenKind, 0, 0, 0)                   \
-  ROW(kOpaque, "opaque", kForeignKind, 0, 0, 0)               \
-  ROW(kS1, "s1", kForeignKind, 1, 0, 0)                       \
-  ROW(kS2, "s2", kForeignKind, 1, 0, 0)                       \
-  ROW(kS4, "s4", kForeignKind, 1, 0, 0)                       \
-  ROW(kU1, "u1", kForeignKind, 1, 0, 0)                       \
-  ROW(kU2, "u2", kForeignKind, 1, 0, 0)                       \
-  ROW(kU4, "u4", kForeignKind, 1, 0, 0)                       \
-  ROW(kF4E2M1FN, "f4e2m1fn", kForeignKind, 1, 2, 1)           \
-  ROW(kF8E3M4, "f8e3m4", kForeignKind, 1, 3, 4)               \
-  ROW(kF8E4M3, "f8e4m3", kForeignKind, 1, 4, 3)               \
-  ROW(kF8E4M3FN, "f8e4m3fn", kForeignKind, 1, 4, 3)           \
-  ROW(kF8E4M3FNUZ, "f8e4m3fnuz", kForeignKind, 1, 4, 3)       \
-  ROW(kF8E4M3B11FNUZ, "f8e4m3b11fnuz", kForeignKind, 1, 4, 3) \
-  ROW(kF8E5M2, "f8e5m2", kForeignKind, 1, 5, 2)               \
-  ROW(kF8E5M2FNUZ, "f8e5m2fnuz", kForeignKind, 1, 5, 2)       \
-  ROW(kF8E8M0FNU, "f8e8m0fnu", kForeignKind, 1, 8, 0)
+// What a float type has besides finite numbers.
+enum class Specials : uint8_t {
+  kIeee,
+  // No infinity. The largest magnitude is NaN.
+  kNanOnly,
+  // No infinity, and the bits of -0 are NaN.
+  kNanForNegativeZero,
+  // Neither. Too large a number saturates, and NaN becomes -0.
+  kFinite,
+  // No sign, zero or infinity. All ones is NaN.
+  kPowersOfTwo,
+};
+
+// Row: enumerator, and then the fields of TypeInfo.
+#define HLOV_ELEMENT_TYPES(ROW)                                                                \
+  ROW(kPred, "pred", kPredKind, 8)                                                             \
+  ROW(kS4, "s4", kSignedKind, 4)                                                               \
+  ROW(kS8, "s8", kSignedKind, 8)                                                               \
+  ROW(kS16, "s16", kSignedKind, 16)                                                            \
+  ROW(kS32, "s32", kSignedKind, 32)                                                            \
+  ROW(kS64, "s64", kSignedKind, 64)                                                            \
+  ROW(kU4, "u4", kUnsignedKind, 4)                                                             \
+  ROW(kU8, "u8", kUnsignedKind, 8)                                                             \
+  ROW(kU16, "u16", kUnsignedKind, 16)                                                          \
+  ROW(kU32, "u32", kUnsignedKind, 32)                                                          \
+  ROW(kU64, "u64", kUnsignedKind, 64)                                                          \
+  ROW(kF4E2M1FN, "f4e2m1fn", kFloatKind, 4, 2, 1, 1, Specials::kFinite)                        \
+  ROW(kF8E3M4, "f8e3m4", kFloatKind, 8, 3, 4, 3)                                               \
+  ROW(kF8E4M3, "f8e4m3", kFloatKind, 8, 4, 3, 7)                                               \
+  ROW(kF8E4M3FN, "f8e4m3fn", kFloatKind, 8, 4, 3, 7, Specials::kNanOnly)                       \
+  ROW(kF8E4M3FNUZ, "f8e4m3fnuz", kFloatKind, 8, 4, 3, 8, Specials::kNanForNegativeZero)        \
+  ROW(kF8E4M3B11FNUZ, "f8e4m3b11fnuz", kFloatKind, 8, 4, 3, 11, Specials::kNanForNegativeZero) \
+  ROW(kF8E5M2, "f8e5m2", kFloatKind, 8, 5, 2, 15)                                              \
+  ROW(kF8E5M2FNUZ, "f8e5m2fnuz", kFloatKind, 8, 5, 2, 16, Specials::kNanForNegativeZero)       \
+  ROW(kF8E8M0FNU, "f8e8m0fnu", kFloatKind, 8, 8, 0, 127, Specials::kPowersOfTwo)               \
+  ROW(kF16, "f16", kFloatKind, 16, 5, 10, 15)                                                  \
+  ROW(kBF16, "bf16", kFloatKind, 16, 8, 7, 127)                                                \
+  ROW(kF32, "f32", kFloatKind, 32, 8, 23, 127)                                                 \
+  ROW(kF64, "f64", kFloatKind, 64, 11, 52, 1023)                                               \
+  ROW(kC64, "c64", kComplexKind, 64, 8, 23, 127)                                               \
+  ROW(kC128, "c128", kComplexKind, 128, 11, 52, 1023)                                          \
+  ROW(kToken, "token", kTokenKind, 0)                                                          \
+  ROW(kOpaque, "opaque", kForeignKind, 0)                                                      \
+  ROW(kS1, "s1", kForeignKind, 1)                                                              \
+  ROW(kS2, "s2", kForeignKind, 2)                                                              \
+  ROW(kU1, "u1", kForeignKind, 1)                                                              \
+  ROW(kU2, "u2", kForeignKind, 2)
 
 enum class ElementType : uint8_t {
 #define HLOV_ROW(enumerator, ...) enumerator,
@@ -64,9 +77,11 @@ struct TypeInfo {
   ElementType type;
   absl::string_view name;
   TypeKind kind;
-  int bytes;
-  int exponent_bits;
-  int mantissa_bits;
+  int bits;
+  int exponent_bits = 0;
+  int mantissa_bits = 0;
+  int exponent_bias = 0;
+  Specials specials = Specials::kIeee;
 };
 
 inline constexpr TypeInfo kTypes[] = {
@@ -77,8 +92,9 @@ inline constexpr TypeInfo kTypes[] = {
 
 constexpr const TypeInfo& Info(ElementType type) { return kTypes[static_cast<int>(type)]; }
 constexpr absl::string_view Name(ElementType type) { return Info(type).name; }
-constexpr int ByteWidth(ElementType type) { return Info(type).bytes; }
-constexpr int BitWidth(ElementType type) { return 8 * ByteWidth(type); }
+constexpr int BitWidth(ElementType type) { return Info(type).bits; }
+// An element of fewer than 8 bits takes the low bits of a byte, and the others are zero.
+constexpr int ByteWidth(ElementType type) { return (BitWidth(type) + 7) / 8; }
 constexpr bool IsPred(ElementType type) { return Info(type).kind == kPredKind; }
 constexpr bool IsSigned(ElementType type) { return Info(type).kind == kSignedKind; }
 constexpr bool IsUnsigned(ElementType type) { return Info(type).kind == kUnsignedKind; }
@@ -87,6 +103,19 @@ constexpr bool IsFloat(ElementType type) { return Info(type).kind == kFloatKind;
 constexpr bool IsComplex(ElementType type) { return Info(type).kind == kComplexKind; }
 constexpr bool IsInexact(ElementType type) { return IsFloat(type) || IsComplex(type); }
 constexpr bool IsNarrowFloat(ElementType type) { return IsFloat(type) && ByteWidth(type) < 4; }
+
+constexpr bool IsIeeeFloat(ElementType type) {
+  return IsFloat(type) && Info(type).specials == Specials::kIeee;
+}
+
+// The bits of the largest finite number of a float type.
+constexpr uint64_t LargestFiniteBits(const TypeInfo& format) {
+  const uint64_t all_ones = (uint64_t{1} << (format.exponent_bits + format.mantissa_bits)) - 1;
+  if (format.specials == Specials::kIeee) return all_ones - (uint64_t{1} << format.mantissa_bits);
+  return format.specials == Specials::kNanOnly || format.specials == Specials::kPowersOfTwo
+             ? all_ones - 1
+             : all_ones;
+}
 
 // The type of a complex number's parts; any other type is its own.
 constexpr ElementType ComponentType(ElementType type) {

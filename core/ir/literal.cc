@@ -12,35 +12,56 @@ namespace {
 static_assert(std::endian::native == std::endian::little);
 static_assert(std::numeric_limits<long double>::digits >= 64);
 
-int ExponentBias(const TypeInfo& format) { return (1 << (format.exponent_bits - 1)) - 1; }
-
 double DecodeNarrowFloat(const TypeInfo& format, uint64_t bits) {
+  const uint64_t sign_bit = uint64_t{1} << (format.exponent_bits + format.mantissa_bits);
   const uint64_t hidden_bit = uint64_t{1} << format.mantissa_bits;
-  const uint64_t mantissa = bits % hidden_bit;
-  const int top_exponent = (1 << format.exponent_bits) - 1;
-  const int exponent = static_cast<int>(bits >> format.mantissa_bits) & top_exponent;
-  const double sign = bits >> (format.exponent_bits + format.mantissa_bits) ? -1 : 1;
-  if (exponent == top_exponent) return std::copysign(mantissa == 0 ? INFINITY : NAN, sign);
-  return sign * std::ldexp(static_cast<double>(exponent == 0 ? mantissa : hidden_bit + mantissa),
-                           std::max(exponent, 1) - ExponentBias(format) - format.mantissa_bits);
+  const uint64_t magnitude = bits % sign_bit;
+  const double sign = bits >= sign_bit ? -1 : 1;
+  if (format.specials == Specials::kNanForNegativeZero && bits == sign_bit) return NAN;
+  if (magnitude > LargestFiniteBits(format))
+    return std::copysign(
+        format.specials == Specials::kIeee && magnitude % hidden_bit == 0 ? INFINITY : NAN, sign);
+  const auto exponent = static_cast<int>(magnitude / hidden_bit);
+  const bool denormal = exponent == 0 && format.specials != Specials::kPowersOfTwo;
+  return sign *
+         std::ldexp(static_cast<double>(magnitude % hidden_bit + (denormal ? 0 : hidden_bit)),
+                    (denormal ? 1 : exponent) - format.exponent_bias - format.mantissa_bits);
+}
+
+// The bits that a positive number would have if the exponent had no upper limit.
+uint64_t RoundedMagnitude(const TypeInfo& format, long double size) {
+  const bool has_denormals = format.specials != Specials::kPowersOfTwo;
+  const int least_exponent = (has_denormals ? 1 : 0) - format.exponent_bias;
+  const int exponent = std::max(std::ilogb(size), least_exponent);
+  const auto significand =
+      static_cast<uint64_t>(std::rint(std::ldexp(size, format.mantissa_bits - exponent)));
+  // The hidden bit, and a carry out of the mantissa, add to the exponent field.
+  const uint64_t bits =
+      (static_cast<uint64_t>(exponent - least_exponent) << format.mantissa_bits) + significand;
+  return has_denormals ? bits : std::max<uint64_t>(bits, 1) - 1;
 }
 
 uint64_t EncodeNarrowFloat(const TypeInfo& format, long double value) {
-  const uint64_t sign = uint64_t{std::signbit(value)}
-                        << (format.exponent_bits + format.mantissa_bits);
-  const uint64_t infinity = ((uint64_t{1} << format.exponent_bits) - 1) << format.mantissa_bits;
-  if (std::isnan(value)) return sign | infinity | uint64_t{1} << (format.mantissa_bits - 1);
-  if (std::isinf(value)) return sign | infinity;
-  if (value == 0) return sign;
-  const int least_exponent = 1 - ExponentBias(format);
-  const int exponent = std::max(std::ilogb(value), least_exponent);
-  const auto significand = static_cast<uint64_t>(
-      std::rint(std::ldexp(std::fabs(value), format.mantissa_bits - exponent)));
-  // The hidden bit, and a carry out of the mantissa, add to the exponent field.
-  const uint64_t magnitude =
-      (static_cast<uint64_t>(exponent - least_exponent) << format.mantissa_bits) + significand;
-  return sign | std::min(magnitude, infinity);
+  const uint64_t sign_bit = uint64_t{1} << (format.exponent_bits + format.mantissa_bits);
+  const uint64_t sign = std::signbit(value) ? sign_bit : 0;
+  const uint64_t past_finite = LargestFiniteBits(format) + 1;
+  const uint64_t magnitude = value == 0 ? 0
+                             : std::isfinite(value)
+                                 ? std::min(RoundedMagnitude(format, std::fabs(value)), past_finite)
+                                 : past_finite;
+  switch (format.specials) {
+    case Specials::kIeee:
+      return sign | magnitude | (std::isnan(value) ? uint64_t{1} << (format.mantissa_bits - 1) : 0);
+    case Specials::kNanOnly: return sign | magnitude;
+    case Specials::kNanForNegativeZero: return magnitude == 0 ? 0 : sign | magnitude;
+    case Specials::kFinite:
+      return std::isnan(value) ? sign_bit : sign | std::min(magnitude, past_finite - 1);
+    case Specials::kPowersOfTwo: return value > 0 ? magnitude : past_finite;
+  }
+  HLOV_UNREACHABLE();
 }
+
+uint8_t ByteMask(ElementType type) { return (1 << BitWidth(type)) - 1; }
 
 template <typename T>
 T Load(const std::byte* data, int64_t i) {
@@ -120,7 +141,7 @@ Literal Literal::Reinterpreted(const Shape& shape) const {
 
 uint64_t Literal::Bits(int64_t i) const {
   switch (ByteWidth(type())) {
-    case 1: return Load<uint8_t>(storage_.get(), i);
+    case 1: return Load<uint8_t>(storage_.get(), i) & ByteMask(type());
     case 2: return Load<uint16_t>(storage_.get(), i);
     case 4: return Load<uint32_t>(storage_.get(), i);
     case 8: return Load<uint64_t>(storage_.get(), i);
@@ -147,7 +168,7 @@ std::complex<double> Literal::Complex(int64_t i) const {
 
 void Literal::SetBits(int64_t i, uint64_t bits) {
   switch (ByteWidth(type())) {
-    case 1: return Store(mutable_data(), i, static_cast<uint8_t>(bits));
+    case 1: return Store(mutable_data(), i, static_cast<uint8_t>(bits & ByteMask(type())));
     case 2: return Store(mutable_data(), i, static_cast<uint16_t>(bits));
     case 4: return Store(mutable_data(), i, static_cast<uint32_t>(bits));
     case 8: return Store(mutable_data(), i, bits);

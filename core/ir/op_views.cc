@@ -1,5 +1,8 @@
 #include "hlov/core/ir/op_views.h"
 
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_replace.h>
+
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
@@ -110,6 +113,42 @@ bool IsTopKCall(const Instruction& op) {
   sizes.back() = std::min(sizes.back(), values.dimensions().back());
   return op.shape.Compatible(
       Shape::Tuple({Shape::Array(input.type(), sizes), Shape::Array(ElementType::kS32, sizes)}));
+}
+
+std::optional<double> Epsilon(const Instruction& batch_norm) {
+  float epsilon = 0;
+  return absl::SimpleAtof(batch_norm[attr::kEpsilon], &epsilon) ? std::optional<double>(epsilon)
+                                                                : std::nullopt;
+}
+
+int64_t RandomWordsFor(const Instruction& rng) {
+  return rng.shape.element_count() * (rng[attr::kDistribution] == "rng_normal" ? 2 : 1);
+}
+
+std::optional<Alone> ResultWhenAlone(const Instruction& op) {
+  const auto text = [](const Attributes& attributes, absl::string_view name) {
+    const AttributeValue* value = attributes.Find(name);
+    return absl::StrReplaceAll(value ? AttributeText(*value) : "", {{" ", ""}});
+  };
+  const auto is_one_of = [](const std::string& value,
+                            std::initializer_list<absl::string_view> allowed) {
+    return value.empty() || absl::c_linear_search(allowed, value);
+  };
+  const Attributes& header = op.parent->module().attributes;
+  const std::string pairs = text(op.attributes, "source_target_pairs");
+  if (!is_one_of(text(header, "replica_count"), {"1"}) ||
+      !is_one_of(text(header, "num_partitions"), {"1"}) ||
+      !is_one_of(text(op.attributes, "replica_groups"), {"{}", "{{0}}", "[1,1]<=[1]"}) ||
+      !is_one_of(pairs, {"{}", "{{0,0}}"})) {
+    return std::nullopt;
+  }
+  if (op.Is(Opcode::kReplicaId) || op.Is(Opcode::kPartitionId)) return Alone::kZeros;
+  std::vector<Shape> operands;
+  for (const Instruction* operand : op.operands) operands.push_back(operand->shape);
+  const bool one_array = operands.size() == 1 && op.shape.is_array();
+  if (!op.shape.Compatible(one_array ? operands[0] : Shape::Tuple(operands))) return std::nullopt;
+  return op.Is(Opcode::kCollectivePermute) && pairs != "{{0,0}}" ? Alone::kZeros
+                                                                 : Alone::kItsOperands;
 }
 
 Shape OutfeedShape(const Instruction& outfeed) {

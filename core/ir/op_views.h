@@ -82,6 +82,17 @@ std::optional<int64_t> AnnotatedTripCount(const Instruction& loop);
 // True for the custom call that XLA's CPU pipeline makes of a topk of the largest elements.
 bool IsTopKCall(const Instruction& op);
 
+// A batch norm's, as an f32. None if the text is no number.
+std::optional<double> Epsilon(const Instruction& batch_norm);
+
+// How many u64 of the generator an `rng` uses up: one an element, or two for a normal distribution.
+int64_t RandomWordsFor(const Instruction& rng);
+
+// What a collective gives when the module runs on one device.
+enum class Alone : uint8_t { kItsOperands, kZeros };
+// None if the op or the module's header asks for more devices.
+std::optional<Alone> ResultWhenAlone(const Instruction& collective);
+
 // What a back end asks of an op's operands and result.
 struct RequiredLayouts {
   std::vector<Shape> operands;

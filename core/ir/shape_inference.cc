@@ -218,6 +218,10 @@ absl::StatusOr<Shape> Effect(const Instruction& op) {
       return op.Is(Opcode::kSendDone)
                  ? Shape::Token()
                  : Shape::Tuple({op.operand_shape(0).element(0), Shape::Token()});
+    case Opcode::kRng:
+    case Opcode::kRngState: return shape_rules::Composite(op);
+    case Opcode::kPartitionId:
+    case Opcode::kReplicaId: return Shape::Scalar(ElementType::kU32);
     case Opcode::kCustomCall:
       if (const auto* layouts = op.attributes.Find(attr::kOperandLayoutConstraints)) {
         HLOV_REQUIRE(Shape::Tuple(*layouts).Compatible(Shape::Tuple(OperandShapes(op))),

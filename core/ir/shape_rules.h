@@ -15,6 +15,8 @@ namespace hlov::shape_rules {
 absl::StatusOr<Shape> Elementwise(const Instruction& op);
 absl::StatusOr<Shape> Movement(const Instruction& op);
 absl::StatusOr<Shape> Array(const Instruction& op);
+// Batch norm, linear algebra and random numbers.
+absl::StatusOr<Shape> Composite(const Instruction& op);
 absl::StatusOr<Shape> Gather(const Instruction& op);
 absl::StatusOr<Shape> Scatter(const Instruction& op);
 

@@ -31,10 +31,11 @@ absl::StatusOr<IntList> WindowPositions(const Window& window, IntSpan base) {
 }
 
 absl::StatusOr<Shape> BitcastConvert(const Instruction& op) {
-  HLOV_REQUIRE(op.shape.is_array() && !IsPred(op.shape.type()),
-               "the result must be an array of numbers");
-  const int from = ByteWidth(op.operand_shape(0).type());
-  const int to = ByteWidth(op.shape.type());
+  HLOV_REQUIRE(op.shape.is_array(), "the result must be an array");
+  HLOV_REQUIRE(!IsPred(op.shape.type()) || IsPred(op.operand_shape(0).type()),
+               "only a pred has the bits of a pred");
+  const int from = BitWidth(op.operand_shape(0).type());
+  const int to = BitWidth(op.shape.type());
   IntList sizes = op.operand_shape(0).dimensions();
   HLOV_REQUIRE(from > 0 && to > 0, "both types must have a size");
   if (from > to) sizes.push_back(from / to);
@@ -187,6 +188,8 @@ absl::StatusOr<Shape> Array(const Instruction& op) {
                    " bytes of the operand");
       HLOV_REQUIRE(!IsPred(op.shape.type()) || IsPred(op.operand_shape(0).type()),
                    "only a pred has the bytes of a pred");
+      HLOV_REQUIRE((BitWidth(op.shape.type()) < 8) == (BitWidth(op.operand_shape(0).type()) < 8),
+                   "only a 4-bit type has the bytes of a 4-bit type");
       return op.shape;
     case Opcode::kBitcastConvert: return BitcastConvert(op);
     case Opcode::kConvolution: return Convolution(op);
@@ -204,7 +207,7 @@ absl::StatusOr<Shape> Array(const Instruction& op) {
     case Opcode::kSelectAndScatter: return SelectAndScatter(op);
     case Opcode::kSort: return Sort(op);
     case Opcode::kTopK: return TopK(op);
-    default: HLOV_UNREACHABLE();
+    default: return Composite(op);
   }
 }
 

@@ -198,8 +198,14 @@ absl::Status VerifyRunnable(const Module& module) {
   for (const Computation* computation : module.PostOrder()) {
     HLOV_RETURN_IF_ERROR(CheckEach(*computation, [](const Instruction& op) {
       if (op.Is(Opcode::kOpaque)) return Unsupported("hlov cannot run the op ", op.op_name());
+      if (IsCollective(op.opcode) && !ResultWhenAlone(op))
+        return Unsupported("hlov cannot run the op ", op.op_name(), " on more than one device");
       if (!op.shape.is_plain())
         return Unsupported("hlov cannot run the shape ", op.shape.ToString());
+      for (const Attributes::Entry& entry : op.attributes.entries()) {
+        if (Family(op.opcode) != OpFamily::kEffect && !IsHarmlessToRun(entry.name))
+          return Unsupported("hlov cannot run ", op.op_name(), " with the attribute ", entry.name);
+      }
       if (op.Is(Opcode::kConstant) && !op.has_value()) {
         return Unsupported("its value was elided; dump the module with --xla_dump_large_constants");
       }

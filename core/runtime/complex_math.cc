@@ -29,6 +29,13 @@ Complex ComplexFunction(Opcode opcode, Complex a, Complex b) {
   constexpr Complex kMinusI(0, -1);
   switch (opcode) {
     case Opcode::kAbs: return std::abs(a);
+    case Opcode::kAcos: return std::acos(a);
+    case Opcode::kAcosh: return std::acosh(a);
+    case Opcode::kAsin: return std::asin(a);
+    case Opcode::kAsinh: return std::asinh(a);
+    case Opcode::kAtanh: return std::atanh(a);
+    case Opcode::kCosh: return std::cosh(a);
+    case Opcode::kSinh: return std::sinh(a);
     case Opcode::kAtan2: return kMinusI * std::log((b + kI * a) / std::sqrt(a * a + b * b));
     case Opcode::kCos: return std::cos(a);
     case Opcode::kDivide: return a / b;

@@ -10,6 +10,7 @@ struct RunState {
   const std::vector<Routine>& routines;
   RunOptions options;
   absl::Status status;
+  uint64_t rng_counter = 0;
 };
 
 namespace {
@@ -26,6 +27,12 @@ void ParallelFor(RunState* state, Kernel kernel, void* const* allocations, int64
 int32_t CallRoutine(RunState* state, int64_t routine, void* const* addresses) {
   state->status = state->routines[routine](addresses, state->options);
   return state->status.ok() ? 1 : 0;
+}
+
+void AdvanceRng(RunState* state, uint64_t delta, uint64_t* old_state) {
+  old_state[0] = state->options.rng_seed;
+  old_state[1] = state->rng_counter;
+  state->rng_counter += delta;
 }
 
 // The two operands come in `parts`, and the result replaces the first.
@@ -48,6 +55,7 @@ absl::StatusOr<std::shared_ptr<void>> Allocate(int64_t size) {
 std::vector<std::pair<const char*, void*>> RuntimeSymbols() {
   return {{"hlov_parallel_for", reinterpret_cast<void*>(&ParallelFor)},
           {"hlov_call_routine", reinterpret_cast<void*>(&CallRoutine)},
+          {"hlov_advance_rng", reinterpret_cast<void*>(&AdvanceRng)},
           {"hlov_complex_op", reinterpret_cast<void*>(&ComplexOp)}};
 }
 

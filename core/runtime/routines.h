@@ -61,6 +61,8 @@ struct RunOptions {
   Host* host = nullptr;
   // ThreadPool::Default() if null.
   ThreadPool* pool = nullptr;
+  // Decides what `rng` draws. Runs with the same seed draw the same.
+  uint64_t rng_seed = 0;
 
   ThreadPool& threads() const { return pool ? *pool : ThreadPool::Default(); }
 };

@@ -54,7 +54,7 @@ void ReadFloat(Scanner& in, Literal& literal, int64_t i) {
     return in.Expected("a number");
   }
   literal.SetReal(i, value);
-  if (std::isnan(value) && in.Adjoins('(')) {
+  if (std::isnan(value) && IsIeeeFloat(literal.type()) && in.Adjoins('(')) {
     in.Expect("(");
     uint64_t payload = 0;
     const uint64_t mask = MantissaMask(literal.type());
@@ -123,9 +123,10 @@ std::string FloatText(const Literal& literal, int64_t i) {
   if (std::isnan(value)) {
     const uint64_t mask = MantissaMask(literal.type());
     const uint64_t payload = literal.Bits(i) & mask;
-    return absl::StrCat(
-        std::signbit(value) ? "-nan" : "nan",
-        payload == mask / 2 + 1 ? "" : absl::StrCat("(0x", absl::Hex(payload), ")"));
+    return absl::StrCat(std::signbit(value) ? "-nan" : "nan",
+                        payload == mask / 2 + 1 || !IsIeeeFloat(literal.type())
+                            ? ""
+                            : absl::StrCat("(0x", absl::Hex(payload), ")"));
   }
   // XLA reads `-0` as an integer and loses the sign.
   if (value == 0 && std::signbit(value)) return "-0.0";

@@ -16,7 +16,7 @@ constexpr absl::string_view kMagic = "\x93NUMPY";
 
 // NumPy's code for a type, without the byte order.
 std::string TypeCode(ElementType type) {
-  if (type == ElementType::kBF16) return "V2";
+  if (IsForeignToNumpy(type)) return absl::StrCat("V", ByteWidth(type));
   const char* kind = IsPred(type)       ? "b"
                      : IsSigned(type)   ? "i"
                      : IsUnsigned(type) ? "u"
@@ -65,6 +65,11 @@ absl::StatusOr<NpyHeader> ParseHeader(absl::string_view text) {
 
 }  // namespace
 
+bool IsForeignToNumpy(ElementType type) {
+  return type == ElementType::kBF16 || (IsFloat(type) && ByteWidth(type) == 1) ||
+         (IsInteger(type) && BitWidth(type) < 8);
+}
+
 absl::StatusOr<Literal> DecodeNpy(absl::string_view bytes) {
   std::string file(bytes);
   const size_t length_at = kMagic.size() + 2;
@@ -75,8 +80,10 @@ absl::StatusOr<Literal> DecodeNpy(absl::string_view bytes) {
   std::memcpy(&length, &file[length_at], length_bytes);
   HLOV_ASSIGN_OR_RETURN(const NpyHeader header, ParseHeader(absl::string_view(file).substr(
                                                     length_at + length_bytes, length)));
-  const auto* info = absl::c_find_if(
-      kTypes, [&](const TypeInfo& each) { return TypeCode(each.type) == header.type.substr(1); });
+  const std::string code =
+      header.type.substr(1) == "V1" || header.type.substr(1) == "f1" ? "u1" : header.type.substr(1);
+  const auto* info =
+      absl::c_find_if(kTypes, [&](const TypeInfo& each) { return TypeCode(each.type) == code; });
   if (info == std::end(kTypes)) return Invalid("HLO has no type for NumPy's '", header.type, "'");
 
   const Shape shape = Shape::Array(info->type, header.dimensions);

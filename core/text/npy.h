@@ -1,5 +1,4 @@
-// One array in NumPy's .npy format. NumPy has no bf16, so it travels as raw two-byte elements
-// (`V2`), which is how ml_dtypes saves it.
+// One array in NumPy's .npy format.
 #pragma once
 
 #include <absl/status/statusor.h>
@@ -9,6 +8,10 @@
 #include "hlov/core/ir/literal.h"
 
 namespace hlov {
+
+// These travel as raw elements (`V1`, `V2`), which is how ml_dtypes saves them. Raw elements of two
+// bytes read back as bf16, and those of one byte as u8, since the file does not say what they are.
+bool IsForeignToNumpy(ElementType type);
 
 absl::StatusOr<Literal> DecodeNpy(absl::string_view bytes);
 std::string EncodeNpy(const Literal& array);

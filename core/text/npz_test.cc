@@ -20,7 +20,7 @@ TEST(NpzTest, EveryTypeAndRankComesBackWithTheSameBytes) {
   Leaves arrays;
   for (const TypeInfo& info : kTypes) {
     for (const IntList& sizes : {IntList{}, {0}, {3}, {2, 3}}) {
-      if ((info.kind & kArrays) != 0)
+      if ((info.kind & kArrays) != 0 && !(IsForeignToNumpy(info.type) && info.bits <= 8))
         arrays.push_back(
             RandomLiteral(Shape::Array(info.type, sizes), ValueRange::kWithExtremes, random));
     }

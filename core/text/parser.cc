@@ -1,5 +1,7 @@
 #include "hlov/core/text/parser.h"
 
+#include <absl/strings/strip.h>
+
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "hlov/core/ir/limits.h"
@@ -32,6 +34,24 @@ AttributeValue BlankFor(const Instruction& instruction, absl::string_view name) 
                      name == attr::kOperandLayoutConstraints.name ||
                      name == attr::kCustomCallHasSideEffect.name;
   return typed ? BlankAttribute(name) : AttributeValue();
+}
+
+// For text that did not parse: what it is instead, if that is a usual mistake.
+absl::string_view OtherFormat(absl::string_view text) {
+  const absl::string_view start =
+      absl::StripLeadingAsciiWhitespace(absl::StripPrefix(text, "\xEF\xBB\xBF")).substr(0, 200);
+  const auto starts = [&](absl::string_view prefix) { return absl::StartsWith(start, prefix); };
+  if (starts("\xFF\xFE") || starts("\xFE\xFF")) return "this is UTF-16; save it as UTF-8";
+  if (starts("HloModule")) return "";
+  if (starts("ML\xEFR") || absl::StrContains(text, "func.func "))
+    return "this is StableHLO, not HLO text; JAX gives that with lowered.as_text(\"hlo\")";
+  if (starts("name: ") || starts("hlo_module {") || absl::c_any_of(start, [](char c) {
+        return absl::ascii_iscntrl(c) && !absl::ascii_isspace(c);
+      })) {
+    return "this is a protobuf or another binary file, not HLO text; XLA writes that with "
+           "--xla_dump_hlo_as_text, and JAX gives it with lowered.as_text(\"hlo\")";
+  }
+  return "";
 }
 
 class Parser {
@@ -117,9 +137,6 @@ class Parser {
     const size_t mark = in_.Mark();
     const bool is_entry = in_.AcceptWord("ENTRY");
     const absl::string_view name = in_.Name("a computation");
-    if (in_.Peek() == '@' || name == "func.func" || (name == "module" && in_.Peek() == 'a')) {
-      in_.FailAt(mark, "this is StableHLO; JAX gives HLO text with lowered.as_text(\"hlo\")");
-    }
     Computation* computation = module_.AddNamedComputation(std::string(name));
     if (in_.Peek() == '(') {
       // The signature repeats what the instructions say.
@@ -323,7 +340,10 @@ class Parser {
 }  // namespace
 
 absl::StatusOr<Module> ParseUnverifiedModule(absl::string_view text, absl::string_view file) {
-  return Parser(text, file).Parse();
+  absl::StatusOr<Module> module = Parser(text, file).Parse();
+  const absl::string_view other = module.ok() ? "" : OtherFormat(text);
+  if (!other.empty()) return Invalid(file, ": ", other);
+  return module;
 }
 
 absl::StatusOr<Module> ParseModule(absl::string_view text, absl::string_view file) {

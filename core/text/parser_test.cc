@@ -65,7 +65,9 @@ TEST(ParserTest, AnErrorGivesThePlaceAndTheLine) {
 TEST(ParserTest, NamesTheCauseOfBadInput) {
   const std::pair<std::string, const char*> cases[] = {
       {"", "expected a computation"},
-      {"module @jit_f attributes {} {}", "this is StableHLO"},
+      {"#loc = loc(unknown)\nmodule @jit_f { func.func public @main() {} }", "this is StableHLO"},
+      {"\n\x05jit_f\x12\x04main", "protobuf"},
+      {"\xFF\xFEH", "UTF-16"},
       {"main { x = f32[] parameter(1) }", "has no parameter(0)"},
       {"main { x = f32[] parameter(0) x = f32[] negate(x) }", "already an instruction named x"},
       {"main { x = f32[2,2]{0,0} parameter(0) }", "layout"},

@@ -1,0 +1,86 @@
+// ops: the text of docs/ops.md.
+
+#include <absl/strings/str_join.h>
+#include <nlohmann/json.hpp>
+
+#include "hlov/cli/commands.h"
+#include "hlov/cli/io.h"
+#include "hlov/passes/clean_up.h"
+
+namespace hlov::cli {
+namespace {
+
+constexpr std::pair<TypeKind, const char*> kKinds[] = {{kPredKind, "pred"},
+                                                       {kSignedKind, "signed"},
+                                                       {kUnsignedKind, "unsigned"},
+                                                       {kFloatKind, "float"},
+                                                       {kComplexKind, "complex"}};
+
+std::string OperandTypes(const OpInfo& op) {
+  if (op.operand_kinds == kAnything || op.operand_kinds == kArrays)
+    return op.operand_kinds == kAnything ? "any value" : "any array";
+  std::vector<const char*> names;
+  for (const auto& [kind, name] : kKinds) {
+    if ((op.operand_kinds & kind) != 0) names.push_back(name);
+  }
+  return absl::StrJoin(names, ", ");
+}
+
+const char* OnCpu(Opcode opcode) {
+  if (IsAlwaysExpanded(opcode))
+    return IsCollective(opcode) ? "expanded, for one device" : "expanded";
+  if (opcode == Opcode::kDot || opcode == Opcode::kConvolution) return "generated code or oneDNN";
+  return opcode == Opcode::kFft || opcode == Opcode::kSort || Family(opcode) == OpFamily::kEffect
+             ? "runtime"
+             : "generated code";
+}
+
+const char* InProofs(Opcode opcode) {
+  switch (Family(opcode)) {
+    case OpFamily::kElementwise: return "by element";
+    case OpFamily::kMovement: return opcode == Opcode::kGather ? "function" : "by element";
+    case OpFamily::kArray:
+      return opcode == Opcode::kBitcast || opcode == Opcode::kBitcastConvert ||
+                     opcode == Opcode::kIota
+                 ? "by element"
+                 : "function";
+    case OpFamily::kStructure:
+    case OpFamily::kControl: return opcode == Opcode::kWhile ? "induction" : "dissolved";
+    case OpFamily::kEffect: return opcode == Opcode::kCustomCall ? "function or effect" : "effect";
+  }
+  HLOV_UNREACHABLE();
+}
+
+}  // namespace
+
+Outcome Ops(const Flags& flags) {
+  std::string text =
+      "# Ops and types\n\n`hlov ops` prints this page from the op table. The interpreter runs all "
+      "of it directly.\n"
+      "[semantics.md](semantics.md) has the corner cases, and what hlov parses but does not "
+      "run.\n\n";
+  Json types = Json::object();
+  for (const auto& [kind, name] : kKinds) {
+    std::vector<std::string> members;
+    for (const TypeInfo& type : kTypes) {
+      if (type.kind == kind) members.emplace_back(type.name);
+    }
+    types[name] = members;
+    absl::StrAppend(&text, "- ", name, ": `", absl::StrJoin(members, "`, `"), "`\n");
+  }
+  text += "\n| Op | Operands | CPU back end | Prover |\n|---|---|---|---|\n";
+  Json ops = Json::array();
+  for (const OpInfo& op : kOps) {
+    if (op.opcode == Opcode::kOpaque) continue;
+    ops.push_back({{"op", std::string(op.name)},
+                   {"operands", OperandTypes(op)},
+                   {"cpu", OnCpu(op.opcode)},
+                   {"prover", InProofs(op.opcode)}});
+    absl::StrAppend(&text, "| `", op.name, "` | ", OperandTypes(op), " | ", OnCpu(op.opcode), " | ",
+                    InProofs(op.opcode), " |\n");
+  }
+  Print(flags, {{"types", types}, {"ops", ops}}, text);
+  return kFine;
+}
+
+}  // namespace hlov::cli
