@@ -134,6 +134,31 @@ TEST_F(CommandTest, ReducesAnyModuleAgainstACommand) {
   EXPECT_THAT(Hlov({"reduce", "m.hlo", "--test", "false"}, 2).err, HasSubstr("nothing to reduce"));
 }
 
+TEST_F(CommandTest, TheDocsHaveTheCurrentTableOfOps) {
+  EXPECT_EQ(Hlov({"ops"}, 0).out, OrDie(ReadFile(HLOV_SOURCE_DIR "/docs/ops.md")))
+      << "./dev hlov ops > docs/ops.md";
+}
+
+TEST_F(CommandTest, ChecksItsOwnDumpAndNamesAPassThatWasTamperedWith) {
+  Hlov({"opt", "swap_loop.hlo", "--target", "cpu", "--dump-to", "dump"}, 0);
+  EXPECT_EQ(Json({"check", "dump"}, 0)["verdict"], "proved");
+  for (const std::filesystem::path& file : OrDie(ListFiles(folder_.path() / "dump"))) {
+    if (absl::StrContains(file.string(), "after_copy-insertion"))
+      std::filesystem::copy(folder_.path() / "swap_loop_miscompiled.hlo", file,
+                            std::filesystem::copy_options::overwrite_existing);
+  }
+  EXPECT_EQ(Json({"check", "dump"}, 1)["culprit"], "copy-insertion");
+  EXPECT_THAT(Hlov({"check", "."}, 2).err, HasSubstr("--xla_dump_to"));
+}
+
+TEST_F(CommandTest, FuzzingXlaWithoutJaxSaysHowToGetIt) {
+  const CommandResult result =
+      RunCommand(folder_, {"/usr/bin/env", "HLOV_XLA_PYTHON=/bin/false", HLOV_COMMAND, "fuzz",
+                           "--target", "xla", "--count", "1"});
+  EXPECT_EQ(result.code, 2);
+  EXPECT_THAT(result.err, HasSubstr("./dev install-xla"));
+}
+
 TEST(LayersTest, ACheckerMayNotIncludeWhatItJudges) {
   const ScratchFolder tree;
   const auto check = [&] { return RunCommand(tree, {HLOV_SOURCE_DIR "/ci/check-layers", "."}); };

@@ -197,6 +197,34 @@ void Conditional(Block& b) {
   b.Offer(ConditionalOn(b, values.size() == 1 && b.random.OneIn(2) ? values[0] : b.Tuple(values)));
 }
 
+// The same elements in another order or the same one, which a compiler may make without moving any.
+Instruction* ViewOf(Block& b, Instruction* array) {
+  IntList order = Sequence(array->shape.rank());
+  b.random.Shuffle(order);
+  return b.Reshape(b.Op(Opcode::kTranspose, {array}, {{attr::kDimensions, order}}),
+                   array->shape.dimensions());
+}
+
+// Each branch returns one array in several places, as it is or as a view, so that results which
+// are one buffer in one branch are two in another.
+void FanOut(Block& b) {
+  Instruction* array = b.AnyArray();
+  const int64_t side = b.random.Between(2, 3);
+  if (b.random.OneIn(2)) array = b.Adapt(array, Shape::Array(array->shape.type(), {side, side}));
+  const int64_t width = b.random.Between(2, 3);
+  const auto branch = [&] {
+    Block in = b.Inner("branch");
+    Instruction* input = in.Offer(in.Parameter(b.LaidOut(array->shape), "input"));
+    if (b.random.OneIn(3)) input = Successor(in, input, input);
+    InstructionList results;
+    while (std::ssize(results) < width)
+      results.push_back(b.random.OneIn(3) ? ViewOf(in, input) : input);
+    return in.Finish(in.Tuple(results));
+  };
+  b.Offer(b.Op(Opcode::kConditional, {b.Array(Shape::Scalar(ElementType::kPred)), array, array}, {},
+               {branch(), branch()}));
+}
+
 void CallOrFusion(Block& b) {
   const bool fused = !b.style.portable && b.random.OneIn(2);
   InstructionList operands = Bundle(b, /*with_token=*/!fused);
@@ -299,9 +327,9 @@ void CustomCall(Block& b) {
   b.Offer(b.Op(Opcode::kCustomCall, layouts[0], operands, attributes));
 }
 
-constexpr void (*kKinds[])(Block&) = {While,       While,       While,        While,
-                                      Conditional, Conditional, CallOrFusion, FusedUpdate,
-                                      FusedUpdate, Forward,     CustomCall};
+constexpr void (*kKinds[])(Block&) = {While,       While,       While,   While,
+                                      Conditional, Conditional, FanOut,  CallOrFusion,
+                                      FusedUpdate, FusedUpdate, Forward, CustomCall};
 
 }  // namespace
 

@@ -50,6 +50,10 @@ std::vector<std::string> AnyPasses(Random& random) {
             "while-loop-invariant-code-motion", "while-loop-invariant-code-motion",
             "while-loop-invariant-code-motion"},
            3);
+  // The back end needs both.
+  for (const char* pass : {"call-inliner", "op-expander"}) {
+    if (!absl::c_linear_search(passes, pass) && random.OneIn(2)) passes.emplace_back(pass);
+  }
   passes.emplace_back(kLayoutAssignmentStep);
   add_some({"tuple-simplifier", "cse", "dce", std::string(kLayoutAssignmentStep)}, 6);
   if (!random.OneIn(3)) passes.emplace_back(kFusionStep);

@@ -35,7 +35,9 @@ int64_t StepsOf(const Instruction& op) {
     times({op.operand_shape(1).dimension(op[attr::kDimLabels].kernel[1])});
   if (op.Is(Opcode::kCholesky) || op.Is(Opcode::kTriangularSolve))
     times({op.operand_shape(0).dimensions().back()});
-  return 1 + static_cast<int64_t>(std::min(steps, 0x1p61));
+  // Starting an instruction takes about as long as this many elements.
+  constexpr int64_t kStepsToStart = 8;
+  return kStepsToStart + static_cast<int64_t>(std::min(steps, 0x1p61));
 }
 
 Literal Move(const Instruction& op, Arrays operands) {

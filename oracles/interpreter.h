@@ -13,7 +13,7 @@ namespace hlov {
 struct InterpreterOptions {
   // Needed only by modules with feeds, channels or custom calls.
   Host* host = nullptr;
-  // One step is one instruction, or one element or product that an instruction computes.
+  // A step is one element or product that an instruction computes. Starting one takes eight.
   int64_t max_steps = 1'000'000'000;
   // Sees the value of each instruction, each time that it has run.
   std::function<void(const Instruction&, const Leaves&)> watch;

@@ -183,6 +183,94 @@ TEST(InterpreterTest, TransformsToTheSpectrumAndBack) {
   }
 }
 
+TEST(InterpreterTest, FactorsSolvesAndNormalizes) {
+  const std::string batch = "f32[2,2] {{1, 2}, {3, 6}}";
+  const std::string lower = "f32[2,2] {{2, 9}, {1, 4}}";
+  ExpectResults({
+      {"cholesky(a), lower=true", {"f32[2,2] {{4, 9}, {2, 17}}"}, {"f32[2,2] {{2, 0}, {1, 4}}"}},
+      {"cholesky(a)", {"f32[2,2] {{4, 2}, {9, 17}}"}, {"f32[2,2] {{2, 1}, {0, 4}}"}},
+      {"triangular-solve(a, b), left_side=true, lower=true",
+       {lower, "f32[2,1] {{2}, {9}}"},
+       {"f32[2,1] {{1}, {2}}"}},
+      {"triangular-solve(a, b), left_side=true, lower=true, transpose_a=TRANSPOSE",
+       {lower, "f32[2,1] {{4}, {8}}"},
+       {"f32[2,1] {{1}, {2}}"}},
+      {"triangular-solve(a, b), unit_diagonal=true",
+       {lower, "f32[1,2] {{1, 11}}"},
+       {"f32[1,2] {{1, 2}}"}},
+      {"batch-norm-training(a, b, b), epsilon=0, feature_index=1",
+       {batch, "f32[2] {2, 3}"},
+       {"f32[2,2] {{0, 0}, {4, 6}}", "f32[2] {2, 4}", "f32[2] {1, 4}"}},
+      {"batch-norm-inference(a, b, b, b, c), epsilon=1, feature_index=0",
+       {batch, "f32[2] {2, 3}", "f32[2] {3, 0}"},
+       {"f32[2,2] {{1, 2}, {3, 12}}"}},
+      {"batch-norm-grad(a, b, c, d, a), epsilon=0, feature_index=1",
+       {batch, "f32[2] {2, 3}", "f32[2] {2, 4}", "f32[2] {4, 16}"},
+       {"f32[2,2] {{-0.75, -1.125}, {0.75, 1.125}}", "f32[2] {1, 2}", "f32[2] {4, 8}"}},
+      {"s32[4] stochastic-convert(a, b)",
+       {"f32[4] {1.25, 1.25, -1.25, 1e20}", "u32[4] {1, 2147483648, 5, 0}"},
+       {"s32[4] {2, 1, -2, 2147483647}"}},
+  });
+}
+
+// These results are those of jaxlib 0.10.2.
+TEST(InterpreterTest, DrawsTheRandomBitsThatXlaDraws) {
+  ExpectResults({
+      {"(u64[2], u32[3]) rng-bit-generator(a), algorithm=rng_three_fry",
+       {"u64[2] {1, 2}"},
+       {"u64[2] {1, 4}", "u32[3] {43444564, 2150618427, 3979645651}"}},
+      {"(u64[3], u64[2]) rng-bit-generator(a), algorithm=rng_philox",
+       {"u64[3] {1, 2, 3}"},
+       {"u64[3] {1, 3, 3}", "u64[2] {5869932932755744586, 13107052260063114245}"}},
+      {"(u64[2], u32[3]) rng-bit-generator(a), algorithm=rng_default",
+       {"u64[2] {1, 2}"},
+       {"u64[2] {1, 3}", "u32[3] {2100602697, 2847456232, 2074354647}"}},
+  });
+}
+
+TEST(InterpreterTest, NarrowTypesRoundSaturateAndWrapAsTheirFormatsSay) {
+  const std::string numbers = "f32[4] {17, 1000, -0.0, nan}";
+  ExpectResults({
+      {"f8e4m3fn[4] convert(a)", {numbers}, {"f8e4m3fn[4] {16, nan, -0.0, nan}"}},
+      {"f8e4m3[4] convert(a)", {numbers}, {"f8e4m3[4] {16, inf, -0.0, nan}"}},
+      {"f8e5m2fnuz[4] convert(a)", {numbers}, {"f8e5m2fnuz[4] {16, 1024, 0, nan}"}},
+      {"f4e2m1fn[3] convert(a)", {"f32[3] {2.5, 100, -0.2}"}, {"f4e2m1fn[3] {2, 6, -0.0}"}},
+      {"add(a, a)", {"s4[2] {7, -8}"}, {"s4[2] {-2, 0}"}},
+      {"u4[2] convert(a)", {"f32[2] {99, -1}"}, {"u4[2] {15, 0}"}},
+  });
+}
+
+TEST(InterpreterTest, CollectivesRunOnOneDevice) {
+  ExpectResults({
+      {"s32[2] all-reduce(a), replica_groups={}, to_apply=sum",
+       {"s32[2] {1, 2}"},
+       {"s32[2] {1, 2}"}},
+      {"s32[2] collective-permute(a), source_target_pairs={}",
+       {"s32[2] {1, 2}"},
+       {"s32[2] {0, 0}"}},
+      {"u32[] replica-id()", {}, {"u32[] 0"}},
+  });
+}
+
+TEST(InterpreterTest, WhatOnlyParsesIsRefusedByName) {
+  const std::pair<const char*, const char*> cases[] = {
+      {"s32[2] all-reduce(a), replica_groups={{0,1}}, to_apply=sum",
+       "all-reduce on more than one device"},
+      {"(s32[2], s32[2], u32[]) copy-start(a)", "cannot run the op copy-start"},
+      {"s32[2]{0:T(8)} copy(a)", "r (copy): hlov cannot run the shape s32[2]{0:T(8)}"},
+      {"negate(a), mystery=1", "negate with the attribute mystery"},
+      {R"(s32[2] custom-call(a), custom_call_target="f")", "r (custom-call)"},
+  };
+  const Leaves operands = Values({"s32[2] {1, 2}"});
+  for (const auto& [op, error] : cases) {
+    const Module module = ModuleOf({op, {"s32[2] {1, 2}"}});
+    EXPECT_THAT(Interpret(module, operands), FailsWith(error));
+    const absl::StatusOr<Executable> executable = Compile(module.Clone());
+    EXPECT_THAT(executable.ok() ? executable->Run(operands).status() : executable.status(),
+                FailsWith(error));
+  }
+}
+
 TEST(InterpreterTest, NoticesWhenARunDependsOnWhatHloLeavesOpen) {
   const Case cases[] = {
       {"reduce(a, s32[] constant(1)), dimensions={0}, to_apply=sum",

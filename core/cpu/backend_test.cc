@@ -29,6 +29,35 @@ std::vector<std::string> Processors() {
   return processors;
 }
 
+TEST(CpuTest, ConvertsEveryF16ToEachNarrowTypeAndBack) {
+  Literal input(Shape::Array(ElementType::kF16, {1 << 16}));
+  for (int64_t i = 0; i < input.size(); ++i) input.SetBits(i, i);
+  for (const TypeInfo& type : kTypes) {
+    if ((type.kind & kNumbers) == 0 || type.bits > 8) continue;
+    const Module module = Parse(absl::StrCat("main { narrow = ", type.name,
+                                             "[65536] convert(f16[65536] parameter(0)) ROOT r = "
+                                             "tuple(narrow, f32[65536] convert(narrow)) }"));
+    EXPECT_EQ(FindDifference(OrDie(Interpret(module, {input})).results,
+                             OrDie(OrDie(Compile(module.Clone())).Run({input}))),
+              std::nullopt)
+        << type.name;
+  }
+}
+
+TEST(CpuTest, RngRepeatsForASeedAndMovesOnWithinARun) {
+  const Executable executable =
+      OrDie(Compile(Parse(R"(main { low = s32[] constant(5) high = s32[] constant(1000)
+    a = s32[64] rng(low, high), distribution=rng_uniform
+    b = s32[64] rng(low, high), distribution=rng_uniform
+    ROOT r = tuple(a, b) })")));
+  const Leaves drawn = OrDie(executable.Run({}, {.rng_seed = 1}));
+  EXPECT_EQ(drawn, OrDie(executable.Run({}, {.rng_seed = 1})));
+  EXPECT_NE(drawn, OrDie(executable.Run({}, {.rng_seed = 2})));
+  EXPECT_NE(drawn[0], drawn[1]);
+  for (int64_t i = 0; i < drawn[0].size(); ++i)
+    EXPECT_THAT(drawn[0].Int(i), testing::AllOf(testing::Ge(5), testing::Lt(1000)));
+}
+
 TEST(CpuTest, ApproximationsStayWithinTheirBound) {
   constexpr int64_t kCount = 200'000;
   Literal input(Shape::Array(ElementType::kF32, {kCount}));

@@ -222,6 +222,14 @@ absl::StatusOr<Shape> Effect(const Instruction& op) {
     case Opcode::kRngState: return shape_rules::Composite(op);
     case Opcode::kPartitionId:
     case Opcode::kReplicaId: return Shape::Scalar(ElementType::kU32);
+    case Opcode::kAllReduce:
+    case Opcode::kCollectiveBroadcast:
+      for (int leaf = 0; leaf < op.shape.leaf_count(); ++leaf) {
+        const Shape given = Shape::Tuple(OperandShapes(op));
+        HLOV_REQUIRE(given.leaf_count() == op.shape.leaf_count() && given.leaf(leaf).dimensions() == op.shape.leaf(leaf).dimensions(),
+                     "the result must have the operands' dimensions");
+      }
+      return op.shape;
     case Opcode::kCustomCall:
       if (const auto* layouts = op.attributes.Find(attr::kOperandLayoutConstraints)) {
         HLOV_REQUIRE(Shape::Tuple(*layouts).Compatible(Shape::Tuple(OperandShapes(op))),

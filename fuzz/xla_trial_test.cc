@@ -1,0 +1,95 @@
+#include "hlov/fuzz/xla_trial.h"
+
+#include "hlov/core/text/files.h"
+#include "hlov/fuzz/campaign.h"
+#include "hlov/fuzz/reducer.h"
+#include "hlov/oracles/xla_runner.h"
+#include "hlov/testing/command.h"
+#include "hlov/testing/matchers.h"
+#include "hlov/testing/modules.h"
+
+namespace hlov {
+namespace {
+
+using testing::HasSubstr;
+
+// The faults that these tests expect are those of one version.
+class XlaTest : public testing::Test {
+ protected:
+  void SetUp() override {
+    static const std::string missing = [] {
+      XlaRunner runner;
+      const absl::Status status = runner.Start();
+      if (!status.ok()) return std::string(status.message());
+      return runner.version() == "jaxlib 0.10.2"
+                 ? std::string()
+                 : "this needs jaxlib 0.10.2, not " + runner.version();
+    }();
+    if (missing.empty()) return;
+    ASSERT_EQ(std::getenv("HLOV_REQUIRE_XLA"), nullptr) << missing;
+    GTEST_SKIP() << missing;
+  }
+
+  static Finding Example(const std::string& name) {
+    return OrDie(ParseFinding(OrDie(ReadFile(HLOV_SOURCE_DIR "/examples/xla/" + name))));
+  }
+  int ReproducerExitCode(const Finding& finding) const {
+    HLOV_CHECK(SaveFinding(folder_.path() / "finding.hlo", finding).ok());
+    const char* python = std::getenv("HLOV_XLA_PYTHON");
+    const CommandResult result =
+        RunCommand(folder_, {"/usr/bin/env", python ? python : "python3", "finding.py"});
+    EXPECT_THAT(result.out, HasSubstr(result.code == 0 ? "is right" : "is wrong")) << result.err;
+    return result.code;
+  }
+
+  ScratchFolder folder_;
+};
+
+TEST_F(XlaTest, ARightCompilationIsNoFinding) {
+  const Trial trial{
+      .module =
+          "HloModule m\nENTRY main {\n x = s32[2] parameter(0)\n ROOT r = s32[2] negate(x)\n}",
+      .inputs = Values({"s32[2] {1, 2}"}),
+      .target = Target::kXla};
+  const TrialResult result = OrDie(Worker({}).Run(trial));
+  EXPECT_EQ(result.failure.value_or(Failure{}).seen, "");
+  EXPECT_EQ(result.skipped, "");
+  EXPECT_EQ(result.verdicts.count("buffer-assignment/plan/proved"), 1);
+  EXPECT_EQ(ReproducerExitCode({trial, {}}), 0);
+}
+
+TEST_F(XlaTest, EveryExampleStillBlamesItsPass) {
+  Worker worker({});
+  const std::vector<std::filesystem::path> files =
+      OrDie(ListFiles(HLOV_SOURCE_DIR "/examples/xla"));
+  EXPECT_GE(files.size(), 6);
+  for (const std::filesystem::path& file : files) {
+    const Finding finding = Example(file.filename());
+    EXPECT_EQ(OrDie(worker.Run(finding.trial)).failure.value_or(Failure{}).cause(),
+              finding.failure.cause())
+        << file;
+  }
+}
+
+TEST_F(XlaTest, AReproducerShowsTheFaultWithJaxAlone) {
+  EXPECT_EQ(ReproducerExitCode(Example("in_place_update.hlo")), 1);
+  EXPECT_THAT(OrDie(ReadFile(folder_.path() / "finding.md")),
+              testing::AllOf(HasSubstr("jaxlib 0.10.2"), HasSubstr("fusion (in-place)"),
+                             HasSubstr("## Expected")));
+}
+
+TEST(KnownFindingTest, CoversOnlyFindingsWithItsCauseFlagsAndOps) {
+  const auto finding = [](const char* root, const char* culprit, std::vector<std::string> flags) {
+    return Finding{{.module = absl::StrCat("main { x = s32[] parameter(0) ROOT r = ", root, "}"),
+                    .xla_flags = std::move(flags)},
+                   {culprit, "equivalence"}};
+  };
+  const Finding known = finding("negate(x)", "algsimp", {"a=1"});
+  EXPECT_TRUE(Resembles(finding("not(negate(x))", "algsimp", {"a=1", "b=2"}), known));
+  EXPECT_FALSE(Resembles(finding("not(x)", "algsimp", {"a=1"}), known));
+  EXPECT_FALSE(Resembles(finding("negate(x)", "fusion", {"a=1"}), known));
+  EXPECT_FALSE(Resembles(finding("negate(x)", "algsimp", {}), known));
+}
+
+}  // namespace
+}  // namespace hlov
