@@ -124,6 +124,7 @@ bool Rewrite(Computation& computation, RewriteRule rule) {
       SetOperand(op, i, value);
       changed = true;
     }
+    changed |= op.control_predecessors != predecessors;
     op.control_predecessors = std::move(predecessors);
     if (Instruction* value = rule(op, builder); value != &op) replacements[index] = value;
   }
