@@ -132,7 +132,7 @@ bool Rewrite(Computation& computation, RewriteRule rule) {
     SetRoot(computation, root);
     changed = true;
   }
-  if (computation.size() == count && absl::c_count(replacements, nullptr) == count) return false;
+  if (computation.size() == count && absl::c_count(replacements, nullptr) == count) return changed;
   absl::flat_hash_set<const Instruction*> replaced;
   for (int index = 0; index < count; ++index) {
     if (replacements[index]) replaced.insert(computation.instructions()[index]);
