@@ -2,6 +2,7 @@
 
 #include <atomic>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_format.h"
 #include "hlov/core/ir/status.h"
 #include "hlov/core/text/files.h"
@@ -38,6 +39,30 @@ class SharedSolver {
   unsigned budget_ = 0;
   int queries_ = 0;
 };
+
+// Roughly how many adders the arithmetic in a formula turns into. Z3 builds them all before it
+// first looks at its budget.
+int64_t CircuitSize(const z3::expr& formula) {
+  int64_t adders = 0;
+  absl::flat_hash_set<unsigned> seen;
+  for (std::vector<z3::expr> stack = {formula}; !stack.empty();) {
+    const z3::expr term = stack.back();
+    stack.pop_back();
+    if (!term.is_app() || term.num_args() == 0 || !seen.insert(term.id()).second) continue;
+    for (unsigned i = 0; i < term.num_args(); ++i) stack.push_back(term.arg(i));
+    const int64_t width = term.is_bv() ? term.get_sort().bv_size() : 0;
+    switch (term.decl().decl_kind()) {
+      case Z3_OP_BADD: adders += width * (term.num_args() - 1); break;
+      case Z3_OP_BMUL: adders += width * (term.arg(0).is_numeral() ? 2 : width / 2); break;
+      case Z3_OP_BSDIV_I:
+      case Z3_OP_BSREM_I:
+      case Z3_OP_BUDIV_I:
+      case Z3_OP_BUREM_I: adders += width * width; break;
+      default: break;
+    }
+  }
+  return adders;
+}
 
 }  // namespace
 
@@ -76,6 +101,8 @@ Query::Answer Query::Possible(const z3::expr& goal) {
   }
   const z3::expr simple = goal.simplify();
   if (simple.is_false()) return Answer::kNo;
+  constexpr int64_t kBudgetPerAdder = 20;
+  if (CircuitSize(simple) * kBudgetPerAdder > options_.solver_budget) return Answer::kUnknown;
 
   // The shared solver gets a small part of the budget. Only a new one may say that it ran out, so
   // that this does not depend on earlier queries.

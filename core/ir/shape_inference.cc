@@ -226,7 +226,8 @@ absl::StatusOr<Shape> Effect(const Instruction& op) {
     case Opcode::kCollectiveBroadcast:
       for (int leaf = 0; leaf < op.shape.leaf_count(); ++leaf) {
         const Shape given = Shape::Tuple(OperandShapes(op));
-        HLOV_REQUIRE(given.leaf_count() == op.shape.leaf_count() && given.leaf(leaf).dimensions() == op.shape.leaf(leaf).dimensions(),
+        HLOV_REQUIRE(given.leaf_count() == op.shape.leaf_count() &&
+                         given.leaf(leaf).dimensions() == op.shape.leaf(leaf).dimensions(),
                      "the result must have the operands' dimensions");
       }
       return op.shape;
