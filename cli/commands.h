@@ -20,9 +20,15 @@ struct Flags {
   std::vector<std::string> findings;
   CompileOptions compile;
 
-  std::string backend = "cpu";
+  std::vector<Pass> own_passes;
+  std::string report;
+
+  // If empty, the CPU, or what an executable was compiled for.
+  std::string backend;
   std::string inputs;
   std::string output;
+  std::string expect;
+  double tolerance = 0;
   uint64_t seed = 0;
   int64_t max_steps = 1'000'000'000;
 
@@ -30,7 +36,7 @@ struct Flags {
   std::string target;
   bool no_verify = false;
   bool explain_copies = false;
-  std::string emit = "hlo";
+  std::string emit;
   std::string dump_to;
 
   std::string only;
@@ -44,6 +50,7 @@ struct Flags {
   std::string shard = "0/1";
   std::string out;
   std::string test;
+  std::string pass_command;
   std::string corpus;
   std::vector<std::string> known;
   std::string junit;
@@ -52,6 +59,7 @@ struct Flags {
 
 Outcome Run(const Flags& flags);
 Outcome Opt(const Flags& flags);
+Outcome Compile(const Flags& flags);
 Outcome Bench(const Flags& flags);
 Outcome Ops(const Flags& flags);
 Outcome Check(const Flags& flags);

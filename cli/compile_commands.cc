@@ -1,14 +1,14 @@
-// run, opt and bench.
+// run, compile, opt and bench.
 #include <nlohmann/json.hpp>
 
 #include "absl/strings/str_format.h"
 #include "hlov/cli/io.h"
 #include "hlov/core/cpu/backend.h"
+#include "hlov/core/gpu/backend.h"
 #include "hlov/core/ir/verifier.h"
+#include "hlov/core/text/dot.h"
 #include "hlov/core/text/dump.h"
 #include "hlov/core/text/files.h"
-#include "hlov/core/text/literal_text.h"
-#include "hlov/core/text/npz.h"
 #include "hlov/core/text/parser.h"
 #include "hlov/core/text/printer.h"
 #include "hlov/oracles/interpreter.h"
@@ -18,24 +18,46 @@
 namespace hlov::cli {
 namespace {
 
-// Whole if it is short. --output has every element.
-std::string Excerpt(const Literal& array) {
-  constexpr int64_t kShown = 64;
-  if (array.size() <= kShown) return ValueText(array.shape(), {array});
-  std::string text;
-  for (int64_t i = 0; i < kShown; ++i) absl::StrAppend(&text, ElementText(array, i), ", ");
-  return absl::StrCat("{", text, "...}");
-}
-
-absl::StatusOr<Leaves> Results(Module module, const Leaves& arguments, const Flags& flags) {
+absl::StatusOr<Leaves> ModuleResults(const std::string& text, const Flags& flags) {
+  HLOV_ASSIGN_OR_RETURN(Module module,
+                        ParseModule(text, flags.module == "-" ? "<stdin>" : flags.module));
+  HLOV_RETURN_IF_ERROR(VerifyRunnable(module));
+  HLOV_ASSIGN_OR_RETURN(const Leaves arguments, LoadArguments(module, flags));
   if (flags.backend == "interpreter") {
     HLOV_ASSIGN_OR_RETURN(
         Interpretation run,
         Interpret(module, arguments, {.max_steps = flags.max_steps, .rng_seed = flags.seed}));
     return std::move(run.results);
   }
-  HLOV_ASSIGN_OR_RETURN(const Executable executable, Compile(std::move(module), flags.compile));
-  return executable.Run(arguments, {.rng_seed = flags.seed});
+  HLOV_ASSIGN_OR_RETURN(const Executable executable,
+                        hlov::Compile(std::move(module), flags.compile));
+  return executable.Run(arguments, {.rng_seed = flags.seed, .order_seed = flags.seed});
+}
+
+absl::StatusOr<Leaves> ExecutableResults(const std::string& bytes, const Flags& flags) {
+  if (flags.backend == "interpreter")
+    return Invalid(flags.module, " is an executable, and the interpreter needs HLO text");
+  absl::StatusOr<CompiledModule> compiled = Deserialize(bytes);
+  HLOV_RETURN_IF_ERROR(Prefixed(compiled.status(), flags.module, ": "));
+  HLOV_ASSIGN_OR_RETURN(const Executable executable,
+                        Executable::Create(*std::move(compiled), BackendNamed(flags.backend)));
+  HLOV_ASSIGN_OR_RETURN(const Leaves arguments, LoadArguments(executable, flags));
+  return executable.Run(arguments, {.rng_seed = flags.seed, .order_seed = flags.seed});
+}
+
+// The executable's file, or the text that `emit` names.
+absl::StatusOr<std::string> CodeOf(const Lowered& lowered, const CodeOptions& options,
+                                   const std::string& emit) {
+  const auto& [module, plan] = lowered;
+  const bool on_cpu = options.backend == Backend::kCpu;
+  if (emit == "llvm")
+    return on_cpu ? cpu::LlvmText(module, plan, options) : gpu::LlvmText(module, plan, options);
+  if (on_cpu && !emit.empty()) return cpu::AssemblyText(module, plan, options);
+  HLOV_ASSIGN_OR_RETURN(const CompiledModule compiled,
+                        on_cpu
+                            ? cpu::Build(module, plan, options)
+                            : gpu::Build(module, plan, options, /*also_simulated=*/emit.empty()));
+  return emit.empty() ? Serialize(compiled) : std::get<gpu::Program>(compiled.program).ptx;
 }
 
 void PrintCopies(const Flags& flags, const Module& module) {
@@ -55,33 +77,41 @@ void PrintCopies(const Flags& flags, const Module& module) {
 }  // namespace
 
 Outcome Run(const Flags& flags) {
+  HLOV_ASSIGN_OR_RETURN(const std::string file, ReadFile(flags.module));
+  HLOV_ASSIGN_OR_RETURN(const Leaves results, LooksLikeExecutable(file)
+                                                  ? ExecutableResults(file, flags)
+                                                  : ModuleResults(file, flags));
+  HLOV_RETURN_IF_ERROR(ShowResults(results, flags));
+  return kFine;
+}
+
+Outcome Compile(const Flags& flags) {
+  if (flags.output.empty() && flags.emit.empty())
+    return Invalid("give -o FILE for an executable, or --emit to see the code");
+  CompileOptions options = flags.compile;
+  if (flags.emit == "ptx" && flags.target == "cpu")
+    return Invalid("--emit ptx is for --target gpu");
+  if (flags.emit == "ptx" || (!flags.emit.empty() && flags.target == "gpu-sim"))
+    options.code.backend = Backend::kGpu;
   HLOV_ASSIGN_OR_RETURN(Module module, LoadModule(flags.module));
-  HLOV_RETURN_IF_ERROR(VerifyRunnable(module));
-  HLOV_ASSIGN_OR_RETURN(const Leaves arguments, LoadArguments(module, flags));
-  HLOV_ASSIGN_OR_RETURN(const Leaves results, Results(std::move(module), arguments, flags));
-  if (!flags.output.empty()) HLOV_RETURN_IF_ERROR(WriteNpz(flags.output, "out", results));
-  Json outputs = Json::array();
-  std::string text;
-  for (const Literal& result : results) {
-    if (result.shape().is_token()) continue;
-    const std::string key = absl::StrCat("out", outputs.size());
-    const std::string shape = result.shape().ToStringWithoutLayouts();
-    outputs.push_back({{"key", key}, {"shape", shape}});
-    if (flags.output.empty() && flags.json)
-      outputs.back()["value"] = ValueText(result.shape(), {result});
-    absl::StrAppend(&text, key, " = ", shape, flags.output.empty() ? " " + Excerpt(result) : "",
-                    "\n");
+  HLOV_ASSIGN_OR_RETURN(const Lowered lowered, Lower(std::move(module), options));
+  HLOV_ASSIGN_OR_RETURN(const std::string code, CodeOf(lowered, options.code, flags.emit));
+  if (flags.output.empty()) {
+    Print(flags, {{flags.emit, code}}, code);
+  } else {
+    HLOV_RETURN_IF_ERROR(WriteFile(flags.output, code));
+    Print(flags, {{"file", flags.output}, {"bytes", code.size()}}, "");
   }
-  Print(flags, {{"outputs", outputs}}, text);
   return kFine;
 }
 
 Outcome Opt(const Flags& flags) {
   HLOV_ASSIGN_OR_RETURN(Module module, LoadModule(flags.module, !flags.no_verify));
   const bool whole = !flags.target.empty() ||
-                     (flags.passes.empty() && (flags.explain_copies || flags.emit != "hlo"));
-  HLOV_ASSIGN_OR_RETURN(const Pipeline pipeline, whole ? CpuPipeline(flags.compile)
-                                                       : PipelineOf(flags.passes, flags.compile));
+                     (flags.passes.empty() && (flags.explain_copies || flags.emit == "plan"));
+  HLOV_ASSIGN_OR_RETURN(const Pipeline pipeline,
+                        whole ? PipelineFor(flags.compile)
+                              : PipelineOf(flags.passes, flags.compile, flags.own_passes));
   if (flags.no_verify && !pipeline.passes.empty())
     return Invalid("passes need a verified module, so --no-verify goes only with printing");
   HLOV_ASSIGN_OR_RETURN(const Trace trace, RunTraced(pipeline, std::move(module)));
@@ -95,14 +125,12 @@ Outcome Opt(const Flags& flags) {
     PrintCopies(flags, trace.output());
     return kFine;
   }
-  if (flags.emit != "hlo" && !trace.plan)
-    return Invalid("--emit ", flags.emit, " needs the whole pipeline, not --passes");
-  HLOV_ASSIGN_OR_RETURN(const std::string text,
-                        flags.emit == "llvm"
-                            ? cpu::LlvmText(trace.output(), *trace.plan, flags.compile.cpu)
-                        : flags.emit == "plan" ? PlanText(trace.output(), *trace.plan)
-                                               : ModuleText(trace.output()));
-  Print(flags, {{flags.emit, text}}, text);
+  if (flags.emit == "plan" && !trace.plan)
+    return Invalid("--emit plan needs the whole pipeline, not --passes");
+  const std::string text = flags.emit == "plan"  ? PlanText(trace.output(), *trace.plan)
+                           : flags.emit == "dot" ? DotText(trace.output())
+                                                 : ModuleText(trace.output());
+  Print(flags, {{flags.emit.empty() ? "hlo" : flags.emit, text}}, text);
   return kFine;
 }
 
@@ -116,14 +144,14 @@ Outcome Bench(const Flags& flags) {
       Measure([&] { return ParseModule(text, flags.module); }, arguments, flags.compile));
   Print(flags,
         {{"compile_ms", result.compile_ms},
-         {"run_ms", result.run_ms},
-         {"runs", result.runs},
+         {"run_ms", result.run.median_ms},
+         {"runs", result.run.runs},
          {"temp_bytes", result.temp_bytes},
          {"copy_bytes", result.copies.total},
          {"loop_copy_bytes", result.copies.in_loops}},
         absl::StrFormat("compile  %.1f ms\nrun      %.4g ms (median of %d)\ntemp     %d "
                         "bytes\ncopies   %d bytes, of which %d in loops\n",
-                        result.compile_ms, result.run_ms, result.runs, result.temp_bytes,
+                        result.compile_ms, result.run.median_ms, result.run.runs, result.temp_bytes,
                         result.copies.total, result.copies.in_loops));
   return kFine;
 }

@@ -14,9 +14,14 @@
 #include "hlov/core/text/parser.h"
 #include "hlov/core/text/printer.h"
 #include "hlov/fuzz/campaign.h"
+#include "hlov/fuzz/command_pass.h"
 #include "hlov/fuzz/generator.h"
+#include "hlov/fuzz/gpu_cases.h"
 #include "hlov/fuzz/reducer.h"
 #include "hlov/fuzz/worker.h"
+#include "hlov/report/campaign_page.h"
+#include "hlov/report/check_page.h"
+#include "hlov/report/html.h"
 
 namespace hlov::cli {
 namespace {
@@ -46,6 +51,13 @@ class ProgressLine {
 absl::StatusOr<Finding> LoadFinding(const std::string& path) {
   HLOV_ASSIGN_OR_RETURN(const std::string text, ReadFile(path));
   return ParseFinding(text, path);
+}
+
+// A finding is data, so it names no command for hlov to run.
+absl::Status CheckPassesExist(const Finding& finding, const Flags& flags) {
+  if (flags.pass_command.empty() && absl::c_linear_search(finding.trial.passes, kCommandPassName))
+    return Invalid("this finding is about an outside program; name that again with --pass-command");
+  return PipelineOf(finding.trial.passes, {}, flags.own_passes).status();
 }
 
 Outcome ReportCampaign(const Flags& flags, const CampaignReport& report,
@@ -92,6 +104,8 @@ Outcome ReportCampaign(const Flags& flags, const CampaignReport& report,
                {"steps", steps}});
   if (!flags.junit.empty())
     HLOV_RETURN_IF_ERROR(WriteFile(flags.junit, JunitText("hlov fuzz", cases)));
+  if (!flags.report.empty())
+    HLOV_RETURN_IF_ERROR(WriteFile(flags.report, CampaignPage(report, out)));
   Print(flags, json, text);
   return !report.causes.empty() ? kFault : report.finished ? kFine : kUndecided;
 }
@@ -121,7 +135,9 @@ absl::StatusOr<std::string> ReduceInto(const std::string& output, const Flags& f
     const absl::StatusOr<Finding> finding = ParseFinding(text, flags.module);
     if (!finding.ok())
       return Invalid(finding.status().message(), "\nTo reduce any other module, give --test.");
-    HLOV_ASSIGN_OR_RETURN(const Finding reduced, ReduceFinding(*finding, {}, progress));
+    HLOV_RETURN_IF_ERROR(CheckPassesExist(*finding, flags));
+    HLOV_ASSIGN_OR_RETURN(const Finding reduced,
+                          ReduceFinding(*finding, {.own_passes = flags.own_passes}, progress));
     HLOV_RETURN_IF_ERROR(SaveFinding(output, reduced));
     return reduced.trial.module;
   }
@@ -138,10 +154,15 @@ absl::StatusOr<std::string> ReduceInto(const std::string& output, const Flags& f
 
 Outcome Gen(const Flags& flags) {
   HLOV_RETURN_IF_ERROR(MakeDirectories(flags.out));
-  for (int64_t number = 0; number < flags.count; ++number) {
-    HLOV_RETURN_IF_ERROR(WriteFile(
-        std::filesystem::path(flags.out) / absl::StrFormat("%d-%06d.hlo", flags.seed, number),
-        ModuleText(GenerateModule(ModuleSeed(flags.seed, number)))));
+  for (int64_t number = 0, written = 0; written < flags.count; ++number) {
+    const std::string stem =
+        std::filesystem::path(flags.out) / absl::StrFormat("%d-%06d", flags.seed, number);
+    const uint64_t seed = ModuleSeed(flags.seed, number);
+    HLOV_ASSIGN_OR_RETURN(
+        const bool fit,
+        flags.target.empty() ? true : WriteGpuCase(seed, flags.compile.code.backend, stem));
+    if (fit) HLOV_RETURN_IF_ERROR(WriteFile(stem + ".hlo", ModuleText(GenerateModule(seed))));
+    written += fit ? 1 : 0;
   }
   Print(flags, {{"modules", flags.count}, {"out", flags.out}},
         absl::StrCat("wrote ", flags.count, " modules to ", flags.out, "\n"));
@@ -152,10 +173,18 @@ Outcome Fuzz(const Flags& flags) {
   constexpr double kDefaultSeconds = 60;
   CampaignOptions options{
       .seed = flags.campaign_seed,
+      .backend = flags.compile.code.backend,
+      .passes = flags.passes,
       .seconds = flags.seconds == 0 && flags.count == 0 ? kDefaultSeconds : flags.seconds,
       .modules = flags.count,
       .jobs = flags.jobs == 0 ? AvailableCores() : flags.jobs};
   if (!flags.out.empty()) options.out = flags.out;
+  options.trials.own_passes = flags.own_passes;
+  for (const Pass& pass : flags.own_passes) {
+    if (flags.passes.empty()) options.passes.push_back(pass.name);
+  }
+  if (flags.target == "xla" && (!options.passes.empty() || !flags.backend.empty()))
+    return Invalid("--target xla runs XLA's own passes and back end");
   HLOV_ASSIGN_OR_RETURN(options.target, TargetNamed(flags.target.empty() ? "self" : flags.target));
   HLOV_ASSIGN_OR_RETURN(const std::vector<std::string> known, FindingFiles(flags.known));
   for (const std::string& file : known) {
@@ -212,7 +241,8 @@ Outcome Reduce(const Flags& flags) {
 }
 
 Outcome Repro(const Flags& flags) {
-  Worker worker({});
+  Worker worker({.own_passes = flags.own_passes});
+  std::string pictures;
   Json replays = Json::array();
   std::string text;
   ExitCode code = kFine;
@@ -220,10 +250,13 @@ Outcome Repro(const Flags& flags) {
   HLOV_ASSIGN_OR_RETURN(const std::vector<std::string> files, FindingFiles(flags.findings));
   for (const std::string& path : files) {
     HLOV_ASSIGN_OR_RETURN(const Finding finding, LoadFinding(path));
+    HLOV_RETURN_IF_ERROR(Prefixed(CheckPassesExist(finding, flags), path, ": "));
     const absl::StatusOr<TrialResult> result = worker.Run(finding.trial);
     HLOV_RETURN_IF_ERROR(Prefixed(result.status(), path, ": "));
     replays.push_back({{"file", path}, {"reproduced", result->failure.has_value()}});
     cases.push_back({path});
+    if (!flags.report.empty())
+      pictures += ReplaySection(path, finding.trial, *result, flags.own_passes);
     if (const std::optional<Failure>& failure = result->failure) {
       cases.back().failure = failure->seen;
       replays.back().update({{"culprit", failure->culprit},
@@ -240,6 +273,8 @@ Outcome Repro(const Flags& flags) {
   }
   if (!flags.junit.empty())
     HLOV_RETURN_IF_ERROR(WriteFile(flags.junit, JunitText("hlov repro", cases)));
+  if (!flags.report.empty())
+    HLOV_RETURN_IF_ERROR(WriteFile(flags.report, html::Page("hlov repro", pictures)));
   Print(flags, {{"findings", replays}}, files.empty() ? "no findings\n" : text);
   return code;
 }

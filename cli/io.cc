@@ -5,12 +5,34 @@
 #include <iostream>
 
 #include "hlov/core/text/files.h"
+#include "hlov/core/text/literal_text.h"
 #include "hlov/core/text/npy.h"
 #include "hlov/core/text/npz.h"
 #include "hlov/core/text/parser.h"
 #include "hlov/oracles/inputs.h"
 
 namespace hlov::cli {
+namespace {
+
+// NumPy saves a one-byte type that it does not know as plain bytes, which read as u8.
+Literal AsType(const Literal& array, ElementType type) {
+  if (array.type() != ElementType::kU8 || !IsForeignToNumpy(type) || ByteWidth(type) != 1)
+    return array;
+  Literal typed(array.shape().WithType(type));
+  for (int64_t i = 0; i < array.size(); ++i) typed.SetBits(i, array.Bits(i));
+  return typed;
+}
+
+// Whole if it is short. --output has every element.
+std::string Excerpt(const Literal& array) {
+  constexpr int64_t kShown = 64;
+  if (array.size() <= kShown) return ValueText(array.shape(), {array});
+  std::string text;
+  for (int64_t i = 0; i < kShown; ++i) absl::StrAppend(&text, ElementText(array, i), ", ");
+  return absl::StrCat("{", text, "...}");
+}
+
+}  // namespace
 
 absl::StatusOr<Module> LoadModule(const std::string& path, bool verify) {
   HLOV_ASSIGN_OR_RETURN(const std::string text, ReadFile(path));
@@ -18,39 +40,87 @@ absl::StatusOr<Module> LoadModule(const std::string& path, bool verify) {
   return verify ? ParseModule(text, name) : ParseUnverifiedModule(text, name);
 }
 
-absl::StatusOr<Leaves> LoadArguments(const Module& module, const Flags& flags) {
-  if (flags.inputs.empty()) return RandomArguments(module, flags.seed);
-  HLOV_ASSIGN_OR_RETURN(Leaves arrays, ReadNpz(flags.inputs, "arg"));
-  Leaves arguments;
+absl::StatusOr<Leaves> LoadArrays(const std::string& file, absl::string_view prefix,
+                                  const std::vector<NamedLeaf>& leaves) {
+  HLOV_ASSIGN_OR_RETURN(const Leaves arrays, ReadNpz(file, prefix));
+  Leaves values;
   size_t next = 0;
-  for (Instruction* parameter : module.entry()->parameters()) {
-    for (Position position{parameter, 0}; position.leaf < parameter->shape.leaf_count();
-         ++position.leaf) {
-      if (position.shape().is_token()) {
-        arguments.emplace_back();
-        continue;
-      }
-      const ElementType type = position.shape().type();
-      if (next < arrays.size() && arrays[next].type() == ElementType::kU8 &&
-          IsForeignToNumpy(type) && ByteWidth(type) == 1) {
-        arrays[next] = arrays[next].Reinterpreted(arrays[next].shape().WithType(type));
-        // Clears the bits that a narrower type does not have.
-        for (int64_t i = 0; i < arrays[next].size(); ++i)
-          arrays[next].SetBits(i, arrays[next].Bits(i));
-      }
-      if (next == arrays.size() || !arrays[next].shape().Compatible(position.shape())) {
-        return Invalid(
-            flags.inputs, ": arg", next, " is ",
-            next == arrays.size() ? "missing" : arrays[next].shape().ToStringWithoutLayouts(),
-            ", but the parameter ", position.ToString(), " is ",
-            position.shape().ToStringWithoutLayouts());
-      }
-      arguments.push_back(arrays[next++]);
+  for (const auto& [name, shape] : leaves) {
+    Literal& value = values.emplace_back();
+    if (shape.is_token()) continue;
+    if (next < arrays.size()) value = AsType(arrays[next], shape.type());
+    if (!value.shape().Compatible(shape)) {
+      return Invalid(file, ": ", prefix, next, " is ",
+                     next == arrays.size() ? "missing" : value.shape().ToStringWithoutLayouts(),
+                     ", but ", name, " is ", shape.ToStringWithoutLayouts());
     }
+    ++next;
   }
   if (next < arrays.size())
-    return Invalid(flags.inputs, " has ", arrays.size(), " arrays, but the module takes ", next);
+    return Invalid(file, " has ", arrays.size(), " arrays, but the module has ", next);
+  return values;
+}
+
+absl::StatusOr<Leaves> LoadArguments(const Module& module, const Flags& flags) {
+  if (flags.inputs.empty()) return RandomArguments(module, flags.seed);
+  std::vector<NamedLeaf> leaves;
+  for (Instruction* parameter : module.entry()->parameters()) {
+    for (Position position{parameter, 0}; position.leaf < parameter->shape.leaf_count();
+         ++position.leaf)
+      leaves.push_back({"the parameter " + position.ToString(), position.shape()});
+  }
+  return LoadArrays(flags.inputs, "arg", leaves);
+}
+
+absl::StatusOr<Leaves> LoadArguments(const Executable& executable, const Flags& flags) {
+  std::vector<NamedLeaf> leaves;
+  for (const ExecutableLayout::Port& port : executable.layout().arguments)
+    leaves.push_back({"the executable's argument", port.shape});
+  if (!flags.inputs.empty()) return LoadArrays(flags.inputs, "arg", leaves);
+  Random random(flags.seed);
+  Leaves arguments;
+  for (const NamedLeaf& leaf : leaves)
+    arguments.push_back(RandomLiteral(leaf.shape, ValueRange::kModerate, random));
   return arguments;
+}
+
+absl::Status ShowResults(const Leaves& results, const Flags& flags) {
+  if (!flags.output.empty()) HLOV_RETURN_IF_ERROR(WriteNpz(flags.output, "out", results));
+  Json outputs = Json::array();
+  std::string text;
+  for (const Literal& result : results) {
+    if (result.shape().is_token()) continue;
+    const std::string key = absl::StrCat("out", outputs.size());
+    const std::string shape = result.shape().ToStringWithoutLayouts();
+    outputs.push_back({{"key", key}, {"shape", shape}});
+    if (flags.output.empty() && flags.json)
+      outputs.back()["value"] = ValueText(result.shape(), {result});
+    absl::StrAppend(&text, key, " = ", shape, flags.output.empty() ? " " + Excerpt(result) : "",
+                    "\n");
+  }
+  Print(flags, {{"outputs", outputs}}, text);
+  return absl::OkStatus();
+}
+
+int Finish(const Flags& flags, const Outcome& outcome) {
+  if (!outcome.ok()) {
+    PrintError(flags, outcome.status().message());
+    return absl::IsInternal(outcome.status()) ? kFault : kBadInput;
+  }
+  if (std::cout.flush()) return *outcome;
+  std::cerr << "hlov: cannot write to standard output\n";
+  return kBadInput;
+}
+
+int Guarded(absl::FunctionRef<int()> main) {
+  try {
+    return main();
+  } catch (const std::bad_alloc&) {
+    std::cerr << "hlov: out of memory\n";
+  } catch (const std::exception& error) {
+    std::cerr << "hlov: " << error.what() << '\n';
+  }
+  return kBadInput;
 }
 
 void Print(const Flags& flags, const Json& json, absl::string_view text) {

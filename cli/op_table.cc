@@ -27,12 +27,25 @@ std::string OperandTypes(const OpInfo& op) {
 }
 
 const char* OnCpu(Opcode opcode) {
+  if (Family(opcode) == OpFamily::kStructure && opcode != Opcode::kCopy) return "no code";
   if (IsAlwaysExpanded(opcode))
     return IsCollective(opcode) ? "expanded, for one device" : "expanded";
   if (opcode == Opcode::kDot || opcode == Opcode::kConvolution) return "generated code or oneDNN";
   return opcode == Opcode::kFft || opcode == Opcode::kSort || Family(opcode) == OpFamily::kEffect
              ? "runtime"
              : "generated code";
+}
+
+const char* OnGpu(Opcode opcode) {
+  if (opcode == Opcode::kDot) return "kernel or cuBLAS";
+  if (opcode == Opcode::kConvolution) return "kernel or cuDNN";
+  if (IsAlwaysExpanded(opcode) ||
+      (Family(opcode) == OpFamily::kStructure && opcode != Opcode::kCopy))
+    return OnCpu(opcode);
+  if (opcode == Opcode::kWhile || opcode == Opcode::kConditional ||
+      Family(opcode) == OpFamily::kEffect)
+    return "runtime";
+  return "kernel";
 }
 
 const char* InProofs(Opcode opcode) {
@@ -68,16 +81,17 @@ Outcome Ops(const Flags& flags) {
     types[name] = members;
     absl::StrAppend(&text, "- ", name, ": `", absl::StrJoin(members, "`, `"), "`\n");
   }
-  text += "\n| Op | Operands | CPU back end | Prover |\n|---|---|---|---|\n";
+  text += "\n| Op | Operands | CPU back end | GPU back end | Prover |\n|---|---|---|---|---|\n";
   Json ops = Json::array();
   for (const OpInfo& op : kOps) {
     if (op.opcode == Opcode::kOpaque) continue;
     ops.push_back({{"op", std::string(op.name)},
                    {"operands", OperandTypes(op)},
                    {"cpu", OnCpu(op.opcode)},
+                   {"gpu", OnGpu(op.opcode)},
                    {"prover", InProofs(op.opcode)}});
     absl::StrAppend(&text, "| `", op.name, "` | ", OperandTypes(op), " | ", OnCpu(op.opcode), " | ",
-                    InProofs(op.opcode), " |\n");
+                    OnGpu(op.opcode), " | ", InProofs(op.opcode), " |\n");
   }
   Print(flags, {{"types", types}, {"ops", ops}}, text);
   return kFine;

@@ -12,6 +12,8 @@
 #include "hlov/proofs/buffers.h"
 #include "hlov/proofs/check.h"
 #include "hlov/proofs/equivalence.h"
+#include "hlov/report/check_page.h"
+#include "hlov/report/html.h"
 
 namespace hlov::cli {
 namespace {
@@ -45,7 +47,10 @@ Outcome Report(const Judgement& judgement, const Flags& flags) {
 
 // The steps of one or more compilations.
 struct StepTable {
-  void Add(const CheckReport& report, const std::string& module) {
+  void Add(const Trace* trace, const CheckReport& report, const std::string& module,
+           const Flags& flags) {
+    if (!flags.report.empty())
+      pictures += CheckSection(module.empty() ? flags.module : module, trace, report);
     if (!module.empty()) absl::StrAppend(&text, text.empty() ? "" : "\n", module, "\n");
     for (const auto& [pass, property, changed, judgement] : report.steps) {
       const std::string name(Name(judgement.verdict));
@@ -68,6 +73,7 @@ struct StepTable {
 
   Json steps = Json::array();
   std::string text;
+  std::string pictures;
   Verdict verdict = Verdict::kProved;
   std::optional<CheckedStep> culprit;
   std::string culprit_module;
@@ -79,12 +85,13 @@ absl::Status CheckDump(const DumpedModule& dump, const Flags& flags, StepTable& 
   if (!trace.ok() || (trace->steps.empty() && !trace->plan && trace->unreadable.empty())) {
     const std::string why = trace.ok() ? "the dump has only one state of this module"
                                        : std::string(trace.status().message());
-    table.Add({{{"input", "equivalence", /*changed=*/true, {Verdict::kUnknown, why}}}}, dump.name);
+    table.Add(nullptr, {{{"input", "equivalence", /*changed=*/true, {Verdict::kUnknown, why}}}},
+              dump.name, flags);
     return absl::OkStatus();
   }
   const absl::StatusOr<CheckOptions> options = OptionsFor(*trace->input, flags);
   HLOV_RETURN_IF_ERROR(Prefixed(options.status(), dump.name, " (--only picks a module): "));
-  table.Add(CheckTrace(*trace, *options), dump.name);
+  table.Add(&*trace, CheckTrace(*trace, *options), dump.name, flags);
   return absl::OkStatus();
 }
 
@@ -104,9 +111,11 @@ Outcome Check(const Flags& flags) {
     HLOV_ASSIGN_OR_RETURN(Module module, LoadModule(flags.module));
     HLOV_ASSIGN_OR_RETURN(const CheckOptions options, OptionsFor(module, flags));
     HLOV_ASSIGN_OR_RETURN(const Trace trace,
-                          RunTraced(CpuPipeline(flags.compile), std::move(module)));
-    table.Add(CheckTrace(trace, options), "");
+                          RunTraced(PipelineFor(flags.compile), std::move(module)));
+    table.Add(&trace, CheckTrace(trace, options), "", flags);
   }
+  if (!flags.report.empty())
+    HLOV_RETURN_IF_ERROR(WriteFile(flags.report, html::Page("hlov check", table.pictures)));
   const std::optional<CheckedStep>& culprit = table.culprit;
   const std::string verdict(Name(table.verdict));
   HLOV_ASSIGN_OR_RETURN(const std::string saved,

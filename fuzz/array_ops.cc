@@ -107,7 +107,7 @@ void Elementwise(Block& b) {
   const Opcode opcode = b.random.Choose(opcodes);
   InstructionList operands = {first};
   // Simplifiers look for these.
-  if (Info(opcode).operand_count == 2 && b.random.OneIn(8))
+  if (Info(opcode).operand_count == 2 && b.random.OneIn(IsFloat(shape.type()) ? 3 : 8))
     operands.push_back(
         b.Broadcast(b.Scalar(shape.type(), b.random.Choose({0.0, 1.0, -0.0})), shape));
   while (std::ssize(operands) < Info(opcode).operand_count) operands.push_back(b.Array(shape));

@@ -31,14 +31,17 @@ std::optional<Module> ModuleFrom(absl::string_view input, Random& choices) {
   return module.ok() ? std::optional(*std::move(module)) : std::nullopt;
 }
 
-Fault RunCompiler(absl::string_view input, std::vector<std::string> passes, bool native) {
+Fault RunCompiler(absl::string_view input, std::vector<std::string> passes,
+                  const TrialOptions& options = {.run_native_code = false},
+                  Backend backend = Backend::kCpu) {
   Random choices(Tape(input));
   const std::optional<Module> module = ModuleFrom(input, choices);
   Random random(choices.Bits() + input.size());
-  absl::StatusOr<Trial> trial = module ? DrawTrial(*module, random) : absl::StatusOr<Trial>();
+  absl::StatusOr<Trial> trial =
+      module ? DrawTrial(*module, random, backend) : absl::StatusOr<Trial>();
   if (!trial.ok()) return std::nullopt;
-  if (!passes.empty()) trial->passes = std::move(passes);
-  const absl::StatusOr<TrialResult> result = RunTrial(*trial, {.run_native_code = native});
+  if (!passes.empty()) trial->passes = OnlyPasses(std::move(passes));
+  const absl::StatusOr<TrialResult> result = RunTrial(*trial, options);
   return result.ok() && result->failure ? Fault(FindingText({*trial, *result->failure}))
                                         : std::nullopt;
 }
@@ -107,23 +110,21 @@ Fault CheckPlanText(absl::string_view input) {
 constexpr ByteTarget kTargets[] = {
     {"licm",
      [](absl::string_view input) {
-       return RunCompiler(input, {"sequence-effects", "while-loop-invariant-code-motion"}, false);
+       return RunCompiler(input, {"while-loop-invariant-code-motion"});
      },
      MutateModule},
-    {"layout",
-     [](absl::string_view input) {
-       return RunCompiler(input, {"sequence-effects", "layout-assignment"}, false);
-     },
+    {"layout", [](absl::string_view input) { return RunCompiler(input, {"layout-assignment"}); },
      MutateModule},
     {"copies",
      [](absl::string_view input) {
-       return RunCompiler(input, {"sequence-effects", "layout-assignment", "copy-insertion"},
-                          false);
+       return RunCompiler(input, {"layout-assignment", "copy-insertion"});
      },
      MutateModule},
-    {"pipeline", [](absl::string_view input) { return RunCompiler(input, {}, false); },
+    {"pipeline", [](absl::string_view input) { return RunCompiler(input, {}); }, MutateModule},
+    {"cpu", [](absl::string_view input) { return RunCompiler(input, {}, {}); }, MutateModule},
+    {"gpu-sim",
+     [](absl::string_view input) { return RunCompiler(input, {}, {}, Backend::kGpuSim); },
      MutateModule},
-    {"cpu", [](absl::string_view input) { return RunCompiler(input, {}, true); }, MutateModule},
     {"parse-hlo", RoundTrip<ReadModule, ModuleText>,
      [](absl::string_view input, uint64_t seed) {
        return absl::StartsWith(input, "HloModule") ? MutateModule(input, seed)
@@ -146,5 +147,25 @@ constexpr ByteTarget kTargets[] = {
 }  // namespace
 
 absl::Span<const ByteTarget> ByteTargets() { return kTargets; }
+
+int FuzzPass(const Pass& pass, const uint8_t* data, size_t size) {
+  const Fault fault =
+      RunCompiler({reinterpret_cast<const char*>(data), size}, {pass.name}, {.own_passes = {pass}});
+  if (!fault) return 0;
+  std::fputs(fault->c_str(), stderr);
+  std::abort();
+}
+
+size_t MutateInPlace(ByteTarget::Mutator mutate, uint8_t* data, size_t size, size_t max_size,
+                     unsigned seed) {
+  const std::string mutant = mutate({reinterpret_cast<const char*>(data), size}, seed);
+  if (mutant.size() > max_size) return size;
+  absl::c_copy(mutant, data);
+  return mutant.size();
+}
+
+size_t MutateModuleInPlace(uint8_t* data, size_t size, size_t max_size, unsigned seed) {
+  return MutateInPlace(MutateModule, data, size, max_size, seed);
+}
 
 }  // namespace hlov

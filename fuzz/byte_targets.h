@@ -6,16 +6,37 @@
 #include <optional>
 #include <string>
 
+#include "hlov/passes/pipeline.h"
+
 namespace hlov {
 
 struct ByteTarget {
+  using Mutator = std::string (*)(absl::string_view input, uint64_t seed);
+
   const char* name;
   // Describes the failure, if there is one. For the compiler, that is the text of a finding.
   std::optional<std::string> (*run)(absl::string_view input);
   // Gives an input that has the target's structure: a small change to `input` if that has it.
-  std::string (*mutate)(absl::string_view input, uint64_t seed);
+  Mutator mutate;
 };
 
 absl::Span<const ByteTarget> ByteTargets();
 
+// These have the forms of libFuzzer's hooks. FuzzPass prints a finding and aborts if the pass is
+// wrong.
+int FuzzPass(const Pass& pass, const uint8_t* data, size_t size);
+size_t MutateInPlace(ByteTarget::Mutator mutate, uint8_t* data, size_t size, size_t max_size,
+                     unsigned seed);
+size_t MutateModuleInPlace(uint8_t* data, size_t size, size_t max_size, unsigned seed);
+
 }  // namespace hlov
+
+// Makes this file a libFuzzer target for one hlov::Pass.
+#define HLOV_FUZZ_PASS(...)                                                              \
+  extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {              \
+    return ::hlov::FuzzPass(__VA_ARGS__, data, size);                                    \
+  }                                                                                      \
+  extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t max_size, \
+                                            unsigned seed) {                             \
+    return ::hlov::MutateModuleInPlace(data, size, max_size, seed);                      \
+  }

@@ -24,15 +24,26 @@ bool IsMutant(const CampaignOptions& options, int64_t number) {
   return !options.corpus.empty() && number % 2 == 1;
 }
 
-Trial TrialNumber(const CampaignOptions& options, uint64_t campaign_seed, int64_t number) {
+std::set<absl::string_view> OpsIn(const Module& module) {
+  std::set<absl::string_view> names;
+  for (const Computation* computation : module.PostOrder()) {
+    for (const Instruction* op : computation->instructions()) names.insert(Info(op->opcode).name);
+  }
+  return names;
+}
+
+Trial TrialNumber(const CampaignOptions& options, uint64_t campaign_seed, int64_t number,
+                  std::set<absl::string_view>& ops) {
   Random random(ModuleSeed(campaign_seed, options.shard + options.shards * number));
   const bool mutant = IsMutant(options, number);
   Module module = mutant ? options.corpus[random.Below(std::ssize(options.corpus))].Clone()
                          : GenerateModule(random, {.portable = options.target == Target::kXla});
   for (int64_t count = mutant ? random.Between(1, 4) : 0; count > 0; --count)
     Mutate(module, MutationScope::kProgram, random);
+  ops = OpsIn(module);
   if (options.target == Target::kXla) return DrawXlaTrial(module, random);
-  Trial trial = *DrawTrial(module, random);
+  Trial trial = *DrawTrial(module, random, options.backend);
+  if (!options.passes.empty()) trial.passes = OnlyPasses(options.passes);
   // Fast code may reorder any reduction, and a real module's need not allow that.
   trial.options.strict_float |= mutant;
   trial.target = options.target;
@@ -55,6 +66,9 @@ class Campaign {
       HLOV_ASSIGN_OR_RETURN(const std::vector<Worker*> busy, FillSlots());
       report_.finished = busy.empty();
       const bool stopping = report_.finished || !options_.progress(report_);
+      if (stopping || report_.history.empty() ||
+          report_.seconds >= 1.05 * report_.history.back().first + 1)
+        report_.history.emplace_back(report_.seconds, report_.modules);
       if (stopping || report_.seconds >= saved_at + 1) {
         HLOV_RETURN_IF_ERROR(SaveReport(report_, options_.out));
         saved_at = report_.seconds;
@@ -74,6 +88,7 @@ class Campaign {
     Worker worker;
     std::optional<int64_t> number;
     Trial trial;
+    std::set<absl::string_view> ops;
   };
 
   std::optional<int64_t> NextNumber() {
@@ -93,7 +108,7 @@ class Campaign {
       if (!slot.number) {
         slot.number = NextNumber();
         if (!slot.number) continue;
-        slot.trial = TrialNumber(options_, report_.seed, *slot.number);
+        slot.trial = TrialNumber(options_, report_.seed, *slot.number, slot.ops);
         HLOV_RETURN_IF_ERROR(slot.worker.Start(slot.trial));
       }
       busy.push_back(&slot.worker);
@@ -110,6 +125,7 @@ class Campaign {
             : TrialResult{Failure{"generator", "error", std::string(outcome.status().message())}};
     ++report_.modules;
     report_.running.erase(number);
+    for (const absl::string_view op : slot.ops) ++report_.ops[std::string(op)];
     if (!result.skipped.empty()) ++report_.skipped[result.skipped];
     for (const auto& [key, count] : result.verdicts) report_.verdicts[key] += count;
     if (!result.failure) return absl::OkStatus();
@@ -139,16 +155,23 @@ class Campaign {
 
 absl::StatusOr<CampaignReport> RunCampaign(const CampaignOptions& options) {
   if (options.target == Target::kXla) HLOV_RETURN_IF_ERROR(XlaRunner().Start());
+  if (!options.passes.empty()) {
+    // A list that cannot work is the user's mistake, and no finding.
+    HLOV_RETURN_IF_ERROR(PipelineOf(options.passes, {}, options.trials.own_passes).status());
+    HLOV_RETURN_IF_ERROR(CheckPassOrder(options.passes, /*laid_out=*/false));
+  }
   HLOV_RETURN_IF_ERROR(MakeDirectories(options.out));
   HLOV_ASSIGN_OR_RETURN(const std::vector<CampaignReport> earlier, LoadReports(options.out));
   CampaignReport report{.seed = options.seed.value_or(std::random_device()()),
                         .target = options.target,
+                        .subject = options.passes.empty() ? std::string(Name(options.backend))
+                                                          : absl::StrJoin(options.passes, ","),
                         .shard = options.shard,
                         .shards = options.shards};
   for (const CampaignReport& other : earlier) {
     if (!other.finished && other.seed == options.seed.value_or(other.seed) &&
-        other.target == options.target && other.shard == options.shard &&
-        other.shards == options.shards) {
+        other.target == options.target && other.subject == report.subject &&
+        other.shard == options.shard && other.shards == options.shards) {
       report = other;
     }
   }

@@ -14,6 +14,9 @@ struct CampaignOptions {
   // If unset, that of an unfinished campaign in `out`, or else a new one.
   std::optional<uint64_t> seed;
   Target target = Target::kSelf;
+  Backend backend = Backend::kCpu;
+  // If not empty, only these are tried, in this order.
+  std::vector<std::string> passes;
   // It stops at the first of these limits, which count what was done before an interruption.
   // Zero is no limit.
   double seconds = 0;

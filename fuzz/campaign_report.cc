@@ -13,14 +13,18 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Target, {{Target::kSelf, "self"},
                                       {Target::kXla, "xla"}})
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Failure, culprit, property, seen)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CampaignReport::Cause, first, count, files)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CampaignReport, seed, target, shard, shards, finished, started,
-                                   running, modules, seconds, causes, skipped, verdicts)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CampaignReport, seed, target, subject, shard, shards, finished,
+                                   started, running, modules, seconds, causes, skipped, verdicts,
+                                   ops, history)
 
 namespace {
 
 std::string FileName(const CampaignReport& report) {
-  return absl::StrCat("campaign-", Name(report.target), "-", report.seed, "-", report.shard, "-of-",
-                      report.shards, ".json");
+  constexpr size_t kMaxSubject = 100;
+  std::string subject = report.subject.substr(0, kMaxSubject);
+  absl::c_replace(subject, '/', '_');
+  return absl::StrCat("campaign-", Name(report.target), "-", subject, "-", report.seed, "-",
+                      report.shard, "-of-", report.shards, ".json");
 }
 
 absl::StatusOr<CampaignReport> LoadReport(const std::filesystem::path& file) {
@@ -78,6 +82,7 @@ absl::StatusOr<CampaignReport> MergeCampaigns(const std::vector<std::filesystem:
       total.seconds += report.seconds;
       for (const auto& [reason, count] : report.skipped) total.skipped[reason] += count;
       for (const auto& [key, count] : report.verdicts) total.verdicts[key] += count;
+      for (const auto& [op, count] : report.ops) total.ops[op] += count;
       for (const auto& [name, cause] : report.causes) {
         CampaignReport::Cause& sum =
             total.causes.try_emplace(name, CampaignReport::Cause{cause.first}).first->second;

@@ -25,6 +25,8 @@ struct CampaignReport {
 
   uint64_t seed = 0;
   Target target = Target::kSelf;
+  // The back end's name, or the passes that alone were tried.
+  std::string subject;
   int64_t shard = 0;
   int64_t shards = 1;
 
@@ -40,6 +42,10 @@ struct CampaignReport {
   std::map<std::string, int64_t> skipped;
   // By `pass/property/verdict`, over the steps that changed something.
   std::map<std::string, int64_t> verdicts;
+  // By name, how many modules had the op.
+  std::map<std::string, int64_t> ops;
+  // Seconds and modules, at times that lie ever further apart.
+  std::vector<std::pair<double, int64_t>> history;
 };
 
 absl::Status SaveReport(const CampaignReport& report, const std::filesystem::path& folder);

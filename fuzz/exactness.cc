@@ -54,6 +54,30 @@ bool KeepsWholeNumbers(Opcode opcode) {
          opcode != kCustomCall;
 }
 
+bool HasOp(const Module& module, Opcode opcode) {
+  return AnyOp(module, [&](const Instruction* op) { return op->Is(opcode); });
+}
+
+bool HasInexactCall(const Module& module, bool real_too) {
+  using enum Opcode;
+  constexpr Opcode kInlineWhenComplex[] = {kAdd,    kClamp,   kCompare, kConvert,
+                                           kImag,   kMaximum, kMinimum, kMultiply,
+                                           kNegate, kReal,    kSelect,  kSubtract};
+  constexpr Opcode kExactWhenReal[] = {
+      kAbs,       kCeil,      kComplex,   kDivide, kFloor, kIsFinite, kReducePrecision,
+      kRemainder, kRoundAway, kRoundEven, kRsqrt,  kSign,  kSqrt};
+  return AnyOp(module, [&](const Instruction* op) {
+    const bool solves = op->Is(kCholesky) || op->Is(kTriangularSolve);
+    if (op->Is(kRng)) return real_too && op->attributes[attr::kDistribution] == "rng_normal";
+    if ((!IsElementwise(op->opcode) && !solves) ||
+        absl::c_linear_search(kInlineWhenComplex, op->opcode))
+      return false;
+    const ElementType type = op->operand_shape(0).type();
+    return IsComplex(type) || (real_too && IsFloat(type) && !solves &&
+                               !absl::c_linear_search(kExactWhenReal, op->opcode));
+  });
+}
+
 bool HasFloats(const Module& module) {
   return AnyOp(module, [](const Instruction* op) { return TouchesFloats(*op); });
 }

@@ -9,6 +9,10 @@ namespace hlov {
 bool KeepsWholeNumbers(Opcode opcode);
 
 bool HasFloats(const Module& module);
+bool HasOp(const Module& module, Opcode opcode);
+// True with a complex function, which the GPU back end computes in its own way, or with `real_too`,
+// a real one whose last bit depends on the math library.
+bool HasInexactCall(const Module& module, bool real_too);
 // True if every op that touches a float is of that kind, on f32 or f64.
 bool MayBeExact(const Module& module);
 // True if, besides, every float of this run is a small whole number.

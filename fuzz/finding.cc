@@ -16,7 +16,7 @@ namespace hlov {
 namespace {
 
 absl::Status ReadField(absl::string_view key, absl::string_view value, Finding& finding) {
-  cpu::Options& options = finding.trial.options;
+  CodeOptions& options = finding.trial.options;
   bool read = true;
   if (key == "culprit") {
     finding.failure.culprit = std::string(value);
@@ -38,6 +38,9 @@ absl::Status ReadField(absl::string_view key, absl::string_view value, Finding& 
     read = absl::SimpleAtob(value, &options.strict_float);
   } else if (key == "min-parallel-work") {
     read = absl::SimpleAtoi(value, &options.min_parallel_work);
+  } else if (key == "backend") {
+    read = BackendNamed(value).has_value();
+    options.backend = BackendNamed(value).value_or(Backend::kCpu);
   } else if (key == "processor") {
     options.processor = value == "host" ? "" : std::string(value);
   } else if (key == "input") {
@@ -90,7 +93,7 @@ std::string FindingText(const Finding& finding) {
   const auto field = [&](absl::string_view key, const auto& value) {
     absl::StrAppend(&text, "// ", key, ": ", value, "\n");
   };
-  const cpu::Options& options = finding.trial.options;
+  const CodeOptions& options = finding.trial.options;
   field("hlov-finding", kFindingVersion);
   field("culprit", finding.failure.culprit);
   field("property", finding.failure.property);
@@ -102,6 +105,7 @@ std::string FindingText(const Finding& finding) {
     field("xla-flags", absl::StrJoin(finding.trial.xla_flags, " "));
   } else {
     field("passes", absl::StrJoin(finding.trial.passes, ","));
+    field("backend", Name(options.backend));
     field("strict-float", options.strict_float ? "true" : "false");
     field("min-parallel-work", options.min_parallel_work);
     field("min-library-work", options.min_library_work);

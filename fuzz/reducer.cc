@@ -1,17 +1,14 @@
 #include "hlov/fuzz/reducer.h"
 
-#include <fcntl.h>
-#include <spawn.h>
-#include <sys/wait.h>
-#include <unistd.h>
+#include <absl/strings/match.h>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/strings/match.h"
 #include "hlov/core/ir/verifier.h"
 #include "hlov/core/text/files.h"
 #include "hlov/core/text/parser.h"
 #include "hlov/core/text/printer.h"
 #include "hlov/fuzz/worker.h"
+#include "hlov/oracles/run_program.h"
 #include "hlov/oracles/xla_runner.h"
 
 namespace hlov {
@@ -85,25 +82,9 @@ void SimplifyInputs(const Trial& current, TrialEditor keeps_failing) {
       if (keeps_failing([&](Trial& trial) { trial.inputs[i] = simple; })) break;
     }
   }
-  keeps_failing([](Trial& trial) { trial.options = {.strict_float = trial.options.strict_float}; });
-}
-
-bool CommandSucceeds(const std::string& script, const std::filesystem::path& candidate) {
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  const absl::Cleanup destroy = [&] { posix_spawn_file_actions_destroy(&actions); };
-  posix_spawn_file_actions_addchdir_np(&actions, candidate.parent_path().c_str());
-  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO})
-    posix_spawn_file_actions_addopen(&actions, stream, "/dev/null", O_RDWR, 0);
-  // Paths travel as arguments, so the shell never reads them as code.
-  const std::string home = std::filesystem::current_path();
-  const char* arguments[] = {"sh", "-c", script.c_str(), home.c_str(), candidate.c_str(), nullptr};
-  pid_t child = 0;
-  int status = 1;
-  if (posix_spawn(&child, "/bin/sh", &actions, nullptr, const_cast<char**>(arguments), environ) ==
-      0)
-    waitpid(child, &status, 0);
-  return status == 0;
+  keeps_failing([](Trial& trial) {
+    trial.options = {.strict_float = trial.options.strict_float, .backend = trial.options.backend};
+  });
 }
 
 }  // namespace
@@ -147,7 +128,7 @@ Specimen Reduce(Specimen specimen, absl::FunctionRef<bool(const Specimen&)> stil
 
 absl::StatusOr<Finding> ReduceFinding(const Finding& finding, TrialOptions options,
                                       const ReduceProgress& progress) {
-  options.run_native_code = finding.failure.culprit == "cpu-backend";
+  options.run_native_code = absl::EndsWith(finding.failure.culprit, "-backend");
   if (finding.trial.target == Target::kXla) HLOV_RETURN_IF_ERROR(XlaRunner().Start());
   // Each candidate that still hangs takes this long.
   const bool quick = finding.failure.property == "hang" && finding.trial.target != Target::kXla;
@@ -202,7 +183,11 @@ absl::StatusOr<Module> ReduceAgainstCommand(Module module, const std::string& fi
   absl::Status status;
   const auto fails = [&](const Specimen& specimen) {
     status.Update(WriteFile(candidate, ModuleText(specimen.module)));
-    return status.ok() && CommandSucceeds(script, candidate);
+    // Paths travel as arguments, so the shell never reads them as code.
+    const absl::StatusOr<ProgramOutput> test = RunProgram(
+        {"/bin/sh", "-c", script, std::filesystem::current_path(error), candidate}, "", *folder);
+    status.Update(test.status());
+    return status.ok() && test->code == 0;
   };
   Specimen specimen{std::move(module), std::nullopt};
   if (fails(specimen)) {

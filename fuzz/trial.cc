@@ -1,6 +1,5 @@
 #include "hlov/fuzz/trial.h"
 
-#include "hlov/core/cpu/backend.h"
 #include "hlov/core/ir/verifier.h"
 #include "hlov/core/memory/buffer_assignment.h"
 #include "hlov/core/text/parser.h"
@@ -21,7 +20,10 @@ namespace hlov {
 namespace {
 
 constexpr int64_t kMaxSteps = 2'000'000;
-constexpr const char* kBackend = "cpu-backend";
+constexpr const char* kLeftOpen = "HLO leaves the result open";
+const char* BackendCulprit(const Trial& trial) {
+  return trial.options.backend == Backend::kCpu ? "cpu-backend" : "gpu-backend";
+}
 
 // Narrower processors take other paths through the code generator.
 std::string AnyProcessor([[maybe_unused]] Random& random) {
@@ -32,11 +34,11 @@ std::string AnyProcessor([[maybe_unused]] Random& random) {
   return "";
 }
 
-// The CPU's own list, or one in which the passes meet code that others would have cleaned up.
-std::vector<std::string> AnyPasses(Random& random) {
+// The back end's own list, or one in which the passes meet code that others would have cleaned up.
+std::vector<std::string> AnyPasses(Random& random, Backend backend) {
   std::vector<std::string> passes;
   if (!random.OneIn(2)) {
-    for (const Pass& pass : CpuPipeline().passes) passes.push_back(pass.name);
+    for (const Pass& pass : PipelineFor({{.backend = backend}}).passes) passes.push_back(pass.name);
     return passes;
   }
   const auto add_some = [&](std::vector<std::string> names, int64_t one_in) {
@@ -47,8 +49,8 @@ std::vector<std::string> AnyPasses(Random& random) {
   passes = {"sequence-effects"};
   add_some({"call-inliner", "flatten-call-graph", "tuple-simplifier", "algsimp", "constant_folding",
             "simplify-conditional", "simplify-while-loops", "op-expander", "cse", "dce",
-            "while-loop-invariant-code-motion", "while-loop-invariant-code-motion",
-            "while-loop-invariant-code-motion"},
+            "while-loop-trip-count-annotator", "while-loop-invariant-code-motion",
+            "while-loop-invariant-code-motion", "while-loop-invariant-code-motion"},
            3);
   // The back end needs both.
   for (const char* pass : {"call-inliner", "op-expander"}) {
@@ -68,36 +70,23 @@ absl::Status CheckPreconditions(const Module& module, const std::vector<std::str
   Module sequenced = module.Clone();
   if (!passes.empty() && passes[0] != "sequence-effects" && SequenceEffects(sequenced))
     return Invalid("a module with effects needs sequence-effects first");
-  bool laid_out = passes.size() == 1 && VerifyLayouts(module).ok();
-  bool safe = false;
-  for (const std::string& pass : passes) {
-    laid_out |= pass == kLayoutAssignmentStep;
-    safe |= pass == kCopyInsertionStep;
-    if ((pass == kFusionStep || pass == kCopyInsertionStep) && !laid_out)
-      return Invalid(pass, " needs layout-assignment before it");
-    if (pass == "scheduler" && !safe)
-      return Invalid("the scheduler needs copy-insertion before it");
-  }
-  return absl::OkStatus();
-}
-
-bool HasFft(const Module& module) {
-  return absl::c_any_of(module.PostOrder(), [](const Computation* computation) {
-    return absl::c_any_of(computation->instructions(),
-                          [](const Instruction* op) { return op->Is(Opcode::kFft); });
-  });
+  return CheckPassOrder(passes, passes.size() == 1 && VerifyLayouts(module).ok());
 }
 
 // Why a difference from the interpreter is no fault, if it is none.
 std::string Excuse(const Trial& trial, const Module& module, const Observation& expected,
                    const Observation& actual) {
-  if (!expected.unspecified.empty()) return "HLO leaves the result open";
+  if (!expected.unspecified.empty()) return kLeftOpen;
   const Tolerance signed_zeros{.absolute = std::numeric_limits<double>::min()};
   const bool may_round = !trial.options.strict_float && HasFloats(module);
   if (may_round && (!FindDifference(expected, actual, signed_zeros) ||
                     !IsExactRun(module, trial.inputs, kMaxSteps)))
     return "fast code rounds differently";
-  return HasFft(module) && !FindDifference(expected, actual, {.relative = 1e-3, .absolute = 1e-3})
+  if (trial.options.backend != Backend::kCpu &&
+      HasInexactCall(module, /*real_too=*/trial.options.backend == Backend::kGpu))
+    return "the GPU's functions round differently";
+  return HasOp(module, Opcode::kFft) &&
+                 !FindDifference(expected, actual, {.relative = 1e-3, .absolute = 1e-3})
              ? "FFTs round differently"
              : "";
 }
@@ -105,10 +94,12 @@ std::string Excuse(const Trial& trial, const Module& module, const Observation& 
 void RunNativeCode(const Trial& trial, const Trace& trace, const BufferPlan& plan,
                    const Observation& expected, TrialResult& result) {
   const auto fail = [&](const char* property, absl::string_view seen) {
-    result.failure = {kBackend, property, std::string(seen)};
+    result.failure = {BackendCulprit(trial), property, std::string(seen)};
   };
+  absl::StatusOr<CompiledModule> compiled = BuildCode(trace.output(), plan, trial.options);
   const absl::StatusOr<Executable> executable =
-      cpu::BuildExecutable(trace.output(), plan, trial.options);
+      compiled.ok() ? Executable::Create(*std::move(compiled), trial.options.backend)
+                    : compiled.status();
   const bool prepared = absl::c_linear_search(trial.passes, "call-inliner") &&
                         absl::c_linear_search(trial.passes, "op-expander");
   if (absl::IsUnimplemented(executable.status()) && !prepared) {
@@ -120,31 +111,39 @@ void RunNativeCode(const Trial& trial, const Trace& trace, const BufferPlan& pla
   if (!workspace.ok()) return fail("error", workspace.status().message());
   RecordingHost host;
   absl::Status status = workspace->SetArguments(trial.inputs);
-  if (status.ok()) status = executable->Execute(*workspace, {.host = &host});
-  if (!status.ok()) return fail("error", status.message());
+  if (status.ok()) status = workspace->Execute({.host = &host, .order_seed = trial.seed});
+  const absl::StatusOr<Leaves> afterwards = status.ok() ? workspace->Arguments() : status;
+  const absl::StatusOr<Leaves> results = afterwards.ok() ? workspace->Results() : afterwards;
+  // A false promise of unique indices is a race.
+  if (!results.ok() && !expected.unspecified.empty() && trial.options.backend != Backend::kCpu) {
+    result.skipped = kLeftOpen;
+    return;
+  }
+  if (!results.ok()) return fail("error", results.status().message());
 
-  const Leaves afterwards = workspace->Arguments();
-  for (size_t i = 0; i < afterwards.size(); ++i) {
+  for (size_t i = 0; i < afterwards->size(); ++i) {
     const int allocation = executable->layout().arguments[i].allocation;
     if (allocation >= 0 && !plan.allocations[allocation].live_out &&
-        afterwards[i] != trial.inputs[i]) {
+        (*afterwards)[i] != trial.inputs[i]) {
       return fail("result",
                   absl::StrCat("argument ", i, " was overwritten, though it is not donated"));
     }
   }
-  const Observation actual{workspace->Results(), host.events()};
+  const Observation actual{*results, host.events()};
   const std::optional<std::string> difference = FindDifference(expected, actual);
   if (difference) result.skipped = Excuse(trial, *trace.input, expected, actual);
   if (difference && result.skipped.empty()) fail("result", *difference);
 }
 
-absl::StatusOr<TrialResult> CheckSteps(const Trial& trial, const Trace& trace) {
+absl::StatusOr<TrialResult> CheckSteps(const Trial& trial, const Trace& trace,
+                                       const TrialOptions& options) {
   const CheckReport report = CheckTrace(trace, {.runs = 16,
                                                 .seed = trial.seed,
                                                 .max_steps = kMaxSteps,
                                                 .first_input = trial.inputs,
                                                 .runs_when_proved = 1,
                                                 .solver_budget = 100'000});
+  options.checked(trace, report);
   TrialResult result;
   for (const CheckedStep& step : report.steps) {
     if (step.changed)
@@ -173,12 +172,15 @@ absl::StatusOr<Target> TargetNamed(absl::string_view name) {
   return static_cast<Target>(found - std::begin(kTargetNames));
 }
 
-absl::StatusOr<Trial> DrawTrial(const Module& module, Random& random) {
-  Trial trial{.module = ModuleText(module), .passes = AnyPasses(random), .seed = random.Bits()};
+absl::StatusOr<Trial> DrawTrial(const Module& module, Random& random, Backend backend) {
+  Trial trial{.module = ModuleText(module),
+              .passes = AnyPasses(random, backend),
+              .seed = random.Bits(),
+              .options = {.backend = backend}};
   trial.options.strict_float = !MayBeExact(module) || random.OneIn(8);
-  if (random.OneIn(4)) trial.options.min_parallel_work = 1;
+  if (random.OneIn(4) == (backend == Backend::kCpu)) trial.options.min_parallel_work = 1;
   if (!random.OneIn(4)) trial.options.min_library_work = 1;
-  trial.options.processor = AnyProcessor(random);
+  if (backend == Backend::kCpu) trial.options.processor = AnyProcessor(random);
   const bool whole_numbers = !trial.options.strict_float && HasFloats(module);
   const ValueRange range = whole_numbers     ? ValueRange::kExactSums
                            : random.OneIn(3) ? ValueRange::kWithExtremes
@@ -187,17 +189,36 @@ absl::StatusOr<Trial> DrawTrial(const Module& module, Random& random) {
   return trial;
 }
 
-Trial GenerateTrial(uint64_t seed) {
+absl::Status CheckPassOrder(const std::vector<std::string>& passes, bool laid_out) {
+  bool safe = false;
+  for (const std::string& pass : passes) {
+    laid_out |= pass == kLayoutAssignmentStep;
+    safe |= pass == kCopyInsertionStep;
+    if ((pass == kFusionStep || pass == kCopyInsertionStep) && !laid_out)
+      return Invalid(pass, " needs layout-assignment before it");
+    if (pass == "scheduler" && !safe)
+      return Invalid("the scheduler needs copy-insertion before it");
+  }
+  return absl::OkStatus();
+}
+
+std::vector<std::string> OnlyPasses(std::vector<std::string> names) {
+  names.insert(names.begin(), "sequence-effects");
+  return names;
+}
+
+Trial GenerateTrial(uint64_t seed, Backend backend) {
   Random random(seed);
   const Module module = GenerateModule(random);
-  return *DrawTrial(module, random);
+  return *DrawTrial(module, random, backend);
 }
 
 absl::StatusOr<TrialResult> RunTrial(const Trial& trial, const TrialOptions& options) {
   options.entering("checker");
   HLOV_ASSIGN_OR_RETURN(Module module, ParseModule(trial.module, ""));
   if (trial.target == Target::kXla) return RunXlaTrial(trial, module, options);
-  HLOV_ASSIGN_OR_RETURN(Pipeline pipeline, PipelineOf(trial.passes, {trial.options}));
+  HLOV_ASSIGN_OR_RETURN(Pipeline pipeline,
+                        PipelineOf(trial.passes, {trial.options}, options.own_passes));
   HLOV_RETURN_IF_ERROR(CheckPreconditions(module, trial.passes));
   const absl::StatusOr<Observation> expected = Observe(module, trial.inputs, kMaxSteps);
   if (absl::IsResourceExhausted(expected.status()))
@@ -223,10 +244,10 @@ absl::StatusOr<TrialResult> RunTrial(const Trial& trial, const TrialOptions& opt
 
   options.entering("checker");
   if (trial.target == Target::kProver) return ProbeProver(*trace, trial.seed);
-  HLOV_ASSIGN_OR_RETURN(TrialResult result, CheckSteps(trial, *trace));
+  HLOV_ASSIGN_OR_RETURN(TrialResult result, CheckSteps(trial, *trace, options));
   if (const std::optional<BufferPlan>& plan = trace->plan;
       plan && !result.failure && options.run_native_code) {
-    options.entering(kBackend);
+    options.entering(BackendCulprit(trial));
     RunNativeCode(trial, *trace, *plan, *expected, result);
   }
   return result;

@@ -8,12 +8,13 @@
 
 #include "hlov/core/ir/random.h"
 #include "hlov/passes/pipeline.h"
+#include "hlov/proofs/check.h"
 
 namespace hlov {
 
 // What is under test.
 enum class Target : uint8_t {
-  // hlov's passes, buffer assignment and CPU back end.
+  // hlov's passes, buffer assignment and a back end.
   kSelf,
   // The prover: it must not prove a mutated step of the compilation that a run shows to be wrong.
   kProver,
@@ -32,19 +33,25 @@ struct Trial {
   std::vector<std::string> passes;
   // For the other inputs and the orders that the checks draw.
   uint64_t seed = 0;
-  cpu::Options options;
+  CodeOptions options;
   Target target = Target::kSelf;
   // For XLA, each as `name=value`.
   std::vector<std::string> xla_flags;
 };
 
 // Draws the inputs, passes and options for a module that can be run.
-absl::StatusOr<Trial> DrawTrial(const Module& module, Random& random);
-Trial GenerateTrial(uint64_t seed);
+absl::StatusOr<Trial> DrawTrial(const Module& module, Random& random,
+                                Backend backend = Backend::kCpu);
+Trial GenerateTrial(uint64_t seed, Backend backend = Backend::kCpu);
+
+// The list for trying just these passes on modules that may have effects.
+std::vector<std::string> OnlyPasses(std::vector<std::string> names);
+// Checks that each of hlov's passes comes after those that it needs.
+absl::Status CheckPassOrder(const std::vector<std::string>& passes, bool laid_out);
 
 struct Failure {
-  // A pass, `buffer-assignment`, `cpu-backend`, `prover` or `checker`. For XLA also `import`, which
-  // comes before its passes, and `xla-backend`, which comes after them.
+  // A pass, `buffer-assignment`, `cpu-backend`, `gpu-backend`, `prover` or `checker`. For XLA also
+  // `import`, which comes before its passes, and `xla-backend`, which comes after them.
   std::string culprit;
   // A property of `hlov check`, or `result`, `error`, `crash`, `hang` or `memory`.
   std::string property;
@@ -64,9 +71,14 @@ struct TrialResult {
 };
 
 struct TrialOptions {
-  // May change the pipeline, for instance to put a pass of one's own in place of one of hlov's.
+  // Passes that a trial may name besides hlov's.
+  std::vector<Pass> own_passes;
+  // May change the pipeline before it runs.
   std::function<void(Pipeline&)> edit_pipeline = [](Pipeline&) {};
   bool run_native_code = true;
+  // Shown the compilation and the verdicts on it.
+  std::function<void(const Trace&, const CheckReport&)> checked = [](const Trace&,
+                                                                     const CheckReport&) {};
   // Told whom to blame if the process dies from now on.
   std::function<void(absl::string_view)> entering = [](absl::string_view) {};
 };

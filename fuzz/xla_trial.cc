@@ -80,6 +80,7 @@ class XlaTrial {
                                          .first_input = result_.inputs.value_or(trial_.inputs),
                                          .solver_budget = 30'000})
                    : CheckReport{};
+    if (trace.ok()) options_.checked(*trace, report);
     for (const CheckedStep& step : report.steps) {
       if (step.changed)
         ++result_.verdicts[absl::StrCat(step.pass, "/", step.property, "/",

@@ -3,8 +3,8 @@
 #include "hlov/core/text/files.h"
 #include "hlov/fuzz/campaign.h"
 #include "hlov/fuzz/reducer.h"
+#include "hlov/oracles/run_program.h"
 #include "hlov/oracles/xla_runner.h"
-#include "hlov/testing/command.h"
 #include "hlov/testing/matchers.h"
 #include "hlov/testing/modules.h"
 
@@ -36,8 +36,8 @@ class XlaTest : public testing::Test {
   int ReproducerExitCode(const Finding& finding) const {
     HLOV_CHECK(SaveFinding(folder_.path() / "finding.hlo", finding).ok());
     const char* python = std::getenv("HLOV_XLA_PYTHON");
-    const CommandResult result =
-        RunCommand(folder_, {"/usr/bin/env", python ? python : "python3", "finding.py"});
+    const ProgramOutput result =
+        folder_.Run({"/usr/bin/env", python ? python : "python3", "finding.py"});
     EXPECT_THAT(result.out, HasSubstr(result.code == 0 ? "is right" : "is wrong")) << result.err;
     return result.code;
   }

@@ -1,6 +1,8 @@
 // The small passes. Each says whether it changed the module, and keeps results bit for bit.
 #pragma once
 
+#include <functional>
+
 #include "hlov/core/ir/module.h"
 
 namespace hlov {
@@ -33,10 +35,13 @@ bool SimplifyConditionals(Module& module);
 // the body, takes invariant results from the initial state, and drops slots that nothing needs.
 bool SimplifyLoops(Module& module);
 
+// Gives each loop the `known_trip_count` that hlov can work out, and takes away any other.
+bool AnnotateTripCounts(Module& module);
+
 // Rewrites the ops for which IsAlwaysExpanded holds in simple ones, a scatter of one window at a
 // constant place as a dynamic-update-slice, and large dots and convolutions of narrow floats in
-// f32, which is what they sum in anyway.
-bool ExpandOps(Module& module);
+// f32, which is what they sum in anyway, unless a library takes them as they are.
+bool ExpandOps(Module& module, const std::function<bool(const Instruction&)>& is_library_call = {});
 bool IsAlwaysExpanded(Opcode opcode);
 
 }  // namespace hlov

@@ -90,9 +90,9 @@ TEST(FusionTest, NeverLetsAnUpdateReadWhatAnotherIterationWrites) {
       main { x = s32[6,6] parameter(0) i = s32[] parameter(1) j = s32[] parameter(2) one = s32[] constant(1) )",
                            body, "}"));
     EXPECT_EQ(
-        CheckTrace(OrDie(RunTraced(CpuPipeline(), module.Clone())), DoubleChecking()).verdict(),
+        CheckTrace(OrDie(RunTraced(PipelineFor(), module.Clone())), DoubleChecking()).verdict(),
         Verdict::kProved);
-    ExpectCpuMatchesInterpreter(module);
+    ExpectCodeMatchesInterpreter(module);
   }
 }
 

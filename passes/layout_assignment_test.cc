@@ -159,10 +159,10 @@ TEST(LayoutAssignmentTest, FusionBodiesTakeTheirLayoutsFromTheFusion) {
 }
 
 TEST(LayoutAssignmentTest, KeepsTheMeaningOfABitcastConvertThatChangesRank) {
-  ExpectCpuMatchesInterpreter(
+  ExpectCodeMatchesInterpreter(
       Parse(Header(kRowMajor, "s8[2,3,4]{0,1,2}") +
             "main { ROOT r = s8[2,3,4] bitcast-convert(s32[2,3] parameter(0)) }"));
-  ExpectCpuMatchesInterpreter(
+  ExpectCodeMatchesInterpreter(
       Parse(Header("s8[2,3,4]{1,2,0}", kColumnMajor) +
             "main { ROOT r = s32[2,3] bitcast-convert(s8[2,3,4] parameter(0)) }"));
 }

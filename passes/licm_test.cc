@@ -143,8 +143,8 @@ TEST(LicmTest, GivesLoopsThatShareABodyTheirOwnHoistedValues) {
   EXPECT_EQ(CountOps(after, Opcode::kMultiply, "main"), 2);
 }
 
-TEST(LicmTest, IsPartOfTheCpuPipeline) {
-  EXPECT_THAT(CpuPipeline().passes,
+TEST(LicmTest, IsPartOfThePipeline) {
+  EXPECT_THAT(PipelineFor().passes,
               testing::Contains(testing::Field(&Pass::name, "while-loop-invariant-code-motion")));
 }
 

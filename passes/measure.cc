@@ -1,23 +1,9 @@
 #include "hlov/passes/measure.h"
 
-#include <chrono>
-
 #include "hlov/core/analysis/call_graph.h"
-#include "hlov/core/cpu/backend.h"
 
 namespace hlov {
 namespace {
-
-using Clock = std::chrono::steady_clock;
-
-constexpr size_t kWarmUpRuns = 2;
-constexpr size_t kMinRuns = 11;
-constexpr size_t kMaxRuns = 1001;
-constexpr double kEnoughMs = 200;
-
-double MillisecondsSince(Clock::time_point start) {
-  return std::chrono::duration<double, std::milli>(Clock::now() - start).count();
-}
 
 void AddCopies(const Computation& computation, bool in_loop, CopyBytes& bytes) {
   for (const Instruction* op : computation.instructions()) {
@@ -43,29 +29,18 @@ CopyBytes CountCopyBytes(const Module& module) {
 absl::StatusOr<Measurement> Measure(absl::FunctionRef<absl::StatusOr<Module>()> load,
                                     absl::Span<const Literal> arguments,
                                     const CompileOptions& options) {
-  const Clock::time_point start = Clock::now();
+  const Stopwatch stopwatch;
   HLOV_ASSIGN_OR_RETURN(Module module, load());
   HLOV_ASSIGN_OR_RETURN(const Lowered lowered, Lower(std::move(module), options));
+  HLOV_ASSIGN_OR_RETURN(CompiledModule compiled,
+                        BuildCode(lowered.module, lowered.plan, options.code));
   HLOV_ASSIGN_OR_RETURN(const Executable executable,
-                        cpu::BuildExecutable(lowered.module, lowered.plan, options.cpu));
-  Measurement result{.compile_ms = MillisecondsSince(start),
+                        Executable::Create(std::move(compiled), options.code.backend));
+  Measurement result{.compile_ms = stopwatch.milliseconds(),
                      .temp_bytes = lowered.plan.temporary_bytes(),
                      .copies = CountCopyBytes(lowered.module)};
 
-  HLOV_ASSIGN_OR_RETURN(Workspace workspace, executable.NewWorkspace());
-  std::vector<double> times;
-  const Clock::time_point first_run = Clock::now();
-  while (times.size() < kWarmUpRuns + kMinRuns ||
-         (times.size() < kWarmUpRuns + kMaxRuns && MillisecondsSince(first_run) < kEnoughMs)) {
-    HLOV_RETURN_IF_ERROR(workspace.SetArguments(arguments));
-    const Clock::time_point run = Clock::now();
-    HLOV_RETURN_IF_ERROR(executable.Execute(workspace));
-    times.push_back(MillisecondsSince(run));
-  }
-  times.erase(times.begin(), times.begin() + kWarmUpRuns);
-  absl::c_sort(times);
-  result.run_ms = times[times.size() / 2];
-  result.runs = static_cast<int>(times.size());
+  HLOV_ASSIGN_OR_RETURN(result.run, TimeRuns(executable, arguments));
   return result;
 }
 

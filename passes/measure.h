@@ -1,6 +1,7 @@
 // What `hlov bench` reports.
 #pragma once
 
+#include "hlov/core/runtime/timing.h"
 #include "hlov/passes/pipeline.h"
 
 namespace hlov {
@@ -14,9 +15,7 @@ CopyBytes CountCopyBytes(const Module& module);
 
 struct Measurement {
   double compile_ms = 0;
-  // The median of `runs` warm runs in one workspace. Placing the arguments is not timed.
-  double run_ms = 0;
-  int runs = 0;
+  Timing run;
   int64_t temp_bytes = 0;
   CopyBytes copies;
 };

@@ -103,7 +103,7 @@ bool IsAlwaysExpanded(Opcode opcode) {
   return IsCollective(opcode) || absl::c_linear_search(kExpanded, opcode);
 }
 
-bool ExpandOps(Module& module) {
+bool ExpandOps(Module& module, const std::function<bool(const Instruction&)>& is_library_call) {
   bool changed = false;
   for (Computation* computation : module.PostOrder()) changed |= ExpandRngs(*computation);
   const Effects effects(module);
@@ -124,7 +124,8 @@ bool ExpandOps(Module& module) {
       case Opcode::kStochasticConvert: return ExpandStochasticConvert(op, builder);
       case Opcode::kTriangularSolve: return ExpandTriangularSolve(op, builder);
       case Opcode::kConvolution:
-      case Opcode::kDot: return WidenProduct(op, builder);
+      case Opcode::kDot:
+        return is_library_call && is_library_call(op) ? nullptr : WidenProduct(op, builder);
       case Opcode::kScatter: return ExpandScatter(op, builder);
       case Opcode::kCustomCall: return IsTopKCall(op) ? ExpandTopK(op, builder) : nullptr;
       case Opcode::kTopK: return ExpandTopK(op, builder);

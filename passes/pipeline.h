@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "hlov/core/cpu/options.h"
+#include "hlov/core/codegen/options.h"
 #include "hlov/core/ir/trace.h"
 #include "hlov/core/runtime/executable.h"
 #include "hlov/passes/layout_assignment.h"
@@ -11,7 +11,7 @@
 namespace hlov {
 
 struct CompileOptions {
-  cpu::Options cpu;
+  CodeOptions code;
   // Modules that talk over channels agree on layouts if they are compiled with the same table.
   ChannelLayouts* channels = nullptr;
 };
@@ -29,9 +29,12 @@ struct Pipeline {
 };
 
 std::vector<Pass> AllPasses(const CompileOptions& options = {});
+// A name may also be that of one of `own_passes`, which comes before any of hlov's.
 absl::StatusOr<Pipeline> PipelineOf(absl::Span<const std::string> names,
-                                    const CompileOptions& options = {});
-Pipeline CpuPipeline(const CompileOptions& options = {});
+                                    const CompileOptions& options = {},
+                                    absl::Span<const Pass> own_passes = {});
+// All that the options' back end needs.
+Pipeline PipelineFor(const CompileOptions& options = {});
 
 // Runs the passes and keeps the module after each. If a pass leaves a module that the verifier
 // rejects, the trace ends with that one, for a checker to blame.
@@ -43,6 +46,10 @@ struct Lowered {
   BufferPlan plan;
 };
 absl::StatusOr<Lowered> Lower(Module module, const CompileOptions& options = {});
+
+// Runs the options' back end.
+absl::StatusOr<CompiledModule> BuildCode(const Module& module, const BufferPlan& plan,
+                                         const CodeOptions& options);
 
 // HLO in, native code out.
 absl::StatusOr<Executable> Compile(Module module, const CompileOptions& options = {});

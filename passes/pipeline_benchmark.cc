@@ -17,7 +17,7 @@ void SparseLoops(benchmark::State& state, SparseLoop kind) {
   const Executable executable = OrDie(Compile(module.Clone()));
   Workspace workspace = OrDie(executable.NewWorkspace());
   HLOV_CHECK(workspace.SetArguments(OrDie(RandomArguments(module, 0))).ok());
-  for ([[maybe_unused]] auto run : state) HLOV_CHECK(executable.Execute(workspace).ok());
+  for ([[maybe_unused]] auto run : state) HLOV_CHECK(workspace.Execute().ok());
   state.counters["loop_copy_bytes"] =
       static_cast<double>(CountCopyBytes(OrDie(Lower(module.Clone())).module).in_loops);
 }

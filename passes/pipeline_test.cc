@@ -13,11 +13,11 @@ TEST(PipelineTest, ALoopThatTouchesAFewElementsNeverCopiesItsCarry) {
   for (const SparseLoop kind : {SparseLoop::kReadAfterUpdate, SparseLoop::kUpdateInBranch,
                                 SparseLoop::kUpdateInInnerLoop}) {
     SCOPED_TRACE(static_cast<int>(kind));
-    const Trace trace = OrDie(RunTraced(CpuPipeline(), Parse(SparseLoopText(kind, 10'000, 5))));
+    const Trace trace = OrDie(RunTraced(PipelineFor(), Parse(SparseLoopText(kind, 10'000, 5))));
     EXPECT_LT(CountCopyBytes(trace.output()).total, 100);
     EXPECT_LT(trace.plan->temporary_bytes(), 1000);
     EXPECT_EQ(CheckTrace(trace).verdict(), Verdict::kProved);
-    ExpectCpuMatchesInterpreter(Parse(SparseLoopText(kind, 8, 7)));
+    ExpectCodeMatchesInterpreter(Parse(SparseLoopText(kind, 8, 7)));
   }
 }
 

@@ -15,13 +15,13 @@ namespace {
 void Check(benchmark::State& state, const std::string& text) {
   for ([[maybe_unused]] auto run : state) {
     state.SetLabel(
-        std::string(Name(CheckTrace(OrDie(RunTraced(CpuPipeline(), Parse(text)))).verdict())));
+        std::string(Name(CheckTrace(OrDie(RunTraced(PipelineFor(), Parse(text)))).verdict())));
   }
 }
 
 // The proofs for LICM, layout assignment, copy insertion and the buffer plan.
 void FourSteps(benchmark::State& state, const std::string& text) {
-  const Trace trace = OrDie(RunTraced(CpuPipeline(), Parse(text)));
+  const Trace trace = OrDie(RunTraced(PipelineFor(), Parse(text)));
   for ([[maybe_unused]] auto run : state) {
     Verdict weakest = CheckBuffers(trace.output(), trace.plan ? &*trace.plan : nullptr).verdict;
     const Module* before = trace.input.get();

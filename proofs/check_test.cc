@@ -63,7 +63,7 @@ TEST(CheckTraceTest, AFusionThatNoCopyCouldMakeSafeIsRefutedWhereItIsFormed) {
 TEST(CheckTraceTest, ListsEveryPassOfOurPipelineWithItsProperties) {
   std::vector<std::string> listed;
   for (const CheckedStep& step :
-       CheckTrace(OrDie(RunTraced(CpuPipeline(), Parse(kUncopied)))).steps) {
+       CheckTrace(OrDie(RunTraced(PipelineFor(), Parse(kUncopied)))).steps) {
     EXPECT_THAT(step.judgement, IsProved());
     listed.push_back(step.pass + "/" + step.property);
   }

@@ -13,6 +13,8 @@ constexpr int64_t kMaxFoldingSteps = 100'000;
 constexpr size_t kMaxLookalikesTried = 3;
 constexpr size_t kMaxHints = 16;
 constexpr size_t kMaxQueries = 4000;
+// Each of these has used up a whole budget.
+constexpr int kMaxUnanswered = 8;
 
 bool IsPlain(const Instruction& op) {
   return op.shape.is_plain() && op.attributes.AllKnown() &&
@@ -110,10 +112,10 @@ bool TermTable::EqualWithEffort(const Term* a, const Term* b) {
   if (!sweeps_ || !a->shape.is_array() || !a->shape.is_plain() || a->shape != b->shape)
     return false;
   if (const auto known = compared_.find({a, b}); known != compared_.end()) return known->second;
-  ElementComparison comparison = compared_.size() < kMaxQueries
+  ElementComparison comparison = compared_.size() < kMaxQueries && unanswered_ < kMaxUnanswered
                                      ? CompareElements(*a, *b, options_)
                                      : ElementComparison{.out_of_budget = true};
-  solver_gave_up_ |= comparison.out_of_budget;
+  unanswered_ += comparison.out_of_budget ? 1 : 0;
   if (comparison.hint) {
     if (hints_.size() == kMaxHints) hints_.erase(hints_.begin());
     hints_.push_back(*std::move(comparison.hint));

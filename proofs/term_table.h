@@ -41,7 +41,7 @@ class TermTable {
   bool EqualWithEffort(const Term* a, const Term* b);
 
   const std::vector<InputHint>& hints() const { return hints_; }
-  bool solver_gave_up() const { return solver_gave_up_; }
+  bool solver_gave_up() const { return unanswered_ > 0; }
 
  private:
   int Name(const std::string& text) {
@@ -67,7 +67,7 @@ class TermTable {
   absl::flat_hash_map<std::tuple<ElementType, IntList, uint64_t>, Terms> lookalikes_;
   absl::flat_hash_map<std::pair<const Term*, const Term*>, bool> compared_;
   std::vector<InputHint> hints_;
-  bool solver_gave_up_ = false;
+  int unanswered_ = 0;
 
   Module scratch_;
   Builder builder_;

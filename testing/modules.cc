@@ -90,7 +90,7 @@ Module AfterProvedPass(const Module& module,
   return trace.output().Clone();
 }
 
-void ExpectCpuMatchesInterpreter(const Module& module, const cpu::Options& options) {
+void ExpectCodeMatchesInterpreter(const Module& module, const CodeOptions& options) {
   HLOV_ASSERT_OK_AND_ASSIGN(const Executable executable, Compile(module.Clone(), {options}));
   for (uint64_t seed = 0; seed < 4; ++seed) {
     const ValueRange range =

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "hlov/core/ir/module.h"
+#include "hlov/oracles/run_program.h"
 #include "hlov/passes/pipeline.h"
 #include "hlov/proofs/verdict.h"
 
@@ -47,8 +48,8 @@ Module AfterProvedPass(const Module& module,
                        const std::function<absl::StatusOr<bool>(Module&)>& pass);
 
 // The test fails unless native code gives the interpreter's results and effects exactly.
-void ExpectCpuMatchesInterpreter(const Module& module,
-                                 const cpu::Options& options = {.strict_float = true});
+void ExpectCodeMatchesInterpreter(const Module& module,
+                                  const CodeOptions& options = {.strict_float = true});
 
 // A new folder that goes away with this object.
 class ScratchFolder {
@@ -56,6 +57,9 @@ class ScratchFolder {
   ScratchFolder();
   const std::filesystem::path& path() const { return *path_; }
   std::filesystem::path Write(const std::string& name, absl::string_view contents) const;
+  ProgramOutput Run(const std::vector<std::string>& words, absl::string_view input = "") const {
+    return OrDie(RunProgram(words, input, path()));
+  }
 
  private:
   std::shared_ptr<const std::filesystem::path> path_;

@@ -2,6 +2,8 @@
 
 #include <llvm/IR/IRBuilder.h>
 
+#include <numeric>
+
 #include "hlov/core/ir/status.h"
 
 namespace hlov::codegen {
@@ -63,7 +65,7 @@ class Access {
     llvm::Value* address = Address(first_ + start);
     llvm::Value* run = mask ? static_cast<llvm::Value*>(b_.CreateMaskedLoad(
                                   type, address, align_, mask, llvm::Constant::getNullValue(type)))
-                            : b_.CreateAlignedLoad(type, address, align_);
+                            : b_.CreateAlignedLoad(type, address, AlignmentAt(first_ + start));
     return stride_ == 1 ? run : b_.CreateShuffleVector(run, places);
   }
 
@@ -80,13 +82,20 @@ class Access {
     } else if (mask_) {
       b_.CreateMaskedStore(value, Address(first_), align_, mask_);
     } else {
-      b_.CreateAlignedStore(value, Address(first_), align_);
+      b_.CreateAlignedStore(value, Address(first_), AlignmentAt(first_));
     }
   }
 
  private:
   llvm::Value* Address(const Affine& offset) {
     return b_.CreateGEP(type_, array_.address, nest_.ValueOf(offset));
+  }
+
+  llvm::Align AlignmentAt(const Affine& offset) const {
+    int64_t elements = offset.constant;
+    for (const Affine::Term& term : offset.terms) elements = std::gcd(elements, term.factor);
+    return std::max(align_, llvm::Align(std::gcd(array_.alignment,
+                                                 elements * static_cast<int64_t>(align_.value()))));
   }
 
   // A scalar load has no mask, and a guard that lets no lane through leaves its offset unbounded.

@@ -17,6 +17,8 @@ using Elements = absl::InlinedVector<Element, 2>;
 struct ArrayRef {
   llvm::Value* address = nullptr;
   Shape shape;
+  // Of the address, if more is known than that elements are aligned.
+  int64_t alignment = 1;
 };
 
 // The register type of an element, or of one part of a complex one.

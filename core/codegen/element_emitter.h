@@ -11,10 +11,18 @@ struct EmitOptions {
   bool strict_float = false;
   // How many f32 fit in a vector register. With 1, nothing is vectorized.
   int vector_lanes = 1;
+  // Complex functions are written out in real ones, since a GPU cannot call the runtime.
+  bool inline_complex = false;
 };
 
 // True if an ElementEmitter can compute the op, and so it can be part of a fusion or of a reducer.
 bool HasElementForm(const Instruction& op);
+
+// True if a reduce may combine its elements in any order, also as vectors.
+bool MayReorder(const Instruction& reduce, const EmitOptions& options);
+
+// The dimension that runs fastest in memory, leaving out those of size one.
+std::optional<int64_t> MinorDimension(const Shape& shape);
 
 // True for a reduce or dot that is best run with the lanes on what it folds, not on its result.
 bool FoldsAcrossLanes(const Instruction& op, const EmitOptions& options);
@@ -28,6 +36,11 @@ class ElementEmitter {
 
   // Elements of this position are loaded from memory.
   void Bind(Position position, ArrayRef array) { arrays_[position] = std::move(array); }
+  // This element of this op has been computed elsewhere.
+  void Provide(const Instruction& op, const Index& index, const Element& element) {
+    emitted_[{nest_.scope_id(HomeOf(index)), &op, 0, index.coordinates, index.guard.value}] = {
+        element};
+  }
   Element Emit(Position position, const Index& index);
   // Calls a computation on scalars, or on one scalar for each lane.
   Elements Apply(const Computation& computation, absl::Span<const Element> arguments);

@@ -3,6 +3,7 @@
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/Module.h>
 
+#include "hlov/core/codegen/complex_math.h"
 #include "hlov/core/codegen/float_math.h"
 
 namespace hlov::codegen {
@@ -45,8 +46,11 @@ Value* DivideOrRemainder(llvm::IRBuilderBase& builder, bool remainder, bool is_s
 
 }  // namespace
 
-ElementOps::ElementOps(LoopNest& nest, bool strict_float)
-    : nest_(nest), b_(nest.builder()), strict_float_(strict_float) {}
+ElementOps::ElementOps(LoopNest& nest, bool strict_float, bool inline_complex)
+    : nest_(nest),
+      b_(nest.builder()),
+      strict_float_(strict_float),
+      inline_complex_(inline_complex) {}
 
 Value* ElementOps::IntegerPower(ElementType type, Value* base, Value* exponent) {
   const auto* vector = llvm::dyn_cast<llvm::FixedVectorType>(base->getType());
@@ -140,17 +144,20 @@ Element ElementOps::Complex(Opcode opcode, ElementType type, const Element& a, c
         {b_.CreateFSub(products[0], products[1]), b_.CreateFAdd(products[2], products[3])},
         ElementType::kC128, type);
   }
+  const ElementType result_type = opcode == Opcode::kAbs ? part : type;
+  if (inline_complex_)
+    return Convert(EmitComplexFunction(b_, opcode, x, y), ElementType::kC128, result_type);
   Value* parts = nest_.NewVariable(llvm::ArrayType::get(b_.getDoubleTy(), 4));
   const auto at = [&](int i) { return b_.CreateConstGEP1_32(b_.getDoubleTy(), parts, i); };
   int next = 0;
   for (Value* value : {x.value, x.imaginary, y.value, y.imaginary})
     b_.CreateStore(value, at(next++));
   b_.CreateCall(b_.GetInsertBlock()->getModule()->getOrInsertFunction(
-                    "hlov_complex_op", b_.getVoidTy(), b_.getInt32Ty(), b_.getPtrTy()),
-                {b_.getInt32(static_cast<int>(opcode)), parts});
+                    "hlov_complex_op", b_.getVoidTy(), b_.getPtrTy(), b_.getPtrTy()),
+                {b_.CreateGlobalString(std::string(Info(opcode).name)), parts});
   const Element result{b_.CreateLoad(b_.getDoubleTy(), at(0)),
                        b_.CreateLoad(b_.getDoubleTy(), at(1))};
-  return Convert(result, ElementType::kC128, opcode == Opcode::kAbs ? part : type);
+  return Convert(result, ElementType::kC128, result_type);
 }
 
 Element ElementOps::Arithmetic(Opcode opcode, ElementType type, Element a, Element b) {

@@ -9,7 +9,7 @@ namespace hlov::codegen {
 class ElementOps {
  public:
   // With `strict_float`, every result has the bits that the interpreter gives.
-  ElementOps(LoopNest& nest, bool strict_float);
+  ElementOps(LoopNest& nest, bool strict_float, bool inline_complex);
 
   Element Elementwise(const Instruction& op, Elements operands);
   // A unary or binary op that has no attributes. Unary ones ignore `b`.
@@ -37,6 +37,7 @@ class ElementOps {
   LoopNest& nest_;
   llvm::IRBuilderBase& b_;
   bool strict_float_;
+  bool inline_complex_;
 };
 
 }  // namespace hlov::codegen

@@ -190,6 +190,11 @@ Value* Transcendental(llvm::IRBuilderBase& builder, Opcode opcode, Value* a, Val
 
 }  // namespace
 
+Value* EmitMathCall(llvm::IRBuilderBase& builder, const char* name,
+                    absl::Span<Value* const> arguments) {
+  return Math(builder, arguments[0]->getType()).Call(name, {arguments.data(), arguments.size()});
+}
+
 Value* EmitFloatOp(llvm::IRBuilderBase& builder, Opcode opcode, Value* a, Value* b, bool exact) {
   const llvm::IRBuilderBase::FastMathFlagGuard restore(builder);
   llvm::FastMathFlags flags;

@@ -19,6 +19,10 @@ namespace hlov::codegen {
 llvm::Value* EmitFloatOp(llvm::IRBuilderBase& builder, Opcode opcode, llvm::Value* a,
                          llvm::Value* b, bool exact);
 
+// A function of the C library, by the name of its version for doubles.
+llvm::Value* EmitMathCall(llvm::IRBuilderBase& builder, const char* name,
+                          absl::Span<llvm::Value* const> arguments);
+
 inline constexpr double kMaxUlpError = 4;
 
 }  // namespace hlov::codegen

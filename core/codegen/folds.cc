@@ -12,14 +12,6 @@ constexpr int64_t kMaxUnrolledSteps = 4;
 // Fewer elements than this do not make a vector worth its while.
 constexpr int64_t kMinVectorExtent = 8;
 
-// The dimension that runs fastest in memory, leaving out those of size one.
-std::optional<int64_t> MinorDimension(const Shape& shape) {
-  for (const int64_t d : shape.minor_to_major()) {
-    if (shape.dimension(d) > 1) return d;
-  }
-  return std::nullopt;
-}
-
 int64_t MinorExtent(const Shape& shape) {
   const std::optional<int64_t> minor = MinorDimension(shape);
   return minor ? shape.dimension(*minor) : 1;
@@ -64,8 +56,7 @@ std::optional<int64_t> LaneDimension(const Instruction& op, const EmitOptions& o
   if (options.vector_lanes == 1) return std::nullopt;
   const bool result_is_narrow = MinorExtent(op.shape.leaf(0)) < kMinVectorExtent;
   if (op.Is(Opcode::kReduce)) {
-    if (!IsScalarArithmetic(*op.callee()) || (options.strict_float && !IsOrderFree(*op.callee())))
-      return std::nullopt;
+    if (!MayReorder(op, options)) return std::nullopt;
     const IntList reduced = ReducedDimensions(op);
     const std::optional<int64_t> best = BestForLanes(op.operand_shape(0), reduced);
     return best && (result_is_narrow || reduced[*best] == MinorDimension(op.operand_shape(0)))
@@ -104,6 +95,18 @@ Elements GetAll(const std::vector<Variable>& variables) {
 }
 
 }  // namespace
+
+std::optional<int64_t> MinorDimension(const Shape& shape) {
+  for (const int64_t d : shape.minor_to_major()) {
+    if (shape.dimension(d) > 1) return d;
+  }
+  return std::nullopt;
+}
+
+bool MayReorder(const Instruction& reduce, const EmitOptions& options) {
+  return IsScalarArithmetic(*reduce.callee()) &&
+         (!options.strict_float || IsOrderFree(*reduce.callee()));
+}
 
 bool FoldsAcrossLanes(const Instruction& op, const EmitOptions& options) {
   return LaneDimension(op, options).has_value();

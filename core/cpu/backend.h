@@ -1,16 +1,18 @@
-// The CPU back end: a scheduled module and its buffer plan in, an executable out.
+// The CPU back end: a scheduled module and its buffer plan in, machine code out.
 #pragma once
 
-#include "hlov/core/cpu/options.h"
-#include "hlov/core/runtime/executable.h"
+#include "hlov/core/codegen/options.h"
+#include "hlov/core/runtime/compiled_module.h"
 
 namespace hlov::cpu {
 
-absl::StatusOr<Executable> BuildExecutable(const Module& module, const BufferPlan& plan,
-                                           const Options& options);
+absl::StatusOr<CompiledModule> Build(const Module& module, const BufferPlan& plan,
+                                     const CodeOptions& options);
 
-// The LLVM IR that BuildExecutable would turn into machine code.
+// What Build makes on the way.
 absl::StatusOr<std::string> LlvmText(const Module& module, const BufferPlan& plan,
-                                     const Options& options);
+                                     const CodeOptions& options);
+absl::StatusOr<std::string> AssemblyText(const Module& module, const BufferPlan& plan,
+                                         const CodeOptions& options);
 
 }  // namespace hlov::cpu

@@ -15,7 +15,7 @@ namespace {
 
 using testing::HasSubstr;
 
-std::string LlvmOf(absl::string_view text, const cpu::Options& options = {}) {
+std::string LlvmOf(absl::string_view text, const CodeOptions& options = {}) {
   const Lowered lowered = OrDie(Lower(Parse(text), {options}));
   return OrDie(cpu::LlvmText(lowered.module, lowered.plan, options));
 }
@@ -118,7 +118,7 @@ TEST(CpuTest, KernelsAreRightAtEveryVectorWidthAndOnThreads) {
   })");
   for (const std::string& processor : Processors()) {
     for (const int64_t work : {1, 1'000'000})
-      ExpectCpuMatchesInterpreter(module, {true, processor, work});
+      ExpectCodeMatchesInterpreter(module, {true, processor, work});
   }
 }
 
@@ -136,7 +136,7 @@ TEST(CpuTest, DotsAndConvolutionsGoToOneDnnAndAreRight) {
     const Module module = Parse(absl::StrCat(
         "main { x = f32[3,9,7] parameter(0) y = f32[3,7,5] parameter(1) r = ", op, "}"));
     const Executable executable = OrDie(Compile(module.Clone(), {{.min_library_work = 1}}));
-    EXPECT_EQ(executable.layout().routines.size(), 1);
+    EXPECT_EQ(std::get<CpuProgram>(executable.compiled().program).routines.size(), 1);
     const Leaves arguments = OrDie(RandomArguments(module, 1));
     EXPECT_EQ(FindDifference(OrDie(Interpret(module, arguments)).results,
                              OrDie(executable.Run(arguments)), {.absolute = 1e-4}),
@@ -150,8 +150,8 @@ TEST(CpuTest, OverwritesOnlyTheArgumentsThatAreDonated) {
     main { ROOT r = add(s32[2] parameter(0), s32[2] parameter(1)) })")));
   Workspace workspace = OrDie(executable.NewWorkspace());
   ASSERT_THAT(workspace.SetArguments(Values({"s32[2] {1, 2}", "s32[2] {10, 20}"})), IsOk());
-  ASSERT_THAT(executable.Execute(workspace), IsOk());
-  EXPECT_THAT(Texts(workspace.Arguments()),
+  ASSERT_THAT(workspace.Execute(), IsOk());
+  EXPECT_THAT(Texts(OrDie(workspace.Arguments())),
               testing::ElementsAre("s32[2] {1, 2}", "s32[2] {11, 22}"));
 }
 

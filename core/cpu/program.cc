@@ -3,12 +3,9 @@
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/Module.h>
 
-#include "hlov/core/analysis/call_graph.h"
-#include "hlov/core/analysis/dataflow.h"
-#include "hlov/core/analysis/in_place.h"
+#include "hlov/core/codegen/library_forms.h"
 #include "hlov/core/cpu/kernel.h"
 #include "hlov/core/cpu/library_calls.h"
-#include "hlov/core/ir/verifier.h"
 
 namespace hlov::cpu {
 namespace {
@@ -21,38 +18,20 @@ constexpr int kMaxInstructionsPerFunction = 2000;
 
 class ProgramEmitter {
  public:
-  ProgramEmitter(const Module& module, const BufferPlan& plan, const Options& options,
-                 int vector_lanes, llvm::Module& code)
-      : module_(module),
-        dataflow_(module),
+  ProgramEmitter(const codegen::Placement& placement, const CodeOptions& options, int vector_lanes,
+                 llvm::Module& code)
+      : placement_(placement),
         options_(options),
         emit_options_{options.strict_float, vector_lanes},
         code_(code),
-        b_(code.getContext()) {
-    layout_.allocations = plan.allocations;
-    for (const BufferPlan::Slice& slice : plan.slices)
-      slices_[{slice.instruction, slice.leaf}] = &slice;
-  }
+        b_(code.getContext()) {}
 
-  absl::StatusOr<ExecutableLayout> Run() && {
-    for (ValueId value = 0; value < dataflow_.value_count(); ++value) {
-      const Position position = dataflow_.definition(value);
-      if (!slices_.contains({position.instruction->name, position.leaf}))
-        return Invalid("the plan has no place for ", position.ToString());
-      if (!position.instruction->Is(Opcode::kConstant)) continue;
-      std::vector<std::byte> bytes(position.shape().byte_size());
-      position.instruction->literals[position.leaf].ToMemory(position.shape(), bytes.data());
-      layout_.constants.push_back({SliceOf(position)->allocation, std::move(bytes)});
-    }
-    for (Instruction* parameter : module_.entry()->parameters())
-      AddPorts(parameter, layout_.arguments);
-    AddPorts(module_.entry()->root(), layout_.results);
-
-    llvm::Function* entry = EmitSequence([&] { EmitAll(module_.entry()->instructions()); });
-    entry->setName(kEntrySymbol);
-    entry->setLinkage(llvm::Function::ExternalLinkage);
+  absl::StatusOr<std::vector<RoutineSpec>> Run(const Computation& entry) && {
+    llvm::Function* function = EmitSequence([&] { EmitAll(entry.instructions()); });
+    function->setName(kCpuEntry);
+    function->setLinkage(llvm::Function::ExternalLinkage);
     HLOV_RETURN_IF_ERROR(status_);
-    return std::move(layout_);
+    return std::move(routines_);
   }
 
  private:
@@ -63,21 +42,8 @@ class ProgramEmitter {
     absl::flat_hash_map<int, Value*> bases;
   };
 
-  const BufferPlan::Slice* SliceOf(Position position) const {
-    if (dataflow_[position] == kNoValue) return nullptr;
-    const Position definition = dataflow_.definition(dataflow_[position]);
-    return slices_.at({definition.instruction->name, definition.leaf});
-  }
-
-  void AddPorts(Instruction* holder, std::vector<ExecutableLayout::Port>& ports) const {
-    for (int leaf = 0; leaf < holder->shape.leaf_count(); ++leaf) {
-      const BufferPlan::Slice* slice = SliceOf({holder, leaf});
-      ports.push_back({holder->shape.leaf(leaf), slice ? slice->allocation : -1});
-    }
-  }
-
   Value* AddressOf(Position position) {
-    const BufferPlan::Slice* slice = SliceOf(position);
+    const BufferPlan::Slice* slice = placement_.SliceOf(position);
     if (!slice) return llvm::ConstantPointerNull::get(b_.getPtrTy());
     Value*& base = frame_.bases[slice->allocation];
     if (!base) {
@@ -206,14 +172,10 @@ class ProgramEmitter {
 
   void EmitRoutineCall(Instruction& op, RoutineSpec spec) {
     std::vector<Value*> addresses;
-    InstructionList holders = op.operands;
-    holders.push_back(&op);
-    for (Instruction* holder : holders) {
-      for (int leaf = 0; leaf < holder->shape.leaf_count(); ++leaf)
-        addresses.push_back(AddressOf({holder, leaf}));
-    }
+    for (const Position position : codegen::OperandsAndResults(op))
+      addresses.push_back(AddressOf(position));
     if (op.Is(Opcode::kSort)) {
-      status_.Update(CheckApplied(*op.callee()));
+      status_.Update(codegen::CheckApplied(*op.callee()));
       if (status_.ok()) addresses.push_back(EmitComparator(op));
     }
     Value* table =
@@ -222,20 +184,26 @@ class ProgramEmitter {
       b_.CreateStore(addresses[i], b_.CreateConstGEP1_64(b_.getPtrTy(), table, i));
     const auto call = code_.getOrInsertFunction("hlov_call_routine", b_.getInt32Ty(), b_.getPtrTy(),
                                                 b_.getInt64Ty(), b_.getPtrTy());
-    ReturnUnless(b_.CreateCall(call, {state(), b_.getInt64(layout_.routines.size()), table}));
-    layout_.routines.push_back(std::move(spec));
+    ReturnUnless(b_.CreateCall(call, {state(), b_.getInt64(routines_.size()), table}));
+    routines_.push_back(std::move(spec));
   }
 
   absl::Status EmitComputeOp(Instruction& op) {
-    HLOV_ASSIGN_OR_RETURN(std::optional<RoutineSpec> routine, RoutineFor(op, options_));
+    HLOV_ASSIGN_OR_RETURN(std::optional<RoutineSpec> routine,
+                          codegen::RoutineFor(op, [&](const Instruction& each) {
+                            return LayoutsRequiredBy(each, options_);
+                          }));
     if (routine) {
       EmitRoutineCall(op, *std::move(routine));
       return absl::OkStatus();
     }
     HLOV_ASSIGN_OR_RETURN(const Kernel kernel, Kernel::For(op, emit_options_));
-    const auto address_of = [&](Position position) { return AddressOf(position); };
-    if (kernel.pieces() == 1 || kernel.work() < static_cast<double>(options_.min_parallel_work)) {
-      kernel.Emit(b_, address_of, b_.getInt64(0), b_.getInt64(kernel.pieces()));
+    const auto array_of = [&](Position position) {
+      return codegen::ArrayRef{AddressOf(position), position.shape()};
+    };
+    if (kernel.pieces() == 1 ||
+        codegen::WorkOf(op) < static_cast<double>(options_.min_parallel_work)) {
+      kernel.Emit(b_, array_of, b_.getInt64(0), b_.getInt64(kernel.pieces()));
       emitted_here_ += op.Is(Opcode::kFusion) ? op.callee()->size() : 1;
       return absl::OkStatus();
     }
@@ -243,7 +211,7 @@ class ProgramEmitter {
         EmitFunction(b_.getVoidTy(), {b_.getPtrTy(), b_.getInt64Ty(), b_.getInt64Ty()}, 0,
                      [&](llvm::Function& function) {
                        function.setName("kernel." + op.name);
-                       kernel.Emit(b_, address_of, function.getArg(1), function.getArg(2));
+                       kernel.Emit(b_, array_of, function.getArg(1), function.getArg(2));
                        b_.CreateRetVoid();
                      });
     const auto call = code_.getOrInsertFunction("hlov_parallel_for", b_.getVoidTy(), b_.getPtrTy(),
@@ -262,41 +230,29 @@ class ProgramEmitter {
                     {state(), b_.getInt64(op[attr::kDelta]), AddressOf({&op, 0})});
       return;
     }
-    if (op.Is(Opcode::kSend) || op.Is(Opcode::kRecv)) {
-      // As in the interpreter, what has yet to arrive and the context word read as zero.
-      for (int leaf = static_cast<int>(Forwarded(op).size()); leaf < op.shape.leaf_count();
-           ++leaf) {
-        b_.CreateMemSet(AddressOf({&op, leaf}), b_.getInt8(0), op.shape.leaf(leaf).byte_size(),
-                        llvm::Align(1));
-      }
-    }
-    const bool effect = Family(op.opcode) == OpFamily::kEffect;
-    const bool nothing_to_do = effect ? op.Is(Opcode::kRecv) || op.Is(Opcode::kSendDone)
-                                      : OnlyForwards(op) || op.Is(Opcode::kParameter) ||
-                                            op.Is(Opcode::kConstant) || op.shape.byte_size() == 0;
-    if (!nothing_to_do) status_.Update(EmitComputeOp(op));
+    for (const Position leaf : codegen::ZeroedLeaves(op))
+      b_.CreateMemSet(AddressOf(leaf), b_.getInt8(0), leaf.shape().byte_size(), llvm::Align(1));
+    if (codegen::TakesWork(op)) status_.Update(EmitComputeOp(op));
   }
 
-  const Module& module_;
-  Dataflow dataflow_;
-  const Options& options_;
+  const codegen::Placement& placement_;
+  const CodeOptions& options_;
   codegen::EmitOptions emit_options_;
-  absl::flat_hash_map<std::pair<absl::string_view, int>, const BufferPlan::Slice*> slices_;
   llvm::Module& code_;
   llvm::IRBuilder<> b_;
   Frame frame_;
   int emitted_here_ = 0;
-  ExecutableLayout layout_;
+  std::vector<RoutineSpec> routines_;
   absl::Status status_;
 };
 
 }  // namespace
 
-absl::StatusOr<ExecutableLayout> EmitProgram(const Module& module, const BufferPlan& plan,
-                                             const Options& options, int vector_lanes,
-                                             llvm::Module& code) {
-  HLOV_RETURN_IF_ERROR(VerifyRunnable(module));
-  return ProgramEmitter(module, plan, options, vector_lanes, code).Run();
+absl::StatusOr<std::vector<RoutineSpec>> EmitProgram(const Module& module,
+                                                     const codegen::Placement& placement,
+                                                     const CodeOptions& options, int vector_lanes,
+                                                     llvm::Module& code) {
+  return ProgramEmitter(placement, options, vector_lanes, code).Run(*module.entry());
 }
 
 }  // namespace hlov::cpu

@@ -2,134 +2,157 @@
 
 #include "hlov/core/ir/limits.h"
 #include "hlov/core/ir/verifier.h"
-#include "hlov/core/runtime/complex_math.h"
+#include "hlov/core/runtime/gpu/engine.h"
+#include "hlov/core/text/files.h"
 
 namespace hlov {
-
-struct RunState {
-  const std::vector<Routine>& routines;
-  RunOptions options;
-  absl::Status status;
-  uint64_t rng_counter = 0;
-};
-
 namespace {
 
-using Kernel = void (*)(void* const* allocations, int64_t begin, int64_t end);
-
-void ParallelFor(RunState* state, Kernel kernel, void* const* allocations, int64_t count) {
-  if (!state->options.pool) state->options.pool = &ThreadPool::Default();
-  state->options.pool->ParallelFor(
-      count, [&](int64_t begin, int64_t end) { kernel(allocations, begin, end); });
+absl::StatusOr<std::unique_ptr<Engine>> MakeEngine(const CompiledModule& compiled,
+                                                   std::optional<Backend> backend) {
+  const auto* for_cpu = std::get_if<CpuProgram>(&compiled.program);
+  if (backend && (for_cpu != nullptr) != (backend == Backend::kCpu))
+    return Invalid("it was compiled for the ", for_cpu ? "CPU" : "GPU", ", so it cannot run on ",
+                   Name(*backend));
+  if (for_cpu) return MakeCpuEngine(compiled.layout, *for_cpu);
+  HLOV_ASSIGN_OR_RETURN(const gpu::Cuda cuda,
+                        backend == Backend::kGpuSim ? gpu::SimulatedCuda() : gpu::InstalledCuda());
+  return gpu::MakeEngine(compiled.layout, std::get<gpu::Program>(compiled.program), cuda);
 }
 
-// Compiled code returns at once if this gives zero.
-int32_t CallRoutine(RunState* state, int64_t routine, void* const* addresses) {
-  state->status = state->routines[routine](addresses, state->options);
-  return state->status.ok() ? 1 : 0;
-}
-
-void AdvanceRng(RunState* state, uint64_t delta, uint64_t* old_state) {
-  old_state[0] = state->options.rng_seed;
-  old_state[1] = state->rng_counter;
-  state->rng_counter += delta;
-}
-
-// The two operands come in `parts`, and the result replaces the first.
-void ComplexOp(int32_t opcode, double* parts) {
-  const std::complex<double> result =
-      ComplexFunction(static_cast<Opcode>(opcode), {parts[0], parts[1]}, {parts[2], parts[3]});
-  parts[0] = result.real();
-  parts[1] = result.imag();
-}
-
-absl::StatusOr<std::shared_ptr<void>> Allocate(int64_t size) {
-  void* block = nullptr;
-  if (posix_memalign(&block, kBufferAlignment, size) != 0)
-    return OverLimit("cannot allocate ", size, " bytes");
-  return std::shared_ptr<void>(block, std::free);
-}
-
-}  // namespace
-
-std::vector<std::pair<const char*, void*>> RuntimeSymbols() {
-  return {{"hlov_parallel_for", reinterpret_cast<void*>(&ParallelFor)},
-          {"hlov_call_routine", reinterpret_cast<void*>(&CallRoutine)},
-          {"hlov_advance_rng", reinterpret_cast<void*>(&AdvanceRng)},
-          {"hlov_complex_op", reinterpret_cast<void*>(&ComplexOp)}};
-}
-
-absl::Status Workspace::SetArguments(absl::Span<const Literal> arguments) {
-  std::vector<Shape> shapes;
-  for (const auto& port : layout_->arguments) shapes.push_back(port.shape);
-  HLOV_RETURN_IF_ERROR(VerifyArguments(shapes, arguments));
-  for (size_t i = 0; i < arguments.size(); ++i) {
-    const auto& [shape, allocation] = layout_->arguments[i];
-    if (allocation >= 0)
-      arguments[i].ToMemory(shape, static_cast<std::byte*>(addresses_[allocation]));
+// Puts the caller's buffers at their allocations.
+absl::Status Place(const char* role, const ExecutableLayout& layout,
+                   const std::vector<ExecutableLayout::Port>& ports,
+                   absl::Span<const Buffer> buffers, std::vector<void*>& addresses) {
+  if (buffers.size() != ports.size())
+    return Invalid("the module has ", ports.size(), " ", role, "s, but is given ", buffers.size());
+  for (size_t i = 0; i < ports.size(); ++i) {
+    const auto& [shape, allocation] = ports[i];
+    const Buffer& buffer = buffers[i];
+    const auto wrong = [&](const auto&... why) {
+      return Invalid(role, " ", i, ", ", shape.ToString(), ", ", why...);
+    };
+    if (buffer.bytes != shape.byte_size())
+      return wrong("takes ", shape.byte_size(), " bytes, but is given ", buffer.bytes);
+    if (allocation < 0) continue;
+    if (!buffer.data ||
+        reinterpret_cast<uintptr_t>(buffer.data) % ByteWidth(ComponentType(shape.type())) != 0)
+      return wrong("is null or not aligned to its elements");
+    if (layout.allocations[allocation].live_out && !buffer.writable)
+      return wrong("gets written, but is const");
+    if (addresses[allocation] && addresses[allocation] != buffer.data)
+      return wrong("must be the buffer of the argument that is donated to it");
+    addresses[allocation] = buffer.data;
   }
   return absl::OkStatus();
 }
 
-Leaves Workspace::Read(const std::vector<ExecutableLayout::Port>& ports) const {
+absl::Status CheckApart(const ExecutableLayout& layout, const std::vector<void*>& addresses) {
+  std::vector<std::pair<uintptr_t, size_t>> starts;
+  for (size_t i = 0; i < addresses.size(); ++i) {
+    if (addresses[i]) starts.emplace_back(reinterpret_cast<uintptr_t>(addresses[i]), i);
+  }
+  absl::c_sort(starts);
+  uintptr_t end_of_any = 0;
+  uintptr_t end_of_written = 0;
+  for (const auto& [start, i] : starts) {
+    const BufferPlan::Allocation& allocation = layout.allocations[i];
+    if (start < (allocation.live_out ? end_of_any : end_of_written))
+      return Invalid("a result overlaps another result, or an argument that is not donated to it");
+    end_of_any = std::max<uintptr_t>(end_of_any, start + allocation.size);
+    if (allocation.live_out) end_of_written = end_of_any;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckSize(const ExecutableLayout& layout) {
+  int64_t total = 0;
+  for (const BufferPlan::Allocation& allocation : layout.allocations) {
+    if ((total += allocation.size) > kMaxRunBytes)
+      return OverLimit("a run would take more than ", kMaxRunBytes >> 30, " GiB");
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status Workspace::SetArguments(absl::Span<const Literal> arguments) {
+  const std::vector<ExecutableLayout::Port>& ports = compiled_->layout.arguments;
+  std::vector<Shape> shapes;
+  for (const auto& port : ports) shapes.push_back(port.shape);
+  HLOV_RETURN_IF_ERROR(VerifyArguments(shapes, arguments));
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    if (ports[i].allocation < 0) continue;
+    HLOV_RETURN_IF_ERROR(session_->Write(ports[i].allocation, [&](std::byte* data) {
+      arguments[i].ToMemory(ports[i].shape, data);
+    }));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Leaves> Workspace::Read(const std::vector<ExecutableLayout::Port>& ports) const {
   Leaves leaves;
-  for (const auto& [shape, allocation] : ports) {
-    leaves.push_back(allocation < 0 ? Literal(shape)
-                                    : Literal::FromMemory(
-                                          shape, static_cast<std::byte*>(addresses_[allocation])));
+  for (const ExecutableLayout::Port& port : ports) {
+    if (port.allocation < 0) {
+      leaves.emplace_back(port.shape);
+      continue;
+    }
+    HLOV_RETURN_IF_ERROR(session_->Read(port.allocation, [&](std::byte* data) {
+      leaves.push_back(Literal::FromMemory(port.shape, data));
+    }));
   }
   return leaves;
 }
 
-absl::StatusOr<Executable> Executable::Create(ExecutableLayout layout, EntryFunction entry,
-                                              std::shared_ptr<void> code) {
+absl::StatusOr<Executable> Executable::Create(CompiledModule compiled,
+                                              std::optional<Backend> backend) {
   Executable executable;
-  executable.constants_.resize(layout.allocations.size());
-  for (const auto& [allocation, bytes] : layout.constants) {
-    HLOV_ASSIGN_OR_RETURN(executable.constants_[allocation], Allocate(std::ssize(bytes)));
-    absl::c_copy(bytes, static_cast<std::byte*>(executable.constants_[allocation].get()));
-  }
-  for (const RoutineSpec& spec : layout.routines) {
-    HLOV_ASSIGN_OR_RETURN(executable.routines_.emplace_back(),
-                          std::visit([](const auto& typed) { return MakeRoutine(typed); }, spec));
-  }
-  executable.layout_ = std::make_shared<ExecutableLayout>(std::move(layout));
-  executable.entry_ = entry;
-  executable.code_ = std::move(code);
+  executable.compiled_ = std::make_shared<CompiledModule>(std::move(compiled));
+  HLOV_ASSIGN_OR_RETURN(std::unique_ptr<Engine> engine, MakeEngine(*executable.compiled_, backend));
+  executable.engine_ = {engine.release(),
+                        [kept = executable.compiled_](const Engine* owned) { delete owned; }};
   return executable;
 }
 
-absl::StatusOr<Workspace> Executable::NewWorkspace() const {
-  Workspace workspace;
-  workspace.layout_ = layout_.get();
-  workspace.blocks_ = constants_;
-  int64_t total = 0;
-  for (size_t i = 0; i < constants_.size(); ++i) {
-    const int64_t size = layout_->allocations[i].size;
-    if ((total += size) > kMaxRunBytes)
-      return OverLimit("a run would take more than ", kMaxRunBytes >> 30, " GiB");
-    if (!constants_[i]) {
-      HLOV_ASSIGN_OR_RETURN(workspace.blocks_[i], Allocate(size));
-    }
-    workspace.addresses_.push_back(workspace.blocks_[i].get());
-  }
-  return workspace;
+absl::StatusOr<Executable> Executable::Load(const std::filesystem::path& path,
+                                            std::optional<Backend> backend) {
+  HLOV_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path));
+  absl::StatusOr<CompiledModule> compiled = Deserialize(bytes);
+  HLOV_RETURN_IF_ERROR(Prefixed(compiled.status(), path.string(), ": "));
+  return Create(*std::move(compiled), backend);
 }
 
-absl::Status Executable::Execute(Workspace& workspace, const RunOptions& options) const {
-  if (workspace.layout_ != layout_.get())
-    return Invalid("the workspace belongs to another executable");
-  RunState state{routines_, options, {}};
-  entry_(&state, workspace.addresses_.data());
-  return state.status;
+absl::Status Executable::Save(const std::filesystem::path& path) const {
+  return WriteFile(path, Serialize(*compiled_));
+}
+
+absl::StatusOr<Workspace> Executable::NewWorkspace() const {
+  HLOV_RETURN_IF_ERROR(CheckSize(layout()));
+  HLOV_ASSIGN_OR_RETURN(std::unique_ptr<Session> session, engine_->NewSession());
+  Workspace workspace;
+  workspace.compiled_ = compiled_;
+  workspace.session_ = {session.release(),
+                        [kept = engine_](const Session* owned) { delete owned; }};
+  return workspace;
 }
 
 absl::StatusOr<Leaves> Executable::Run(absl::Span<const Literal> arguments,
                                        const RunOptions& options) const {
   HLOV_ASSIGN_OR_RETURN(Workspace workspace, NewWorkspace());
   HLOV_RETURN_IF_ERROR(workspace.SetArguments(arguments));
-  HLOV_RETURN_IF_ERROR(Execute(workspace, options));
+  HLOV_RETURN_IF_ERROR(workspace.Execute(options));
   return workspace.Results();
+}
+
+absl::Status Executable::RunInPlace(absl::Span<const Buffer> arguments,
+                                    absl::Span<const Buffer> results,
+                                    const RunOptions& options) const {
+  std::vector<void*> addresses(layout().allocations.size());
+  HLOV_RETURN_IF_ERROR(Place("argument", layout(), layout().arguments, arguments, addresses));
+  HLOV_RETURN_IF_ERROR(Place("result", layout(), layout().results, results, addresses));
+  HLOV_RETURN_IF_ERROR(CheckApart(layout(), addresses));
+  HLOV_RETURN_IF_ERROR(CheckSize(layout()));
+  return engine_->RunAt(addresses, options);
 }
 
 }  // namespace hlov

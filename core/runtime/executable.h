@@ -1,80 +1,79 @@
 #pragma once
 
+#include <filesystem>
 #include <memory>
 
-#include "hlov/core/ir/buffer_plan.h"
-#include "hlov/core/runtime/routines.h"
+#include "hlov/core/runtime/backend.h"
+#include "hlov/core/runtime/engine.h"
 
 namespace hlov {
 
-// What a run needs besides the machine code. Plain data.
-struct ExecutableLayout {
-  struct Constant {
-    int allocation;
-    // In the layout that the code expects.
-    std::vector<std::byte> bytes;
-  };
-  // A leaf of the arguments or results, at the start of an allocation. One without bytes has none.
-  struct Port {
-    Shape shape;
-    int allocation = -1;
-  };
-
-  std::vector<BufferPlan::Allocation> allocations;
-  std::vector<Constant> constants;
-  std::vector<Port> arguments;
-  std::vector<Port> results;
-  std::vector<RoutineSpec> routines;
-};
-
-struct RunState;
-// `allocations` holds the address of each allocation of the plan.
-using EntryFunction = int32_t (*)(RunState* state, void* const* allocations);
-
-// The functions that compiled code may call, besides the C library's.
-std::vector<std::pair<const char*, void*>> RuntimeSymbols();
-
-// The memory for one run at a time. It must not outlive its executable.
+// The memory for one run at a time, on the host or the GPU.
 class Workspace {
  public:
   // A run may overwrite the arguments that are donated, so set them before each one.
   absl::Status SetArguments(absl::Span<const Literal> arguments);
-  Leaves Arguments() const { return Read(layout_->arguments); }
-  Leaves Results() const { return Read(layout_->results); }
+  absl::Status Execute(const RunOptions& options = {}) { return session_->Execute(options); }
+  absl::StatusOr<Leaves> Arguments() const { return Read(compiled_->layout.arguments); }
+  absl::StatusOr<Leaves> Results() const { return Read(compiled_->layout.results); }
 
  private:
   friend class Executable;
-  Leaves Read(const std::vector<ExecutableLayout::Port>& ports) const;
+  absl::StatusOr<Leaves> Read(const std::vector<ExecutableLayout::Port>& ports) const;
 
-  const ExecutableLayout* layout_ = nullptr;
-  std::vector<std::shared_ptr<void>> blocks_;
-  std::vector<void*> addresses_;
+  std::shared_ptr<const CompiledModule> compiled_;
+  // Keeps the engine alive.
+  std::shared_ptr<Session> session_;
 };
 
-// A compiled module. Several threads may run one at once.
+// The caller's memory for one leaf, laid out as the shape of its port says.
+struct Buffer {
+  Buffer() = default;
+  template <typename Container>
+    requires requires(Container& elements) { std::data(elements); }
+  Buffer(Container& elements)  // NOLINT(google-explicit-constructor)
+      : Buffer(std::data(elements), std::size(elements)) {}
+  template <typename T>
+  Buffer(T* elements, size_t count)
+      : data(const_cast<std::remove_const_t<T>*>(elements)),
+        bytes(static_cast<int64_t>(count * sizeof(T))),
+        writable(!std::is_const_v<T>) {}
+
+  void* data = nullptr;
+  int64_t bytes = 0;
+  bool writable = false;
+};
+
+// A compiled module. Copies share it, and several threads may run it at once.
 class Executable {
  public:
-  // `code` keeps `entry` alive.
-  static absl::StatusOr<Executable> Create(ExecutableLayout layout, EntryFunction entry,
-                                           std::shared_ptr<void> code);
+  // Unless a back end is named, it is the CPU or the GPU, as the module was compiled.
+  static absl::StatusOr<Executable> Create(CompiledModule compiled,
+                                           std::optional<Backend> backend = std::nullopt);
+  // The file is native code, so load only what you would run as a program.
+  static absl::StatusOr<Executable> Load(const std::filesystem::path& path,
+                                         std::optional<Backend> backend = std::nullopt);
+  absl::Status Save(const std::filesystem::path& path) const;
 
-  const ExecutableLayout& layout() const { return *layout_; }
+  const CompiledModule& compiled() const { return *compiled_; }
+  const ExecutableLayout& layout() const { return compiled_->layout; }
 
   // Arguments and results are leaves, as for the interpreter. They are copied in and out.
   absl::StatusOr<Leaves> Run(absl::Span<const Literal> arguments,
                              const RunOptions& options = {}) const;
 
+  // Runs on the CPU in the caller's memory, and copies nothing. A result that an argument is
+  // donated to is given as that same buffer, and no other result may overlap any buffer.
+  absl::Status RunInPlace(absl::Span<const Buffer> arguments, absl::Span<const Buffer> results,
+                          const RunOptions& options = {}) const;
+
   // For repeated runs without allocating.
   absl::StatusOr<Workspace> NewWorkspace() const;
-  absl::Status Execute(Workspace& workspace, const RunOptions& options = {}) const;
 
  private:
-  std::shared_ptr<const ExecutableLayout> layout_;
-  // By allocation; null where it holds no constant.
-  std::vector<std::shared_ptr<void>> constants_;
-  std::vector<Routine> routines_;
-  EntryFunction entry_ = nullptr;
-  std::shared_ptr<void> code_;
+  std::shared_ptr<const CompiledModule> compiled_;
+  // Keeps the module alive.
+  std::shared_ptr<const Engine> engine_;
 };
 
 }  // namespace hlov

@@ -13,8 +13,10 @@
 
 namespace hlov {
 
-// `batches` f32 products of an m by k and a k by n matrix, each dense, into row-major results.
+// `batches` products of an m by k and a k by n matrix, each dense, into row-major results.
 struct GemmSpec {
+  // On the CPU, only f32.
+  ElementType type;
   int64_t batches, m, n, k;
   bool lhs_column_major, rhs_column_major;
   // A third operand is added; it may be the result's own buffer.
@@ -22,7 +24,8 @@ struct GemmSpec {
 };
 
 // An f32 convolution. In memory the input and result are batch, space, features, and the kernel is
-// space, input features, output features. Sizes are listed by role, as in ConvolutionRoles.
+// space, input features, output features; on a GPU, the output features come first. Sizes are
+// listed by role, as in ConvolutionRoles.
 struct ConvolutionSpec {
   IntList input, kernel, output;
   Window window;
@@ -63,6 +66,8 @@ struct RunOptions {
   ThreadPool* pool = nullptr;
   // Decides what `rng` draws. Runs with the same seed draw the same.
   uint64_t rng_seed = 0;
+  // Decides the order of blocks and threads on gpu-sim.
+  uint64_t order_seed = 0;
 
   ThreadPool& threads() const { return pool ? *pool : ThreadPool::Default(); }
 };

@@ -54,10 +54,7 @@ size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t max_size, unsi
   constexpr unsigned kStructuredOneIn = 16;
   if (absl::StartsWith(target->name, "parse-") && seed % kStructuredOneIn != 0)
     return LLVMFuzzerMutate(data, size, max_size);
-  const std::string mutant = target->mutate(View(data, size), seed);
-  if (mutant.size() > max_size) return size;
-  std::copy(mutant.begin(), mutant.end(), data);
-  return mutant.size();
+  return hlov::MutateInPlace(target->mutate, data, size, max_size, seed);
 }
 
 }  // extern "C"

@@ -4,7 +4,7 @@
 #include "hlov/core/text/files.h"
 #include "hlov/core/text/npz.h"
 #include "hlov/fuzz/finding.h"
-#include "hlov/testing/command.h"
+#include "hlov/oracles/run_program.h"
 #include "hlov/testing/matchers.h"
 #include "hlov/testing/modules.h"
 
@@ -22,9 +22,9 @@ class CommandTest : public testing::Test {
     std::filesystem::copy(HLOV_SOURCE_DIR "/examples", folder_.path());
   }
 
-  CommandResult Hlov(std::vector<std::string> words, int code, absl::string_view input = "") const {
+  ProgramOutput Hlov(std::vector<std::string> words, int code, absl::string_view input = "") const {
     words.insert(words.begin(), HLOV_COMMAND);
-    CommandResult result = RunCommand(folder_, words, input);
+    ProgramOutput result = folder_.Run(words, input);
     EXPECT_EQ(result.code, code) << absl::StrJoin(words, " ") << "\n" << result.out << result.err;
     return result;
   }
@@ -152,16 +152,16 @@ TEST_F(CommandTest, ChecksItsOwnDumpAndNamesAPassThatWasTamperedWith) {
 }
 
 TEST_F(CommandTest, FuzzingXlaWithoutJaxSaysHowToGetIt) {
-  const CommandResult result =
-      RunCommand(folder_, {"/usr/bin/env", "HLOV_XLA_PYTHON=/bin/false", HLOV_COMMAND, "fuzz",
-                           "--target", "xla", "--count", "1"});
+  const ProgramOutput result =
+      folder_.Run({"/usr/bin/env", "HLOV_XLA_PYTHON=/bin/false", HLOV_COMMAND, "fuzz", "--target",
+                   "xla", "--count", "1"});
   EXPECT_EQ(result.code, 2);
   EXPECT_THAT(result.err, HasSubstr("./dev install-xla"));
 }
 
 TEST(LayersTest, ACheckerMayNotIncludeWhatItJudges) {
   const ScratchFolder tree;
-  const auto check = [&] { return RunCommand(tree, {HLOV_SOURCE_DIR "/ci/check-layers", "."}); };
+  const auto check = [&] { return tree.Run({HLOV_SOURCE_DIR "/ci/check-layers", "."}); };
   tree.Write("proofs/a.cc", "#include <z3++.h>\n#include \"hlov/oracles/interpreter.h\"\n");
   EXPECT_EQ(check().code, 0);
   tree.Write("proofs/b.cc", "#include \"hlov/core/analysis/dataflow.h\"\n");

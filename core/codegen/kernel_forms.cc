@@ -1,0 +1,136 @@
+#include "hlov/core/codegen/kernel_forms.h"
+
+#include "hlov/core/analysis/in_place.h"
+#include "hlov/core/codegen/element_emitter.h"
+#include "hlov/core/ir/verifier.h"
+
+namespace hlov::codegen {
+namespace {
+
+double OwnWork(const Instruction& op) {
+  if (op.operands.empty() || op.shape.leaf_count() == 0) return 0;
+  auto work = static_cast<double>(op.shape.leaf(0).element_count());
+  for (const WindowDimension& dimension : op[attr::kWindow])
+    work *= static_cast<double>(dimension.size);
+  switch (op.opcode) {
+    case Opcode::kDynamicUpdateSlice:
+      return static_cast<double>(op.operand_shape(1).element_count());
+    case Opcode::kReduce:
+      return static_cast<double>(op.operand_shape(0).element_count()) * op.callee()->size();
+    case Opcode::kDot:
+      return work * static_cast<double>(Product(
+                        Pick(op.operand_shape(0).dimensions(), op[attr::kLhsContractingDims])));
+    case Opcode::kConvolution:
+      return work *
+             static_cast<double>(op.operand_shape(1).dimension(op[attr::kDimLabels].kernel[1]));
+    case Opcode::kAcos:
+    case Opcode::kAcosh:
+    case Opcode::kAsin:
+    case Opcode::kAsinh:
+    case Opcode::kAtanh:
+    case Opcode::kCosh:
+    case Opcode::kSinh:
+    case Opcode::kAtan2:
+    case Opcode::kCbrt:
+    case Opcode::kCos:
+    case Opcode::kErf:
+    case Opcode::kExpm1:
+    case Opcode::kLog1p:
+    case Opcode::kPower:
+    case Opcode::kSin:
+    case Opcode::kTan: return 100 * work;
+    case Opcode::kDivide:
+    case Opcode::kExp:
+    case Opcode::kGather:
+    case Opcode::kLog:
+    case Opcode::kLogistic:
+    case Opcode::kRemainder:
+    case Opcode::kRsqrt:
+    case Opcode::kSqrt:
+    case Opcode::kTanh: return 10 * work;
+    default: return work;
+  }
+}
+
+absl::Status CheckElementForm(const Instruction& op) {
+  if (!HasElementForm(op) && !op.Is(Opcode::kParameter) && !op.Is(Opcode::kTuple) &&
+      !op.Is(Opcode::kCopy) && !op.Is(Opcode::kGetTupleElement) && !op.Is(Opcode::kOptBarrier)) {
+    return Unsupported(Describe(op), ": generated code cannot run this op here");
+  }
+  for (const Computation* callee : op.callees) HLOV_RETURN_IF_ERROR(CheckApplied(*callee));
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+Instruction& RootOf(Instruction& op) { return op.Is(Opcode::kFusion) ? *op.callee()->root() : op; }
+
+std::vector<Instruction*> InstructionsIn(Instruction& op) {
+  return op.Is(Opcode::kFusion) ? op.callee()->instructions() : std::vector{&op};
+}
+
+bool IsFold(const Instruction& op) {
+  return op.Is(Opcode::kReduce) || op.Is(Opcode::kReduceWindow) || op.Is(Opcode::kDot) ||
+         op.Is(Opcode::kConvolution);
+}
+
+bool Scatters(const Instruction& root) {
+  return root.Is(Opcode::kScatter) || root.Is(Opcode::kSelectAndScatter);
+}
+
+double WorkOf(Instruction& op) {
+  double work = 0;
+  for (const Instruction* inner : InstructionsIn(op)) work += OwnWork(*inner);
+  return work;
+}
+
+Shape IterationSpace(Instruction& op) {
+  const Shape& result = op.shape.leaf(0);
+  const Instruction& root = RootOf(op);
+  return root.Is(Opcode::kDynamicUpdateSlice)
+             ? root.operand_shape(1).WithLayout(result.minor_to_major())
+             : result;
+}
+
+IntList LongDimensions(const Shape& shape, IntSpan wanted) {
+  IntList order;
+  for (const int64_t d : shape.minor_to_major()) {
+    if (shape.dimension(d) != 1 && Contains(wanted, d)) order.insert(order.begin(), d);
+  }
+  return order;
+}
+
+absl::Status CheckApplied(const Computation& computation) {
+  for (const Instruction* op : computation.instructions())
+    HLOV_RETURN_IF_ERROR(CheckElementForm(*op));
+  return absl::OkStatus();
+}
+
+absl::Status CheckKernel(Instruction& op) {
+  const Instruction& root = RootOf(op);
+  for (const Instruction* inner : InstructionsIn(op)) {
+    if (inner != &root || !Scatters(root)) HLOV_RETURN_IF_ERROR(CheckElementForm(*inner));
+  }
+  for (const Computation* callee : root.callees) HLOV_RETURN_IF_ERROR(CheckApplied(*callee));
+  const bool updates = root.Is(Opcode::kScatter) || root.Is(Opcode::kDynamicUpdateSlice);
+  for (int leaf = 0; leaf < op.shape.leaf_count(); ++leaf) {
+    if (UpdateBehind(op, leaf) != (updates ? &root : nullptr) ||
+        op.shape.leaf(leaf).dimensions() != op.shape.leaf(0).dimensions())
+      return Unsupported(Describe(op), ": generated code cannot run a fusion of this form");
+  }
+  return absl::OkStatus();
+}
+
+bool InvolvesComplex(const Instruction& op) {
+  const auto complex = [](const Instruction* each) {
+    return absl::c_any_of(each->shape.leaves(),
+                          [](const Shape& leaf) { return IsComplex(leaf.type()); });
+  };
+  return complex(&op) || absl::c_any_of(op.operands, complex) ||
+         absl::c_any_of(op.callees, [](const Computation* callee) {
+           return absl::c_any_of(callee->instructions(),
+                                 [](const Instruction* inner) { return InvolvesComplex(*inner); });
+         });
+}
+
+}  // namespace hlov::codegen

@@ -1,0 +1,39 @@
+// Where a buffer plan puts each value, in the form that the back ends ask for.
+#pragma once
+
+#include "hlov/core/analysis/dataflow.h"
+#include "hlov/core/runtime/compiled_module.h"
+
+namespace hlov::codegen {
+
+class Placement {
+ public:
+  // The module and the plan must outlive it.
+  static absl::StatusOr<Placement> Of(const Module& module, const BufferPlan& plan);
+
+  // Null for a leaf without bytes.
+  const BufferPlan::Slice* SliceOf(Position position) const;
+  ExecutableLayout Layout() const;
+
+ private:
+  Placement(const Module& module, const BufferPlan& plan)
+      : module_(&module), plan_(&plan), dataflow_(module) {}
+
+  const Module* module_;
+  const BufferPlan* plan_;
+  Dataflow dataflow_;
+  // By value.
+  std::vector<const BufferPlan::Slice*> slices_;
+};
+
+// The leaves of the operands and then of the result, which is how routines take them.
+std::vector<Position> OperandsAndResults(Instruction& op);
+
+// As in the interpreter, the context word of a send or receive, and what has yet to arrive, read as
+// zero.
+std::vector<Position> ZeroedLeaves(Instruction& op);
+
+// False for what only names buffers. Not for control flow.
+bool TakesWork(const Instruction& op);
+
+}  // namespace hlov::codegen

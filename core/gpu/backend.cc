@@ -1,0 +1,31 @@
+#include "hlov/core/gpu/backend.h"
+
+#include <llvm/IR/Module.h>
+#include <llvm/Transforms/Utils/Cloning.h>
+
+#include "hlov/core/codegen/llvm_tools.h"
+
+namespace hlov::gpu {
+
+absl::StatusOr<CompiledModule> Build(const Module& module, const BufferPlan& plan,
+                                     const CodeOptions& options, bool also_simulated) {
+  llvm::LLVMContext context;
+  llvm::Module code("hlov", context);
+  HLOV_ASSIGN_OR_RETURN(CompiledModule compiled, EmitProgram(module, plan, options, code));
+  auto& program = std::get<Program>(compiled.program);
+  if (options.backend == Backend::kGpu)
+    HLOV_RETURN_IF_ERROR(AddPtx(*llvm::CloneModule(code), options.processor, program));
+  if (options.backend == Backend::kGpuSim || also_simulated)
+    HLOV_RETURN_IF_ERROR(AddSimulation(code, program));
+  return compiled;
+}
+
+absl::StatusOr<std::string> LlvmText(const Module& module, const BufferPlan& plan,
+                                     const CodeOptions& options) {
+  llvm::LLVMContext context;
+  llvm::Module code("hlov", context);
+  HLOV_RETURN_IF_ERROR(EmitProgram(module, plan, options, code).status());
+  return codegen::IrText(code);
+}
+
+}  // namespace hlov::gpu

@@ -1,0 +1,105 @@
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/Module.h>
+#include <llvm/IRReader/IRReader.h>
+#include <llvm/Linker/Linker.h>
+#include <llvm/MC/TargetRegistry.h>
+#include <llvm/Support/SourceMgr.h>
+#include <llvm/Support/TargetSelect.h>
+#include <llvm/Target/TargetMachine.h>
+
+#include <filesystem>
+
+#include "hlov/core/codegen/llvm_tools.h"
+#include "hlov/core/gpu/accesses.h"
+#include "hlov/core/gpu/backend.h"
+
+namespace hlov::gpu {
+namespace {
+
+absl::StatusOr<std::unique_ptr<llvm::TargetMachine>> Machine(const std::string& processor) {
+  constexpr const char* kTriple = "nvptx64-nvidia-cuda";
+  static const llvm::Target* target = [] {
+    LLVMInitializeNVPTXTargetInfo();
+    LLVMInitializeNVPTXTarget();
+    LLVMInitializeNVPTXTargetMC();
+    LLVMInitializeNVPTXAsmPrinter();
+    std::string error;
+    return llvm::TargetRegistry::lookupTarget(kTriple, error);
+  }();
+  if (processor != "sm_80" && processor != "sm_90")
+    return Invalid(
+        "the GPU's processor must be sm_80, which later GPUs run too, or sm_90, and not ",
+        processor);
+  llvm::TargetOptions options;
+  // Only instructions that are marked for it may become FMA.
+  options.AllowFPOpFusion = llvm::FPOpFusion::Standard;
+  return std::unique_ptr<llvm::TargetMachine>(
+      target->createTargetMachine(kTriple, processor, "+ptx78", options, std::nullopt));
+}
+
+// What the kernels call of the C library comes from NVIDIA's libdevice, under names of its own.
+absl::Status LinkMathFunctions(llvm::Module& code) {
+  std::string needed;
+  for (llvm::Function& function : code) {
+    if (!function.isDeclaration() || function.isIntrinsic()) continue;
+    needed = function.getName().str();
+    function.setName("__nv_" + needed);
+  }
+  if (needed.empty()) return absl::OkStatus();
+  const char* home = std::getenv("CUDA_HOME");
+  const std::filesystem::path file =
+      std::filesystem::path(home && *home ? home : "/usr/local/cuda") /
+      "nvvm/libdevice/libdevice.10.bc";
+  llvm::SMDiagnostic error;
+  std::unique_ptr<llvm::Module> library =
+      llvm::getLazyIRFileModule(file.string(), error, code.getContext());
+  if (!library)
+    return absl::FailedPreconditionError(
+        absl::StrCat("PTX for ", needed, " needs NVIDIA's libdevice, and ", file.string(),
+                     " cannot be read. Set CUDA_HOME to the folder of a CUDA toolkit."));
+  library->setTargetTriple(code.getTargetTriple());
+  library->setDataLayout(code.getDataLayout());
+  if (llvm::Linker::linkModules(code, std::move(library), llvm::Linker::LinkOnlyNeeded))
+    return absl::InternalError("libdevice does not link");
+  return absl::OkStatus();
+}
+
+void MarkKernels(llvm::Module& code, const Program& program) {
+  llvm::IRBuilder<> b(code.getContext());
+  for (llvm::GlobalValue& value : code.global_values()) {
+    if (!value.isDeclaration()) value.setLinkage(llvm::GlobalValue::InternalLinkage);
+  }
+  for (const Kernel& kernel : program.kernels) {
+    llvm::Function* function = code.getFunction(kernel.name);
+    function->setLinkage(llvm::GlobalValue::ExternalLinkage);
+    // A kernel that needs many registers must still fit its block.
+    for (const auto& [key, value] : {std::pair("kernel", 1), {"maxntidx", kernel.threads}}) {
+      code.getOrInsertNamedMetadata("nvvm.annotations")
+          ->addOperand(llvm::MDNode::get(
+              b.getContext(),
+              {llvm::ValueAsMetadata::get(function), llvm::MDString::get(b.getContext(), key),
+               llvm::ConstantAsMetadata::get(b.getInt32(value))}));
+    }
+  }
+}
+
+}  // namespace
+
+absl::Status AddPtx(llvm::Module& code, const std::string& processor, Program& program) {
+  HLOV_ASSIGN_OR_RETURN(const auto machine, Machine(processor.empty() ? "sm_80" : processor));
+  codegen::SetTarget(code, *machine);
+  // All buffers are parts of one arena, so LLVM cannot see which of them the kernel only reads.
+  HLOV_ASSIGN_OR_RETURN(const std::vector<MemoryAccess> accesses, ListAccesses(code));
+  for (const MemoryAccess& access : accesses) {
+    if (!access.contended)
+      access.instruction->setMetadata(llvm::LLVMContext::MD_invariant_load,
+                                      llvm::MDNode::get(code.getContext(), {}));
+  }
+  HLOV_RETURN_IF_ERROR(LinkMathFunctions(code));
+  MarkKernels(code, program);
+  HLOV_RETURN_IF_ERROR(codegen::RunPasses(code, machine.get(), "function(scalarizer),default<O2>"));
+  HLOV_ASSIGN_OR_RETURN(program.ptx, codegen::AssemblyText(code, *machine));
+  return absl::OkStatus();
+}
+
+}  // namespace hlov::gpu

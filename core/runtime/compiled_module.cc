@@ -1,0 +1,121 @@
+// A file is the magic line, the version and a CRC-32 of the rest as little-endian u32, and CBOR.
+#include "hlov/core/runtime/compiled_module.h"
+
+#include <absl/strings/match.h>
+#include <nlohmann/json.hpp>
+#include <zlib.h>
+
+template <>
+struct nlohmann::adl_serializer<hlov::Bytes> {
+  static void to_json(json& out, const hlov::Bytes& bytes) { out = json::binary(bytes); }
+  static void from_json(const json& in, hlov::Bytes& bytes) { bytes = in.get_binary(); }
+};
+
+// As the number of the alternative, and then that.
+template <typename... Types>
+struct nlohmann::adl_serializer<std::variant<Types...>> {
+  static void to_json(json& out, const std::variant<Types...>& value) {
+    out = json::array(
+        {value.index(), std::visit([](const auto& held) { return json(held); }, value)});
+  }
+  static void from_json(const json& in, std::variant<Types...>& value) {
+    size_t index = 0;
+    ((index++ == in.at(0) ? void(value = in.at(1).get<Types>()) : void()), ...);
+  }
+};
+
+// NOLINTBEGIN(misc-use-internal-linkage): the library finds these by their namespaces.
+namespace hlov {
+
+using nlohmann::json;
+
+// Ops and types go by name, so that their tables can grow.
+void to_json(json& out, Opcode opcode) { out = std::string(Info(opcode).name); }
+void from_json(const json& in, Opcode& opcode) { opcode = OpcodeNamed(in.get<std::string>()); }
+void to_json(json& out, ElementType type) { out = std::string(Name(type)); }
+void from_json(const json& in, ElementType& type) {
+  type = ElementTypeNamed(in.get<std::string>()).value_or(ElementType::kOpaque);
+}
+
+void to_json(json& out, const Shape& shape) {
+  out = shape.is_tuple() ? json(shape.elements())
+                         : json{{"type", shape.type()},
+                                {"dimensions", shape.dimensions()},
+                                {"layout", shape.minor_to_major()}};
+}
+void from_json(const json& in, Shape& shape) {
+  shape = in.is_array() ? Shape::Tuple(in.get<std::vector<Shape>>())
+                        : Shape::Array(in.at("type"), in.at("dimensions").get<IntList>(),
+                                       in.at("layout").get<IntList>(), {});
+}
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WindowDimension, size, stride, pad_low, pad_high, base_dilation,
+                                   window_dilation, reversed)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GemmSpec, type, batches, m, n, k, lhs_column_major,
+                                   rhs_column_major, accumulate)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ConvolutionSpec, input, kernel, output, window)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FftSpec, operand, result, lengths, inverse)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SortSpec, rows, length, element_bytes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(HostSpec, opcode, instruction, channel, target, operands, result)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(NativeCode::Pointer, offset, symbol, addend)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(NativeCode, architecture, features, image, pointers, functions)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CpuProgram, code, routines)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BufferPlan::Allocation, kind, size, parameter, parameter_leaf,
+                                   live_out)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ExecutableLayout::Constant, allocation, bytes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ExecutableLayout::Port, shape, allocation)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ExecutableLayout, allocations, constants, arguments, results)
+
+namespace gpu {
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Region, offset, size)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Kernel, name, blocks, threads, shared_bytes, frame_bytes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Step, kind, index, numbers, regions, sequences)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Program, offsets, arena_bytes, kernels, routines, steps, ptx,
+                                   simulation)
+}  // namespace gpu
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CompiledModule, layout, program)
+// NOLINTEND(misc-use-internal-linkage)
+
+namespace {
+
+constexpr absl::string_view kMagic = "hlov executable\n";
+constexpr size_t kWordBytes = 4;
+
+std::string Word(uint32_t value) {
+  std::string bytes;
+  for (size_t i = 0; i < kWordBytes; ++i) bytes += static_cast<char>(value >> 8 * i);
+  return bytes;
+}
+
+std::string Checksum(absl::string_view bytes) {
+  return Word(crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()));
+}
+
+}  // namespace
+
+bool LooksLikeExecutable(absl::string_view bytes) { return absl::StartsWith(bytes, kMagic); }
+
+std::string Serialize(const CompiledModule& compiled) {
+  std::string body;
+  json::to_cbor(compiled, body);
+  return absl::StrCat(kMagic, Word(kExecutableVersion), Checksum(body), body);
+}
+
+absl::StatusOr<CompiledModule> Deserialize(absl::string_view bytes) {
+  if (!LooksLikeExecutable(bytes)) return Invalid("this is not a file that `hlov compile` wrote");
+  const absl::string_view header = bytes.substr(kMagic.size(), 2 * kWordBytes);
+  const absl::string_view body = bytes.substr(kMagic.size() + header.size());
+  if (header.size() == 2 * kWordBytes && header.substr(0, kWordBytes) != Word(kExecutableVersion))
+    return Invalid("this executable is of a later version than ", kExecutableVersion,
+                   ", so it needs a later hlov");
+  if (!absl::EndsWith(header, Checksum(body)))
+    return Invalid("this executable is cut off or damaged");
+  try {
+    return json::from_cbor(body.begin(), body.end()).get<CompiledModule>();
+  } catch (const json::exception& error) {
+    return Invalid("this executable is damaged: ", error.what());
+  }
+}
+
+}  // namespace hlov

@@ -1,0 +1,53 @@
+// All that a back end makes, and its form in a file. Plain data.
+#pragma once
+
+#include <variant>
+
+#include "hlov/core/ir/buffer_plan.h"
+#include "hlov/core/runtime/gpu/program.h"
+
+namespace hlov {
+
+// Where a run keeps its data.
+struct ExecutableLayout {
+  struct Constant {
+    int allocation;
+    // In the layout that the code expects.
+    Bytes bytes;
+  };
+  // A leaf of the arguments or results, at the start of an allocation. One without bytes has none.
+  struct Port {
+    Shape shape;
+    int allocation = -1;
+  };
+
+  std::vector<BufferPlan::Allocation> allocations;
+  std::vector<Constant> constants;
+  std::vector<Port> arguments;
+  std::vector<Port> results;
+};
+
+// It takes the state of the run and the address of each allocation, and gives zero if a routine
+// failed.
+inline constexpr const char* kCpuEntry = "hlov_entry";
+
+struct CpuProgram {
+  NativeCode code;
+  std::vector<RoutineSpec> routines;
+};
+
+struct CompiledModule {
+  ExecutableLayout layout;
+  std::variant<CpuProgram, gpu::Program> program;
+};
+
+// Covers the fields of these structs, the values of the enums in them, and the runtime's functions
+// that generated code calls.
+inline constexpr uint32_t kExecutableVersion = 1;
+
+std::string Serialize(const CompiledModule& compiled);
+// Catches damage, but not malice: the file is a program, and can do whatever its reader can.
+absl::StatusOr<CompiledModule> Deserialize(absl::string_view bytes);
+bool LooksLikeExecutable(absl::string_view bytes);
+
+}  // namespace hlov

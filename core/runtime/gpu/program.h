@@ -1,0 +1,76 @@
+// What a GPU runs: kernels, and the steps that launch them. Plain data.
+#pragma once
+
+#include <array>
+
+#include "hlov/core/runtime/native_code.h"
+#include "hlov/core/runtime/routines.h"
+
+namespace hlov::gpu {
+
+inline constexpr int kWarpSize = 32;
+
+// Bytes of the one arena that holds all allocations of a run.
+struct Region {
+  int64_t offset = 0;
+  int64_t size = 0;
+
+  bool Overlaps(const Region& other) const {
+    return offset < other.offset + other.size && other.offset < offset + size;
+  }
+  bool operator==(const Region&) const = default;
+};
+
+// Every kernel takes the arena and two numbers, and has a grid of one dimension.
+struct Kernel {
+  std::string name;
+  int64_t blocks = 1;
+  int threads = 1;
+  int shared_bytes = 0;
+  // What the simulator keeps for a thread that waits for others.
+  int64_t frame_bytes = 0;
+};
+
+struct Step {
+  enum class Kind : uint8_t {
+    // Kernel `index`, with `numbers`.
+    kLaunch = 0,
+    // From the first region to the second.
+    kCopy = 1,
+    kZero = 2,
+    // Routine `index` on the operands' and the result's regions, or without its library, the
+    // sequence.
+    kLibrary = 3,
+    // Routine `index` on host copies of the operands' and results' regions.
+    kHost = 4,
+    // Writes the state of the generator, and moves that on by the first number.
+    kRngState = 5,
+    // The sequence, as often as the first number says.
+    kRepeat = 6,
+    // The first sequence, and while the pred in the region is true, the second and the first again.
+    kWhile = 7,
+    // The sequence that the pred or s32 in the region picks.
+    kBranch = 8,
+  };
+
+  Kind kind = Kind::kLaunch;
+  int index = 0;
+  std::array<int64_t, 2> numbers = {};
+  std::vector<Region> regions;
+  std::vector<std::vector<Step>> sequences;
+};
+using Steps = std::vector<Step>;
+
+struct Program {
+  // By allocation of the plan. Scratch memory comes after them.
+  IntList offsets;
+  int64_t arena_bytes = 0;
+  std::vector<Kernel> kernels;
+  std::vector<RoutineSpec> routines;
+  Steps steps;
+  // The kernels for the GPU, and the same for the simulator. Either may be left empty.
+  std::string ptx;
+  NativeCode simulation;
+};
+
+}  // namespace hlov::gpu

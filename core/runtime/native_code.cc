@@ -1,0 +1,90 @@
+#include "hlov/core/runtime/native_code.h"
+
+#include <dlfcn.h>
+#include <sys/mman.h>
+
+#include <cstring>
+
+namespace hlov {
+
+absl::string_view HostArchitecture() {
+#ifdef __x86_64__
+  return "x86_64";
+#elif defined(__aarch64__)
+  return "aarch64";
+#else
+  return "other";
+#endif
+}
+
+const std::map<std::string, bool>& HostFeatures() {
+#define HLOV_FEATURE(name) {name, __builtin_cpu_supports(name) != 0}
+  static const std::map<std::string, bool> features = {
+#ifdef __x86_64__
+      HLOV_FEATURE("sse3"),
+      HLOV_FEATURE("ssse3"),
+      HLOV_FEATURE("sse4.1"),
+      HLOV_FEATURE("sse4.2"),
+      HLOV_FEATURE("sse4a"),
+      HLOV_FEATURE("popcnt"),
+      HLOV_FEATURE("lzcnt"),
+      HLOV_FEATURE("movbe"),
+      HLOV_FEATURE("bmi"),
+      HLOV_FEATURE("bmi2"),
+      HLOV_FEATURE("f16c"),
+      HLOV_FEATURE("fma"),
+      HLOV_FEATURE("gfni"),
+      HLOV_FEATURE("avx"),
+      HLOV_FEATURE("avx2"),
+      HLOV_FEATURE("avxvnni"),
+      HLOV_FEATURE("avx512f"),
+      HLOV_FEATURE("avx512bw"),
+      HLOV_FEATURE("avx512cd"),
+      HLOV_FEATURE("avx512dq"),
+      HLOV_FEATURE("avx512vl"),
+      HLOV_FEATURE("avx512bf16"),
+      HLOV_FEATURE("avx512bitalg"),
+      HLOV_FEATURE("avx512fp16"),
+      HLOV_FEATURE("avx512ifma"),
+      HLOV_FEATURE("avx512vbmi"),
+      HLOV_FEATURE("avx512vbmi2"),
+      HLOV_FEATURE("avx512vnni"),
+      HLOV_FEATURE("avx512vpopcntdq"),
+#endif
+  };
+#undef HLOV_FEATURE
+  return features;
+}
+
+absl::StatusOr<std::shared_ptr<std::byte>> LoadNativeCode(
+    const NativeCode& code, const std::map<std::string, void*>& provided) {
+  if (code.architecture != HostArchitecture())
+    return Unsupported("the code is for ", code.architecture, ", and this processor is ",
+                       HostArchitecture());
+  for (const std::string& feature : code.features) {
+    if (!HostFeatures().contains(feature) || !HostFeatures().at(feature))
+      return Unsupported("the code needs ", feature,
+                         ", which this processor lacks; compile it with --processor");
+  }
+  // A mapping cannot be empty.
+  const size_t size = code.image.size() + 1;
+  void* mapped = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapped == MAP_FAILED) return OverLimit("cannot allocate ", size, " bytes for code");
+  std::shared_ptr<std::byte> image(static_cast<std::byte*>(mapped),
+                                   [size](std::byte* start) { munmap(start, size); });
+  std::copy(code.image.begin(), code.image.end(), static_cast<uint8_t*>(mapped));
+  for (const auto& [offset, symbol, addend] : code.pointers) {
+    void* target = symbol.empty()              ? mapped
+                   : provided.contains(symbol) ? provided.at(symbol)
+                                               : dlsym(RTLD_DEFAULT, symbol.c_str());
+    if (!target) return Unsupported("the code calls ", symbol, ", which this system lacks");
+    const uint64_t address = reinterpret_cast<uintptr_t>(target) + addend;
+    std::memcpy(image.get() + offset, &address, sizeof address);
+  }
+  if (mprotect(mapped, size, PROT_READ | PROT_EXEC) != 0)
+    return Unsupported("this system does not let hlov run generated code: ", std::strerror(errno));
+  __builtin___clear_cache(static_cast<char*>(mapped), static_cast<char*>(mapped) + size);
+  return image;
+}
+
+}  // namespace hlov

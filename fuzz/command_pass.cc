@@ -1,0 +1,23 @@
+#include "hlov/fuzz/command_pass.h"
+
+#include "hlov/core/text/parser.h"
+#include "hlov/core/text/printer.h"
+#include "hlov/oracles/run_program.h"
+
+namespace hlov {
+
+Pass CommandPass(std::string command) {
+  return {kCommandPassName, [command = std::move(command)](Module& module) -> absl::StatusOr<bool> {
+            constexpr size_t kMaxShown = 2000;
+            HLOV_ASSIGN_OR_RETURN(const ProgramOutput output,
+                                  RunProgram({"/bin/sh", "-c", command}, ModuleText(module)));
+            if (output.code != 0)
+              return Invalid("the command exited with ", output.code, "\n",
+                             output.err.substr(0, kMaxShown));
+            HLOV_ASSIGN_OR_RETURN(module,
+                                  ParseUnverifiedModule(output.out, "<the command's output>"));
+            return true;
+          }};
+}
+
+}  // namespace hlov

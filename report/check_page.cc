@@ -1,0 +1,167 @@
+#include "hlov/report/check_page.h"
+
+#include <absl/strings/match.h>
+#include <absl/strings/str_split.h>
+#include "hlov/core/text/files.h"
+
+#include "hlov/core/analysis/call_graph.h"
+#include "hlov/core/text/dot.h"
+#include "hlov/core/text/printer.h"
+#include "hlov/oracles/run_program.h"
+#include "hlov/report/buffer_chart.h"
+#include "hlov/report/html.h"
+
+namespace hlov {
+namespace {
+
+using html::Element;
+using Instructions = std::set<const Instruction*>;
+
+std::string StepTable(const CheckReport& report) {
+  std::string rows;
+  for (const auto& [pass, property, changed, judgement] : report.steps) {
+    if (!changed && judgement.verdict == Verdict::kProved) continue;
+    absl::StrAppend(&rows, "<tr>", Element("td", Name(judgement.verdict), Name(judgement.verdict)),
+                    Element("td", property), "<td>", html::Escape(pass),
+                    judgement.reason.empty() || judgement.verdict == Verdict::kRefuted
+                        ? ""
+                        : Element("pre", judgement.reason),
+                    "</td></tr>\n");
+  }
+  return absl::StrCat(
+      "<h3>Steps that changed the module</h3>\n<table "
+      "class=\"steps\"><tr><th>Verdict<th>Property<th>Pass</tr>\n",
+      rows, "</table>\n");
+}
+
+absl::StatusOr<ProgramOutput> RunDiff(const Module& before, const Module& after) {
+  HLOV_ASSIGN_OR_RETURN(const auto folder, MakeTemporaryFolder());
+  HLOV_RETURN_IF_ERROR(WriteFile(*folder / "before", ModuleText(before)));
+  return RunProgram({"diff", "--text", "--unified", "--label=before", "--label=after", "before", "-"}, ModuleText(after), *folder);
+}
+
+std::string Diff(const Module& before, const Module& after) {
+  const absl::StatusOr<ProgramOutput> diff = RunDiff(before, after);
+  if (!diff.ok() || diff->code > 1) return Element("p", "This needs the diff program.", "quiet");
+  if (diff->code == 0) return Element("p", "The pass changed nothing.");
+  std::string lines;
+  for (const absl::string_view line : absl::StrSplit(diff->out, '\n', absl::SkipEmpty()))
+    lines += Element("span", line, line[0] == '+' ? "added" : line[0] == '-' ? "removed" : line[0] == '@' ? "quiet" : "");
+  return absl::StrCat("<pre class=\"diff\">", lines, "</pre>\n");
+}
+
+// A refutation names the instructions at fault before it goes on to an order and to inputs.
+Instructions NamedIn(absl::string_view reason, const Module& module) {
+  for (const char* rest : {"\nwhen ", "\nwith the ", "\nin the random"})
+    reason = reason.substr(0, reason.find(rest));
+  const std::set<absl::string_view> words = absl::StrSplit(reason, absl::ByAnyChar(" ,:\n{"));
+  Instructions named;
+  for (const Computation* computation : module.PostOrder()) {
+    for (const Instruction* op : computation->instructions()) {
+      if (words.contains(op->name)) named.insert(op);
+    }
+  }
+  return named;
+}
+
+// Few enough instructions to read: the marked ones, or else the root, and their neighbours.
+Instructions Surroundings(const Module& module, const Instructions& marked) {
+  constexpr size_t kMaxShown = 60;
+  if (module.instruction_count() <= static_cast<int64_t>(kMaxShown)) return {};
+  Instructions shown = marked.empty() ? Instructions{module.entry()->root()} : marked;
+  for (size_t before = 0; std::exchange(before, shown.size()) < shown.size();) {
+    const Instructions inner = shown;
+    for (const Computation* computation : module.PostOrder()) {
+      for (const Instruction* op : computation->instructions()) {
+        for (const Instruction* operand : op->operands) {
+          if (shown.size() < kMaxShown && (inner.contains(op) || inner.contains(operand)))
+            shown.insert({op, operand});
+        }
+      }
+    }
+  }
+  return shown;
+}
+
+std::string Graph(const Module& module, const Instructions& marked) {
+  const absl::StatusOr<ProgramOutput> drawn =
+      RunProgram({"dot", "-Tsvg"}, DotText(module, marked, Surroundings(module, marked)));
+  if (!drawn.ok() || drawn->code != 0 || !absl::StrContains(drawn->out, "<svg"))
+    return Element("p", "The graph needs the dot program of Graphviz.", "quiet");
+  return absl::StrCat("<figure class=\"graph\">", drawn->out.substr(drawn->out.find("<svg")),
+                      "</figure>\n");
+}
+
+// The modules before and after the culprit, which is the nth step of its name.
+std::pair<const Module*, const Module*> Around(const Trace& trace, const CheckReport& report,
+                                               const CheckedStep& culprit) {
+  int earlier = 0;
+  for (const CheckedStep* step = report.steps.data(); step <= &culprit; ++step)
+    earlier += step->pass == culprit.pass && step->property == "equivalence" ? 1 : 0;
+  const Module* before = trace.input.get();
+  for (const Trace::Step& step : trace.steps) {
+    if (step.pass == culprit.pass && --earlier == 0) return {before, step.module.get()};
+    before = step.module.get();
+  }
+  return {nullptr, culprit.pass == kBufferAssignmentStep ? &trace.output() : trace.input.get()};
+}
+
+std::string Pictures(const Trace& trace, const CheckReport& report) {
+  const CheckedStep* culprit = report.culprit();
+  const auto [before, after] =
+      culprit ? Around(trace, report, *culprit)
+              : std::pair<const Module*, const Module*>(nullptr, &trace.output());
+  std::string body =
+      before ? absl::StrCat(Element("h3", "What " + culprit->pass + " did"), Diff(*before, *after))
+             : "";
+  absl::StrAppend(
+      &body, Element("h3", culprit ? "The module after it" : "The compiled module"),
+      Graph(*after, culprit ? NamedIn(culprit->judgement.reason, *after) : Instructions()));
+  // The chart's analyses need each computation to have one caller.
+  Module flat = trace.output().Clone();
+  if (!trace.plan || FlattenCallGraph(flat)) return body;
+  std::string reasons;
+  for (const CheckedStep& step : report.steps) {
+    if (step.judgement.verdict == Verdict::kRefuted && step.property != "equivalence")
+      reasons = step.judgement.reason;
+  }
+  return absl::StrCat(body, "<h3>Buffers</h3>\n",
+                      BufferChart(trace.output(), *trace.plan, NamedIn(reasons, trace.output())));
+}
+
+}  // namespace
+
+std::string CheckSection(const std::string& title, const Trace* trace, const CheckReport& report) {
+  const CheckedStep* culprit = report.culprit();
+  const absl::string_view verdict = Name(report.verdict());
+  return absl::StrCat(
+      title.empty() ? "" : Element("h2", title),
+      Element("p", absl::StrCat(verdict, culprit ? ": the culprit is " + culprit->pass : ""),
+              verdict),
+      culprit ? Element("pre", culprit->judgement.reason) : "", "\n", StepTable(report),
+      trace ? Pictures(*trace, report) : "");
+}
+
+std::string ReplaySection(const std::string& title, const Trial& trial, const TrialResult& result,
+                          const std::vector<Pass>& own_passes) {
+  const Failure failure = result.failure.value_or(Failure{});
+  std::string checks;
+  bool blamed = false;
+  if (failure.property != "crash" && failure.property != "hang" && failure.property != "memory") {
+    const auto draw = [&](const Trace& trace, const CheckReport& report) {
+      checks = CheckSection("", &trace, report);
+      blamed = report.culprit() != nullptr;
+    };
+    RunTrial(trial, {.own_passes = own_passes, .run_native_code = false, .checked = draw})
+        .IgnoreError();
+  }
+  const std::string seen =
+      absl::StrCat(Element("p", failure.culprit + " fails " + failure.property, "refuted"),
+                   Element("pre", failure.seen));
+  return absl::StrCat(Element("h2", title),
+                      result.failure && (!blamed || trial.target == Target::kXla) ? seen : "",
+                      checks, "<details><summary>The module as given</summary>",
+                      Element("pre", trial.module), "</details>\n");
+}
+
+}  // namespace hlov

@@ -1,0 +1,63 @@
+#include "hlov/testing/pass_matchers.h"
+
+#include "hlov/core/text/parser.h"
+#include "hlov/core/text/printer.h"
+#include "hlov/fuzz/reducer.h"
+#include "hlov/proofs/check.h"
+#include "hlov/testing/modules.h"
+#include "hlov/testing/properties.h"
+
+namespace hlov {
+namespace {
+
+// Each gives a complaint, or nothing.
+std::string TryModule(const Pass& pass, const std::string& text) {
+  absl::StatusOr<Module> module = ParseModule(text);
+  const absl::StatusOr<Trace> trace =
+      module.ok() ? RunTraced({{pass}}, *std::move(module)) : module.status();
+  if (!trace.ok()) return std::string(trace.status().message());
+  if (&trace->output() == trace->input.get()) return "it changed nothing";
+  for (const CheckedStep& step : CheckTrace(*trace, DoubleChecking()).steps) {
+    if (step.judgement.verdict != Verdict::kProved)
+      return absl::StrCat(step.property, " is ", Name(step.judgement.verdict), ": ",
+                          step.judgement.reason, "\nafter the pass:\n",
+                          ModuleText(trace->output()));
+  }
+  return "";
+}
+
+std::string TryRandomModules(const Pass& pass, int count) {
+  const TrialOptions options{.own_passes = {pass}};
+  std::optional<Finding> smallest;
+  const std::optional<Counterexample> found = FindCounterexample(count, [&](const Module& module) {
+    Random random(module.instruction_count());
+    Trial trial = OrDie(DrawTrial(module, random));
+    trial.passes = OnlyPasses({pass.name});
+    const std::optional<Failure> failure = OrDie(RunTrial(trial, options)).failure;
+    if (failure) smallest = {trial, *failure};
+    return failure ? failure->cause() : "";
+  });
+  if (!smallest) return found ? found->complaint : "";
+  return "it fails on\n" + FindingText(ReduceFinding(*smallest, options).value_or(*smallest));
+}
+
+MATCHER_P2(GivesNoComplaint, promise, complain, promise) {
+  const std::string complaint = complain(arg);
+  *result_listener << complaint;
+  return complaint.empty();
+}
+
+}  // namespace
+
+testing::Matcher<Pass> IsProvedOn(std::string module_text) {
+  return GivesNoComplaint(
+      std::string("changes the module, and is proved right"),
+      [text = std::move(module_text)](const Pass& pass) { return TryModule(pass, text); });
+}
+
+testing::Matcher<Pass> SurvivesRandomModules(int count) {
+  return GivesNoComplaint(absl::StrCat("keeps the meaning of ", count, " random modules"),
+                          [count](const Pass& pass) { return TryRandomModules(pass, count); });
+}
+
+}  // namespace hlov

@@ -1,0 +1,39 @@
+find_package(benchmark REQUIRED)
+hlov_find_dependencies(testing)
+
+# Tests and benchmarks sit beside the code. Each kind links into one program.
+function(hlov_program name suffix)
+  set(patterns cli core fuzz oracles passes proofs report testing)
+  list(TRANSFORM patterns REPLACE .+ "${PROJECT_SOURCE_DIR}/\\0/*_${suffix}.cc")
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
+  add_executable(${name} ${sources})
+  target_link_libraries(${name} PRIVATE hlov_testing hlov_options ${ARGN})
+  target_compile_definitions(${name} PRIVATE HLOV_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+endfunction()
+
+hlov_program(hlov_tests test GTest::gtest_main)
+# The time goes into the code under test, and optimizing gtest's templates triples the build.
+target_compile_options(hlov_tests PRIVATE -O0)
+target_compile_definitions(hlov_tests PRIVATE HLOV_COMMAND="$<TARGET_FILE:hlov>"
+  HLOV_RUNNER="$<TARGET_FILE:hlov-run>")
+target_precompile_headers(hlov_tests PRIVATE <filesystem> <gmock/gmock.h> <rapidcheck.h>
+  <absl/container/flat_hash_map.h> <absl/container/flat_hash_set.h> <absl/status/statusor.h>)
+add_dependencies(hlov_tests hlov hlov-run)
+
+# With NVIDIA's headers, a test compares hlov's declarations with them.
+find_path(HLOV_CUDA_HEADERS cuda.h HINTS $ENV{CUDA_HOME}/include /usr/local/cuda/include)
+if(HLOV_CUDA_HEADERS)
+  target_include_directories(hlov_tests SYSTEM PRIVATE ${HLOV_CUDA_HEADERS})
+endif()
+
+# A process for each test would spend most of its time loading LLVM.
+set(shards 8)
+foreach(shard RANGE 1 ${shards})
+  math(EXPR index "${shard} - 1")
+  add_test(NAME tests_${shard}_of_${shards}
+    COMMAND hlov_tests --gtest_brief=1 --gtest_output=xml:${PROJECT_BINARY_DIR}/junit/tests_${shard}.xml)
+  set_tests_properties(tests_${shard}_of_${shards} PROPERTIES
+    ENVIRONMENT "GTEST_TOTAL_SHARDS=${shards};GTEST_SHARD_INDEX=${index}")
+endforeach()
+
+hlov_program(hlov_benchmarks benchmark benchmark::benchmark_main)
