@@ -1,9 +1,10 @@
 # shellcheck shell=bash disable=SC2034
 # What hlov needs, under the names of Debian 12, and what Debian 12 lacks.
 
-build_packages=(clang-19 cmake g++ libabsl-dev libbenchmark-dev libclang-rt-19-dev libcli11-dev
+build_packages=(clang-19 cmake g++ graphviz libabsl-dev libbenchmark-dev libclang-rt-19-dev libcli11-dev
   libdnnl-dev libeigen3-dev libgmock-dev libgtest-dev librapidcheck-dev libz3-dev libzip-dev lld-19
-  llvm-19-dev ninja-build nlohmann-json3-dev pkg-config)
+  llvm-19-dev ninja-build nlohmann-json3-dev pkg-config zlib1g-dev)
+packaging_packages=(dpkg-dev file git)
 lint_packages=(clang-format-19 clang-tidy-19 mypy shellcheck)
 
 # Installs those that are missing, or says what to install.

@@ -40,16 +40,16 @@ class CommandTest : public testing::Test {
 };
 
 TEST_F(CommandTest, EveryCommandHasHelp) {
-  for (const char* command : {"run", "opt", "bench", "check", "prove", "prove-buffers", "gen",
-                              "fuzz", "merge", "reduce", "repro"}) {
+  for (const char* command : {"run", "opt", "compile", "ops", "bench", "check", "prove",
+                              "prove-buffers", "gen", "fuzz", "merge", "reduce", "repro"}) {
     EXPECT_THAT(Hlov({command, "--help"}, 0).out, HasSubstr("--json"));
   }
   EXPECT_THAT(Hlov({"run", "m.hlo", "--bogus"}, 2).err, HasSubstr("--bogus"));
 }
 
-TEST_F(CommandTest, RunsFromAndToNpzOnBothBackEnds) {
+TEST_F(CommandTest, RunsFromAndToNpzOnEachBackEnd) {
   Save("in.npz", {"s32[2] {1, 2}"});
-  for (const char* backend : {"cpu", "interpreter"}) {
+  for (const char* backend : {"cpu", "gpu-sim", "interpreter"}) {
     Hlov({"run", "m.hlo", "--backend", backend, "--inputs", "in.npz", "--output", "out.npz"}, 0);
     EXPECT_EQ(OrDie(ReadNpz(folder_.path() / "out.npz", "out")), Values({"s32[2] {-1, -2}"}));
   }
@@ -157,6 +157,61 @@ TEST_F(CommandTest, FuzzingXlaWithoutJaxSaysHowToGetIt) {
                    "xla", "--count", "1"});
   EXPECT_EQ(result.code, 2);
   EXPECT_THAT(result.err, HasSubstr("./dev install-xla"));
+}
+
+TEST_F(CommandTest, CompilesExecutablesThatTheRunnerChecksWithoutLlvmOrZ3) {
+  Save("in.npz", {"s32[2] {1, 2}"});
+  Hlov({"run", "m.hlo", "--inputs", "in.npz", "--output", "out.npz"}, 0);
+  for (const auto& [target, backend] : {std::pair("cpu", "cpu"), {"gpu", "gpu-sim"}}) {
+    Hlov({"compile", "m.hlo", "--target", target, "-o", "m.hlovx"}, 0);
+    EXPECT_EQ(Hlov({"run", "m.hlovx", "--backend", backend, "--inputs", "in.npz"}, 0).out,
+              "out0 = s32[2] {-1, -2}\n");
+    EXPECT_EQ(folder_
+                  .Run({HLOV_RUNNER, "m.hlovx", "--backend", backend, "--inputs", "in.npz",
+                        "--expect", "out.npz"})
+                  .code,
+              0);
+    EXPECT_EQ(
+        folder_.Run({HLOV_RUNNER, "m.hlovx", "--backend", backend, "--expect", "out.npz"}).code, 1);
+  }
+  EXPECT_THAT(
+      folder_.Run({"ldd", HLOV_RUNNER}).out,
+      testing::AllOf(HasSubstr("libc.so"), testing::Not(testing::ContainsRegex("LLVM|z3"))));
+  EXPECT_THAT(Hlov({"compile", "m.hlo", "--emit", "ptx"}, 0).out, HasSubstr(".entry"));
+  EXPECT_THAT(Hlov({"compile", "m.hlo", "--emit", "asm"}, 0).out, HasSubstr("hlov_entry:"));
+  EXPECT_THAT(Hlov({"compile", "m.hlo"}, 2).err, HasSubstr("-o FILE"));
+}
+
+TEST_F(CommandTest, SaysWhatTheGpuBackEndLacks) {
+  const ProgramOutput run = folder_.Run(
+      {"env", "CUDA_VISIBLE_DEVICES=", HLOV_COMMAND, "run", "m.hlo", "--backend", "gpu"});
+  EXPECT_EQ(run.code, 2);
+  EXPECT_THAT(run.err, HasSubstr("--backend gpu-sim"));
+  EXPECT_THAT(folder_
+                  .Run({"env", "CUDA_HOME=/absent", HLOV_COMMAND, "compile", "-", "--emit", "ptx"},
+                       "main { ROOT r = sine(f32[] parameter(0)) }")
+                  .err,
+              HasSubstr("PTX for sinf needs NVIDIA's libdevice"));
+}
+
+TEST_F(CommandTest, FuzzesReducesAndDrawsAnOutsideProgram) {
+  EXPECT_EQ(Json({"fuzz", "--seed", "1", "--count", "5", "--pass-command", "cat"}, 0)["findings"],
+            0);
+  const std::string wrong = "sed 's/ subtract(/ add(/'";
+  const nlohmann::json report = Json(
+      {"fuzz", "--seed", "1", "--count", "12", "--pass-command", wrong, "--report", "fuzz.html"},
+      1);
+  const std::string finding = report["causes"][0]["files"][0];
+  EXPECT_THAT(OrDie(ReadFile(folder_.path() / "fuzz.html")),
+              testing::AllOf(HasSubstr("pass-command fails equivalence"), HasSubstr("<polyline"),
+                             HasSubstr("<meter")));
+  EXPECT_THAT(Hlov({"repro", finding}, 2).err, HasSubstr("name that again with --pass-command"));
+  EXPECT_LE(
+      Json({"reduce", finding, "--pass-command", wrong, "-o", "small.hlo"}, 0)["instructions"], 10);
+  Hlov({"repro", "small.hlo", "--pass-command", wrong, "--report", "repro.html"}, 1);
+  EXPECT_THAT(OrDie(ReadFile(folder_.path() / "repro.html")), HasSubstr("class=\"added\""));
+  Hlov({"repro", "small.hlo", "--pass-command", "cat"}, 0);
+  EXPECT_THAT(Hlov({"fuzz", "--passes", "fusion"}, 2).err, HasSubstr("needs layout-assignment"));
 }
 
 TEST(LayersTest, ACheckerMayNotIncludeWhatItJudges) {

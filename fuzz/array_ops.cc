@@ -290,6 +290,10 @@ void ArgMax(Block& b, Instruction* input) {
 
 void Reduce(Block& b) {
   Instruction* input = Input(b, 1);
+  // Rows that fill some vectors or warps, and leave a rest.
+  if (b.random.OneIn(3))
+    input = b.Adapt(input, Shape::Array(input->shape.type(),
+                                        {b.random.Between(1, 2), b.random.Between(9, 70)}));
   if (IsInteger(input->shape.type()) && b.random.OneIn(4)) return ArgMax(b, input);
   const auto [combiner, identity] = Monoid(b, input->shape.type());
   b.Keep(b.Op(Opcode::kReduce, {input, identity},
@@ -518,6 +522,8 @@ void AddArrayOp(Block& block) {
   if (!block.style.portable && !block.style.whole_numbers && block.random.OneIn(30))
     return AddRareOp(block);
   kKinds[ChooseWeighted(block.random, block.style.array_weights)](block);
+  // Real programs are mostly arithmetic, whatever else they do.
+  if (block.random.OneIn(4)) Elementwise(block);
 }
 
 }  // namespace hlov::generator

@@ -181,8 +181,8 @@ Instruction* Block::Adapt(Instruction* array, const Shape& shape) {
 Instruction* Block::Absorb(Instruction* array) {
   Use(array);
   for (Instruction* unused : TakeUnused(3)) {
-    array = Op(IsInexact(array->shape.type()) || IsInteger(array->shape.type()) ? Opcode::kAdd
-                                                                                : Opcode::kXor,
+    array = Op(IsPred(array->shape.type()) ? Opcode::kXor
+                                           : random.Choose({Opcode::kAdd, Opcode::kSubtract}),
                {array, Adapt(unused, array->shape)});
   }
   return array;

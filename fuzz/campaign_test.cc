@@ -185,7 +185,7 @@ TEST(CampaignTest, MutatesTheModulesOfACorpus) {
 TEST(SoundnessTest, NoMutantThatARunShowsToDifferIsProved) {
   const ScratchFolder folder;
   CampaignReport report = OrDie(
-      RunCampaign({.seed = 1, .target = Target::kProver, .modules = 40, .out = folder.path()}));
+      RunCampaign({.seed = 1, .target = Target::kProver, .modules = 60, .out = folder.path()}));
   for (const auto& [name, cause] : report.causes) ADD_FAILURE() << cause.first.seen;
   for (const char* property : {"equivalence", "in-place", "plan"}) {
     for (const char* verdict : {"proved", "refuted"})

@@ -248,19 +248,29 @@ void CallOrFusion(Block& b) {
   }
 }
 
+// Copies a piece of a vector to another place in it.
+Instruction* MoveWithin(Block& b, Instruction* vector, Instruction* from, Instruction* to) {
+  Instruction* piece = b.Op(Opcode::kDynamicSlice, {vector, from},
+                            {{attr::kDynamicSliceSizes, {b.random.Between(2, 4)}}});
+  return b.Op(Opcode::kDynamicUpdateSlice, {vector, piece, to});
+}
+
 // A fusion around one update in place, whose starts are operands.
 void FusedUpdate(Block& b) {
   if (b.style.portable) return void(b.Keep(UpdateInPlace(b, b.AnyArray())));
   InstructionList operands = {b.AnyArray(), b.Array(Shape::Scalar(ElementType::kS32)),
                               b.Array(Shape::Scalar(ElementType::kS32))};
-  if (!b.random.OneIn(3))
+  const bool is_vector = !b.random.OneIn(3);
+  if (is_vector)
     operands[0] =
         b.Adapt(operands[0], Shape::Array(operands[0]->shape.type(), {b.random.Between(5, 12)}));
   Block callee = b.Inner("fused");
   for (const Instruction* operand : operands)
     callee.Offer(callee.Parameter(b.LaidOut(operand->shape), "input"));
-  Computation* computation =
-      callee.Finish(UpdateInPlace(callee, callee.computation().parameter(0)));
+  const std::vector<Instruction*> inputs = callee.computation().parameters();
+  Computation* computation = callee.Finish(is_vector && b.random.OneIn(3)
+                                               ? MoveWithin(callee, inputs[0], inputs[1], inputs[2])
+                                               : UpdateInPlace(callee, inputs[0]));
   b.Offer(b.Op(Opcode::kFusion, operands, {{attr::kFusionKind, "kLoop"}}, {computation}));
 }
 

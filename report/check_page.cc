@@ -2,10 +2,10 @@
 
 #include <absl/strings/match.h>
 #include <absl/strings/str_split.h>
-#include "hlov/core/text/files.h"
 
 #include "hlov/core/analysis/call_graph.h"
 #include "hlov/core/text/dot.h"
+#include "hlov/core/text/files.h"
 #include "hlov/core/text/printer.h"
 #include "hlov/oracles/run_program.h"
 #include "hlov/report/buffer_chart.h"
@@ -37,7 +37,9 @@ std::string StepTable(const CheckReport& report) {
 absl::StatusOr<ProgramOutput> RunDiff(const Module& before, const Module& after) {
   HLOV_ASSIGN_OR_RETURN(const auto folder, MakeTemporaryFolder());
   HLOV_RETURN_IF_ERROR(WriteFile(*folder / "before", ModuleText(before)));
-  return RunProgram({"diff", "--text", "--unified", "--label=before", "--label=after", "before", "-"}, ModuleText(after), *folder);
+  return RunProgram(
+      {"diff", "--text", "--unified", "--label=before", "--label=after", "before", "-"},
+      ModuleText(after), *folder);
 }
 
 std::string Diff(const Module& before, const Module& after) {
@@ -46,7 +48,11 @@ std::string Diff(const Module& before, const Module& after) {
   if (diff->code == 0) return Element("p", "The pass changed nothing.");
   std::string lines;
   for (const absl::string_view line : absl::StrSplit(diff->out, '\n', absl::SkipEmpty()))
-    lines += Element("span", line, line[0] == '+' ? "added" : line[0] == '-' ? "removed" : line[0] == '@' ? "quiet" : "");
+    lines += Element("span", line,
+                     line[0] == '+'   ? "added"
+                     : line[0] == '-' ? "removed"
+                     : line[0] == '@' ? "quiet"
+                                      : "");
   return absl::StrCat("<pre class=\"diff\">", lines, "</pre>\n");
 }
 

@@ -19,12 +19,31 @@ using llvm::orc::ExecutorAddr;
 constexpr uint64_t kImageAddress = uint64_t{1} << 40;
 constexpr uint64_t kOutsideAddress = uint64_t{1} << 44;
 
+// The name of what a stub or table entry stands for.
+llvm::StringRef TargetName(const link::Block& block) {
+  if (block.edges_empty()) return "";
+  const link::Symbol& target = block.edges().begin()->getTarget();
+  return target.hasName() || !target.isDefined() ? target.getName() : TargetName(target.getBlock());
+}
+
+// The linker makes its stubs and table entries in an order that changes from run to run.
+void OrderTables(link::LinkGraph& graph) {
+  for (link::Section& section : graph.sections()) {
+    if (!section.getName().starts_with("$__")) continue;
+    std::vector<link::Block*> blocks(section.blocks().begin(), section.blocks().end());
+    std::ranges::sort(blocks, {}, [](const link::Block* block) { return TargetName(*block); });
+    for (size_t i = 0; i < blocks.size(); ++i)
+      blocks[i]->setAddress(ExecutorAddr(i * blocks[i]->getSize()));
+  }
+}
+
 class ImageMemory final : public link::JITLinkMemoryManager {
  public:
   explicit ImageMemory(Bytes& image) : image_(image) {}
 
   void allocate(const link::JITLinkDylib*, link::LinkGraph& graph,
                 OnAllocatedFunction done) override {
+    OrderTables(graph);
     link::BasicLayout layout(graph);
     uint64_t size = 0;
     for (auto& [group, segment] : layout.segments()) {

@@ -34,7 +34,11 @@ std::optional<Turn> FindTurn(Instruction& op, const Shape& space, int64_t write_
     std::optional<int64_t> minor = codegen::MinorDimension(each->operand_shape(0));
     if (minor && each->Is(Opcode::kTranspose))
       minor = PositionOf((*each)[attr::kDimensions], *minor);
-    if (minor && minor != write_along) return Turn{each, *minor};
+    if (!minor || minor == write_along) continue;
+    // The emitter looks through copies.
+    while (each->Is(Opcode::kCopy) && (op.Is(Opcode::kFusion) || each == &op))
+      each = each->operand(0);
+    return Turn{each, *minor};
   }
   return std::nullopt;
 }

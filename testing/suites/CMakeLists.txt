@@ -7,7 +7,7 @@ function(hlov_program name suffix)
   list(TRANSFORM patterns REPLACE .+ "${PROJECT_SOURCE_DIR}/\\0/*_${suffix}.cc")
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
   add_executable(${name} ${sources})
-  target_link_libraries(${name} PRIVATE hlov_testing hlov_options ${ARGN})
+  target_link_libraries(${name} PRIVATE hlov_testing hlov_report hlov_options ${ARGN})
   target_compile_definitions(${name} PRIVATE HLOV_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 endfunction()
 

@@ -1,0 +1,300 @@
+#include "hlov/core/gpu/backend.h"
+
+#include <absl/strings/substitute.h>
+#include <llvm/IR/Constants.h>
+#include <llvm/IR/InstIterator.h>
+#include <llvm/IR/IntrinsicInst.h>
+#include <llvm/IR/IntrinsicsNVPTX.h>
+#include <llvm/IR/Module.h>
+
+#include "hlov/core/runtime/gpu/engine.h"
+#include "hlov/core/runtime/gpu/simulated_cuda.h"
+#include "hlov/oracles/inputs.h"
+#include "hlov/oracles/interpreter.h"
+#include "hlov/oracles/observation.h"
+#include "hlov/testing/matchers.h"
+#include "hlov/testing/modules.h"
+
+namespace hlov {
+namespace {
+
+using testing::HasSubstr;
+using testing::Not;
+
+const CodeOptions kSimulated{.backend = Backend::kGpuSim};
+
+constexpr const char* kTranspose =
+    "main { ROOT r = s32[45,70]{1,0} transpose(s32[70,45]{1,0} parameter(0)), dimensions={1,0} }";
+
+std::string Reduction(absl::string_view shape, absl::string_view dimensions) {
+  return absl::Substitute(
+      "$0 ENTRY main { x = s32[$1] parameter(0) ROOT r = reduce(multiply(x, x), s32[] "
+      "constant(0)), dimensions={$2}, to_apply=sum }",
+      Combiner("sum", "s32", "add"), shape, dimensions);
+}
+
+std::string Ptx(absl::string_view text, const std::string& processor = "") {
+  const CodeOptions options{.processor = processor, .backend = Backend::kGpu};
+  const Lowered lowered = OrDie(Lower(Parse(text), {options}));
+  return std::get<gpu::Program>(OrDie(gpu::Build(lowered.module, lowered.plan, options)).program)
+      .ptx;
+}
+
+size_t KernelCount(absl::string_view text) {
+  return std::get<gpu::Program>(OrDie(Compile(Parse(text), {kSimulated})).compiled().program)
+      .kernels.size();
+}
+
+void ExpectClose(const Module& module, const Leaves& arguments, Tolerance tolerance) {
+  EXPECT_EQ(
+      FindDifference(OrDie(Interpret(module, arguments)).results,
+                     OrDie(OrDie(Compile(module.Clone(), {kSimulated})).Run(arguments)), tolerance),
+      std::nullopt)
+      << module.entry()->root()->op_name();
+}
+
+TEST(GpuTest, LargeLoopsLoadAndStoreFourElementsAtOnce) {
+  const std::string text =
+      "main { x = s32[300,512] parameter(0) b = s32[300,512] broadcast(s32[512] parameter(1)), "
+      "dimensions={1} ROOT r = add(x, b) }";
+  EXPECT_THAT(Ptx(text), testing::AllOf(HasSubstr(".target sm_80"), HasSubstr("ld.global.v4"),
+                                        HasSubstr("st.global.v4")));
+  EXPECT_THAT(Ptx(text, "sm_90"), HasSubstr(".target sm_90"));
+  ExpectCodeMatchesInterpreter(Parse(text), kSimulated);
+}
+
+TEST(GpuTest, TransposesGoThroughTiles) {
+  EXPECT_THAT(Ptx(kTranspose), testing::AllOf(HasSubstr("st.shared"), HasSubstr("bar.sync")));
+  ExpectCodeMatchesInterpreter(Parse(kTranspose), kSimulated);
+}
+
+TEST(GpuTest, ReducesRowsWithShufflesAndColumnsThroughSharedMemory) {
+  EXPECT_THAT(Ptx(Reduction("5,700", "1")), HasSubstr("shfl.sync.down"));
+  EXPECT_THAT(Ptx(Reduction("100,37", "0")),
+              testing::AllOf(HasSubstr("st.shared"), Not(HasSubstr("shfl"))));
+  EXPECT_EQ(KernelCount(Reduction("20000", "0")), 2);
+  for (const auto& [shape, dimensions] : {std::pair("5,700", "1"),
+                                          {"70,19", "1"},
+                                          {"100,37", "0"},
+                                          {"1200,3", "0"},
+                                          {"20000", "0"},
+                                          {"9,5,33", "0,2"}})
+    ExpectCodeMatchesInterpreter(Parse(Reduction(shape, dimensions)), kSimulated);
+}
+
+TEST(GpuTest, ScattersWithAtomics) {
+  const auto text = [](const char* type, const char* combiner) {
+    return absl::Substitute(
+        R"($0 ENTRY main { ROOT r = scatter($1[5,3] parameter(0), s32[300] parameter(1), $1[300,3] parameter(2)),
+        update_window_dims={1}, inserted_window_dims={0}, scatter_dims_to_operand_dims={0}, index_vector_dim=1, to_apply=f })",
+        Combiner("f", type, combiner), type);
+  };
+  EXPECT_THAT(Ptx(text("f32", "add")), HasSubstr("atom.global.add.f32"));
+  EXPECT_THAT(Ptx(text("s8", "xor")), HasSubstr(".cas."));
+  for (const auto& [type, combiner] : {std::pair("f32", "add"),
+                                       {"s8", "xor"},
+                                       {"f16", "maximum"},
+                                       {"u64", "add"},
+                                       {"c128", "add"}})
+    ExpectCodeMatchesInterpreter(Parse(text(type, combiner)), kSimulated);
+}
+
+TEST(GpuTest, SortsStablyWithinAndAcrossTiles) {
+  for (const char* shape : {"1,1100", "3,520", "90,7", "4,1"}) {
+    ExpectCodeMatchesInterpreter(Parse(absl::Substitute(R"(
+      less { x = s32[] parameter(0) y = s32[] parameter(1) p = s16[] parameter(2) q = s16[] parameter(3) ROOT r = compare(x, y), direction=LT }
+      ENTRY main { places = s16[$0] iota(), iota_dimension=1
+        ROOT r = sort(negate(s32[$0] parameter(0)), places), dimensions={1}, is_stable=true, to_apply=less })",
+                                                        shape)),
+                                 kSimulated);
+  }
+}
+
+TEST(GpuTest, TransformsLengthsWithLargeAndRepeatedFactors) {
+  for (const char* op :
+       {"c128[2,11,96] fft(c128[2,11,96] parameter(0)), fft_type=FFT, fft_length={11,96}",
+        "c128[3,18] fft(f64[3,35] parameter(0)), fft_type=RFFT, fft_length={35}",
+        "f64[6,10] fft(c128[6,6] parameter(0)), fft_type=IRFFT, fft_length={6,10}"}) {
+    const Module module = Parse(absl::StrCat("main { ROOT r = ", op, "}"));
+    ExpectClose(module, OrDie(RandomArguments(module, 1)), {.absolute = 1e-10});
+  }
+}
+
+TEST(GpuTest, ComplexFunctionsAgreeWithTheInterpreterAlsoOnTheirCuts) {
+  Random random(1);
+  const Shape shape = Shape::Array(ElementType::kC128, {300});
+  Leaves arguments = {RandomLiteral(shape, ValueRange::kModerate, random),
+                      RandomLiteral(shape, ValueRange::kModerate, random)};
+  int64_t next = 0;
+  for (const double size : {1e-9, 0.5, 3.0, 40.0, -1e-9, -0.5, -3.0, -40.0}) {
+    for (const double zero : {0.0, -0.0}) {
+      arguments[0].SetComplex(next++, {size, zero});
+      arguments[0].SetComplex(next++, {zero, size});
+    }
+  }
+  for (const OpInfo& op : kOps) {
+    if (!IsElementwise(op.opcode) ||
+        (op.operand_kinds != kInexact && op.opcode != Opcode::kDivide &&
+         op.opcode != Opcode::kPower && op.opcode != Opcode::kAbs && op.opcode != Opcode::kSign))
+      continue;
+    ExpectClose(
+        Parse(absl::StrCat("main { a = c128[300] parameter(0) b = c128[300] parameter(1) ROOT r = ",
+                           op.name, op.operand_count == 1 ? "(a) }" : "(a, b) }")),
+        arguments, {.relative = 1e-11, .absolute = 1e-14});
+  }
+}
+
+constexpr const char* kProducts[] = {
+    R"(main { d = f32[2,5,7] dot(f32[2,3,5] parameter(0), f32[2,7,3] parameter(1)), lhs_batch_dims={0}, rhs_batch_dims={0}, lhs_contracting_dims={1}, rhs_contracting_dims={2}
+       ROOT r = add(d, f32[2,5,7] parameter(2)) })",
+    "main { ROOT r = bf16[5] dot(bf16[5,3] parameter(0), bf16[3] parameter(1)), "
+    "lhs_contracting_dims={1}, rhs_contracting_dims={0} }",
+    "main { ROOT r = f64[4,6] dot(f64[4,3] parameter(0), f64[3,6] parameter(1)), "
+    "lhs_contracting_dims={1}, rhs_contracting_dims={0} }",
+    "main { ROOT r = f32[2,4,3,5] convolution(f32[2,3,6,7] parameter(0), f32[4,3,3,2] "
+    "parameter(1)), window={size=3x2 stride=2x1 pad=1_1x0_0 rhs_dilate=1x2}, "
+    "dim_labels=bf01_oi01->bf01 }",
+    "main { ROOT r = f32[2,6,4] convolution(f32[2,6,3] parameter(0), f32[3,3,4] parameter(1)), "
+    "window={size=3 pad=1_1}, dim_labels=b0f_0io->b0f }",
+};
+
+TEST(GpuTest, ProductsGoToTheLibrariesAndToKernelsWithoutThem) {
+  const CodeOptions options{.min_library_work = 1, .backend = Backend::kGpuSim};
+  gpu::Cuda bare = gpu::SimulatedCuda();
+  bare.cublas = []() -> const gpu::Cublas* { return nullptr; };
+  bare.cudnn = []() -> const gpu::Cudnn* { return nullptr; };
+  for (const char* text : kProducts) {
+    const Module module = Parse(text);
+    const Leaves arguments = OrDie(RandomArguments(module, 1, ValueRange::kExactSums));
+    const Leaves expected = OrDie(Interpret(module, arguments)).results;
+    const Executable executable = OrDie(Compile(module.Clone(), {options}));
+    const auto& program = std::get<gpu::Program>(executable.compiled().program);
+    ASSERT_EQ(program.routines.size(), 1) << text;
+    const auto launches_with = [&](const gpu::Cuda& cuda) {
+      const std::unique_ptr<Engine> engine =
+          OrDie(gpu::MakeEngine(executable.layout(), program, cuda));
+      const std::unique_ptr<Session> session = OrDie(engine->NewSession());
+      for (size_t i = 0; i < arguments.size(); ++i) {
+        const ExecutableLayout::Port& port = executable.layout().arguments[i];
+        EXPECT_THAT(
+            session->Write(port.allocation,
+                           [&](std::byte* data) { arguments[i].ToMemory(port.shape, data); }),
+            IsOk());
+      }
+      gpu::CallsToSimulatedDriver() = {};
+      EXPECT_THAT(session->Execute({}), IsOk());
+      const ExecutableLayout::Port& port = executable.layout().results[0];
+      EXPECT_THAT(session->Read(port.allocation,
+                                [&](std::byte* data) {
+                                  EXPECT_EQ(FindDifference(expected,
+                                                           {Literal::FromMemory(port.shape, data)},
+                                                           {.absolute = 1e-30}),
+                                            std::nullopt)
+                                      << text;
+                                }),
+                  IsOk());
+      return gpu::CallsToSimulatedDriver().launches;
+    };
+    EXPECT_EQ(launches_with(bare), launches_with(gpu::SimulatedCuda()) + 1) << text;
+  }
+}
+
+gpu::SimulatedCalls CallsOfOneRun(const std::string& text, const Leaves& arguments,
+                                  const Leaves& expected) {
+  Workspace workspace = OrDie(OrDie(Compile(Parse(text), {kSimulated})).NewWorkspace());
+  EXPECT_THAT(workspace.SetArguments(arguments), IsOk());
+  gpu::CallsToSimulatedDriver() = {};
+  EXPECT_THAT(workspace.Execute(), IsOk());
+  const gpu::SimulatedCalls calls = gpu::CallsToSimulatedDriver();
+  EXPECT_EQ(OrDie(workspace.Results()), expected);
+  return calls;
+}
+
+TEST(GpuTest, ALoopWithAKnownCountNeverWaitsAndReplaysGraphs) {
+  const auto text = [](const char* start) {
+    return absl::StrCat(
+        Loop({"s32[2]"}, "ROOT r = tuple(next, add(a, s32[2] constant({1, 2})))", 5000),
+        "ENTRY main { x = s32[2] parameter(0) n = s32[] parameter(1) loop = while(tuple(", start,
+        ", x)), condition=test, body=body ROOT r = get-tuple-element(loop), index=1 }");
+  };
+  const Leaves arguments = Values({"s32[2] {0, 0}", "s32[] 0"});
+  const Leaves expected = Values({"s32[2] {5000, 10000}"});
+  const gpu::SimulatedCalls known = CallsOfOneRun(text("s32[] constant(0)"), arguments, expected);
+  EXPECT_EQ(known.waits, 1);
+  EXPECT_GT(known.graph_launches, 0);
+  EXPECT_LT(known.launches, 2000);
+  EXPECT_GT(CallsOfOneRun(text("n"), arguments, expected).waits, 5000);
+}
+
+TEST(GpuTest, AFalseTripCountInTheInputIsNotTrusted) {
+  CallsOfOneRun(
+      Loop({"s32[]"}, "ROOT r = tuple(next, add(a, a))") + R"(ENTRY main { n = s32[] parameter(0)
+    ROOT loop = while(tuple(n, s32[] constant(1))), condition=test, body=body, backend_config={"known_trip_count":{"n":"9"}} })",
+      Values({"s32[] 0"}), Values({"s32[] 3", "s32[] 8"}));
+}
+
+// ---- The simulator catches faults.
+
+absl::Status RunTampered(const Lowered& lowered,
+                         absl::FunctionRef<void(llvm::Instruction&)> tamper) {
+  llvm::LLVMContext context;
+  llvm::Module code("test", context);
+  CompiledModule compiled = OrDie(gpu::EmitProgram(lowered.module, lowered.plan, kSimulated, code));
+  for (llvm::Function& function : code) {
+    for (llvm::Instruction& op : llvm::make_early_inc_range(llvm::instructions(function)))
+      tamper(op);
+  }
+  HLOV_RETURN_IF_ERROR(gpu::AddSimulation(code, std::get<gpu::Program>(compiled.program)));
+  return OrDie(Executable::Create(std::move(compiled), Backend::kGpuSim))
+      .Run(OrDie(RandomArguments(lowered.module, 1)))
+      .status();
+}
+
+bool IsBarrier(const llvm::Instruction& op) {
+  const auto* call = llvm::dyn_cast<llvm::IntrinsicInst>(&op);
+  return call && call->getIntrinsicID() == llvm::Intrinsic::nvvm_barrier0;
+}
+
+TEST(GpuSimTest, CatchesAMissingBarrier) {
+  for (const std::string& text : {std::string(kTranspose), Reduction("5,700", "1")}) {
+    const Lowered lowered = OrDie(Lower(Parse(text), {kSimulated}));
+    EXPECT_THAT(RunTampered(lowered, [](llvm::Instruction&) {}), IsOk());
+    EXPECT_THAT(RunTampered(lowered,
+                            [](llvm::Instruction& op) {
+                              if (IsBarrier(op)) op.eraseFromParent();
+                            }),
+                FailsWith("of shared memory in a race"));
+  }
+}
+
+TEST(GpuSimTest, CatchesAKernelThatRacesWithItselfInPlace) {
+  Lowered lowered = OrDie(Lower(
+      Parse("main { ROOT r = reverse(s32[600] parameter(0)), dimensions={0} }"), {kSimulated}));
+  EXPECT_THAT(RunTampered(lowered, [](llvm::Instruction&) {}), IsOk());
+  for (BufferPlan::Slice& slice : lowered.plan.slices) slice.allocation = 0;
+  EXPECT_THAT(RunTampered(lowered, [](llvm::Instruction&) {}),
+              FailsWith("of a buffer in a race with thread"));
+}
+
+TEST(GpuSimTest, CatchesAMissingBoundsGuard) {
+  const auto drop_guard = [](llvm::Instruction& op) {
+    if (op.getName() == "in_bounds")
+      op.replaceAllUsesWith(llvm::ConstantInt::getTrue(op.getContext()));
+  };
+  EXPECT_THAT(RunTampered(OrDie(Lower(Parse("main { ROOT r = negate(s32[257] parameter(0)) }"),
+                                      {kSimulated})),
+                          drop_guard),
+              FailsWith("out of bounds: it has 1028 bytes"));
+}
+
+TEST(GpuSimTest, CatchesAFalsePromiseOfUniqueIndices) {
+  const Executable executable =
+      OrDie(Compile(Parse(Combiner("sum", "s32", "add") + R"(ENTRY main { x = s32[2] parameter(0)
+    ROOT r = scatter(x, x, x), update_window_dims={}, inserted_window_dims={0}, scatter_dims_to_operand_dims={0}, index_vector_dim=1, unique_indices=true, to_apply=sum })"),
+                    {kSimulated}));
+  EXPECT_THAT(executable.Run(Values({"s32[2] {0, 1}"})), IsOk());
+  EXPECT_THAT(executable.Run(Values({"s32[2] {1, 1}"})), FailsWith("in a race"));
+}
+
+}  // namespace
+}  // namespace hlov
