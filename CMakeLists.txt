@@ -27,6 +27,9 @@ hlov_part(ir runtime core/ir absl::flat_hash_map absl::flat_hash_set absl::hash 
 hlov_part(text runtime core/text hlov_ir PkgConfig::hlov_libzip)
 hlov_part(runtime runtime "core/runtime;core/runtime/gpu" hlov_text ${eigen} ${json} Threads::Threads
   ZLIB::ZLIB hlov::onednn ${CMAKE_DL_LIBS})
+# Without this, each complex product is a call that sorts out infinities.
+set_source_files_properties(core/runtime/fft_routine.cc PROPERTIES
+  COMPILE_OPTIONS -fcx-limited-range SKIP_PRECOMPILE_HEADERS ON)
 
 hlov_part(analysis compiler core/analysis hlov_ir)
 hlov_part(memory compiler core/memory hlov_analysis)

@@ -1,7 +1,7 @@
 // run, compile, opt and bench.
+#include <absl/strings/str_format.h>
 #include <nlohmann/json.hpp>
 
-#include "absl/strings/str_format.h"
 #include "hlov/cli/io.h"
 #include "hlov/core/cpu/backend.h"
 #include "hlov/core/gpu/backend.h"

@@ -1,13 +1,13 @@
 // gen, fuzz, merge, reduce and repro.
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_format.h>
+#include <absl/strings/str_split.h>
 #include <nlohmann/json.hpp>
 #include <unistd.h>
 
 #include <csignal>
 #include <iostream>
 
-#include "absl/strings/numbers.h"
-#include "absl/strings/str_format.h"
-#include "absl/strings/str_split.h"
 #include "hlov/cli/io.h"
 #include "hlov/cli/junit.h"
 #include "hlov/core/text/files.h"

@@ -27,9 +27,9 @@ std::string OperandTypes(const OpInfo& op) {
 }
 
 const char* OnCpu(Opcode opcode) {
+  if (opcode == Opcode::kTopK) return "runtime for f32, or expanded";
   if (Family(opcode) == OpFamily::kStructure && opcode != Opcode::kCopy) return "no code";
-  if (IsAlwaysExpanded(opcode))
-    return IsCollective(opcode) ? "expanded, for one device" : "expanded";
+  if (IsComposite(opcode)) return IsCollective(opcode) ? "expanded, for one device" : "expanded";
   if (opcode == Opcode::kDot || opcode == Opcode::kConvolution) return "generated code or oneDNN";
   return opcode == Opcode::kFft || opcode == Opcode::kSort || Family(opcode) == OpFamily::kEffect
              ? "runtime"
@@ -37,10 +37,10 @@ const char* OnCpu(Opcode opcode) {
 }
 
 const char* OnGpu(Opcode opcode) {
+  if (opcode == Opcode::kTopK) return "expanded";
   if (opcode == Opcode::kDot) return "kernel or cuBLAS";
   if (opcode == Opcode::kConvolution) return "kernel or cuDNN";
-  if (IsAlwaysExpanded(opcode) ||
-      (Family(opcode) == OpFamily::kStructure && opcode != Opcode::kCopy))
+  if (IsComposite(opcode) || (Family(opcode) == OpFamily::kStructure && opcode != Opcode::kCopy))
     return OnCpu(opcode);
   if (opcode == Opcode::kWhile || opcode == Opcode::kConditional ||
       Family(opcode) == OpFamily::kEffect)

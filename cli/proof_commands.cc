@@ -1,9 +1,9 @@
 // check, prove and prove-buffers.
 #include <absl/strings/match.h>
+#include <absl/strings/str_format.h>
+#include <absl/strings/str_replace.h>
 #include <nlohmann/json.hpp>
 
-#include "absl/strings/str_format.h"
-#include "absl/strings/str_replace.h"
 #include "hlov/cli/io.h"
 #include "hlov/core/text/dump.h"
 #include "hlov/core/text/files.h"

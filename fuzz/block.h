@@ -94,6 +94,7 @@ void AddRareEffect(Block& block);
 
 // In control_ops.cc: adds `count` ops, some of which are loops, branches, calls or effects.
 void AddOps(Block& block, int64_t count);
+void AddLoop(Block& block);
 int ControlOpKinds();
 
 }  // namespace hlov::generator

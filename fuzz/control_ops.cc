@@ -343,6 +343,8 @@ constexpr void (*kKinds[])(Block&) = {While,       While,       While,   While,
 
 }  // namespace
 
+void AddLoop(Block& block) { While(block); }
+
 int ControlOpKinds() { return std::size(kKinds); }
 
 void AddOps(Block& block, int64_t count) {

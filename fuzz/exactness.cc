@@ -50,7 +50,7 @@ bool KeepsWholeNumbers(Opcode opcode) {
   constexpr Opcode kExact[] = {kAbs,     kAdd,     kCeil,     kClamp,  kCompare, kConvert, kFloor,
                                kMaximum, kMinimum, kMultiply, kNegate, kSelect,  kSubtract};
   if (IsElementwise(opcode)) return absl::c_linear_search(kExact, opcode);
-  return !IsAlwaysExpanded(opcode) && opcode != kBitcastConvert && opcode != kFft &&
+  return !IsComposite(opcode) && opcode != kBitcastConvert && opcode != kFft &&
          opcode != kCustomCall;
 }
 

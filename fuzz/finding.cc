@@ -1,11 +1,12 @@
 #include "hlov/fuzz/finding.h"
 
+#include <absl/strings/ascii.h>
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_split.h>
+#include <absl/strings/strip.h>
+
 #include <set>
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/numbers.h"
-#include "absl/strings/str_split.h"
-#include "absl/strings/strip.h"
 #include "hlov/core/ir/verifier.h"
 #include "hlov/core/text/files.h"
 #include "hlov/core/text/literal_text.h"

@@ -47,7 +47,10 @@ Module GenerateModule(Random& random, const GeneratorOptions& options) {
                                   : main.AnyShape(),
                               "argument"));
   }
-  generator::AddOps(main, random.Between(2, 8));
+  generator::AddOps(main, random.Between(1, 4));
+  // The passes that matter most are about loops.
+  if (random.OneIn(3)) generator::AddLoop(main);
+  generator::AddOps(main, random.Between(1, 3));
 
   InstructionList outputs = main.TakeUnused(6);
   if (outputs.empty() || random.OneIn(3)) outputs.push_back(main.AnyArray());

@@ -2,7 +2,6 @@
 
 #include <absl/strings/match.h>
 
-#include "absl/strings/match.h"
 #include "hlov/core/ir/verifier.h"
 #include "hlov/core/text/files.h"
 #include "hlov/core/text/parser.h"

@@ -54,7 +54,7 @@ std::vector<std::string> AnyPasses(Random& random, Backend backend) {
            3);
   // The back end needs both.
   for (const char* pass : {"call-inliner", "op-expander"}) {
-    if (!absl::c_linear_search(passes, pass) && random.OneIn(2)) passes.emplace_back(pass);
+    if (!absl::c_linear_search(passes, pass) && !random.OneIn(4)) passes.emplace_back(pass);
   }
   passes.emplace_back(kLayoutAssignmentStep);
   add_some({"tuple-simplifier", "cse", "dce", std::string(kLayoutAssignmentStep)}, 6);

@@ -70,7 +70,7 @@ absl::Status ChildProcess::Start(absl::FunctionRef<void(LineChannel&)> main) {
   errors_ = memfd_create("standard error", MFD_CLOEXEC);
   std::fflush(nullptr);
   const pid_t pid = fork();
-  const absl::Status status =
+  absl::Status status =
       pid < 0 ? OverLimit("cannot start a process: ", std::strerror(errno)) : absl::OkStatus();
   close(ends[pid == 0 ? 0 : 1]);
   if (pid == 0) RunChild(main, ends[1], errors_);

@@ -33,7 +33,7 @@ absl::string_view XlaDriverSource() {
 absl::StatusOr<Json> XlaRunner::Answer() {
   do {
     if (const std::optional<std::string> line = child_.channel().TakeLine()) {
-      const Json answer = Json::parse(*line, nullptr, /*allow_exceptions=*/false);
+      Json answer = Json::parse(*line, nullptr, /*allow_exceptions=*/false);
       if (!answer.is_object()) continue;
       if (answer.contains("error")) return Invalid(answer["error"].get<std::string>());
       return answer;

@@ -37,7 +37,7 @@ def serve() -> None:
                 inputs = [np.load(io.BytesIO(bytes.fromhex(each))) for each in request["inputs"]]
                 for key, arrays in zip(("outputs", "inputs"), run(inputs), strict=True):
                     answer[key] = [encode(array) for array in arrays]
-        except Exception as error:  # noqa: BLE001: XLA raises many kinds.
+        except Exception as error:  # noqa: BLE001  # XLA raises many kinds.
             answer["error"] = str(error)
         print(json.dumps(answer), file=answers, flush=True)
 

@@ -38,10 +38,10 @@ bool SimplifyLoops(Module& module);
 // Gives each loop the `known_trip_count` that hlov can work out, and takes away any other.
 bool AnnotateTripCounts(Module& module);
 
-// Rewrites the ops for which IsAlwaysExpanded holds in simple ones, a scatter of one window at a
+// Rewrites the ops for which IsComposite holds in simple ones, a scatter of one window at a
 // constant place as a dynamic-update-slice, and large dots and convolutions of narrow floats in
 // f32, which is what they sum in anyway, unless a library takes them as they are.
 bool ExpandOps(Module& module, const std::function<bool(const Instruction&)>& is_library_call = {});
-bool IsAlwaysExpanded(Opcode opcode);
+bool IsComposite(Opcode opcode);
 
 }  // namespace hlov

@@ -49,8 +49,8 @@ TEST(LicmTest, LeavesEffectsAlsoInsideCallees) {
   for (const char* effect :
        {"e = outfeed(b, after-all())", "e = (s32[4], token[]) infeed(after-all())",
         "s = send(b, after-all()), channel_id=1 e = send-done(s), channel_id=1",
-        "s = (s32[4], u32[], token[]) recv(after-all()), channel_id=1 e = recv-done(s), "
-        "channel_id=1",
+        R"(s = (s32[4], u32[], token[]) recv(after-all()), channel_id=1
+           e = recv-done(s), channel_id=1)",
         "k = s32[] constant(9) e = s32[4] rng(k, k), distribution=rng_uniform",
         "e = call(b), to_apply=speaks"}) {
     EXPECT_FALSE(

@@ -95,7 +95,7 @@ Instruction* WidenProduct(const Instruction& op, Builder& builder) {
 
 }  // namespace
 
-bool IsAlwaysExpanded(Opcode opcode) {
+bool IsComposite(Opcode opcode) {
   using enum Opcode;
   constexpr Opcode kExpanded[] = {
       kBatchNormGrad, kBatchNormInference, kBatchNormTraining, kCholesky, kGetDimensionSize,
@@ -111,7 +111,7 @@ bool ExpandOps(Module& module, const std::function<bool(const Instruction&)>& is
     const auto plain = [](const Instruction* each) { return each->shape.is_plain(); };
     if (!plain(&op) || !absl::c_all_of(op.operands, plain)) return nullptr;
     if (IsCollective(op.opcode)) return ExpandCollective(op, builder);
-    if (effects.In(op)) return nullptr;
+    if (effects.In(op) || (is_library_call && is_library_call(op))) return nullptr;
     switch (op.opcode) {
       case Opcode::kBatchNormGrad:
       case Opcode::kBatchNormInference:
@@ -124,8 +124,7 @@ bool ExpandOps(Module& module, const std::function<bool(const Instruction&)>& is
       case Opcode::kStochasticConvert: return ExpandStochasticConvert(op, builder);
       case Opcode::kTriangularSolve: return ExpandTriangularSolve(op, builder);
       case Opcode::kConvolution:
-      case Opcode::kDot:
-        return is_library_call && is_library_call(op) ? nullptr : WidenProduct(op, builder);
+      case Opcode::kDot: return WidenProduct(op, builder);
       case Opcode::kScatter: return ExpandScatter(op, builder);
       case Opcode::kCustomCall: return IsTopKCall(op) ? ExpandTopK(op, builder) : nullptr;
       case Opcode::kTopK: return ExpandTopK(op, builder);

@@ -1,6 +1,7 @@
 #include "hlov/passes/pipeline.h"
 
-#include "absl/strings/str_join.h"
+#include <absl/strings/str_join.h>
+
 #include "hlov/core/analysis/call_graph.h"
 #include "hlov/core/cpu/backend.h"
 #include "hlov/core/cpu/library_calls.h"
@@ -26,7 +27,7 @@ std::vector<Pass> AllPasses(const CompileOptions& options) {
                              },
                              options.channels};
   const FusionOptions fusion{[on_cpu, code = options.code](const Instruction& op) {
-    return on_cpu ? cpu::UsesOneDnn(op, code) : gpu::UsesLibrary(op, code);
+    return on_cpu ? cpu::UsesLibrary(op, code) : gpu::UsesLibrary(op, code);
   }};
   return {
       {"sequence-effects", SequenceEffects},

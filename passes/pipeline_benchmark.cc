@@ -100,6 +100,11 @@ void AtTwoLengths(benchmark::internal::Benchmark* benchmark) {
   benchmark->Arg(10'000)->Arg(100'000)->Iterations(5)->Unit(benchmark::kMillisecond);
 }
 BENCHMARK_CAPTURE(Scaling, long_chain, LongChain)->Apply(AtTwoLengths);
+// Only the smallest size fits in the cache, so this step shows the growth of the work itself.
+BENCHMARK_CAPTURE(Scaling, long_chain, LongChain)
+    ->Arg(1'000'000)
+    ->Iterations(1)
+    ->Unit(benchmark::kMillisecond);
 BENCHMARK_CAPTURE(Scaling, wide_state, WideState)->Apply(AtTwoLengths);
 BENCHMARK_CAPTURE(Scaling, many_loops, ManyLoops)->Apply(AtTwoLengths);
 

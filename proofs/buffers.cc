@@ -1,8 +1,8 @@
 #include "hlov/proofs/buffers.h"
 
+#include <absl/strings/str_join.h>
 #include <absl/strings/str_replace.h>
 
-#include "absl/strings/str_join.h"
 #include "hlov/core/ir/builder.h"
 #include "hlov/core/ir/verifier.h"
 #include "hlov/oracles/memory_interpreter.h"

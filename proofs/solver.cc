@@ -1,9 +1,10 @@
 #include "hlov/proofs/solver.h"
 
+#include <absl/container/flat_hash_set.h>
+#include <absl/strings/str_format.h>
+
 #include <atomic>
 
-#include "absl/container/flat_hash_set.h"
-#include "absl/strings/str_format.h"
 #include "hlov/core/ir/status.h"
 #include "hlov/core/text/files.h"
 

@@ -9,7 +9,7 @@
 namespace hlov {
 namespace {
 
-constexpr double kLeft = 150;
+constexpr double kLeft = 190;
 constexpr double kWidth = 900;
 constexpr size_t kMaxAllocations = 40;
 
@@ -21,18 +21,12 @@ struct Box {
 };
 
 // A value may take over its operand's bytes in the step in which it is made. What a loop or branch
-// gives is not a write at all, but a name for bytes that its callee wrote.
-bool Collide(const Box& a, const Box& b) {
-  const auto is_write = [](const Box& box) {
-    const Instruction& op = *box.value.instruction;
-    return !Sequences(op) &&
-           (!op.Is(Opcode::kParameter) || op.parent == op.parent->module().entry());
-  };
-  return a.offset < b.offset + b.size && b.offset < a.offset + a.size &&
-         a.time.first < b.time.last && b.time.first < a.time.last &&
-         (a.value.instruction->parent == b.value.instruction->parent ||
-          (is_write(a) && is_write(b))) &&
-         is_write(a.time.first > b.time.first ? a : b);
+// takes or gives is not a write at all, but another name for bytes that are already there.
+bool Overwrites(const Box& later, const Box& earlier) {
+  const Instruction& op = *later.value.instruction;
+  return !Sequences(op) && !op.Is(Opcode::kParameter) && earlier.time.first < later.time.first &&
+         later.time.first < earlier.time.last && later.offset < earlier.offset + earlier.size &&
+         earlier.offset < later.offset + later.size;
 }
 
 // By allocation.
@@ -91,11 +85,9 @@ struct Lane {
 
 std::string Collisions(const Lane& lane, const std::vector<Box>& boxes) {
   std::string svg;
-  for (size_t i = 0; i < boxes.size(); ++i) {
-    for (size_t j = 0; j < i; ++j) {
-      const Box& a = boxes[j];
-      const Box& b = boxes[i];
-      if (!Collide(a, b)) continue;
+  for (const Box& a : boxes) {
+    for (const Box& b : boxes) {
+      if (!Overwrites(b, a)) continue;
       const int64_t offset = std::max(a.offset, b.offset);
       const Box both{a.value,
                      {std::max(a.time.first, b.time.first), std::min(a.time.last, b.time.last)},
@@ -147,7 +139,11 @@ std::string BufferChart(const Module& module, const BufferPlan& plan,
           absl::StrCat(box.value.ToString(), ": bytes [", box.offset, ", ", box.offset + box.size,
                        "), steps ", box.time.first, " to ", box.time.last));
     }
-    if (!marked.empty()) svg += Collisions(lane, boxes);
+    // Live ranges span whole loops and all branches, so only those that a refutation names are
+    // compared.
+    std::vector<Box> named;
+    absl::c_copy_if(boxes, std::back_inserter(named), is_marked);
+    svg += Collisions(lane, named);
     for (const Box& box : boxes) svg += lane.Name(box);
     top += height + 8;
     svg += "\n";

@@ -7,8 +7,9 @@
 
 namespace hlov {
 
-// A figure of where each value lies and when it is needed. Values that share bytes while both are
-// needed are drawn as a collision, and those of `marked` instructions stand out.
+// A figure of where each value lies and when it is needed. The values of `marked`
+// instructions stand out, and where one overwrites another that is still needed, that is drawn as a
+// collision.
 std::string BufferChart(const Module& module, const BufferPlan& plan,
                         const std::set<const Instruction*>& marked);
 

@@ -39,7 +39,7 @@ MATCHER_P(FailsWith, text, "") {
 }
 
 MATCHER_P2(HasVerdict, verdict, reason, "") {
-  const absl::StatusOr<Judgement> judgement = arg;
+  const absl::StatusOr<Judgement>& judgement = arg;
   if (!judgement.ok()) {
     *result_listener << judgement.status();
     return false;

@@ -13,14 +13,17 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: [self, prover]
+        include:
+          - {name: cpu, flags: --backend cpu}
+          - {name: gpu-sim, flags: --backend gpu-sim}
+          - {name: prover, flags: --target prover}
     steps:
       - uses: actions/checkout@v4
-      - run: ./dev hlov fuzz --target ${{ matrix.target }} --time 1h --junit findings/junit.xml
+      - run: ./dev hlov fuzz ${{ matrix.flags }} --time 1h --junit findings/junit.xml --report findings/report.html
       - uses: actions/upload-artifact@v4
         if: always()
         with:
-          name: findings-${{ matrix.target }}
+          name: findings-${{ matrix.name }}
           path: findings
   libfuzzer:
     runs-on: ubuntu-latest
@@ -51,3 +54,10 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: ./dev faults
+  threads:
+    runs-on: ubuntu-latest
+    container: debian:12
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+      - run: ./dev threads

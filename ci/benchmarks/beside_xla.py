@@ -98,9 +98,8 @@ def compare(options: argparse.Namespace) -> int:
         print("|", " | ".join([case.name, *cells]), "|", flush=True)
     print()
     for key, values in sorted(ratios.items()):
-        print(
-            f"{key}: geometric mean {statistics.geometric_mean(values):.2f}, least {min(values):.2f}"
-        )
+        mean = statistics.geometric_mean(values)
+        print(f"{key}: geometric mean {mean:.2f}, least {min(values):.2f}")
     if wrong:
         print("hlov and XLA give different results for", ", ".join(wrong))
     return 1 if wrong else 0

@@ -1,9 +1,9 @@
 #include "hlov/core/codegen/affine.h"
 
+#include <absl/algorithm/container.h>
+
 #include <numeric>
 #include <optional>
-
-#include "absl/algorithm/container.h"
 
 namespace hlov::codegen {
 namespace {

@@ -2,9 +2,9 @@
 // shows whether the lanes of a vector touch neighbouring memory.
 #pragma once
 
-#include <cstdint>
+#include <absl/container/inlined_vector.h>
 
-#include "absl/container/inlined_vector.h"
+#include <cstdint>
 
 namespace llvm {
 class Value;

@@ -36,10 +36,7 @@ int LanesFor(int64_t size, const EmitOptions& options, int registers) {
 }
 
 ElementEmitter::ElementEmitter(LoopNest& nest, const EmitOptions& options)
-    : nest_(nest),
-      options_(options),
-      ops_(nest, options.strict_float, options.inline_complex),
-      floor_(nest.depth()) {}
+    : nest_(nest), options_(options), ops_(nest, options), floor_(nest.depth()) {}
 
 Element ElementEmitter::Emit(Position position, const Index& index) {
   const Instruction& op = *position.instruction;
@@ -92,7 +89,9 @@ Element ElementEmitter::Constant(const Instruction& op, int leaf, const Index& i
 Elements ElementEmitter::Apply(const Computation& computation,
                                absl::Span<const Element> arguments) {
   // Inside, lanes stand for different calls, so nothing may open lanes of its own.
-  ElementEmitter inner(nest_, {options_.strict_float, /*vector_lanes=*/1, options_.inline_complex});
+  EmitOptions options = options_;
+  options.vector_lanes = 1;
+  ElementEmitter inner(nest_, options);
   inner.arguments_ = arguments;
   // Going through the scalars in order keeps the recursion shallow however long the chain is.
   for (Instruction* op : computation.instructions()) {

@@ -6,15 +6,6 @@
 
 namespace hlov::codegen {
 
-struct EmitOptions {
-  // No FMA, no approximations, and float sums in the interpreter's order.
-  bool strict_float = false;
-  // How many f32 fit in a vector register. With 1, nothing is vectorized.
-  int vector_lanes = 1;
-  // Complex functions are written out in real ones, since a GPU cannot call the runtime.
-  bool inline_complex = false;
-};
-
 // True if an ElementEmitter can compute the op, and so it can be part of a fusion or of a reducer.
 bool HasElementForm(const Instruction& op);
 

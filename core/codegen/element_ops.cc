@@ -46,11 +46,8 @@ Value* DivideOrRemainder(llvm::IRBuilderBase& builder, bool remainder, bool is_s
 
 }  // namespace
 
-ElementOps::ElementOps(LoopNest& nest, bool strict_float, bool inline_complex)
-    : nest_(nest),
-      b_(nest.builder()),
-      strict_float_(strict_float),
-      inline_complex_(inline_complex) {}
+ElementOps::ElementOps(LoopNest& nest, const EmitOptions& options)
+    : nest_(nest), b_(nest.builder()), options_(options) {}
 
 Value* ElementOps::IntegerPower(ElementType type, Value* base, Value* exponent) {
   const auto* vector = llvm::dyn_cast<llvm::FixedVectorType>(base->getType());
@@ -145,7 +142,7 @@ Element ElementOps::Complex(Opcode opcode, ElementType type, const Element& a, c
         ElementType::kC128, type);
   }
   const ElementType result_type = opcode == Opcode::kAbs ? part : type;
-  if (inline_complex_)
+  if (options_.inline_complex)
     return Convert(EmitComplexFunction(b_, opcode, x, y), ElementType::kC128, result_type);
   Value* parts = nest_.NewVariable(llvm::ArrayType::get(b_.getDoubleTy(), 4));
   const auto at = [&](int i) { return b_.CreateConstGEP1_32(b_.getDoubleTy(), parts, i); };
@@ -166,7 +163,9 @@ Element ElementOps::Arithmetic(Opcode opcode, ElementType type, Element a, Eleme
   b.value = nest_.Widen(b.value, a.value);
   if (!IsFloat(type)) return {Integer(opcode, type, a.value, b.value)};
   Value* first = Decode(a.value, type);
-  return {Encode(EmitFloatOp(b_, opcode, first, Decode(b.value, type), strict_float_), type)};
+  return {Encode(EmitFloatOp(b_, opcode, first, Decode(b.value, type), options_.strict_float,
+                             options_.math_vector_bytes),
+                 type)};
 }
 
 Value* ElementOps::Compare(Direction direction, bool total_order, ElementType type,

@@ -6,10 +6,20 @@
 
 namespace hlov::codegen {
 
+struct EmitOptions {
+  // No FMA, no approximations, and float sums in the interpreter's order.
+  bool strict_float = false;
+  // How many f32 fit in a vector register. With 1, nothing is vectorized.
+  int vector_lanes = 1;
+  // Complex functions are written out in real ones, since a GPU cannot call the runtime.
+  bool inline_complex = false;
+  // The widest vectors that glibc's libmvec may be called with, or zero.
+  int math_vector_bytes = 0;
+};
+
 class ElementOps {
  public:
-  // With `strict_float`, every result has the bits that the interpreter gives.
-  ElementOps(LoopNest& nest, bool strict_float, bool inline_complex);
+  ElementOps(LoopNest& nest, const EmitOptions& options);
 
   Element Elementwise(const Instruction& op, Elements operands);
   // A unary or binary op that has no attributes. Unary ones ignore `b`.
@@ -36,8 +46,7 @@ class ElementOps {
 
   LoopNest& nest_;
   llvm::IRBuilderBase& b_;
-  bool strict_float_;
-  bool inline_complex_;
+  EmitOptions options_;
 };
 
 }  // namespace hlov::codegen

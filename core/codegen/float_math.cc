@@ -1,5 +1,6 @@
 #include "hlov/core/codegen/float_math.h"
 
+#include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/Module.h>
 
@@ -18,7 +19,8 @@ constexpr double kLn2Low = std::numbers::ln2 - kLn2High;
 
 class Math {
  public:
-  Math(llvm::IRBuilderBase& builder, llvm::Type* type) : b_(builder), type_(type) {}
+  Math(llvm::IRBuilderBase& builder, llvm::Type* type, int vector_bytes = 0)
+      : b_(builder), type_(type), vector_bytes_(vector_bytes) {}
 
   Value* Float(double value) { return llvm::ConstantFP::get(type_, value); }
 
@@ -78,34 +80,65 @@ class Math {
                          b_.CreateFAdd(e, Float(1)));
   }
 
-  // Calls the C library once for each lane.
-  Value* Call(const char* name, llvm::ArrayRef<Value*> arguments) {
-    llvm::Type* scalar = type_->getScalarType();
-    const llvm::FunctionCallee function = b_.GetInsertBlock()->getModule()->getOrInsertFunction(
-        absl::StrCat(name, scalar->isFloatTy() ? "f" : ""),
-        llvm::FunctionType::get(scalar, llvm::SmallVector<llvm::Type*>(arguments.size(), scalar),
-                                /*isVarArg=*/false));
-    const auto call = [&](llvm::ArrayRef<Value*> scalars) {
-      llvm::CallInst* result = b_.CreateCall(function, scalars);
-      result->setDoesNotAccessMemory();
-      result->setDoesNotThrow();
-      result->addFnAttr(llvm::Attribute::WillReturn);
-      // LLVM's rewrites of these functions can change the last bit.
-      result->addFnAttr(llvm::Attribute::NoBuiltin);
-      return result;
-    };
+  // Calls the C library, once for each lane or each register.
+  Value* Call(const char* function, llvm::ArrayRef<Value*> arguments) {
+    const std::string name = absl::StrCat(function, type_->getScalarType()->isFloatTy() ? "f" : "");
     const auto* vector = llvm::dyn_cast<llvm::FixedVectorType>(type_);
-    if (!vector) return call(arguments);
+    if (!vector) return CallOnce(name, arguments);
+    const unsigned lanes = vector->getNumElements();
+    if (vector_bytes_ > 0) return CallInRegisters(name, arguments, lanes);
     Value* results = llvm::PoisonValue::get(type_);
-    for (unsigned lane = 0; lane < vector->getNumElements(); ++lane) {
+    for (unsigned lane = 0; lane < lanes; ++lane) {
       llvm::SmallVector<Value*, 2> scalars;
       for (Value* argument : arguments) scalars.push_back(b_.CreateExtractElement(argument, lane));
-      results = b_.CreateInsertElement(results, call(scalars), lane);
+      results = b_.CreateInsertElement(results, CallOnce(name, scalars), lane);
     }
     return results;
   }
 
  private:
+  Value* CallOnce(const std::string& name, llvm::ArrayRef<Value*> arguments) {
+    llvm::Type* type = arguments[0]->getType();
+    llvm::CallInst* result = b_.CreateCall(
+        b_.GetInsertBlock()->getModule()->getOrInsertFunction(
+            name,
+            llvm::FunctionType::get(type, llvm::SmallVector<llvm::Type*>(arguments.size(), type),
+                                    /*isVarArg=*/false)),
+        arguments);
+    result->setDoesNotAccessMemory();
+    result->setDoesNotThrow();
+    result->addFnAttr(llvm::Attribute::WillReturn);
+    // LLVM's rewrites of these functions can change the last bit.
+    result->addFnAttr(llvm::Attribute::NoBuiltin);
+    return result;
+  }
+
+  // The names are those of x86-64's vector function ABI.
+  Value* CallInRegisters(const std::string& name, llvm::ArrayRef<Value*> arguments,
+                         unsigned lanes) {
+    const unsigned element_bytes = type_->getScalarSizeInBits() / 8;
+    const unsigned bytes = std::clamp<unsigned>(lanes * element_bytes, 16, vector_bytes_);
+    const unsigned width = bytes / element_bytes;
+    const std::string symbol =
+        absl::StrCat("_ZGV",
+                     bytes == 64   ? "e"
+                     : bytes == 32 ? "d"
+                                   : "b",
+                     "N", width, std::string(arguments.size(), 'v'), "_", name);
+    llvm::SmallVector<Value*> results;
+    for (unsigned first = 0; first < lanes; first += width) {
+      llvm::SmallVector<int> picked;
+      for (unsigned lane = first; lane < first + width; ++lane)
+        picked.push_back(static_cast<int>(lane % lanes));
+      llvm::SmallVector<Value*, 2> parts;
+      for (Value* argument : arguments) parts.push_back(b_.CreateShuffleVector(argument, picked));
+      results.push_back(CallOnce(symbol, parts));
+    }
+    return b_.CreateShuffleVector(
+        results.size() == 1 ? results[0] : llvm::concatenateVectors(b_, results),
+        llvm::createSequentialMask(0, lanes, 0));
+  }
+
   Value* Bits(Value* x) { return b_.CreateBitCast(x, type_->getWithNewType(b_.getInt32Ty())); }
   Value* MulAdd(Value* a, Value* b, Value* c) {
     return b_.CreateIntrinsic(llvm::Intrinsic::fmuladd, {type_}, {a, b, c});
@@ -123,6 +156,7 @@ class Math {
 
   llvm::IRBuilderBase& b_;
   llvm::Type* type_;
+  int vector_bytes_;
 };
 
 // The ops whose result IEEE 754 fixes. Null for the others.
@@ -153,8 +187,9 @@ Value* CorrectlyRounded(llvm::IRBuilderBase& builder, Opcode opcode, Value* a, V
   }
 }
 
-Value* Transcendental(llvm::IRBuilderBase& builder, Opcode opcode, Value* a, Value* b) {
-  Math math(builder, a->getType());
+Value* Transcendental(llvm::IRBuilderBase& builder, Opcode opcode, Value* a, Value* b,
+                      int vector_bytes) {
+  Math math(builder, a->getType(), vector_bytes);
   const bool single = a->getType()->getScalarType()->isFloatTy();
   switch (opcode) {
     case Opcode::kAcos: return math.Call("acos", {a});
@@ -195,7 +230,8 @@ Value* EmitMathCall(llvm::IRBuilderBase& builder, const char* name,
   return Math(builder, arguments[0]->getType()).Call(name, {arguments.data(), arguments.size()});
 }
 
-Value* EmitFloatOp(llvm::IRBuilderBase& builder, Opcode opcode, Value* a, Value* b, bool exact) {
+Value* EmitFloatOp(llvm::IRBuilderBase& builder, Opcode opcode, Value* a, Value* b, bool exact,
+                   int vector_bytes) {
   const llvm::IRBuilderBase::FastMathFlagGuard restore(builder);
   llvm::FastMathFlags flags;
   flags.setAllowContract(!exact);
@@ -203,7 +239,8 @@ Value* EmitFloatOp(llvm::IRBuilderBase& builder, Opcode opcode, Value* a, Value*
   if (Value* result = CorrectlyRounded(builder, opcode, a, b)) return result;
   llvm::Type* type = exact ? a->getType()->getWithNewType(builder.getDoubleTy()) : a->getType();
   Value* wide = builder.CreateFPExt(a, type);
-  return Transcendental(builder, opcode, wide, builder.CreateFPExt(b, type));
+  return Transcendental(builder, opcode, wide, builder.CreateFPExt(b, type),
+                        exact ? 0 : vector_bytes);
 }
 
 }  // namespace hlov::codegen

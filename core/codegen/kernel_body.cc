@@ -28,6 +28,26 @@ void KernelBody::Iteration(const Coordinates& at) {
     Store(nest_, results_[leaf], target, values[leaf]);
 }
 
+void KernelBody::RunAlong(int64_t dimension, Coordinates at) {
+  const int count = VariadicCount(root_);
+  const int64_t size = root_.operand_shape(0).dimension(dimension);
+  std::vector<Variable> sums;
+  for (int i = 0; i < count; ++i)
+    sums.emplace_back(nest_, results_[i].shape.type(), nest_.lanes())
+        .Set(emitter_.Emit({root_.operand(count + i), 0}, {}));
+  nest_.ForEach({size}, {{0}}, {0}, [&](const Coordinates& step) {
+    at[dimension] = root_[attr::kWindow][dimension].pad_high == 0 ? step[0] : size - 1 - step[0];
+    Elements arguments;
+    for (const Variable& sum : sums) arguments.push_back(sum.Get());
+    for (int i = 0; i < count; ++i) arguments.push_back(emitter_.Emit({root_.operand(i), 0}, {at}));
+    const Elements next = emitter_.Apply(*root_.callee(), arguments);
+    for (int i = 0; i < count; ++i) {
+      sums[i].Set(next[i]);
+      Store(nest_, results_[i], {at}, next[i]);
+    }
+  });
+}
+
 void KernelBody::CombineAlone(absl::Span<const ArrayRef> arrays, const Index& target,
                               const Elements& values, const Computation& combiner) {
   Elements arguments;

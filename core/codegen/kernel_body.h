@@ -26,6 +26,9 @@ class KernelBody {
   // `at` is in the IterationSpace.
   void Iteration(const Coordinates& at);
 
+  // All the elements along the RunningDimension, whose coordinate in `at` does not matter.
+  void RunAlong(int64_t dimension, Coordinates at);
+
   // All of a scatter or select-and-scatter, in the interpreter's order.
   void ScatterInOrder();
   // One element of a scatter's updates, or of a select-and-scatter's source.

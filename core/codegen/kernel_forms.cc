@@ -78,6 +78,19 @@ bool Scatters(const Instruction& root) {
   return root.Is(Opcode::kScatter) || root.Is(Opcode::kSelectAndScatter);
 }
 
+std::optional<int64_t> RunningDimension(const Instruction& root, const EmitOptions& options) {
+  if (!root.Is(Opcode::kReduceWindow)) return std::nullopt;
+  const Window& window = root[attr::kWindow];
+  const auto grows = [](const WindowDimension& d) { return d != WindowDimension{}; };
+  if (absl::c_count_if(window, grows) != 1) return std::nullopt;
+  const int64_t dimension = absl::c_find_if(window, grows) - window.begin();
+  const int64_t size = root.operand_shape(0).dimension(dimension);
+  const bool runs = window[dimension] == WindowDimension{.size = size, .pad_low = size - 1} ||
+                    (window[dimension] == WindowDimension{.size = size, .pad_high = size - 1} &&
+                     MayReorder(root, options));
+  return runs ? std::optional(dimension) : std::nullopt;
+}
+
 double WorkOf(Instruction& op) {
   double work = 0;
   for (const Instruction* inner : InstructionsIn(op)) work += OwnWork(*inner);
@@ -90,6 +103,12 @@ Shape IterationSpace(Instruction& op) {
   return root.Is(Opcode::kDynamicUpdateSlice)
              ? root.operand_shape(1).WithLayout(result.minor_to_major())
              : result;
+}
+
+Shape Collapsed(const Shape& space, int64_t dimension) {
+  IntList sizes = space.dimensions();
+  sizes[dimension] = 1;
+  return Shape::Array(space.type(), sizes).WithLayout(space.minor_to_major());
 }
 
 IntList LongDimensions(const Shape& shape, IntSpan wanted) {

@@ -146,6 +146,11 @@ absl::StatusOr<std::optional<RoutineSpec>> RoutineFor(const Instruction& op, Lay
   const Shape& first = work->operand_shape(0);
   switch (work->opcode) {
     case Opcode::kDot: return Gemm(*work, /*accumulate=*/work != &op);
+    case Opcode::kTopK: {
+      const int64_t length = first.dimensions().back();
+      return TopKSpec{first.element_count() / length, length, op[attr::kK],
+                      op.attributes.GetOr(attr::kLargest, true)};
+    }
     case Opcode::kFft:
       return FftSpec{required->operands[0], required->result, op[attr::kFftLength],
                      op[attr::kFftType][0] == 'I'};

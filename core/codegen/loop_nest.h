@@ -5,11 +5,12 @@
 // One scope of a nest may run several iterations at once, as the lanes of vectors.
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
+#include <absl/functional/function_ref.h>
+
 #include <deque>
 #include <optional>
 
-#include "absl/container/flat_hash_map.h"
-#include "absl/functional/function_ref.h"
 #include "hlov/core/codegen/affine.h"
 #include "hlov/core/ir/index.h"
 

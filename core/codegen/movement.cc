@@ -67,10 +67,10 @@ Coordinates ElementEmitter::WindowStart(const Instruction& op, const IndexedWind
 
 std::optional<Affine> ElementEmitter::Undilate(const Affine& coordinate, int64_t size, int64_t step,
                                                Condition& guard, llvm::Value*& inside) {
-  const std::optional<Affine> dilated =
+  std::optional<Affine> dilated =
       nest_.Restrict(coordinate, size == 0 ? 0 : (size - 1) * step + 1, guard, inside);
   if (!dilated || step == 1) return dilated;
-  const Affine element = nest_.Divide(*dilated, step);
+  Affine element = nest_.Divide(*dilated, step);
   inside =
       nest_.And(inside, nest_.builder().CreateIsNull(nest_.ValueOf(*dilated - element * step)));
   return element;

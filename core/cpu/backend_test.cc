@@ -1,5 +1,7 @@
 #include "hlov/core/cpu/backend.h"
 
+#include <absl/strings/str_join.h>
+
 #include <cmath>
 #include <thread>
 
@@ -70,6 +72,11 @@ TEST(CpuTest, ApproximationsStayWithinTheirBound) {
       {"exponential", std::exp},
       {"log", std::log},
       {"tanh", std::tanh},
+      {"sine", std::sin},
+      {"cosine", std::cos},
+      {"erf", std::erf},
+      {"log-plus-one", std::log1p},
+      {"exponential-minus-one", std::expm1},
       {"logistic", [](double x) { return 1 / (1 + std::exp(-x)); }}};
   for (const std::string& processor : Processors()) {
     for (const auto& [name, exact] : functions) {
@@ -141,6 +148,73 @@ TEST(CpuTest, DotsAndConvolutionsGoToOneDnnAndAreRight) {
     EXPECT_EQ(FindDifference(OrDie(Interpret(module, arguments)).results,
                              OrDie(executable.Run(arguments)), {.absolute = 1e-4}),
               std::nullopt);
+  }
+}
+
+TEST(CpuTest, EveryFloatFunctionIsCloseInVectorsOfEveryLength) {
+  std::string text = "main {";
+  std::vector<std::string> results;
+  int parameters = 0;
+  for (const char* shape : {"f32[37]", "f32[9,2]", "f64[21]"}) {
+    const std::string x = absl::StrCat("x", parameters);
+    absl::StrAppend(&text, x, " = ", shape, " parameter(", parameters++, ") ");
+    for (const OpInfo& op : kOps) {
+      if (IsElementwise(op.opcode) &&
+          (op.operand_kinds == kInexact || op.opcode == Opcode::kPower ||
+           op.opcode == Opcode::kCbrt || op.opcode == Opcode::kErf))
+        results.push_back(
+            absl::StrCat(op.name, "(", x, op.operand_count == 2 ? ", abs(" + x + "))" : ")"));
+    }
+  }
+  const Module module =
+      Parse(absl::StrCat(text, "ROOT r = tuple(", absl::StrJoin(results, ", "), ") }"));
+  const Leaves arguments = OrDie(RandomArguments(module, 1, ValueRange::kWithExtremes));
+  for (const std::string& processor : Processors()) {
+    EXPECT_EQ(FindDifference(
+                  OrDie(Interpret(module, arguments)).results,
+                  OrDie(OrDie(Compile(module.Clone(), {{.processor = processor}})).Run(arguments)),
+                  {.relative = 1e-6, .absolute = 1e-37}),
+              std::nullopt)
+        << processor;
+  }
+}
+
+TEST(CpuTest, ACumulativeSumTakesOneStepForEachElement) {
+  const auto text = [](const char* shape, const char* window) {
+    return absl::StrCat(Combiner("sum", "f32", "add"), "ENTRY main { ROOT r = reduce-window(",
+                        shape, " parameter(0), f32[] constant(0)), window={", window,
+                        "}, to_apply=sum }");
+  };
+  // A window for each element would be 10^13 steps.
+  Literal ones(Shape::Array(ElementType::kF32, {4'000'000}));
+  for (int64_t i = 0; i < ones.size(); ++i) ones.SetReal(i, 1);
+  EXPECT_EQ(
+      OrDie(
+          OrDie(Compile(Parse(text("f32[4000000]", "size=4000000 pad=3999999_0")))).Run({ones}))[0]
+          .Real(3'999'999),
+      4e6);
+  for (const Backend backend : {Backend::kCpu, Backend::kGpuSim}) {
+    for (const char* window :
+         {"size=9x1 pad=8_0x0_0", "size=1x21 pad=0_0x20_0", "size=9x1 pad=0_8x0_0"}) {
+      for (const bool strict : {false, true})
+        ExpectCodeMatchesInterpreter(
+            Parse(text("f32[9,21]", window)),
+            {.strict_float = strict, .min_parallel_work = 1, .backend = backend});
+    }
+  }
+}
+
+TEST(CpuTest, TopKAndTransposedConvolutionsAreRoutines) {
+  for (const char* op :
+       {"topk(f32[70,300] parameter(0)), k=5", "topk(f32[3,7] parameter(0)), k=7, largest=false",
+        "f32[2,8,7,5] convolution(f32[2,4,3,3] parameter(0), f32[3,2,3,5] parameter(1)), "
+        "window={size=3x2 pad=2_1x0_1 lhs_dilate=2x3}, dim_labels=b01f_01io->b01f"}) {
+    const Module module = Parse(absl::StrCat("main { ROOT r = ", op, "}"));
+    const CodeOptions options{.strict_float = op[0] == 't', .min_library_work = 1};
+    EXPECT_EQ(std::get<CpuProgram>(OrDie(Compile(module.Clone(), {options})).compiled().program)
+                  .routines.size(),
+              1);
+    ExpectCodeMatchesInterpreter(module, options);
   }
 }
 

@@ -43,6 +43,10 @@ absl::StatusOr<Kernel> Kernel::For(Instruction& op, codegen::EmitOptions options
 
 void Kernel::PlanLoops() {
   space_ = codegen::IterationSpace(*op_);
+  running_ = codegen::RunningDimension(*root_, options_);
+  // Lanes across rows would have to gather.
+  if (running_ && running_ == codegen::MinorDimension(space_)) options_.vector_lanes = 1;
+  if (running_) space_ = codegen::Collapsed(space_, *running_);
   IntList order = codegen::LongDimensions(space_, Sequence(space_.rank()));
   const std::vector<Instruction*> body = codegen::InstructionsIn(*op_);
   const bool folds = absl::c_any_of(body, [](const Instruction* each) { return IsFold(*each); });
@@ -77,7 +81,9 @@ void Kernel::Emit(llvm::IRBuilderBase& builder, codegen::ArrayOf array_of, llvm:
   codegen::KernelBody body(nest, *op_, options_, array_of);
   if (codegen::Scatters(*root_)) return body.ScatterInOrder();
   if (space_.element_count() == 0) return;
-  const auto iteration = [&](const Coordinates& at) { body.Iteration(at); };
+  const auto iteration = [&](const Coordinates& at) {
+    running_ ? body.RunAlong(*running_, at) : body.Iteration(at);
+  };
   const IntList& sizes = space_.dimensions();
   if (inner_.unroll) return nest.ForEach(sizes, inner_, Coordinates(sizes.size()), iteration);
   nest.For(begin, end, pieces_, [&](const Affine& piece) {

@@ -25,6 +25,8 @@ class Kernel {
 
   // The iteration space, with the layout that its results have.
   Shape space_;
+  // An iteration does all of this dimension, which the space then leaves out.
+  std::optional<int64_t> running_;
   // All of it runs as one dimension.
   bool flat_ = false;
   // These dimensions, minor first, are numbered together as pieces. If there are none, each vector

@@ -8,8 +8,8 @@
 namespace hlov::cpu {
 
 // True for the dots and convolutions that are worth a call to oneDNN, whatever their layouts are
-// now.
-bool UsesOneDnn(const Instruction& op, const CodeOptions& options);
+// now, and for a topk that the runtime does without sorting.
+bool UsesLibrary(const Instruction& op, const CodeOptions& options);
 
 // None if any layouts will do.
 std::optional<RequiredLayouts> LayoutsRequiredBy(const Instruction& op, const CodeOptions& options);

@@ -22,7 +22,9 @@ class ProgramEmitter {
                  llvm::Module& code)
       : placement_(placement),
         options_(options),
-        emit_options_{options.strict_float, vector_lanes},
+        emit_options_{.strict_float = options.strict_float,
+                      .vector_lanes = vector_lanes,
+                      .math_vector_bytes = HasVectorMath() ? 4 * vector_lanes : 0},
         code_(code),
         b_(code.getContext()) {}
 

@@ -53,9 +53,7 @@ KernelWriter::KernelWriter(ProgramWriter& program, Kernel& kernel, llvm::IRBuild
       thread_(SpecialRegister(nest_, llvm::Intrinsic::nvvm_read_ptx_sreg_tid_x, kernel.threads)),
       block_(SpecialRegister(nest_, llvm::Intrinsic::nvvm_read_ptx_sreg_ctaid_x, kernel.blocks)) {}
 
-codegen::ElementOps KernelWriter::ops() {
-  return {nest_, program_.options().strict_float, /*inline_complex=*/true};
-}
+codegen::ElementOps KernelWriter::ops() { return {nest_, program_.emit_options()}; }
 
 codegen::KernelBody KernelWriter::Body(Instruction& op) {
   return {nest_, op, program_.emit_options(), [&](Position position) { return Array(position); }};

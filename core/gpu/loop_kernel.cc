@@ -21,14 +21,19 @@ int ElementsPerThread(Instruction& op, const Shape& space, const CodeOptions& op
 }  // namespace
 
 Steps EmitLoop(ProgramWriter& program, Instruction& op) {
-  const Shape space = codegen::IterationSpace(op);
+  Shape space = codegen::IterationSpace(op);
+  const std::optional<int64_t> running =
+      codegen::RunningDimension(codegen::RootOf(op), program.emit_options());
+  if (running) space = codegen::Collapsed(space, *running);
   const int64_t count = space.element_count();
   if (count == 0) return {};
   const int lanes = ElementsPerThread(op, space, program.options());
   return {program.AddThreads(op, count / lanes, [&](KernelWriter& kernel, const Affine& thread) {
     codegen::KernelBody body = kernel.Body(op);
     kernel.nest().InLanes(thread, lanes, count, [&](const Affine& offset) {
-      body.Iteration(kernel.nest().Delinearize(offset, space.dimensions(), space.minor_to_major()));
+      const Coordinates at =
+          kernel.nest().Delinearize(offset, space.dimensions(), space.minor_to_major());
+      running ? body.RunAlong(*running, at) : body.Iteration(at);
     });
   })};
 }

@@ -1,9 +1,9 @@
 #pragma once
 
+#include <absl/strings/string_view.h>
+
 #include <cstdint>
 #include <optional>
-
-#include "absl/strings/string_view.h"
 
 namespace hlov {
 

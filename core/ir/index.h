@@ -1,12 +1,12 @@
 // Lists of dimensions and coordinates.
 #pragma once
 
+#include <absl/algorithm/container.h>
+#include <absl/container/inlined_vector.h>
+#include <absl/types/span.h>
+
 #include <algorithm>
 #include <cstdint>
-
-#include "absl/algorithm/container.h"
-#include "absl/container/inlined_vector.h"
-#include "absl/types/span.h"
 
 namespace hlov {
 

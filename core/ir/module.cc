@@ -1,6 +1,6 @@
 #include "hlov/core/ir/module.h"
 
-#include "absl/strings/numbers.h"
+#include <absl/strings/numbers.h>
 
 namespace hlov {
 namespace {

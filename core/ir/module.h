@@ -4,14 +4,15 @@
 // users builds a table of them. Side tables are vectors over Instruction::index.
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
+#include <absl/functional/function_ref.h>
+
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
-#include "absl/container/flat_hash_set.h"
-#include "absl/functional/function_ref.h"
 #include "hlov/core/ir/attributes.h"
 #include "hlov/core/ir/literal.h"
 #include "hlov/core/ir/opcode.h"

@@ -1,12 +1,10 @@
 #include "hlov/core/ir/op_views.h"
 
+#include <absl/strings/ascii.h>
+#include <absl/strings/escaping.h>
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_replace.h>
-
-#include "absl/strings/ascii.h"
-#include "absl/strings/escaping.h"
-#include "absl/strings/numbers.h"
-#include "absl/strings/strip.h"
+#include <absl/strings/strip.h>
 
 namespace hlov {
 namespace {

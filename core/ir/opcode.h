@@ -1,10 +1,11 @@
 // The op table. The parser, printer, verifier, passes and generator all read it.
 #pragma once
 
+#include <absl/strings/string_view.h>
+
 #include <cstdint>
 #include <optional>
 
-#include "absl/strings/string_view.h"
 #include "hlov/core/ir/element_type.h"
 
 namespace hlov {

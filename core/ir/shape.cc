@@ -1,9 +1,10 @@
 #include "hlov/core/ir/shape.h"
 
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_join.h>
+
 #include <limits>
 
-#include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "hlov/core/ir/limits.h"
 
 namespace hlov {

@@ -1,11 +1,12 @@
 #pragma once
 
+#include <absl/functional/function_ref.h>
+
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "absl/functional/function_ref.h"
 #include "hlov/core/ir/element_type.h"
 #include "hlov/core/ir/index.h"
 

@@ -1,13 +1,13 @@
 // Error plumbing. Bad input travels as a Status; HLOV_CHECK is for hlov's own bugs.
 #pragma once
 
+#include <absl/status/status.h>
+#include <absl/status/statusor.h>
+#include <absl/strings/str_cat.h>
+
 #include <cstdio>
 #include <cstdlib>
 #include <utility>
-
-#include "absl/status/status.h"
-#include "absl/status/statusor.h"
-#include "absl/strings/str_cat.h"
 
 #define HLOV_CHECK(condition)                                                             \
   do {                                                                                    \

@@ -55,6 +55,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GemmSpec, type, batches, m, n, k, lhs_column_
                                    rhs_column_major, accumulate)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ConvolutionSpec, input, kernel, output, window)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FftSpec, operand, result, lengths, inverse)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TopKSpec, rows, length, k, largest)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SortSpec, rows, length, element_bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(HostSpec, opcode, instruction, channel, target, operands, result)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(NativeCode::Pointer, offset, symbol, addend)

@@ -7,6 +7,19 @@
 
 namespace hlov {
 
+namespace {
+
+void* SystemSymbol(const char* name) {
+  static void* const vector_math = dlopen("libmvec.so.1", RTLD_LAZY | RTLD_LOCAL);
+  void* found = dlsym(RTLD_DEFAULT, name);
+  return found || !vector_math ? found : dlsym(vector_math, name);
+}
+
+}  // namespace
+
+// This one came last, in glibc 2.35.
+bool HasVectorMath() { return SystemSymbol("_ZGVbN4v_erff") != nullptr; }
+
 absl::string_view HostArchitecture() {
 #ifdef __x86_64__
   return "x86_64";
@@ -76,7 +89,7 @@ absl::StatusOr<std::shared_ptr<std::byte>> LoadNativeCode(
   for (const auto& [offset, symbol, addend] : code.pointers) {
     void* target = symbol.empty()              ? mapped
                    : provided.contains(symbol) ? provided.at(symbol)
-                                               : dlsym(RTLD_DEFAULT, symbol.c_str());
+                                               : SystemSymbol(symbol.c_str());
     if (!target) return Unsupported("the code calls ", symbol, ", which this system lacks");
     const uint64_t address = reinterpret_cast<uintptr_t>(target) + addend;
     std::memcpy(image.get() + offset, &address, sizeof address);

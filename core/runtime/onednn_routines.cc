@@ -75,28 +75,52 @@ class Convolution {
     const auto image = [&](IntSpan sizes) {
       return describe(Concat({1}, sizes.subspan(1)), image_tag);
     };
+    // One whose input has holes is what oneDNN calls a deconvolution, with the kernel backwards.
+    transposed_ =
+        absl::c_any_of(spec.window, [](const WindowDimension& d) { return d.base_dilation > 1; });
     dnnl::memory::dims strides, holes, low, high;
-    for (const WindowDimension& dimension : spec.window) {
-      strides.push_back(dimension.stride);
-      holes.push_back(dimension.window_dilation - 1);
-      low.push_back(dimension.pad_low);
-      high.push_back(dimension.pad_high);
+    for (const WindowDimension& d : spec.window) {
+      strides.push_back(transposed_ ? d.base_dilation : d.stride);
+      holes.push_back(d.window_dilation - 1);
+      low.push_back(transposed_ ? d.size - 1 - d.pad_low : d.pad_low);
+      high.push_back(transposed_ ? d.size - 1 - d.pad_high : d.pad_high);
     }
     dnnl::primitive_attr attributes;
     attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
-    plan_ = {
-        {dnnl::prop_kind::forward_inference, dnnl::algorithm::convolution_direct, image(spec.input),
-         describe(spec.kernel, Tag::any), image(spec.output), strides, holes, low, high},
-        attributes,
-        engine_};
-    convolve_ = plan_;
+    input_ = image(spec.input);
+    output_ = image(spec.output);
+    const auto use = [&](const auto& plan) {
+      convolve_ = dnnl::primitive(plan.get());
+      packed_ = plan.weights_desc();
+      scratch_ = plan.scratchpad_desc();
+    };
     kernel_ = describe(spec.kernel, std::array{Tag::wio, Tag::hwio, Tag::dhwio}[spatial]);
-    pack_ = dnnl::reorder::primitive_desc(engine_, kernel_, engine_, plan_.weights_desc());
+    const dnnl::memory::desc any_kernel = describe(spec.kernel, Tag::any);
+    constexpr auto kInference = dnnl::prop_kind::forward_inference;
+    if (transposed_) {
+      use(dnnl::deconvolution_forward::primitive_desc(
+          {kInference, dnnl::algorithm::deconvolution_direct, input_, any_kernel, output_, strides,
+           holes, low, high},
+          attributes, engine_));
+    } else {
+      use(dnnl::convolution_forward::primitive_desc(
+          {kInference, dnnl::algorithm::convolution_direct, input_, any_kernel, output_, strides,
+           holes, low, high},
+          attributes, engine_));
+    }
+    pack_ = dnnl::reorder::primitive_desc(engine_, kernel_, engine_, packed_);
   }
 
   dnnl::memory Pack(void* kernel) const {
-    dnnl::memory plain(kernel_, engine_, kernel);
-    dnnl::memory packed(plan_.weights_desc(), engine_);
+    std::vector<float> backwards;
+    const dnnl::memory::dims sizes = kernel_.dims();
+    const int64_t features = sizes[0] * sizes[1];
+    for (int64_t tap = transposed_ ? Product(sizes) / features : 0; tap-- > 0;) {
+      const float* weights = static_cast<float*>(kernel) + tap * features;
+      backwards.insert(backwards.end(), weights, weights + features);
+    }
+    dnnl::memory plain(kernel_, engine_, transposed_ ? backwards.data() : kernel);
+    dnnl::memory packed(packed_, engine_);
     pack_.execute(dnnl::stream(engine_), plain, packed);
     return packed;
   }
@@ -104,23 +128,23 @@ class Convolution {
   void Run(void* inputs, const dnnl::memory& packed, void* outputs, int64_t begin,
            int64_t end) const {
     const dnnl::stream stream(engine_);
-    const dnnl::memory scratch(plan_.scratchpad_desc(), engine_);
+    const dnnl::memory scratch(scratch_, engine_);
     for (int64_t i = begin; i < end; ++i) {
       const auto image = [&](const dnnl::memory::desc& layout, void* all) {
         return dnnl::memory(layout, engine_, static_cast<std::byte*>(all) + i * layout.get_size());
       };
-      convolve_.execute(stream, {{DNNL_ARG_SRC, image(plan_.src_desc(), inputs)},
+      convolve_.execute(stream, {{DNNL_ARG_SRC, image(input_, inputs)},
                                  {DNNL_ARG_WEIGHTS, packed},
-                                 {DNNL_ARG_DST, image(plan_.dst_desc(), outputs)},
+                                 {DNNL_ARG_DST, image(output_, outputs)},
                                  {DNNL_ARG_SCRATCHPAD, scratch}});
     }
   }
 
  private:
   dnnl::engine engine_{dnnl::engine::kind::cpu, 0};
-  dnnl::convolution_forward::primitive_desc plan_;
-  dnnl::convolution_forward convolve_;
-  dnnl::memory::desc kernel_;
+  bool transposed_;
+  dnnl::primitive convolve_;
+  dnnl::memory::desc input_, kernel_, packed_, output_, scratch_;
   dnnl::reorder pack_;
 };
 

@@ -57,7 +57,14 @@ struct HostSpec {
   Shape operands, result;
 };
 
-using RoutineSpec = std::variant<GemmSpec, ConvolutionSpec, FftSpec, SortSpec, HostSpec>;
+// The `k` largest or smallest f32 of each contiguous row, in their total order, and their places.
+struct TopKSpec {
+  int64_t rows, length, k;
+  bool largest;
+};
+
+// Saved executables hold the position in this list.
+using RoutineSpec = std::variant<GemmSpec, ConvolutionSpec, FftSpec, SortSpec, HostSpec, TopKSpec>;
 
 struct RunOptions {
   // Needed only by modules with feeds, channels or custom calls.
@@ -80,5 +87,6 @@ absl::StatusOr<Routine> MakeRoutine(const ConvolutionSpec& spec);
 absl::StatusOr<Routine> MakeRoutine(const FftSpec& spec);
 absl::StatusOr<Routine> MakeRoutine(const SortSpec& spec);
 absl::StatusOr<Routine> MakeRoutine(const HostSpec& spec);
+absl::StatusOr<Routine> MakeRoutine(const TopKSpec& spec);
 
 }  // namespace hlov

@@ -1,12 +1,12 @@
 #pragma once
 
+#include <absl/functional/function_ref.h>
+
 #include <atomic>
 #include <condition_variable>
 #include <mutex>
 #include <thread>
 #include <vector>
-
-#include "absl/functional/function_ref.h"
 
 namespace hlov {
 

@@ -2,12 +2,12 @@
 
 #include <absl/strings/match.h>
 #include <absl/strings/numbers.h>
+#include <absl/strings/str_format.h>
 #include <absl/strings/str_split.h>
 #include <absl/strings/strip.h>
 
 #include <map>
 
-#include "absl/strings/str_format.h"
 #include "hlov/core/text/files.h"
 #include "hlov/core/text/parser.h"
 #include "hlov/core/text/plan_parser.h"

@@ -1,11 +1,12 @@
 #include "hlov/core/text/literal_text.h"
 
+#include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
+#include <absl/strings/numbers.h>
+
 #include <charconv>
 #include <cmath>
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
-#include "absl/strings/numbers.h"
 #include "hlov/core/text/value_parser.h"
 
 namespace hlov {

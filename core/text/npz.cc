@@ -1,10 +1,10 @@
 #include "hlov/core/text/npz.h"
 
+#include <absl/cleanup/cleanup.h>
+#include <absl/strings/match.h>
+#include <absl/strings/str_join.h>
 #include <zip.h>
 
-#include "absl/cleanup/cleanup.h"
-#include "absl/strings/match.h"
-#include "absl/strings/str_join.h"
 #include "hlov/core/ir/limits.h"
 #include "hlov/core/text/files.h"
 #include "hlov/core/text/npy.h"

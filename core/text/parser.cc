@@ -1,9 +1,9 @@
 #include "hlov/core/text/parser.h"
 
+#include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
 #include <absl/strings/strip.h>
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "hlov/core/ir/limits.h"
 #include "hlov/core/ir/shape_inference.h"
 #include "hlov/core/ir/verifier.h"

@@ -1,7 +1,8 @@
 #include "hlov/core/text/printer.h"
 
-#include "absl/strings/match.h"
-#include "absl/strings/str_join.h"
+#include <absl/strings/match.h>
+#include <absl/strings/str_join.h>
+
 #include "hlov/core/text/literal_text.h"
 
 namespace hlov {

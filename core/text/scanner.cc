@@ -1,11 +1,12 @@
 #include "hlov/core/text/scanner.h"
 
+#include <absl/strings/ascii.h>
+#include <absl/strings/escaping.h>
+#include <absl/strings/match.h>
+#include <absl/strings/strip.h>
+
 #include <charconv>
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/escaping.h"
-#include "absl/strings/match.h"
-#include "absl/strings/strip.h"
 #include "hlov/core/ir/limits.h"
 
 namespace hlov {

@@ -1,8 +1,9 @@
 #pragma once
 
+#include <absl/functional/function_ref.h>
+
 #include <string>
 
-#include "absl/functional/function_ref.h"
 #include "hlov/core/ir/status.h"
 
 namespace hlov {

@@ -1,6 +1,7 @@
 #include "hlov/core/text/value_parser.h"
 
-#include "absl/strings/ascii.h"
+#include <absl/strings/ascii.h>
+
 #include "hlov/core/ir/limits.h"
 
 namespace hlov {
