@@ -1,6 +1,7 @@
 #include <benchmark/benchmark.h>
 
 #include "hlov/core/cpu/backend.h"
+#include "hlov/fuzz/finding.h"
 #include "hlov/fuzz/generator.h"
 #include "hlov/fuzz/trial.h"
 #include "hlov/oracles/inputs.h"
@@ -36,10 +37,13 @@ void PassesAndInterpreters(uint64_t seed) {
              (!expected.unspecified.empty() || !FindDifference(expected.results, run.results)));
 }
 
-void WithProofs(uint64_t seed) {
-  HLOV_CHECK(!OrDie(RunTrial(GenerateTrial(seed), {.run_native_code = false})).failure);
+void RunClean(uint64_t seed, const TrialOptions& options) {
+  const Trial trial = GenerateTrial(seed);
+  const std::optional<Failure> failure = OrDie(RunTrial(trial, options)).failure;
+  if (failure) FailCheck(__FILE_NAME__, __LINE__, ("\n" + FindingText({trial, *failure})).c_str());
 }
-void WithNativeCode(uint64_t seed) { HLOV_CHECK(!OrDie(RunTrial(GenerateTrial(seed))).failure); }
+void WithProofs(uint64_t seed) { RunClean(seed, {.run_native_code = false}); }
+void WithNativeCode(uint64_t seed) { RunClean(seed, {}); }
 
 BENCHMARK_CAPTURE(Throughput, passes_and_interpreters, PassesAndInterpreters)
     ->Iterations(kModules)

@@ -28,17 +28,19 @@ std::string TryModule(const Pass& pass, const std::string& text) {
 
 std::string TryRandomModules(const Pass& pass, int count) {
   const TrialOptions options{.own_passes = {pass}};
-  std::optional<Finding> smallest;
+  std::optional<Finding> first;
   const std::optional<Counterexample> found = FindCounterexample(count, [&](const Module& module) {
+    // The reducer shrinks a failure further than rapidcheck would, and sooner.
+    if (first) return std::string();
     Random random(module.instruction_count());
     Trial trial = OrDie(DrawTrial(module, random));
     trial.passes = OnlyPasses({pass.name});
     const std::optional<Failure> failure = OrDie(RunTrial(trial, options)).failure;
-    if (failure) smallest = {trial, *failure};
+    if (failure) first = {trial, *failure};
     return failure ? failure->cause() : "";
   });
-  if (!smallest) return found ? found->complaint : "";
-  return "it fails on\n" + FindingText(ReduceFinding(*smallest, options).value_or(*smallest));
+  if (!first) return found ? found->complaint : "";
+  return "it fails on\n" + FindingText(ReduceFinding(*first, options).value_or(*first));
 }
 
 MATCHER_P2(GivesNoComplaint, promise, complain, promise) {

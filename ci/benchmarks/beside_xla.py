@@ -12,6 +12,7 @@ from typing import Any
 
 import jax
 import numpy as np
+from floors import Machine, count_operations
 from programs import PROGRAMS, Inputs, Program, Tree
 
 RUNS = 21
@@ -25,6 +26,7 @@ class Case:
         function, self.arguments, donated = program(Inputs(self.name), big)
         jitted = jax.jit(function, donate_argnums=donated, keep_unused=True)
         self.lowered = jitted.lower(*self.arguments)
+        self.operations = count_operations(jax.make_jaxpr(function)(*self.arguments).jaxpr)
 
     def write_module(self, path: Path) -> None:
         from jaxlib._hlo import HloPrintOptions
@@ -76,8 +78,12 @@ def time_hlov(case: Case, options: argparse.Namespace, folder: Path) -> tuple[An
 
 def compare(options: argparse.Namespace) -> int:
     print(f"XLA is jax {jax.__version__} on {jax.devices()[0].device_kind}. Ratios are XLA/hlov.\n")
-    print("| Program | Run, ms | XLA | Ratio | Compile, ms | XLA | Temporaries, KiB | XLA |")
-    print("|---|--:|--:|--:|--:|--:|--:|--:|")
+    machine = Machine()
+    print(f"Floors are at {machine}.\n")
+    print(
+        "| Program | Run, ms | XLA | Ratio | Floor | Compile, ms | XLA | Temporaries, KiB | XLA |"
+    )
+    print("|---|--:|--:|--:|--:|--:|--:|--:|--:|")
     ratios: dict[str, list[float]] = {}
     wrong = []
     for program in PROGRAMS:
@@ -92,7 +98,9 @@ def compare(options: argparse.Namespace) -> int:
             wrong.append(case.name)
         for key in ours.keys() & {"run_ms", "compile_ms"}:
             ratios.setdefault(key, []).append(xla[key] / ours[key])
+        floor = machine.floor_ms(case.operations, sum(a.nbytes for a in [*case.arguments, *actual]))
         cells = [f"{x:.3g}" for x in (ours["run_ms"], xla["run_ms"], ratios["run_ms"][-1])]
+        cells.append(f"{floor:.3f}")
         for key, unit in (("compile_ms", 1), ("temp_bytes", 1024)):
             cells += [f"{side[key] / unit:.0f}" if key in side else "" for side in (ours, xla)]
         print("|", " | ".join([case.name, *cells]), "|", flush=True)

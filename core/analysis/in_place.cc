@@ -19,6 +19,15 @@ bool IsUpdate(const Instruction& op) {
   return op.Is(Opcode::kDynamicUpdateSlice) || op.Is(Opcode::kScatter);
 }
 
+// False for an op that may read anything after it has written anything.
+bool HasOneIterationSpace(const Instruction& op) {
+  using enum Opcode;
+  constexpr Opcode kInSeveralSteps[] = {kBatchNormGrad,   kBatchNormTraining, kFft,
+                                        kRngBitGenerator, kSelectAndScatter,  kTopK};
+  return Family(op.opcode) != OpFamily::kEffect &&
+         !absl::c_linear_search(kInSeveralSteps, op.opcode);
+}
+
 struct FusedUpdate {
   const Instruction* update;
   OperandLeaf target;
@@ -93,8 +102,7 @@ bool CanWriteOver(const Instruction& op, int leaf, absl::Span<const OperandLeaf>
     return holders.size() == 1 && holders[0].operand == leaf &&
            SameElementOrder(op.operand_shape(leaf), op.shape.leaf(leaf));
   }
-  if (Family(op.opcode) == OpFamily::kEffect || op.Is(Opcode::kFft) || op.Is(Opcode::kTopK) ||
-      op.Is(Opcode::kSelectAndScatter)) {
+  if (!HasOneIterationSpace(op)) {
     return absl::c_all_of(holders, [&](const OperandLeaf& holder) {
       return absl::c_any_of(InPlaceUpdates(op), [&](const InPlaceUpdate& update) {
         return update.leaf == leaf && update.target == holder;
