@@ -266,9 +266,10 @@ Outcome Repro(const Flags& flags) {
                       failure->seen, "\n");
       code = kFault;
     } else {
-      absl::StrAppend(&text, path, ": ",
-                      result->skipped.empty() ? "no fault" : "undecided: " + result->skipped, "\n");
-      if (!result->skipped.empty() && code == kFine) code = kUndecided;
+      const bool decided = ShowsItIsGone(finding, *result);
+      absl::StrAppend(&text, path, ": ", decided ? "no fault" : "undecided: " + result->skipped,
+                      "\n");
+      if (!decided && code == kFine) code = kUndecided;
     }
   }
   if (!flags.junit.empty())

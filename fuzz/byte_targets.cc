@@ -97,7 +97,7 @@ const Lowered& PlannedModule() {
 
 Fault CheckPlanText(absl::string_view input) {
   const absl::StatusOr<BufferPlan> plan = ParsePlan(input, PlannedModule().module);
-  constexpr int64_t kMaxBytes = 1 << 20;
+  static constexpr int64_t kMaxBytes = 1 << 20;
   if (!plan.ok() ||
       absl::c_any_of(plan->allocations, [](const auto& each) { return each.size > kMaxBytes; }))
     return std::nullopt;

@@ -1,6 +1,7 @@
 #include "hlov/fuzz/finding.h"
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
 #include <absl/strings/strip.h>
@@ -75,6 +76,13 @@ bool Resembles(const Finding& finding, const Finding& known) {
                           return absl::c_linear_search(finding.trial.xla_flags, flag);
                         }) &&
          absl::c_includes(TellingOps(finding), TellingOps(known));
+}
+
+bool ShowsItIsGone(const Finding& finding, const TrialResult& replay) {
+  // With verdicts, all that was skipped is the run of the native code.
+  return replay.skipped.empty() ||
+         (finding.trial.target == Target::kSelf && !replay.verdicts.empty() &&
+          !absl::EndsWith(finding.failure.culprit, "-backend"));
 }
 
 absl::Status SaveFinding(const std::filesystem::path& path, const Finding& finding) {

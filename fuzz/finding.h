@@ -21,6 +21,9 @@ absl::Status SaveFinding(const std::filesystem::path& path, const Finding& findi
 // True if `finding` looks like the reduced finding `known`: it has the same cause, and all of its
 // flags and kinds of op.
 bool Resembles(const Finding& finding, const Finding& known);
+// For a replay without a failure: true if it got as far as the finding's culprit.
+bool ShowsItIsGone(const Finding& finding, const TrialResult& replay);
+
 absl::StatusOr<Finding> ParseFinding(absl::string_view text, absl::string_view file = "<text>");
 
 }  // namespace hlov
