@@ -148,7 +148,8 @@ class Encoder {
 
 }  // namespace
 
-ElementComparison CompareElements(const Term& a, const Term& b, const CheckOptions& options) {
+ElementComparison CompareElements(const Term& a, const Term& b, Nans nans,
+                                  const CheckOptions& options) {
   if (a.shape.element_count() == 0) return {.equal = true};
   // What both sides are built from rarely needs to be looked into, so the first try does not.
   TermSet cuts;
@@ -161,8 +162,9 @@ ElementComparison CompareElements(const Term& a, const Term& b, const CheckOptio
     Encoder encoder(query, cuts);
     const SymbolicIndex index = AnyIndex(query, a.shape.dimensions());
     const expr left = encoder.At(a, index);
-    const Query::Answer differs =
-        query.Possible(!SameValue(a.shape.type(), left, encoder.At(b, index)));
+    const expr right = encoder.At(b, index);
+    const Query::Answer differs = query.Possible(
+        nans == Nans::kAlike ? !SameValue(a.shape.type(), left, right) : left != right);
     if (differs != Query::Answer::kYes)
       return {.equal = differs == Query::Answer::kNo,
               .out_of_budget = differs == Query::Answer::kUnknown};

@@ -51,6 +51,18 @@ TEST(EquivalenceTest, FloatsObeyOnlyExactLaws) {
               IsRefuted());
 }
 
+TEST(EquivalenceTest, NansAreAlikeOnlyWhereNothingSeesTheirBits) {
+  const char* text = R"(main {
+    x = f32[] parameter(0)
+    is_nan = compare(x, x), direction=NE
+    canonical = select(is_nan, f32[] constant(nan), x)
+    ROOT r = $0
+  })";
+  EXPECT_THAT(Variants(text, "copy(canonical)", "copy(x)"), IsProved());
+  EXPECT_THAT(Variants(text, "u32[] bitcast-convert(canonical)", "u32[] bitcast-convert(x)"),
+              IsTested("could not be shown"));
+}
+
 TEST(EquivalenceTest, TheSolverFindsTheOneInputThatDiffersAndTheWitnessReplays) {
   const std::string text = R"(main {
     x = s32[] parameter(0)
@@ -245,6 +257,19 @@ TEST(AnnotationTest, ATripCountIsAClaimToProve) {
   EXPECT_THAT(Annotated(900'000'001, 300'000'001), IsProved());
   EXPECT_THAT(Annotated(7, 2), IsRefuted("annotated with 2 trips, but takes 3"));
   EXPECT_THAT(Annotated(900'000'001, 300'000'000), IsUnknown("could not be shown to take"));
+}
+
+TEST(AnnotationTest, AClaimInsideAnAppliedComputationIsNotTakenOnTrust) {
+  const Module module = Parse(absl::StrCat(Loop({"s32[]"}, "ROOT r = tuple(next, a)", 3), R"(
+    each {
+      loop = while(tuple(s32[] constant(0), s32[] parameter(0))), condition=test, body=body,
+        backend_config={"known_trip_count":{"n":"2"}}
+      ROOT r = get-tuple-element(loop), index=1
+    }
+    ENTRY main { ROOT r = map(s32[2] parameter(0)), dimensions={0}, to_apply=each })"));
+  const CheckOptions options;
+  Samples samples(module, options);
+  EXPECT_THAT(CheckAnnotations(module, options, samples).value(), IsRefuted("but takes 3"));
 }
 
 }  // namespace

@@ -21,6 +21,15 @@ bool MayNotEnd(const Computation& computation) {
   });
 }
 
+bool HoldsAnnotatedLoop(const Instruction& op) {
+  return (op.Is(Opcode::kWhile) && AnnotatedTripCount(op)) ||
+         absl::c_any_of(op.callees, [](const Computation* callee) {
+           return absl::c_any_of(callee->instructions(), [](const Instruction* inner) {
+             return HoldsAnnotatedLoop(*inner);
+           });
+         });
+}
+
 }  // namespace
 
 SymbolicRun::History SymbolicRun::Join(const History& a, const History& b) {
@@ -147,6 +156,8 @@ void SymbolicRun::RequireEffectsMatched(Scope& scope) {
 // Also for ops that cannot be looked into and may not end: they must be kept exactly as they are.
 Terms SymbolicRun::RunEffect(const Instruction& op, Terms arguments, const Place& place,
                              History& history) {
+  if (options_.prove_annotations && HoldsAnnotatedLoop(op))
+    place.scope->Fail(absl::StrCat("trips inside ", Describe(op), " cannot be counted"));
   std::string name = FunctionName(op);
   for (const Computation* callee : op.callees) absl::StrAppend(&name, " @", StructureOf(*callee));
   const auto results = [&] {
@@ -317,7 +328,7 @@ std::string SymbolicRun::Compare(const Module& original, const Module& result) {
   if (instructions_run_ > instruction_budget_) return kOverBudget;
   RequireEffectsMatched(scope);
   for (int leaf = 0; leaf < std::ssize(expected) && scope.failure.empty(); ++leaf) {
-    if (terms_.EqualWithEffort(expected[leaf].term, actual[leaf].term)) continue;
+    if (terms_.EqualWithEffort(expected[leaf].term, actual[leaf].term, Nans::kAlike)) continue;
     scope.Fail(absl::StrCat("output ", leaf, ", from ",
                             Describe(*Origin({result.entry()->root(), leaf}).instruction),
                             ", could not be shown to be the same"));

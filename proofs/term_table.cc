@@ -3,7 +3,6 @@
 #include "hlov/oracles/interpreter.h"
 #include "hlov/oracles/sparse.h"
 #include "hlov/proofs/element_ops.h"
-#include "hlov/proofs/elements.h"
 
 namespace hlov {
 namespace {
@@ -107,20 +106,21 @@ bool TermTable::Equal(const Term* a, const Term* b) {
          fingerprints_.Of(*a) == fingerprints_.Of(*b) && Related(*a, *b) && EqualWithEffort(a, b);
 }
 
-bool TermTable::EqualWithEffort(const Term* a, const Term* b) {
+bool TermTable::EqualWithEffort(const Term* a, const Term* b, Nans nans) {
   if (a == b) return true;
   if (!sweeps_ || !a->shape.is_array() || !a->shape.is_plain() || a->shape != b->shape)
     return false;
-  if (const auto known = compared_.find({a, b}); known != compared_.end()) return known->second;
+  if (const auto known = compared_.find({a, b, nans}); known != compared_.end())
+    return known->second;
   ElementComparison comparison = compared_.size() < kMaxQueries && unanswered_ < kMaxUnanswered
-                                     ? CompareElements(*a, *b, options_)
+                                     ? CompareElements(*a, *b, nans, options_)
                                      : ElementComparison{.out_of_budget = true};
   unanswered_ += comparison.out_of_budget ? 1 : 0;
   if (comparison.hint) {
     if (hints_.size() == kMaxHints) hints_.erase(hints_.begin());
     hints_.push_back(*std::move(comparison.hint));
   }
-  return compared_[{a, b}] = compared_[{b, a}] = comparison.equal;
+  return compared_[{a, b, nans}] = compared_[{b, a, nans}] = comparison.equal;
 }
 
 const Term* TermTable::NewVariable(const Shape& shape, int argument) {

@@ -11,6 +11,7 @@
 #include <deque>
 
 #include "hlov/core/ir/builder.h"
+#include "hlov/proofs/elements.h"
 #include "hlov/proofs/fingerprints.h"
 #include "hlov/proofs/term.h"
 #include "hlov/proofs/verdict.h"
@@ -38,7 +39,7 @@ class TermTable {
   // Never says yes of terms that can differ.
   bool Equal(const Term* a, const Term* b);
   // Asks the solver even if the fingerprints differ, for the sake of a hint.
-  bool EqualWithEffort(const Term* a, const Term* b);
+  bool EqualWithEffort(const Term* a, const Term* b, Nans nans = Nans::kByBits);
 
   const std::vector<InputHint>& hints() const { return hints_; }
   bool solver_gave_up() const { return unanswered_ > 0; }
@@ -65,7 +66,7 @@ class TermTable {
 
   Fingerprints fingerprints_;
   absl::flat_hash_map<std::tuple<ElementType, IntList, uint64_t>, Terms> lookalikes_;
-  absl::flat_hash_map<std::pair<const Term*, const Term*>, bool> compared_;
+  absl::flat_hash_map<std::tuple<const Term*, const Term*, Nans>, bool> compared_;
   std::vector<InputHint> hints_;
   int unanswered_ = 0;
 
