@@ -29,16 +29,17 @@ std::string TryModule(const Pass& pass, const std::string& text) {
 std::string TryRandomModules(const Pass& pass, int count) {
   const TrialOptions options{.own_passes = {pass}};
   std::optional<Finding> first;
-  const std::optional<Counterexample> found = FindCounterexample(count, [&](const Module& module) {
-    // The reducer shrinks a failure further than rapidcheck would, and sooner.
-    if (first) return std::string();
+  const auto complaint = [&](const Module& module) {
     Random random(module.instruction_count());
     Trial trial = OrDie(DrawTrial(module, random));
     trial.passes = OnlyPasses({pass.name});
     const std::optional<Failure> failure = OrDie(RunTrial(trial, options)).failure;
     if (failure) first = {trial, *failure};
     return failure ? failure->cause() : "";
-  });
+  };
+  // The reducer shrinks a failure further than rapidcheck would, and sooner.
+  const std::optional<Counterexample> found =
+      FindCounterexample(count, complaint, /*shrink=*/false);
   if (!first) return found ? found->complaint : "";
   return "it fails on\n" + FindingText(ReduceFinding(*first, options).value_or(*first));
 }

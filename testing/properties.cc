@@ -13,7 +13,7 @@ void PrintTo(const Counterexample& counterexample, std::ostream* out) {
 }
 
 std::optional<Counterexample> FindCounterexample(
-    int count, const std::function<std::string(const Module&)>& complaint) {
+    int count, const std::function<std::string(const Module&)>& complaint, bool shrink) {
   // Enough for a module of the usual size.
   constexpr int kMaxChoices = 3000;
   std::optional<Counterexample> smallest;
@@ -29,6 +29,7 @@ std::optional<Counterexample> FindCounterexample(
   rc::detail::TestParams parameters;
   parameters.seed = 1;
   parameters.maxSuccess = count;
+  parameters.disableShrinking = !shrink;
   rc::detail::TestListenerAdapter silent;
   const rc::detail::TestResult result =
       rc::detail::checkTestable(property, rc::detail::TestMetadata(), parameters, silent);

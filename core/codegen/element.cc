@@ -25,8 +25,11 @@ class Access {
         offset_(nest.Linearize(index.coordinates, array.shape.dimensions(),
                                array.shape.minor_to_major())) {
     if (IsComplex(array.shape.type())) offset_ = offset_ * 2 + part;
+    llvm::Value* guard = index.guard.value;
+    if (index.guard.forbids_reads && !(offset_.per_lane() && guard->getType()->isVectorTy()))
+      needed_ = std::exchange(guard, nullptr);
     if (!offset_.per_lane()) return;
-    mask_ = nest.And(nest.mask(), index.guard.value);
+    mask_ = nest.And(nest.mask(), guard);
     first_ = offset_;
     first_.terms.clear();
     for (const Affine::Term& term : offset_.terms) {
@@ -41,6 +44,35 @@ class Access {
   }
 
   llvm::Value* Load() {
+    if (!needed_) return LoadLanes();
+    llvm::Type* type =
+        offset_.per_lane() ? llvm::FixedVectorType::get(type_, nest_.lanes()) : type_;
+    llvm::Value* loaded = nest_.NewVariable(type);
+    b_.CreateStore(llvm::Constant::getNullValue(type), loaded);
+    nest_.If(needed_->getType()->isVectorTy() ? b_.CreateOrReduce(needed_) : needed_,
+             [&] { b_.CreateStore(LoadLanes(), loaded); });
+    return b_.CreateLoad(type, loaded);
+  }
+
+  void Store(llvm::Value* value) {
+    if (ByteWidth(array_.shape.type()) == 1)
+      value = b_.CreateZExt(value, value->getType()->getWithNewBitWidth(8));
+    if (!offset_.per_lane()) {
+      b_.CreateAlignedStore(value, Address(offset_), align_);
+      return;
+    }
+    if (!value->getType()->isVectorTy()) value = b_.CreateVectorSplat(nest_.lanes(), value);
+    if (irregular_ || stride_ != 1) {
+      b_.CreateMaskedScatter(value, Address(offset_), align_, mask_);
+    } else if (mask_) {
+      b_.CreateMaskedStore(value, Address(first_), align_, mask_);
+    } else {
+      b_.CreateAlignedStore(value, Address(first_), AlignmentAt(first_));
+    }
+  }
+
+ private:
+  llvm::Value* LoadLanes() {
     if (!offset_.per_lane()) return b_.CreateAlignedLoad(type_, SafeAddress(), align_);
     const int lanes = nest_.lanes();
     if (irregular_ || std::abs(stride_) > kMaxShuffledStride) {
@@ -69,24 +101,6 @@ class Access {
     return stride_ == 1 ? run : b_.CreateShuffleVector(run, places);
   }
 
-  void Store(llvm::Value* value) {
-    if (ByteWidth(array_.shape.type()) == 1)
-      value = b_.CreateZExt(value, value->getType()->getWithNewBitWidth(8));
-    if (!offset_.per_lane()) {
-      b_.CreateAlignedStore(value, Address(offset_), align_);
-      return;
-    }
-    if (!value->getType()->isVectorTy()) value = b_.CreateVectorSplat(nest_.lanes(), value);
-    if (irregular_ || stride_ != 1) {
-      b_.CreateMaskedScatter(value, Address(offset_), align_, mask_);
-    } else if (mask_) {
-      b_.CreateMaskedStore(value, Address(first_), align_, mask_);
-    } else {
-      b_.CreateAlignedStore(value, Address(first_), AlignmentAt(first_));
-    }
-  }
-
- private:
   llvm::Value* Address(const Affine& offset) {
     return b_.CreateGEP(type_, array_.address, nest_.ValueOf(offset));
   }
@@ -118,6 +132,8 @@ class Access {
   int64_t stride_ = 0;
   bool irregular_ = false;
   llvm::Value* mask_ = nullptr;
+  // A condition for the whole load, where a mask cannot stand for it.
+  llvm::Value* needed_ = nullptr;
 };
 
 }  // namespace

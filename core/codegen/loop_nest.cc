@@ -12,7 +12,7 @@ int Index::depth() const {
 
 Index Index::With(Coordinates others) const {
   const bool guarded = absl::c_any_of(others, [](const Affine& each) { return each.guarded; });
-  return {std::move(others), guarded ? guard : Condition{}};
+  return {std::move(others), guarded || guard.forbids_reads ? guard : Condition{}};
 }
 
 LoopNest::LoopNest(llvm::IRBuilderBase& builder) : builder_(builder) {
@@ -235,14 +235,17 @@ std::optional<Affine> LoopNest::Restrict(const Affine& coordinate, int64_t size,
     scopes_[home].bounds_checks[{coordinate, size}] = fits;
   }
   inside = And(inside, fits);
+  if (coordinate.per_lane() || forbids_unneeded_reads_) {
+    guard.depth = std::max(guard.depth, home);
+    guard.forbids_reads = forbids_unneeded_reads_;
+    At(guard.depth, [&] { guard.value = And(guard.value, fits); });
+  }
   if (!coordinate.per_lane()) {
     return Derived(coordinate, -size, size - 1, [&](llvm::Value* value) {
       return builder_.CreateBinaryIntrinsic(llvm::Intrinsic::umin, value,
                                             builder_.getInt64(size - 1));
     });
   }
-  guard.depth = std::max(guard.depth, home);
-  At(guard.depth, [&] { guard.value = And(guard.value, fits); });
   Affine masked = coordinate;
   masked.guarded = true;
   return masked.Within(0, size - 1);

@@ -28,6 +28,8 @@ using Coordinates = absl::InlinedVector<Affine, 4>;
 struct Condition {
   llvm::Value* value = nullptr;
   int depth = 0;
+  // Where it is false, even an element that is in bounds may not be read.
+  bool forbids_reads = false;
 };
 
 struct Index {
@@ -62,6 +64,10 @@ class LoopNest {
   int lanes() const { return scopes_.back().lanes; }
   // The lanes that are in use, or null if all are.
   llvm::Value* mask() const { return scopes_.back().mask; }
+
+  // From now on, an element that Restrict finds to be unneeded is not read. Otherwise a neighbour
+  // may be read and dropped, which is quicker, but a race if another thread writes that one.
+  void ForbidUnneededReads() { forbids_unneeded_reads_ = true; }
 
   // Emits code at the end of an enclosing scope, ahead of the loops that are open inside it.
   void At(int depth, absl::FunctionRef<void()> emit);
@@ -122,6 +128,7 @@ class LoopNest {
   std::vector<Scope> scopes_;
   std::deque<Atom> atoms_;
   int scopes_made_ = 1;
+  bool forbids_unneeded_reads_ = false;
 };
 
 }  // namespace hlov::codegen

@@ -63,6 +63,27 @@ TEST(GpuTest, LargeLoopsLoadAndStoreFourElementsAtOnce) {
   ExpectCodeMatchesInterpreter(Parse(text), kSimulated);
 }
 
+TEST(GpuTest, APadInPlaceDoesNotReadWhatItsNeighboursWrite) {
+  CodeOptions wide = kSimulated;
+  wide.min_parallel_work = 1;
+  for (const auto& [part, padding] :
+       {std::pair("slice(x), slice={[0:3], [0:8]}", "0_2x0_0"),
+        {"slice(x), slice={[0:5], [0:3]}", "0_0x0_5"},
+        {"s32[1,8] broadcast(first_row), dimensions={1}", "0_4x0_0"}}) {
+    // A sort is a kernel of its own, whose buffer the pad takes over.
+    const Module module = Parse(absl::Substitute(R"(
+      less { ROOT r = compare(s32[] parameter(0), s32[] parameter(1)), direction=LT }
+      ENTRY main {
+        x = sort(s32[5,8] parameter(0)), dimensions={1}, to_apply=less
+        first_row = slice(s32[40] reshape(x)), slice={[0:8]}
+        part = $0
+        ROOT r = pad(part, s32[] constant(1)), padding=$1
+      })", part, padding));
+    ExpectCodeMatchesInterpreter(module, kSimulated);
+    ExpectCodeMatchesInterpreter(module, wide);
+  }
+}
+
 TEST(GpuTest, TransposesGoThroughTiles) {
   EXPECT_THAT(Ptx(kTranspose), testing::AllOf(HasSubstr("st.shared"), HasSubstr("bar.sync")));
   ExpectCodeMatchesInterpreter(Parse(kTranspose), kSimulated);

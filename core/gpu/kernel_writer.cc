@@ -24,6 +24,18 @@ Affine SpecialRegister(codegen::LoopNest& nest, llvm::Intrinsic::ID which, int64
   return nest.Opaque(b.CreateZExt(value, b.getInt64Ty()), limit - 1, 0);
 }
 
+bool WritesOverAnOperand(const ProgramWriter& program, Instruction& op) {
+  for (int written = 0; written < op.shape.leaf_count(); ++written) {
+    for (Instruction* operand : op.operands) {
+      for (int read = 0; read < operand->shape.leaf_count(); ++read) {
+        if (program.RegionOf({&op, written}).Overlaps(program.RegionOf({operand, read})))
+          return true;
+      }
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 llvm::Instruction* BufferBehind(llvm::Value* address) {
@@ -56,6 +68,7 @@ KernelWriter::KernelWriter(ProgramWriter& program, Kernel& kernel, llvm::IRBuild
 codegen::ElementOps KernelWriter::ops() { return {nest_, program_.emit_options()}; }
 
 codegen::KernelBody KernelWriter::Body(Instruction& op) {
+  if (WritesOverAnOperand(program_, op)) nest_.ForbidUnneededReads();
   return {nest_, op, program_.emit_options(), [&](Position position) { return Array(position); }};
 }
 
