@@ -183,10 +183,8 @@ std::vector<Computation*> Module::PostOrder() const { return PostOrderFrom({entr
 
 std::vector<Computation*> Module::PostOrderWithUnused() const {
   std::vector<Computation*> all;
-  for (const auto& computation : computations_) {
-    if (computation.get() != entry_) all.push_back(computation.get());
-  }
-  all.push_back(entry_);
+  all.reserve(computations_.size());
+  for (const auto& computation : computations_) all.push_back(computation.get());
   return PostOrderFrom(all);
 }
 

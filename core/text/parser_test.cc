@@ -35,6 +35,12 @@ TEST(ParserTest, PrintsBackWhatItReadsUnknownPartsIncluded) {
   EXPECT_EQ(ModuleText(Parse(kPrinted)), kPrinted);
 }
 
+TEST(ParserTest, KeepsAComputationThatFollowsTheEntryInItsPlace) {
+  const std::string text =
+      absl::StrCat(kPrinted, "\n%unused {\n  ROOT %x = f32[] parameter(0)\n}\n");
+  EXPECT_EQ(ModuleText(Parse(text)), text);
+}
+
 TEST(ParserTest, ReadsAFileAsPeopleSaveIt) {
   const std::string saved =
       "\xEF\xBB\xBF// note\r\n" +
