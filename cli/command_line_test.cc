@@ -100,6 +100,23 @@ TEST_F(CommandTest, AWitnessMakesTheTwoModulesRunDifferently) {
   EXPECT_EQ(Json({"prove-buffers", "swap_loop.hlo"}, 1)["verdict"], "refuted");
 }
 
+TEST_F(CommandTest, AWrongFusionInADumpHasAWitnessOfTheModulesArguments) {
+  const std::string shift =
+      "{ x = s32[8] parameter(0) head = slice(x), slice={[0:7]} "
+      "ROOT r = dynamic-update-slice(x, head, s32[] constant(1)) }";
+  const auto fused = [&](const char* operand) {
+    return absl::StrCat("shift ", shift, "ENTRY main { x = s32[8] parameter(0) ROOT f = fusion(",
+                        operand, "), kind=kLoop, calls=shift }");
+  };
+  std::filesystem::create_directory(folder_.path() / "dump");
+  const std::string first = "dump/module_0000.m.0000.p.after_pipeline-start.before_fusion.txt";
+  folder_.Write(first, "main " + shift);
+  folder_.Write("dump/module_0000.m.0001.p.after_fusion.before_copy-insertion.txt", fused("x"));
+  folder_.Write("dump/module_0000.m.0002.p.after_copy-insertion.before_dce.txt", fused("copy(x)"));
+  EXPECT_EQ(Json({"check", "dump", "--witness", "w.npz"}, 1)["culprit"], "fusion");
+  Hlov({"run", first, "--inputs", "w.npz"}, 0);
+}
+
 TEST_F(CommandTest, NoProofAndNoFaultIsUndecided) {
   folder_.Write("elided.hlo", "main { ROOT c = f32[99] constant({...}) }");
   EXPECT_EQ(Json({"prove", "elided.hlo", "elided.hlo"}, 3)["verdict"], "unknown");

@@ -67,8 +67,12 @@ struct StepTable {
                         "\n");
     }
     verdict = std::max(verdict, report.verdict());
-    if (!culprit && report.culprit())
-      std::tie(culprit, culprit_module) = std::pair(*report.culprit(), module);
+    if (culprit || !report.culprit()) return;
+    std::tie(culprit, culprit_module) = std::pair(*report.culprit(), module);
+    // A fusion is judged on its operands alone. A later step shows its fault from the arguments.
+    for (const CheckedStep& step : report.steps) {
+      if (!culprit->judgement.witness) culprit->judgement.witness = step.judgement.witness;
+    }
   }
 
   Json steps = Json::array();

@@ -125,10 +125,16 @@ Specimen Reduce(Specimen specimen, absl::FunctionRef<bool(const Specimen&)> stil
   return specimen;
 }
 
-absl::StatusOr<Finding> ReduceFinding(const Finding& finding, TrialOptions options,
+absl::StatusOr<Finding> ReduceFinding(Finding finding, TrialOptions options,
                                       const ReduceProgress& progress) {
-  options.run_native_code = absl::EndsWith(finding.failure.culprit, "-backend");
   if (finding.trial.target == Target::kXla) HLOV_RETURN_IF_ERROR(XlaRunner().Start());
+  // A header written by hand need not say what fails.
+  if (finding.failure.culprit.empty()) {
+    HLOV_ASSIGN_OR_RETURN(const TrialResult first, Worker(options).Run(finding.trial));
+    if (!first.failure) return Invalid("the finding shows no fault, so there is nothing to reduce");
+    finding.failure = *first.failure;
+  }
+  options.run_native_code = absl::EndsWith(finding.failure.culprit, "-backend");
   // Each candidate that still hangs takes this long.
   const bool quick = finding.failure.property == "hang" && finding.trial.target != Target::kXla;
   Worker worker(std::move(options), {.time = std::chrono::seconds(quick ? 3 : 15)});

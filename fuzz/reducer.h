@@ -13,7 +13,7 @@ Specimen Reduce(Specimen specimen, absl::FunctionRef<bool(const Specimen&)> stil
                 const ReduceProgress& progress = nullptr);
 
 // Keeps the culprit and the property. It is an error if the finding no longer shows them.
-absl::StatusOr<Finding> ReduceFinding(const Finding& finding, TrialOptions options = {},
+absl::StatusOr<Finding> ReduceFinding(Finding finding, TrialOptions options = {},
                                       const ReduceProgress& progress = nullptr);
 
 // `command` is for the shell, and exits 0 while the failure is there. It runs in a new folder that

@@ -78,6 +78,30 @@ TEST_F(XlaTest, AReproducerShowsTheFaultWithJaxAlone) {
                              HasSubstr("## Expected")));
 }
 
+TEST_F(XlaTest, AFindingWrittenByHandIsReducedWithTheFaultThatItShows) {
+  const auto written = [](const char* start) {
+    return OrDie(ParseFinding(absl::StrCat(R"(// hlov-finding: 1
+// target: xla
+// input: u8[16] {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15}
+// input: s32[] )",
+                                           start, R"(
+HloModule m
+ENTRY main {
+  x = u8[16] parameter(0)
+  at = s32[] parameter(1)
+  head = u8[3] slice(x), slice={[0:3]}
+  moved = u8[16] dynamic-update-slice(x, head, at)
+  row = u8[1,16] reshape(moved)
+  beside = s32[] negate(at)
+  ROOT r = (u8[1,16], s32[]) tuple(row, beside)
+})")));
+  };
+  const Finding reduced = OrDie(ReduceFinding(written("1")));
+  EXPECT_EQ(reduced.failure.cause(), "fusion-in-place");
+  EXPECT_THAT(reduced.trial.module, testing::Not(HasSubstr("negate")));
+  EXPECT_THAT(ReduceFinding(written("8")), FailsWith("shows no fault"));
+}
+
 TEST(KnownFindingTest, CoversOnlyFindingsWithItsCauseFlagsAndOps) {
   const auto finding = [](const char* root, const char* culprit, std::vector<std::string> flags) {
     return Finding{{.module = absl::StrCat("main { x = s32[] parameter(0) ROOT r = ", root, "}"),

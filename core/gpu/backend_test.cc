@@ -78,7 +78,8 @@ TEST(GpuTest, APadInPlaceDoesNotReadWhatItsNeighboursWrite) {
         first_row = slice(s32[40] reshape(x)), slice={[0:8]}
         part = $0
         ROOT r = pad(part, s32[] constant(1)), padding=$1
-      })", part, padding));
+      })",
+                                                 part, padding));
     ExpectCodeMatchesInterpreter(module, kSimulated);
     ExpectCodeMatchesInterpreter(module, wide);
   }
