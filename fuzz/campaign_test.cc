@@ -110,6 +110,14 @@ TEST(WorkerTest, ACrashAHangAndAMemoryBlowUpAreFindings) {
       testing::AnyOf("layout-assignment-memory", "layout-assignment-crash"));
 }
 
+TEST(WorkerTest, ManySlowStagesAreNoHang) {
+  const auto pause = [](Module&) { std::this_thread::sleep_for(std::chrono::milliseconds(50)); };
+  const Trial trial{.module = "main { ROOT r = s32[] constant(1) }",
+                    .passes = std::vector<std::string>(50, "dce")};
+  Worker worker(Breaking("dce", pause), {.time = std::chrono::seconds(2)});
+  EXPECT_EQ(OrDie(worker.Run(trial)).failure.value_or(Failure{}).seen, "");
+}
+
 // Crashes on about every second module.
 TrialOptions Crashing() {
   return Breaking("layout-assignment", [](Module& module) {

@@ -31,8 +31,9 @@ class Probe {
     }
   }
 
-  TrialResult Run() {
+  TrialResult Run(const TrialOptions& options) {
     for (int i = 0; i < kMutantsPerTrace && !result_.failure; ++i) {
+      options.entering("checker");
       const int64_t kind = random_.Below(4);
       kind == 0 && trace_.plan   ? MutateThePlan()
       : kind == 1 && first_safe_ ? MutateSharing()
@@ -110,6 +111,8 @@ class Probe {
 
 }  // namespace
 
-TrialResult ProbeProver(const Trace& trace, uint64_t seed) { return Probe(trace, seed).Run(); }
+TrialResult ProbeProver(const Trace& trace, uint64_t seed, const TrialOptions& options) {
+  return Probe(trace, seed).Run(options);
+}
 
 }  // namespace hlov

@@ -243,7 +243,7 @@ absl::StatusOr<TrialResult> RunTrial(const Trial& trial, const TrialOptions& opt
     return TrialResult{Failure{stage, "error", std::string(trace.status().message())}};
 
   options.entering("checker");
-  if (trial.target == Target::kProver) return ProbeProver(*trace, trial.seed);
+  if (trial.target == Target::kProver) return ProbeProver(*trace, trial.seed, options);
   HLOV_ASSIGN_OR_RETURN(TrialResult result, CheckSteps(trial, *trace, options));
   if (const std::optional<BufferPlan>& plan = trace->plan;
       plan && !result.failure && options.run_native_code) {

@@ -88,6 +88,7 @@ std::optional<absl::StatusOr<TrialResult>> Worker::Poll() {
     const Json message = Json::parse(*line);
     if (!message.contains("stage")) return FromJson(message);
     stage_ = message["stage"];
+    started_ = std::chrono::steady_clock::now();
   }
   if (alive && std::chrono::steady_clock::now() - started_ < limits_.time) return std::nullopt;
   const ChildProcess::End end = child_.Stop();

@@ -35,6 +35,7 @@ class Worker {
   WorkerLimits limits_;
   ChildProcess child_;
   std::string stage_;
+  // The limit on time is for each stage.
   std::chrono::steady_clock::time_point started_;
 };
 
