@@ -85,9 +85,19 @@ llvm::Value* LoopNest::LaneNumbers(llvm::Type* type) {
 void LoopNest::InLanes(const Affine& block, int lanes, int64_t size,
                        absl::FunctionRef<void(const Affine&)> emit) {
   if (lanes == 1) return emit(block);
-  If(builder_.getTrue(), [&] {
+  const bool has_tail = size % lanes != 0;
+  if (!has_tail || !separates_tails_ || size < lanes || block.is_constant())
+    return InLanesIf(builder_.getTrue(), block, lanes, size, has_tail, emit);
+  llvm::Value* full = builder_.CreateICmpULT(ValueOf(block), builder_.getInt64(size / lanes));
+  InLanesIf(full, block, lanes, size / lanes * lanes, /*masked=*/false, emit);
+  InLanesIf(builder_.CreateNot(full), size / lanes, lanes, size, /*masked=*/true, emit);
+}
+
+void LoopNest::InLanesIf(llvm::Value* condition, const Affine& block, int lanes, int64_t size,
+                         bool masked, absl::FunctionRef<void(const Affine&)> emit) {
+  If(condition, [&] {
     scopes_.back().lanes = lanes;
-    if (size % lanes != 0) {
+    if (masked) {
       llvm::Value* left = builder_.CreateBinaryIntrinsic(
           llvm::Intrinsic::umin, ValueOf(size - block * lanes), builder_.getInt64(lanes));
       if (block.is_constant()) left = builder_.getInt64(size - block.constant * lanes);

@@ -69,6 +69,9 @@ class LoopNest {
   // may be read and dropped, which is quicker, but a race if another thread writes that one.
   void ForbidUnneededReads() { forbids_unneeded_reads_ = true; }
 
+  // From now on, full groups of lanes get code of their own, with no mask.
+  void SeparateTails() { separates_tails_ = true; }
+
   // Emits code at the end of an enclosing scope, ahead of the loops that are open inside it.
   void At(int depth, absl::FunctionRef<void()> emit);
   void If(llvm::Value* condition, absl::FunctionRef<void()> emit);
@@ -122,6 +125,8 @@ class LoopNest {
   // Evaluates `make` once for each key, in the outermost scope that can.
   Affine Derived(const Affine& sum, int64_t key, int64_t max,
                  absl::FunctionRef<llvm::Value*(llvm::Value*)> make);
+  void InLanesIf(llvm::Value* condition, const Affine& block, int lanes, int64_t size, bool masked,
+                 absl::FunctionRef<void(const Affine&)> emit);
   llvm::Value* LaneNumbers(llvm::Type* type);
 
   llvm::IRBuilderBase& builder_;
@@ -129,6 +134,7 @@ class LoopNest {
   std::deque<Atom> atoms_;
   int scopes_made_ = 1;
   bool forbids_unneeded_reads_ = false;
+  bool separates_tails_ = false;
 };
 
 }  // namespace hlov::codegen

@@ -13,6 +13,9 @@ class Placement {
 
   // Null for a leaf without bytes.
   const BufferPlan::Slice* SliceOf(Position position) const;
+  bool IsTemporary(const BufferPlan::Slice& slice) const {
+    return plan_->allocations[slice.allocation].kind == BufferPlan::Allocation::Kind::kTemporary;
+  }
   ExecutableLayout Layout() const;
 
  private:

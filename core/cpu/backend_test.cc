@@ -218,6 +218,25 @@ TEST(CpuTest, TopKAndTransposedConvolutionsAreRoutines) {
   }
 }
 
+TEST(CpuTest, ALoopsScalarsStayInRegistersUnlessAThreadReadsThem) {
+  const std::string counting = absl::StrCat(
+      Loop({"s32[64]"},
+           "wide = s32[64] broadcast(i), dimensions={} ROOT r = tuple(next, add(a, wide))", 1000),
+      "ENTRY main { loop = while(tuple(s32[] constant(0), s32[64] parameter(0))), "
+      "condition=test, body=body ROOT r = get-tuple-element(loop), index=1 }");
+  EXPECT_THAT(LlvmOf(counting), testing::Not(HasSubstr("store i32")));
+  EXPECT_THAT(LlvmOf(counting, {.min_parallel_work = 1}), HasSubstr("store i32"));
+  for (const int64_t work : {1, 1'000'000})
+    ExpectCodeMatchesInterpreter(Parse(counting), {.min_parallel_work = work});
+}
+
+#ifdef __x86_64__
+TEST(CpuTest, BeforeAvx512OnlyTheTailOfALoopIsMasked) {
+  EXPECT_THAT(LlvmOf("main { ROOT r = not(s32[999] parameter(0)) }", {.processor = "x86-64-v3"}),
+              testing::AllOf(HasSubstr("store <16 x i32>"), HasSubstr("masked.store")));
+}
+#endif
+
 TEST(CpuTest, OverwritesOnlyTheArgumentsThatAreDonated) {
   const Executable executable =
       OrDie(Compile(Parse(R"(HloModule m, input_output_alias={ {}: (1, {}, may-alias) }

@@ -13,6 +13,7 @@ using codegen::IsFold;
 constexpr int64_t kMaxUnrolledElements = 4;
 // Enough pieces to share evenly among the threads of a large machine.
 constexpr int64_t kWantedPieces = 64;
+constexpr int kAvx512Lanes = 16;
 
 // True if every array in the kernel is a scalar, or is read at the offset that is written.
 bool IsPointwise(Instruction& op, const Shape& space) {
@@ -59,8 +60,9 @@ void Kernel::PlanLoops() {
   }
   flat_ = !root_->Is(Opcode::kDynamicUpdateSlice) && IsPointwise(*op_, space_);
   const int64_t extent = flat_ ? space_.element_count() : space_.dimension(order.back());
+  const int plain_registers = options_.vector_lanes < kAvx512Lanes ? 2 : 1;
   // Several registers for each sum hide the latency of adding to one.
-  const int registers = !IsFold(*root_) ? 1 : root_->shape.is_tuple() ? 2 : 4;
+  const int registers = !IsFold(*root_) ? plain_registers : root_->shape.is_tuple() ? 2 : 4;
   inner_.lanes = lanes_inside ? 1 : codegen::LanesFor(extent, options_, registers);
   if (flat_ || order.size() == 1) {
     inner_.dimensions = {order.back()};
@@ -78,6 +80,8 @@ void Kernel::PlanLoops() {
 void Kernel::Emit(llvm::IRBuilderBase& builder, codegen::ArrayOf array_of, llvm::Value* begin,
                   llvm::Value* end) const {
   codegen::LoopNest nest(builder);
+  // Before AVX-512, a masked store costs many times as much as a plain one.
+  if (options_.vector_lanes < kAvx512Lanes) nest.SeparateTails();
   codegen::KernelBody body(nest, *op_, options_, array_of);
   if (codegen::Scatters(*root_)) return body.ScatterInOrder();
   if (space_.element_count() == 0) return;

@@ -6,6 +6,7 @@
 #include "hlov/core/codegen/library_forms.h"
 #include "hlov/core/cpu/kernel.h"
 #include "hlov/core/cpu/library_calls.h"
+#include "hlov/core/cpu/local_temporaries.h"
 
 namespace hlov::cpu {
 namespace {
@@ -33,6 +34,7 @@ class ProgramEmitter {
     function->setName(kCpuEntry);
     function->setLinkage(llvm::Function::ExternalLinkage);
     HLOV_RETURN_IF_ERROR(status_);
+    locals_.MoveInto(*function);
     return std::move(routines_);
   }
 
@@ -54,7 +56,10 @@ class ProgramEmitter {
           b_.getPtrTy(),
           at_entry.CreateConstGEP1_64(b_.getPtrTy(), frame_.allocations, slice->allocation));
     }
-    return b_.CreateConstGEP1_64(b_.getInt8Ty(), base, slice->offset);
+    Value* address = b_.CreateConstGEP1_64(b_.getInt8Ty(), base, slice->offset);
+    if (placement_.IsTemporary(*slice))
+      locals_.Note(*slice, position.shape().byte_size(), llvm::cast<llvm::Instruction>(address));
+    return address;
   }
 
   BasicBlock* NewBlock() { return BasicBlock::Create(b_.getContext(), "", frame_.function); }
@@ -243,6 +248,7 @@ class ProgramEmitter {
   llvm::Module& code_;
   llvm::IRBuilder<> b_;
   Frame frame_;
+  LocalTemporaries locals_;
   int emitted_here_ = 0;
   std::vector<RoutineSpec> routines_;
   absl::Status status_;
