@@ -14,6 +14,8 @@
 namespace hlov {
 namespace {
 
+using Solving = TermTable::Solving;
+
 // Runs that hit the step limit are slow and tell nothing.
 constexpr int kMaxFailedRuns = 3;
 constexpr int kOrdersPerRun = 4;
@@ -37,8 +39,8 @@ int64_t CountLoops(const Module& module) {
 // Each try costs more than the one before.
 Attempt TryToProve(const Module& before, const Module& after, const CheckOptions& options) {
   Attempt attempt;
-  const auto proves = [&](bool sweeps, int unroll) {
-    TermTable terms(options, sweeps);
+  const auto proves = [&](Solving solving, int unroll) {
+    TermTable terms(options, solving);
     SymbolicRun run(terms, {.unroll = unroll});
     attempt.failure = run.Compare(before, after);
     attempt.may_have_lost_order = run.may_have_lost_order();
@@ -47,10 +49,10 @@ Attempt TryToProve(const Module& before, const Module& after, const CheckOptions
     absl::c_copy(terms.hints(), std::back_inserter(attempt.hints));
     return attempt.failure.empty();
   };
-  if (proves(/*sweeps=*/false, -1) || proves(/*sweeps=*/true, 1) ||
+  if (proves(Solving::kNever, -1) || proves(Solving::kSweeping, 1) ||
       CountLoops(before) == CountLoops(after))
     return attempt;
-  proves(/*sweeps=*/true, 8);
+  proves(Solving::kSweeping, 8);
   return attempt;
 }
 
@@ -252,9 +254,13 @@ std::optional<Judgement> CheckAnnotations(const Module& module, const CheckOptio
     }
   }
   if (claims.empty()) return std::nullopt;
-  TermTable terms(options, /*sweeps=*/true);
-  SymbolicRun run(terms, {.prove_annotations = true});
-  const std::string failure = run.RunAlone(module);
+  const auto attempt = [&](Solving solving) {
+    TermTable terms(options, solving);
+    return SymbolicRun(terms, {.prove_annotations = true}).RunAlone(module);
+  };
+  // Most of a module has no bearing on its counters, and sweeping all that is slow.
+  std::string failure = attempt(Solving::kOnDemand);
+  if (!failure.empty()) failure = attempt(Solving::kSweeping);
 
   int agreed = 0;
   absl::Status obstacle;

@@ -51,8 +51,8 @@ std::string FunctionName(const Instruction& op) {
   return name;
 }
 
-TermTable::TermTable(const CheckOptions& options, bool sweeps)
-    : options_(options), sweeps_(sweeps), builder_(*scratch_.AddComputation("synthesized")) {}
+TermTable::TermTable(const CheckOptions& options, Solving solving)
+    : options_(options), solving_(solving), builder_(*scratch_.AddComputation("synthesized")) {}
 
 int TermTable::NameOf(const Instruction& op) {
   const auto [known, is_new] = op_names_.try_emplace(&op);
@@ -83,7 +83,8 @@ const Term* TermTable::Intern(int name, Term term) {
 }
 
 const Term* TermTable::Sweep(const Term& term) {
-  if (!sweeps_ || !term.shape.is_array() || !term.shape.is_plain()) return &term;
+  if (solving_ != Solving::kSweeping || !term.shape.is_array() || !term.shape.is_plain())
+    return &term;
   Terms& lookalikes =
       lookalikes_[{term.shape.type(), term.shape.dimensions(), fingerprints_.Of(term)}];
   if (term.kind != Term::Kind::kVariable && term.kind != Term::Kind::kOpaque) {
@@ -102,13 +103,13 @@ const Term* TermTable::Sweep(const Term& term) {
 
 bool TermTable::Equal(const Term* a, const Term* b) {
   if (a == b) return true;
-  return sweeps_ && a->shape.is_array() && a->shape.is_plain() && a->shape == b->shape &&
+  return solves() && a->shape.is_array() && a->shape.is_plain() && a->shape == b->shape &&
          fingerprints_.Of(*a) == fingerprints_.Of(*b) && Related(*a, *b) && EqualWithEffort(a, b);
 }
 
 bool TermTable::EqualWithEffort(const Term* a, const Term* b, Nans nans) {
   if (a == b) return true;
-  if (!sweeps_ || !a->shape.is_array() || !a->shape.is_plain() || a->shape != b->shape)
+  if (!solves() || !a->shape.is_array() || !a->shape.is_plain() || a->shape != b->shape)
     return false;
   if (const auto known = compared_.find({a, b, nans}); known != compared_.end())
     return known->second;
@@ -226,7 +227,7 @@ std::optional<Terms> TermTable::Fold(const Instruction& op, const Terms& argumen
 Terms TermTable::Apply(const Instruction& op, const Terms& arguments) {
   if (const Term* empty = Empty(op.shape)) return {empty};
   const bool known = IsPlain(op) && Info(op.opcode).operand_kinds != kAnything;
-  if (known && sweeps_) {
+  if (known && solves()) {
     if (std::optional<Terms> folded = Fold(op, arguments)) return *std::move(folded);
   }
   // An integer and a pred of one width have different sets of values.

@@ -20,7 +20,10 @@ namespace hlov {
 
 class TermTable {
  public:
-  TermTable(const CheckOptions& options, bool sweeps);
+  // When the solver is used: never, when Equal is asked, or also for each new term.
+  enum class Solving : uint8_t { kNever, kOnDemand, kSweeping };
+
+  TermTable(const CheckOptions& options, Solving solving);
 
   // Distinct from every other term, unless it has no elements.
   const Term* NewVariable(const Shape& shape, int argument = -1);
@@ -45,6 +48,7 @@ class TermTable {
   bool solver_gave_up() const { return unanswered_ > 0; }
 
  private:
+  bool solves() const { return solving_ != Solving::kNever; }
   int Name(const std::string& text) {
     return names_.try_emplace(text, names_.size()).first->second;
   }
@@ -58,7 +62,7 @@ class TermTable {
   const Term* Reshaped(const Term* operand, const IntList& dimensions);
 
   const CheckOptions& options_;
-  bool sweeps_;
+  Solving solving_;
   std::deque<Term> terms_;
   absl::flat_hash_map<std::string, int> names_;
   absl::flat_hash_map<const Instruction*, int> op_names_;

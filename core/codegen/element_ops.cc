@@ -162,8 +162,15 @@ Element ElementOps::Arithmetic(Opcode opcode, ElementType type, Element a, Eleme
   a.value = nest_.Widen(a.value, b.value);
   b.value = nest_.Widen(b.value, a.value);
   if (!IsFloat(type)) return {Integer(opcode, type, a.value, b.value)};
-  Value* first = Decode(a.value, type);
-  return {Encode(EmitFloatOp(b_, opcode, first, Decode(b.value, type), options_.strict_float,
+  const auto number = [&](Value* bits) {
+    Value* decoded = Decode(bits, type);
+    // In f32 a product could underflow to zero, which this type lacks and would take for NaN.
+    return Info(type).specials == Specials::kPowersOfTwo
+               ? b_.CreateFPExt(decoded, decoded->getType()->getWithNewType(b_.getDoubleTy()))
+               : decoded;
+  };
+  Value* first = number(a.value);
+  return {Encode(EmitFloatOp(b_, opcode, first, number(b.value), options_.strict_float,
                              options_.math_vector_bytes),
                  type)};
 }

@@ -46,6 +46,21 @@ TEST(CpuTest, ConvertsEveryF16ToEachNarrowTypeAndBack) {
   }
 }
 
+TEST(CpuTest, ArithmeticIsExactForEveryPairOfEachEightBitFloat) {
+  for (const TypeInfo& type : kTypes) {
+    if (type.kind != kFloatKind || type.bits != 8) continue;
+    const Module module = Parse(
+        absl::StrCat("main { bits = u8[256] iota(), iota_dimension=0 all = ", type.name,
+                     "[256] bitcast-convert(bits) x = ", type.name,
+                     "[256,256] broadcast(all), dimensions={0} y = transpose(x), dimensions={1,0} "
+                     "ROOT r = tuple(add(x, y), subtract(x, y), multiply(x, y), divide(x, y)) }"));
+    EXPECT_EQ(FindDifference(OrDie(Interpret(module, {})).results,
+                             OrDie(OrDie(Compile(module.Clone())).Run({}))),
+              std::nullopt)
+        << type.name;
+  }
+}
+
 TEST(CpuTest, RngRepeatsForASeedAndMovesOnWithinARun) {
   const Executable executable =
       OrDie(Compile(Parse(R"(main { low = s32[] constant(5) high = s32[] constant(1000)
