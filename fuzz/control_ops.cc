@@ -156,6 +156,9 @@ void While(Block& b) {
   if (fixed && !stops_early && !b.style.portable && b.random.OneIn(4))
     annotation.Set(
         {attr::kBackendConfig, absl::StrCat(R"({"known_trip_count":{"n":")", trips, R"("}})")});
+  // Only a control edge will keep this ahead of the loop's effects.
+  if (b.style.effects && b.random.OneIn(2))
+    b.Op(Opcode::kOutfeed, {slots[0], b.Op(Opcode::kAfterAll, {})});
   Instruction* loop = b.Op(Opcode::kWhile, {initial}, annotation, callees);
   if (b.random.OneIn(5)) loop = b.Op(b.random.Choose({Opcode::kOptBarrier, Opcode::kCopy}), {loop});
   for (int64_t slot = b.random.OneIn(4) ? 0 : 2; slot < loop->shape.element_size(); ++slot)

@@ -90,7 +90,9 @@ void LoopNest::InLanes(const Affine& block, int lanes, int64_t size,
     return InLanesIf(builder_.getTrue(), block, lanes, size, has_tail, emit);
   llvm::Value* full = builder_.CreateICmpULT(ValueOf(block), builder_.getInt64(size / lanes));
   InLanesIf(full, block, lanes, size / lanes * lanes, /*masked=*/false, emit);
-  InLanesIf(builder_.CreateNot(full), size / lanes, lanes, size, /*masked=*/true, emit);
+  // The block stays symbolic, or the coordinate in a tail of one element would cease to be per
+  // lane.
+  InLanesIf(builder_.CreateNot(full), block, lanes, size, /*masked=*/true, emit);
 }
 
 void LoopNest::InLanesIf(llvm::Value* condition, const Affine& block, int lanes, int64_t size,
