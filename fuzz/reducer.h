@@ -12,7 +12,8 @@ using ReduceProgress = std::function<void(int64_t instructions)>;
 Specimen Reduce(Specimen specimen, absl::FunctionRef<bool(const Specimen&)> still_fails,
                 const ReduceProgress& progress = nullptr);
 
-// Keeps the culprit and the property. It is an error if the finding no longer shows them.
+// Keeps the culprit and the property. It is an error if the finding no longer shows them. One that
+// names no culprit keeps those of its first run.
 absl::StatusOr<Finding> ReduceFinding(Finding finding, TrialOptions options = {},
                                       const ReduceProgress& progress = nullptr);
 

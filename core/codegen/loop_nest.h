@@ -34,7 +34,8 @@ struct Condition {
 
 struct Index {
   int depth() const;
-  // Other coordinates under the same guard, which is dropped if none of them needs it.
+  // Other coordinates under the same guard, which is dropped unless one needs it or it forbids
+  // reads.
   Index With(Coordinates others) const;
 
   Coordinates coordinates;
