@@ -36,7 +36,7 @@ hlov_part(memory compiler core/memory hlov_analysis)
 hlov_part(codegen compiler core/codegen hlov_analysis hlov_runtime hlov::llvm)
 hlov_part(cpu compiler core/cpu hlov_codegen)
 hlov_part(gpu compiler core/gpu hlov_codegen)
-hlov_part(oracles compiler oracles hlov_text ${json})
+hlov_part(oracles compiler "oracles;oracles/compare;oracles/interpreter;oracles/memory" hlov_text ${json})
 hlov_part(compiler compiler passes hlov_cpu hlov_gpu hlov_memory hlov_oracles)
 
 # The program carries its Python with it, so that it runs from any folder.
@@ -49,10 +49,11 @@ endforeach()
 if(HLOV_BUILD_CHECKER)
   hlov_find_dependencies(checker)
   find_package(CLI11 REQUIRED)
-  hlov_part(proofs checker proofs hlov_oracles PkgConfig::hlov_z3)
-  hlov_part(fuzz checker fuzz hlov_compiler hlov_proofs)
+  hlov_part(proofs checker "proofs;proofs/buffers;proofs/check;proofs/values" hlov_oracles
+    PkgConfig::hlov_z3 Threads::Threads)
+  hlov_part(fuzz checker "fuzz;fuzz/reduce;fuzz/xla" hlov_compiler hlov_proofs)
   hlov_part(report checker report hlov_fuzz)
-  hlov_part(cli checker cli hlov_report $<BUILD_INTERFACE:CLI11::CLI11>)
+  hlov_part(cli checker "cli;cli/report" hlov_report $<BUILD_INTERFACE:CLI11::CLI11>)
   set_source_files_properties(cli/command_line.cc PROPERTIES COMPILE_DEFINITIONS HLOV_VERSION="${PROJECT_VERSION}")
 
   add_executable(hlov cli/main.cc)

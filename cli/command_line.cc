@@ -72,6 +72,19 @@ class CommandLine {
                        "Also write a page with pictures to this .html file");
   }
 
+  void AddTime(CLI::App& command, const std::string& help) {
+    const std::map<std::string, double> units = {{"ms", 1e-3}, {"s", 1}, {"m", 60}, {"h", 3600}};
+    command.add_option("--time", flags_.seconds, help)
+        ->transform(CLI::AsNumberWithUnit(units).description(""))
+        ->check(CLI::PositiveNumber)
+        ->type_name("DURATION");
+  }
+
+  void AddJobs(CLI::App& command, const std::string& what) {
+    command.add_option("--jobs", flags_.jobs, what + "; one for each core unless given")
+        ->check(CLI::Range(1, 4096));
+  }
+
   void AddInputs(CLI::App& command) {
     command.add_option("--inputs", flags_.inputs, "A .npz file with the keys arg0, arg1, ...");
     command
@@ -158,11 +171,16 @@ class CommandLine {
         ->check(CLI::IsMember({"cpu", "gpu"}));
     AddCompileFlags(check);
     AddReport(check);
+    AddTime(check, "Stop after this long, such as 30s or 10m. What is left is unknown");
+    AddJobs(check, "Threads");
     const std::string only_proofs =
         verdicts + "Exits 0 for proved, 1 for refuted, and otherwise 3.";
     CLI::App& prove = Add("prove", Prove, "Check that two modules are equivalent", only_proofs);
     prove.add_option("before", flags_.module, "The original module")->required();
     prove.add_option("after", flags_.second_file, "The module that is to stand for it")->required();
+    prove.add_flag("--real", flags_.real,
+                   "Let floats round differently, as most of XLA's passes may");
+    AddJobs(prove, "Threads");
     CLI::App& buffers =
         Add("prove-buffers", ProveBuffers,
             "Check that a module is safe to run in place, or under a buffer plan", only_proofs);
@@ -201,19 +219,13 @@ class CommandLine {
             "Each failure becomes a file that `hlov reduce` shrinks and `hlov repro` replays. "
             "Exits 1 if there was one.\n"
             "After an interrupt or a kill, the same command goes on where the campaign stopped.");
-    const std::map<std::string, double> units = {{"ms", 1e-3}, {"s", 1}, {"m", 60}, {"h", 3600}};
-    fuzz.add_option("--time", flags_.seconds,
-                    "How long to go on, such as 30s, 10m or 2h; 60s unless --count is given")
-        ->transform(CLI::AsNumberWithUnit(units).description(""))
-        ->check(CLI::PositiveNumber)
-        ->type_name("DURATION");
+    AddTime(fuzz, "How long to go on, such as 30s, 10m or 2h; 60s unless --count is given");
     fuzz.add_option("--count", flags_.count, "Stop after this many modules")
         ->check(CLI::PositiveNumber);
     fuzz.add_option_function<uint64_t>(
         "--seed", [this](uint64_t seed) { flags_.campaign_seed = seed; },
         "A new one each time unless given");
-    fuzz.add_option("--jobs", flags_.jobs, "Worker processes; one for each core unless given")
-        ->check(CLI::Range(1, 4096));
+    AddJobs(fuzz, "Worker processes");
     fuzz.add_option("--target", flags_.target,
                     "self: hlov's compiler. prover: its prover, on mutated steps. xla: real XLA, "
                     "in the Python that HLOV_XLA_PYTHON names")
@@ -235,23 +247,35 @@ class CommandLine {
     merge.add_option("folders", flags_.folders, "Folders that `hlov fuzz` wrote")->required();
     merge.add_option("--out", flags_.out, "The folder for the distinct findings")->required();
 
-    CLI::App& reduce = Add("reduce", Reduce, "Shrink a finding, or any module against a command",
-                           "The command exits 0 while the failure is still there. It runs in a new "
-                           "folder that holds the candidate under\n"
-                           "the module's file name. It gets that path as $1, or as its last "
-                           "argument if it mentions neither.\n"
-                           "Example: hlov reduce m.hlo --test 'grep -q while'");
-    reduce.add_option("file", flags_.module, "A finding, or with --test a module")->required();
+    CLI::App& reduce =
+        Add("reduce", Reduce, "Shrink a finding, a dump by XLA, or any module against a command",
+            "The command exits 0 while the failure is still there. It runs in a new "
+            "folder that holds the candidate under\n"
+            "the module's file name. It gets that path as $1, or as its last "
+            "argument if it mentions neither.\n"
+            "Example: hlov reduce m.hlo --test 'grep -q while'");
+    reduce
+        .add_option("file", flags_.module,
+                    "A finding, the folder of a dump, or with --test a module")
+        ->required();
     reduce.add_option("--test", flags_.test, "A shell command that recognizes the failure");
     reduce.add_option("-o,--output", flags_.output,
                       "Where the result goes; NAME.reduced.hlo unless given");
 
-    CLI::App& repro =
-        Add("repro", Repro, "Replay findings", "Exits 1 while any of them still shows a fault.");
+    CLI::App& repro = Add("repro", Repro, "Replay findings, or run a dump on XLA",
+                          "Exits 1 while any of them still shows a fault.");
     repro
-        .add_option("findings", flags_.findings,
-                    "Files that `hlov fuzz` or `hlov reduce` wrote, or folders of them")
+        .add_option(
+            "findings", flags_.findings,
+            "Files that `hlov fuzz` or `hlov reduce` wrote, folders of them, or a dump by XLA")
         ->required();
+    for (CLI::App* command : {&reduce, &repro}) {
+      command->add_option(
+          "--inputs", flags_.inputs,
+          "For a dump, the arguments on which XLA is wrong, as a .npz file; drawn unless given");
+      command->add_option("--only", flags_.only,
+                          "In a dump, the module whose name holds this text");
+    }
 
     for (CLI::App* command : {&fuzz, &merge, &repro}) {
       command->add_option("--junit", flags_.junit, "Write the outcome to this file as JUnit XML");

@@ -1,5 +1,6 @@
 #include <absl/strings/str_join.h>
 #include <nlohmann/json.hpp>
+#include <sys/stat.h>
 
 #include "hlov/core/text/files.h"
 #include "hlov/core/text/npz.h"
@@ -117,9 +118,77 @@ TEST_F(CommandTest, AWrongFusionInADumpHasAWitnessOfTheModulesArguments) {
   Hlov({"run", first, "--inputs", "w.npz"}, 0);
 }
 
+TEST_F(CommandTest, ADumpThatEndsEarlySaysWhatIsUnchecked) {
+  std::filesystem::create_directory(folder_.path() / "dump");
+  const char* text = "main { ROOT r = negate(s32[] parameter(0)) }";
+  folder_.Write("dump/module_0000.m.before_optimizations.txt", text);
+  folder_.Write("dump/module_0000.m.0000.p.after_cse.before_dce.txt", absl::StrCat(text, "\n"));
+  const nlohmann::json report = Json({"check", "dump"}, 3);
+  EXPECT_EQ(report["steps"][0]["verdict"], "proved");
+  EXPECT_THAT(report["unchecked"].dump(),
+              testing::AllOf(HasSubstr("code-generation"), HasSubstr("buffer-assignment"),
+                             HasSubstr("unfinished"), HasSubstr("the last pass that ran is cse")));
+}
+
+TEST_F(CommandTest, APassThatLeavesAnIllFormedModuleIsRefuted) {
+  std::filesystem::create_directory(folder_.path() / "dump");
+  folder_.Write("dump/module_0000.m.0000.p.after_pipeline-start.before_cse.txt",
+                "main { ROOT r = s32[2] negate(s32[2] parameter(0)) }");
+  folder_.Write("dump/module_0000.m.0001.p.after_cse.before_dce.txt",
+                "main { ROOT r = s32[2] negate(s32[3] parameter(0)) }");
+  EXPECT_EQ(Json({"check", "dump", "--witness", "w.npz"}, 1)["culprit"], "cse");
+  EXPECT_TRUE(std::filesystem::exists(folder_.path() / "w.npz"));
+}
+
+TEST_F(CommandTest, TheSummaryOfManyModulesIsShortAndNamesTheWrongOne) {
+  std::filesystem::create_directory(folder_.path() / "dump");
+  constexpr int kModules = 256;
+  for (int i = 0; i < kModules; ++i) {
+    const std::string name = absl::StrCat("dump/module_", 1000 + i, ".m.");
+    folder_.Write(name + "0000.p.after_pipeline-start.before_cse.txt",
+                  "main { ROOT r = negate(s32[] parameter(0)) }");
+    folder_.Write(
+        name + "0001.p.after_cse.before_dce.txt",
+        absl::StrCat("main { ROOT s = ", i == 100 ? "not" : "negate", "(s32[] parameter(0)) }"));
+  }
+  const std::string out = Hlov({"check", "dump", "--jobs", "3"}, 1).out;
+  const std::string summary = out.substr(out.find("steps of 256 modules"));
+  EXPECT_LT(absl::c_count(summary, '\n'), 12);
+  EXPECT_THAT(summary, HasSubstr("refuted: the culprit is cse in module_1100.m"));
+}
+
+TEST_F(CommandTest, WhatIsLeftWhenTheTimeIsUpIsUnknown) {
+  // Opening a pipe that nobody writes to never ends.
+  std::filesystem::create_directory(folder_.path() / "dump");
+  folder_.Write("dump/module_0000.m.before_optimizations.txt",
+                "main { ROOT r = negate(s32[] parameter(0)) }");
+  folder_.Write("dump/module_0000.m.0000.p.after_cse.before_dce.txt",
+                "main { ROOT r = add(not(s32[] parameter(0)), s32[] constant(1)) }");
+  std::filesystem::create_directory(folder_.path() / "smt");
+  ASSERT_EQ(mkfifo((folder_.path() / "smt/query_00000.smt2").c_str(), S_IRWXU), 0);
+  const nlohmann::json report =
+      Json({"check", "dump", "--emit-smt", "smt", "--time", "200ms", "--report", "page.html"}, 3);
+  EXPECT_EQ(report["steps"][0]["reason"], "the time was up");
+  EXPECT_THAT(OrDie(ReadFile(folder_.path() / "page.html")), HasSubstr("the time was up"));
+}
+
+TEST_F(CommandTest, RealLetsFloatsRoundAndNoMore) {
+  const auto write = [&](const char* name, const char* root) {
+    folder_.Write(name, absl::StrCat("main { x = f32[] parameter(0) ROOT r = ", root, " }"));
+  };
+  write("a.hlo", "divide(x, f32[] constant(3))");
+  write("b.hlo", "multiply(x, f32[] constant(0.33333334))");
+  write("c.hlo", "multiply(x, f32[] constant(0.3333))");
+  EXPECT_EQ(Json({"prove", "a.hlo", "b.hlo"}, 1)["verdict"], "refuted");
+  EXPECT_EQ(Json({"prove", "--real", "a.hlo", "b.hlo"}, 3)["verdict"], "tested");
+  EXPECT_EQ(Json({"prove", "--real", "a.hlo", "c.hlo"}, 1)["verdict"], "refuted");
+}
+
 TEST_F(CommandTest, NoProofAndNoFaultIsUndecided) {
   folder_.Write("elided.hlo", "main { ROOT c = f32[99] constant({...}) }");
-  EXPECT_EQ(Json({"prove", "elided.hlo", "elided.hlo"}, 3)["verdict"], "unknown");
+  EXPECT_EQ(Json({"prove", "elided.hlo", "elided.hlo"}, 3)["verdict"], "tested");
+  folder_.Write("other.hlo", "main { ROOT d = f32[99] constant({...}) }");
+  EXPECT_EQ(Json({"prove", "elided.hlo", "other.hlo"}, 3)["verdict"], "unknown");
 }
 
 TEST_F(CommandTest, GeneratesFuzzesAndMerges) {

@@ -39,6 +39,7 @@ struct Flags {
   std::string emit;
   std::string dump_to;
 
+  bool real = false;
   std::string only;
   std::string witness;
   std::string emit_smt;

@@ -3,13 +3,14 @@
 #include <absl/strings/str_format.h>
 #include <absl/strings/str_split.h>
 #include <nlohmann/json.hpp>
-#include <unistd.h>
 
 #include <csignal>
 #include <iostream>
 
+#include "hlov/cli/dumps.h"
 #include "hlov/cli/io.h"
 #include "hlov/cli/junit.h"
+#include "hlov/cli/report/progress_line.h"
 #include "hlov/core/text/files.h"
 #include "hlov/core/text/parser.h"
 #include "hlov/core/text/printer.h"
@@ -17,8 +18,9 @@
 #include "hlov/fuzz/command_pass.h"
 #include "hlov/fuzz/generator.h"
 #include "hlov/fuzz/gpu_cases.h"
-#include "hlov/fuzz/reducer.h"
+#include "hlov/fuzz/reduce/reducer.h"
 #include "hlov/fuzz/worker.h"
+#include "hlov/fuzz/xla/dump_finding.h"
 #include "hlov/report/campaign_page.h"
 #include "hlov/report/check_page.h"
 #include "hlov/report/html.h"
@@ -28,29 +30,38 @@ namespace {
 
 volatile std::sig_atomic_t interrupted = 0;
 
-// One line that rewrites itself on a terminal, and a line now and then in a log.
-class ProgressLine {
- public:
-  ProgressLine() = default;
-  ProgressLine(const ProgressLine&) = delete;
-  ProgressLine& operator=(const ProgressLine&) = delete;
-  ~ProgressLine() { std::cerr << (terminal_ ? "\r\033[K" : ""); }
-
-  void Show(const std::string& text) {
-    const auto now = std::chrono::steady_clock::now();
-    if (now - shown_ < std::chrono::milliseconds(terminal_ ? 100 : 10'000)) return;
-    shown_ = now;
-    std::cerr << (terminal_ ? "\r" + text + "\033[K" : text + "\n");
-  }
-
- private:
-  bool terminal_ = isatty(STDERR_FILENO) != 0;
-  std::chrono::steady_clock::time_point shown_ = std::chrono::steady_clock::now();
-};
-
 absl::StatusOr<Finding> LoadFinding(const std::string& path) {
   HLOV_ASSIGN_OR_RETURN(const std::string text, ReadFile(path));
   return ParseFinding(text, path);
+}
+
+// A folder with findings in it is none, whatever else it holds.
+bool IsDump(const std::string& path) {
+  std::error_code error;
+  if (!std::filesystem::is_directory(path, error) || !ListDump(path).ok()) return false;
+  const std::vector<std::filesystem::path> files =
+      ListFiles(path).value_or(std::vector<std::filesystem::path>{});
+  return absl::c_none_of(files, [](const std::filesystem::path& file) {
+    return file.extension() == ".hlo" && LoadFinding(file).ok();
+  });
+}
+
+absl::StatusOr<Finding> LoadDump(const std::string& folder, const Flags& flags) {
+  HLOV_ASSIGN_OR_RETURN(std::vector<ChosenModule> chosen, ChooseModules(folder, flags));
+  std::erase_if(chosen,
+                [&](const ChosenModule& each) { return !flags.inputs.empty() && !each.inputs; });
+  if (chosen.size() > 1) {
+    return Invalid(folder, " has ", chosen.size(), " such modules, from ", chosen.front().dump.name,
+                   " to ", chosen.back().dump.name, "; pick one with --only");
+  }
+  return FindingFromDump(chosen[0].dump, chosen[0].inputs);
+}
+
+absl::StatusOr<Finding> LoadFindingOrDump(const std::string& path, const Flags& flags) {
+  if (IsDump(path)) return LoadDump(path, flags);
+  if (!flags.inputs.empty() || !flags.only.empty())
+    return Invalid(path, " is no dump, and --inputs and --only are for dumps");
+  return LoadFinding(path);
 }
 
 // A finding is data, so it names no command for hlov to run.
@@ -113,7 +124,7 @@ Outcome ReportCampaign(const Flags& flags, const CampaignReport& report,
 absl::StatusOr<std::vector<std::string>> FindingFiles(const std::vector<std::string>& paths) {
   std::vector<std::string> files;
   for (const std::string& path : paths) {
-    if (std::error_code error; !std::filesystem::is_directory(path, error)) {
+    if (std::error_code error; !std::filesystem::is_directory(path, error) || IsDump(path)) {
       files.push_back(path);
       continue;
     }
@@ -124,30 +135,37 @@ absl::StatusOr<std::vector<std::string>> FindingFiles(const std::vector<std::str
   return files;
 }
 
-// Gives the text of the reduced module.
-absl::StatusOr<std::string> ReduceInto(const std::string& output, const Flags& flags,
-                                       const std::string& text) {
+struct Reduction {
+  // As text.
+  std::string original;
+  std::string reduced;
+  std::optional<Failure> failure;
+};
+
+absl::StatusOr<Reduction> ReduceInto(const std::string& output, const Flags& flags) {
   ProgressLine line;
   const ReduceProgress progress = [&](int64_t instructions) {
     line.Show(absl::StrCat(instructions, " instructions"));
   };
   if (flags.test.empty()) {
-    const absl::StatusOr<Finding> finding = ParseFinding(text, flags.module);
-    if (!finding.ok())
+    const absl::StatusOr<Finding> finding = LoadFindingOrDump(flags.module, flags);
+    if (!finding.ok() && absl::IsInvalidArgument(finding.status()) && !IsDump(flags.module))
       return Invalid(finding.status().message(), "\nTo reduce any other module, give --test.");
+    HLOV_RETURN_IF_ERROR(finding.status());
     HLOV_RETURN_IF_ERROR(CheckPassesExist(*finding, flags));
     HLOV_ASSIGN_OR_RETURN(const Finding reduced,
                           ReduceFinding(*finding, {.own_passes = flags.own_passes}, progress));
     HLOV_RETURN_IF_ERROR(SaveFinding(output, reduced));
-    return reduced.trial.module;
+    return Reduction{finding->trial.module, reduced.trial.module, reduced.failure};
   }
+  HLOV_ASSIGN_OR_RETURN(const std::string text, ReadFile(flags.module));
   HLOV_ASSIGN_OR_RETURN(Module module, ParseModule(text, flags.module));
   const std::string name =
       flags.module == "-" ? "module.hlo" : std::filesystem::path(flags.module).filename().string();
   HLOV_ASSIGN_OR_RETURN(const Module reduced,
                         ReduceAgainstCommand(std::move(module), name, flags.test, progress));
   HLOV_RETURN_IF_ERROR(WriteFile(output, ModuleText(reduced)));
-  return ModuleText(reduced);
+  return Reduction{text, ModuleText(reduced)};
 }
 
 }  // namespace
@@ -229,14 +247,19 @@ Outcome Merge(const Flags& flags) {
 Outcome Reduce(const Flags& flags) {
   std::string output = flags.output;
   if (output.empty())
-    output = std::filesystem::path(flags.module == "-" ? "module" : flags.module)
+    output = std::filesystem::path(
+                 flags.module == "-" ? "module" : std::string(absl::StripSuffix(flags.module, "/")))
                  .replace_extension(".reduced.hlo");
-  HLOV_ASSIGN_OR_RETURN(const std::string original, ReadFile(flags.module));
-  HLOV_ASSIGN_OR_RETURN(const std::string reduced, ReduceInto(output, flags, original));
-  const int64_t before = ParseModule(original)->instruction_count();
-  const int64_t after = ParseModule(reduced)->instruction_count();
-  Print(flags, {{"file", output}, {"instructions_before", before}, {"instructions", after}},
-        absl::StrCat(output, ": ", after, " instructions, from ", before, "\n"));
+  HLOV_ASSIGN_OR_RETURN(const Reduction reduction, ReduceInto(output, flags));
+  const int64_t before = ParseModule(reduction.original)->instruction_count();
+  const int64_t after = ParseModule(reduction.reduced)->instruction_count();
+  Json json = {{"file", output}, {"instructions_before", before}, {"instructions", after}};
+  std::string text = absl::StrCat(output, ": ", after, " instructions, from ", before, "\n");
+  if (reduction.failure) {
+    json["culprit"] = reduction.failure->culprit;
+    absl::StrAppend(&text, "the culprit is ", reduction.failure->culprit, "\n");
+  }
+  Print(flags, json, text);
   return kFine;
 }
 
@@ -249,7 +272,7 @@ Outcome Repro(const Flags& flags) {
   std::vector<JunitCase> cases;
   HLOV_ASSIGN_OR_RETURN(const std::vector<std::string> files, FindingFiles(flags.findings));
   for (const std::string& path : files) {
-    HLOV_ASSIGN_OR_RETURN(const Finding finding, LoadFinding(path));
+    HLOV_ASSIGN_OR_RETURN(const Finding finding, LoadFindingOrDump(path, flags));
     HLOV_RETURN_IF_ERROR(Prefixed(CheckPassesExist(finding, flags), path, ": "));
     const absl::StatusOr<TrialResult> result = worker.Run(finding.trial);
     HLOV_RETURN_IF_ERROR(Prefixed(result.status(), path, ": "));
@@ -276,7 +299,11 @@ Outcome Repro(const Flags& flags) {
     HLOV_RETURN_IF_ERROR(WriteFile(flags.junit, JunitText("hlov repro", cases)));
   if (!flags.report.empty())
     HLOV_RETURN_IF_ERROR(WriteFile(flags.report, html::Page("hlov repro", pictures)));
-  Print(flags, {{"findings", replays}}, files.empty() ? "no findings\n" : text);
+  const auto is_reproduced = [](const Json& replay) { return replay["reproduced"].get<bool>(); };
+  const auto first = std::find_if(replays.begin(), replays.end(), is_reproduced);
+  const Json culprit = first == replays.end() ? Json() : (*first)["culprit"];
+  Print(flags, {{"culprit", culprit}, {"findings", replays}},
+        files.empty() ? "no findings\n" : text);
   return code;
 }
 

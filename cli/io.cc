@@ -6,22 +6,12 @@
 
 #include "hlov/core/text/files.h"
 #include "hlov/core/text/literal_text.h"
-#include "hlov/core/text/npy.h"
 #include "hlov/core/text/npz.h"
 #include "hlov/core/text/parser.h"
 #include "hlov/oracles/inputs.h"
 
 namespace hlov::cli {
 namespace {
-
-// NumPy saves a one-byte type that it does not know as plain bytes, which read as u8.
-Literal AsType(const Literal& array, ElementType type) {
-  if (array.type() != ElementType::kU8 || !IsForeignToNumpy(type) || ByteWidth(type) != 1)
-    return array;
-  Literal typed(array.shape().WithType(type));
-  for (int64_t i = 0; i < array.size(); ++i) typed.SetBits(i, array.Bits(i));
-  return typed;
-}
 
 // Whole if it is short. --output has every element.
 std::string Excerpt(const Literal& array) {
@@ -43,33 +33,12 @@ absl::StatusOr<Module> LoadModule(const std::string& path, bool verify) {
 absl::StatusOr<Leaves> LoadArrays(const std::string& file, absl::string_view prefix,
                                   const std::vector<NamedLeaf>& leaves) {
   HLOV_ASSIGN_OR_RETURN(const Leaves arrays, ReadNpz(file, prefix));
-  Leaves values;
-  size_t next = 0;
-  for (const auto& [name, shape] : leaves) {
-    Literal& value = values.emplace_back();
-    if (shape.is_token()) continue;
-    if (next < arrays.size()) value = AsType(arrays[next], shape.type());
-    if (!value.shape().Compatible(shape)) {
-      return Invalid(file, ": ", prefix, next, " is ",
-                     next == arrays.size() ? "missing" : value.shape().ToStringWithoutLayouts(),
-                     ", but ", name, " is ", shape.ToStringWithoutLayouts());
-    }
-    ++next;
-  }
-  if (next < arrays.size())
-    return Invalid(file, " has ", arrays.size(), " arrays, but the module has ", next);
-  return values;
+  return FitArrays(arrays, file, prefix, leaves);
 }
 
 absl::StatusOr<Leaves> LoadArguments(const Module& module, const Flags& flags) {
   if (flags.inputs.empty()) return RandomArguments(module, flags.seed);
-  std::vector<NamedLeaf> leaves;
-  for (Instruction* parameter : module.entry()->parameters()) {
-    for (Position position{parameter, 0}; position.leaf < parameter->shape.leaf_count();
-         ++position.leaf)
-      leaves.push_back({"the parameter " + position.ToString(), position.shape()});
-  }
-  return LoadArrays(flags.inputs, "arg", leaves);
+  return LoadArrays(flags.inputs, "arg", ArgumentLeaves(module));
 }
 
 absl::StatusOr<Leaves> LoadArguments(const Executable& executable, const Flags& flags) {

@@ -4,18 +4,13 @@
 #include <nlohmann/json_fwd.hpp>
 
 #include "hlov/cli/commands.h"
+#include "hlov/core/text/npz.h"
 
 namespace hlov::cli {
 
 using Json = nlohmann::ordered_json;
 
 absl::StatusOr<Module> LoadModule(const std::string& path, bool verify = true);
-
-// A leaf of the arguments or results, and what messages call it.
-struct NamedLeaf {
-  std::string name;
-  Shape shape;
-};
 
 // The arrays of a .npz file whose keys start with `prefix`, with tokens filled in.
 absl::StatusOr<Leaves> LoadArrays(const std::string& file, absl::string_view prefix,

@@ -9,7 +9,7 @@
 #include "hlov/fuzz/finding.h"
 #include "hlov/fuzz/generator.h"
 #include "hlov/fuzz/mutator.h"
-#include "hlov/fuzz/xla_trial.h"
+#include "hlov/fuzz/xla/xla_trial.h"
 #include "hlov/oracles/inputs.h"
 #include "hlov/oracles/observation.h"
 #include "hlov/oracles/xla_runner.h"

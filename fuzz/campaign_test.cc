@@ -8,7 +8,7 @@
 #include "hlov/core/text/files.h"
 #include "hlov/core/text/printer.h"
 #include "hlov/fuzz/byte_targets.h"
-#include "hlov/fuzz/reducer.h"
+#include "hlov/fuzz/reduce/reducer.h"
 #include "hlov/passes/rewrite.h"
 #include "hlov/testing/matchers.h"
 #include "hlov/testing/modules.h"

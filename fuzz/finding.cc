@@ -11,8 +11,9 @@
 #include "hlov/core/ir/verifier.h"
 #include "hlov/core/text/files.h"
 #include "hlov/core/text/literal_text.h"
+#include "hlov/core/text/npz.h"
 #include "hlov/core/text/parser.h"
-#include "hlov/fuzz/xla_report.h"
+#include "hlov/fuzz/xla/xla_report.h"
 
 namespace hlov {
 namespace {
@@ -30,6 +31,8 @@ absl::Status ReadField(absl::string_view key, absl::string_view value, Finding& 
     HLOV_ASSIGN_OR_RETURN(finding.trial.target, TargetNamed(value));
   } else if (key == "xla-flags") {
     finding.trial.xla_flags = absl::StrSplit(value, ' ', absl::SkipEmpty());
+  } else if (key == "any-floats") {
+    read = absl::SimpleAtob(value, &finding.trial.any_floats);
   } else if (key == "passes") {
     finding.trial.passes = absl::StrSplit(value, absl::ByAnyChar(", "), absl::SkipEmpty());
   } else if (key == "min-library-work") {
@@ -85,25 +88,39 @@ bool ShowsItIsGone(const Finding& finding, const TrialResult& replay) {
           !absl::EndsWith(finding.failure.culprit, "-backend"));
 }
 
-absl::Status SaveFinding(const std::filesystem::path& path, const Finding& finding) {
-  HLOV_RETURN_IF_ERROR(WriteFile(path, FindingText(finding)));
-  if (std::error_code error;
-      finding.trial.target != Target::kXla || !std::filesystem::is_regular_file(path, error))
-    return absl::OkStatus();
-  HLOV_ASSIGN_OR_RETURN(const XlaReport report, ReportOn(finding));
-  const std::string base =
-      path.extension() == ".hlo" ? std::filesystem::path(path).replace_extension() : path;
-  HLOV_RETURN_IF_ERROR(WriteFile(base + ".py", report.reproducer));
-  return WriteFile(base + ".md", report.markdown);
+bool HasLargeInputs(const Trial& trial) {
+  constexpr int64_t kMaxElementsInText = 1 << 14;
+  int64_t elements = 0;
+  for (const Literal& input : trial.inputs) elements += input.size();
+  return elements > kMaxElementsInText;
 }
 
-std::string FindingText(const Finding& finding) {
+absl::Status SaveFinding(const std::filesystem::path& path, const Finding& finding) {
+  std::error_code error;
+  // Nothing can lie beside a device or a pipe.
+  if (std::filesystem::is_other(path, error)) return WriteFile(path, FindingText(finding));
+  const std::string base =
+      path.extension() == ".hlo" ? std::filesystem::path(path).replace_extension() : path;
+  std::string inputs_file;
+  if (HasLargeInputs(finding.trial)) {
+    const std::filesystem::path beside = base + ".inputs.npz";
+    HLOV_RETURN_IF_ERROR(WriteNpz(beside, "arg", finding.trial.inputs));
+    inputs_file = beside.filename();
+  }
+  HLOV_RETURN_IF_ERROR(WriteFile(path, FindingTextBeside(finding, inputs_file)));
+  return finding.trial.target == Target::kXla ? SaveXlaReport(base, finding) : absl::OkStatus();
+}
+
+std::string FindingText(const Finding& finding) { return FindingTextBeside(finding, ""); }
+
+std::string FindingTextBeside(const Finding& finding, absl::string_view inputs_file) {
   std::string text;
   const auto field = [&](absl::string_view key, const auto& value) {
     absl::StrAppend(&text, "// ", key, ": ", value, "\n");
   };
   const CodeOptions& options = finding.trial.options;
-  field("hlov-finding", kFindingVersion);
+  // Version 2 only adds keys, and a finding without them also opens in an older hlov.
+  field("hlov-finding", finding.trial.any_floats || !inputs_file.empty() ? kFindingVersion : 1);
   field("culprit", finding.failure.culprit);
   field("property", finding.failure.property);
   for (const absl::string_view line : absl::StrSplit(finding.failure.seen, '\n'))
@@ -112,6 +129,7 @@ std::string FindingText(const Finding& finding) {
   field("seed", finding.trial.seed);
   if (finding.trial.target == Target::kXla) {
     field("xla-flags", absl::StrJoin(finding.trial.xla_flags, " "));
+    if (finding.trial.any_floats) field("any-floats", "true");
   } else {
     field("passes", absl::StrJoin(finding.trial.passes, ","));
     field("backend", Name(options.backend));
@@ -120,13 +138,18 @@ std::string FindingText(const Finding& finding) {
     field("min-library-work", options.min_library_work);
     field("processor", options.processor.empty() ? "host" : options.processor);
   }
-  for (const Literal& input : finding.trial.inputs) field("input", LiteralText(input));
+  if (inputs_file.empty()) {
+    for (const Literal& input : finding.trial.inputs) field("input", LiteralText(input));
+  } else {
+    field("inputs-file", inputs_file);
+  }
   return text + finding.trial.module;
 }
 
 absl::StatusOr<Finding> ParseFinding(absl::string_view text, absl::string_view file) {
   Finding finding;
   int version = 0;
+  std::filesystem::path inputs_file;
   absl::string_view rest = absl::StripPrefix(text, "\xEF\xBB\xBF");
   for (int number = 1; !rest.empty(); ++number) {
     const size_t length = std::min(rest.find('\n'), rest.size() - 1) + 1;
@@ -137,17 +160,28 @@ absl::StatusOr<Finding> ParseFinding(absl::string_view text, absl::string_view f
         absl::StrSplit(line, absl::MaxSplits(':', 1));
     const absl::string_view key = absl::StripAsciiWhitespace(field.first);
     if (key == "hlov-finding" &&
-        (!absl::SimpleAtoi(field.second, &version) || version != kFindingVersion)) {
+        (!absl::SimpleAtoi(field.second, &version) || version < 1 || version > kFindingVersion)) {
       return Invalid(file, ":", number, ": this finding has version", field.second,
-                     ", and this hlov reads version ", kFindingVersion);
+                     ", and this hlov reads up to version ", kFindingVersion);
     }
     const absl::string_view value = key == "seen" ? absl::StripPrefix(field.second, " ")
                                                   : absl::StripAsciiWhitespace(field.second);
+    // In version 1, a line with one of the later keys is a reader's note.
+    if (version < 2 && (key == "inputs-file" || key == "any-floats")) continue;
+    if (key == "inputs-file") inputs_file = std::string(value);
     HLOV_RETURN_IF_ERROR(Prefixed(ReadField(key, value, finding), file, ":", number, ": "));
   }
   if (version == 0)
     return Invalid(file, " is not a finding: it has no '// hlov-finding:' line before the module");
   HLOV_ASSIGN_OR_RETURN(const Module module, ParseModule(text, file));
+  if (!inputs_file.empty()) {
+    if (inputs_file.has_parent_path())
+      return Invalid(file, ": inputs-file must name a file beside the finding");
+    const std::string path = std::filesystem::path(std::string(file)).replace_filename(inputs_file);
+    HLOV_ASSIGN_OR_RETURN(const Leaves arrays, ReadNpz(path, "arg"));
+    HLOV_ASSIGN_OR_RETURN(finding.trial.inputs,
+                          FitArrays(arrays, path, "arg", ArgumentLeaves(module)));
+  }
   HLOV_RETURN_IF_ERROR(Prefixed(
       VerifyArguments(module.entry_layout().parameters, finding.trial.inputs), file, ": "));
   finding.trial.module = std::string(rest);

@@ -7,7 +7,7 @@
 
 namespace hlov {
 
-inline constexpr int kFindingVersion = 1;
+inline constexpr int kFindingVersion = 2;
 
 struct Finding {
   Trial trial;
@@ -15,7 +15,12 @@ struct Finding {
 };
 
 std::string FindingText(const Finding& finding);
-// A finding in XLA gets a report (.md) and a reproducer (.py) beside it.
+// Names that .npz file beside it in place of the inputs, unless the name is empty.
+std::string FindingTextBeside(const Finding& finding, absl::string_view inputs_file);
+// True if the inputs are too large for the text.
+bool HasLargeInputs(const Trial& trial);
+// Large inputs go to a .npz file beside it. A finding in XLA gets a report (.md) and a reproducer
+// (.py) beside it.
 absl::Status SaveFinding(const std::filesystem::path& path, const Finding& finding);
 
 // True if `finding` looks like the reduced finding `known`: it has the same cause, and all of its
@@ -24,6 +29,7 @@ bool Resembles(const Finding& finding, const Finding& known);
 // For a replay without a failure: true if it got as far as the finding's culprit.
 bool ShowsItIsGone(const Finding& finding, const TrialResult& replay);
 
+// `file` is also where a file of inputs is looked for.
 absl::StatusOr<Finding> ParseFinding(absl::string_view text, absl::string_view file = "<text>");
 
 }  // namespace hlov

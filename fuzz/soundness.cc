@@ -17,9 +17,9 @@ constexpr int64_t kMaxSteps = 100'000;
 // A mutant that is proved may take longer than the original, but must end.
 constexpr int64_t kSlack = 50;
 
-class Probe {
+class MutantSearch {
  public:
-  Probe(const Trace& trace, uint64_t seed)
+  MutantSearch(const Trace& trace, uint64_t seed)
       : trace_(trace),
         random_(seed),
         options_{.runs = 1, .seed = seed, .max_steps = kMaxSteps, .solver_budget = 100'000},
@@ -112,7 +112,7 @@ class Probe {
 }  // namespace
 
 TrialResult ProbeProver(const Trace& trace, uint64_t seed, const TrialOptions& options) {
-  return Probe(trace, seed).Run(options);
+  return MutantSearch(trace, seed).Run(options);
 }
 
 }  // namespace hlov

@@ -7,11 +7,11 @@
 #include "hlov/fuzz/exactness.h"
 #include "hlov/fuzz/generator.h"
 #include "hlov/fuzz/soundness.h"
-#include "hlov/fuzz/xla_trial.h"
+#include "hlov/fuzz/xla/xla_trial.h"
 #include "hlov/oracles/inputs.h"
 #include "hlov/oracles/observation.h"
 #include "hlov/passes/clean_up.h"
-#include "hlov/proofs/check.h"
+#include "hlov/proofs/check/check.h"
 
 // LLVM's inline allocators poison memory that its library, built without the sanitizer, then uses.
 extern "C" const char* __asan_default_options() { return "allow_user_poisoning=0"; }

@@ -8,7 +8,7 @@
 
 #include "hlov/core/ir/random.h"
 #include "hlov/passes/pipeline.h"
-#include "hlov/proofs/check.h"
+#include "hlov/proofs/check/check.h"
 
 namespace hlov {
 
@@ -37,6 +37,9 @@ struct Trial {
   Target target = Target::kSelf;
   // For XLA, each as `name=value`.
   std::vector<std::string> xla_flags;
+  // For XLA: only these inputs are run, and their floats need not be whole, so results are compared
+  // within their errors.
+  bool any_floats = false;
 };
 
 // Draws the inputs, passes and options for a module that can be run.
@@ -76,6 +79,9 @@ struct TrialOptions {
   // May change the pipeline before it runs.
   std::function<void(Pipeline&)> edit_pipeline = [](Pipeline&) {};
   bool run_native_code = true;
+  // For XLA with any floats: if false, a wrong result is blamed on `xla`, which saves checking a
+  // dump.
+  bool names_pass = true;
   // Shown the compilation and the verdicts on it.
   std::function<void(const Trace&, const CheckReport&)> checked = [](const Trace&,
                                                                      const CheckReport&) {};

@@ -9,7 +9,9 @@
 
 #include <fstream>
 
+#include "hlov/core/text/files.h"
 #include "hlov/core/text/literal_text.h"
+#include "hlov/core/text/npz.h"
 #include "hlov/fuzz/finding.h"
 
 namespace hlov {
@@ -67,7 +69,9 @@ void Worker::Serve(LineChannel& parent) {
   };
   while (parent.Receive(/*wait=*/true)) {
     while (const std::optional<std::string> line = parent.TakeLine()) {
-      const absl::StatusOr<Finding> given = ParseFinding(Json::parse(*line).get<std::string>());
+      const Json message = Json::parse(*line);
+      const absl::StatusOr<Finding> given =
+          ParseFinding(message["text"].get<std::string>(), message["file"].get<std::string>());
       parent.Send(Line(ToJson(given.ok() ? RunTrial(given->trial, options_) : given.status())));
     }
   }
@@ -78,7 +82,17 @@ absl::Status Worker::Start(const Trial& trial) {
     HLOV_RETURN_IF_ERROR(child_.Start([&](LineChannel& parent) { Serve(parent); }));
   stage_ = "checker";
   started_ = std::chrono::steady_clock::now();
-  child_.channel().Send(Line(FindingText({trial, {}})));
+  Json message = {{"file", "<text>"}};
+  if (HasLargeInputs(trial)) {
+    constexpr const char* kInputsFile = "inputs.npz";
+    HLOV_ASSIGN_OR_RETURN(inputs_folder_, MakeTemporaryFolder());
+    HLOV_RETURN_IF_ERROR(WriteNpz(*inputs_folder_ / kInputsFile, "arg", trial.inputs));
+    message = {{"file", *inputs_folder_ / "trial.hlo"},
+               {"text", FindingTextBeside({trial, {}}, kInputsFile)}};
+  } else {
+    message["text"] = FindingText({trial, {}});
+  }
+  child_.channel().Send(Line(message));
   return absl::OkStatus();
 }
 

@@ -8,6 +8,7 @@ struct WorkerLimits {
 #pragma once
 
 #include <chrono>
+#include <filesystem>
 
 #include "hlov/fuzz/trial.h"
 #include "hlov/oracles/child_process.h"
@@ -34,6 +35,8 @@ class Worker {
   TrialOptions options_;
   WorkerLimits limits_;
   ChildProcess child_;
+  // Holds the inputs of the running trial, if they are large.
+  std::shared_ptr<const std::filesystem::path> inputs_folder_;
   std::string stage_;
   // The limit on time is for each stage.
   std::chrono::steady_clock::time_point started_;

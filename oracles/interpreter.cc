@@ -18,28 +18,6 @@ using Arrays = absl::Span<const Literal>;
 Leaves Zeros(const Shape& shape) { return {shape.leaves().begin(), shape.leaves().end()}; }
 Leaves First(Arrays leaves, size_t count) { return {leaves.begin(), leaves.begin() + count}; }
 
-// Roughly how many elements or products the op works through, apart from its callees.
-int64_t StepsOf(const Instruction& op) {
-  if (Family(op.opcode) == OpFamily::kStructure || Family(op.opcode) == OpFamily::kControl)
-    return 1;
-  double steps = 0;
-  for (const Shape& leaf : op.shape.leaves()) steps += static_cast<double>(leaf.element_count());
-  const auto times = [&](IntSpan sizes) {
-    for (const int64_t size : sizes) steps *= static_cast<double>(std::max<int64_t>(size, 1));
-  };
-  times(WindowSizes(op[attr::kWindow]));
-  times(op[attr::kFftLength]);
-  if (op.Is(Opcode::kDot))
-    times(Pick(op.operand_shape(0).dimensions(), op[attr::kLhsContractingDims]));
-  if (op.Is(Opcode::kConvolution))
-    times({op.operand_shape(1).dimension(op[attr::kDimLabels].kernel[1])});
-  if (op.Is(Opcode::kCholesky) || op.Is(Opcode::kTriangularSolve))
-    times({op.operand_shape(0).dimensions().back()});
-  // Starting an instruction takes about as long as this many elements.
-  constexpr int64_t kStepsToStart = 8;
-  return kStepsToStart + static_cast<int64_t>(std::min(steps, 0x1p61));
-}
-
 Literal Move(const Instruction& op, Arrays operands) {
   Literal result(op.shape);
   int64_t next = 0;
@@ -117,6 +95,27 @@ absl::StatusOr<Leaves> CallHost(Host& host, const Instruction& op, Arrays operan
 }
 
 }  // namespace
+
+int64_t StepsOf(const Instruction& op) {
+  if (Family(op.opcode) == OpFamily::kStructure || Family(op.opcode) == OpFamily::kControl)
+    return 1;
+  double steps = 0;
+  for (const Shape& leaf : op.shape.leaves()) steps += static_cast<double>(leaf.element_count());
+  const auto times = [&](IntSpan sizes) {
+    for (const int64_t size : sizes) steps *= static_cast<double>(std::max<int64_t>(size, 1));
+  };
+  times(WindowSizes(op[attr::kWindow]));
+  times(op[attr::kFftLength]);
+  if (op.Is(Opcode::kDot))
+    times(Pick(op.operand_shape(0).dimensions(), op[attr::kLhsContractingDims]));
+  if (op.Is(Opcode::kConvolution))
+    times({op.operand_shape(1).dimension(op[attr::kDimLabels].kernel[1])});
+  if (op.Is(Opcode::kCholesky) || op.Is(Opcode::kTriangularSolve))
+    times({op.operand_shape(0).dimensions().back()});
+  // Starting an instruction takes about as long as this many elements.
+  constexpr int64_t kStepsToStart = 8;
+  return kStepsToStart + static_cast<int64_t>(std::min(steps, 0x1p61));
+}
 
 int64_t BranchTaken(const Instruction& conditional, const Literal& selector) {
   const int64_t value = selector.Int(0);
@@ -305,7 +304,8 @@ absl::StatusOr<Interpretation> Interpret(const Module& module, Arrays arguments,
   Evaluator evaluator(options);
   Leaves results = evaluator.Apply(*module.entry(), arguments);
   HLOV_RETURN_IF_ERROR(evaluator.status());
-  return Interpretation{std::move(results), evaluator.unspecified(), evaluator.draws()};
+  return Interpretation{std::move(results), evaluator.unspecified(), evaluator.draws(),
+                        evaluator.steps()};
 }
 
 }  // namespace hlov

@@ -27,6 +27,7 @@ struct Interpretation {
   std::string unspecified;
   // How often the state of `rng` moved on.
   int64_t draws = 0;
+  int64_t steps = 0;
 };
 
 // `arguments` are the leaves of all the entry's parameters.
@@ -43,6 +44,7 @@ class Evaluator final : public Applier {
   const std::string& unspecified() const { return unspecified_; }
 
   int64_t draws() const { return draws_; }
+  int64_t steps() const { return steps_; }
 
   // `operands` are the leaves of all operands, in order.
   Leaves Evaluate(const Instruction& op, absl::Span<const Literal> operands);
@@ -68,6 +70,9 @@ class Evaluator final : public Applier {
   absl::Status status_;
   std::string unspecified_;
 };
+
+// Roughly how many elements or products the op works through, apart from its callees.
+int64_t StepsOf(const Instruction& op);
 
 // The branch that a conditional takes for this selector.
 int64_t BranchTaken(const Instruction& conditional, const Literal& selector);

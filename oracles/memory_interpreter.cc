@@ -4,13 +4,12 @@
 #include "hlov/core/ir/op_views.h"
 #include "hlov/core/ir/verifier.h"
 #include "hlov/oracles/element_order.h"
+#include "hlov/oracles/memory/stamps.h"
 #include "hlov/oracles/sharing.h"
 
 namespace hlov {
 namespace {
 
-// Names one write of one leaf. Each trip through a loop makes new ones.
-using Stamp = uint32_t;
 using Stamps = std::vector<Stamp>;
 
 class Machine {
@@ -20,11 +19,9 @@ class Machine {
         map_(map),
         order_(options.order),
         evaluator_(options.interpreter),
-        effects_(module) {
-    for (const MemoryMap::Block& block : map.blocks()) {
-      bytes_.emplace_back(block.size);
-      stamps_.emplace_back(block.size);
-    }
+        effects_(module),
+        stamps_(map) {
+    for (const MemoryMap::Block& block : map.blocks()) bytes_.emplace_back(block.size);
   }
 
   absl::StatusOr<MemoryRun> Run(absl::Span<const Literal> arguments) {
@@ -55,41 +52,25 @@ class Machine {
 
  private:
   bool running() const { return fault_.empty() && evaluator_.status().ok(); }
-  void Fail(std::string fault) {
-    if (running()) fault_ = std::move(fault);
+  void Fail(std::optional<std::string> fault) {
+    if (fault && running()) fault_ = *std::move(fault);
   }
 
   Stamp Store(Position position, const Literal& value) {
-    const auto stamp = static_cast<Stamp>(writers_.size());
-    writers_.push_back(position);
-    if (const ByteRange range = map_[position]; !range.empty()) {
-      value.ToMemory(position.shape(), &bytes_[range.block][range.begin]);
-      std::fill_n(&stamps_[range.block][range.begin], range.end - range.begin, stamp);
-    }
-    return stamp;
+    const ByteRange range = map_[position];
+    if (!range.empty()) value.ToMemory(position.shape(), &bytes_[range.block][range.begin]);
+    return stamps_.Store(position);
   }
 
   Stamp Write(Position position, const Literal& value) {
-    const ByteRange range = map_[position];
-    if (!range.empty() && !map_.blocks()[range.block].read_only.empty()) {
-      Fail(absl::StrCat(position.ToString(), " is written over ",
-                        map_.blocks()[range.block].read_only, ", which is read-only"));
-    }
+    Fail(stamps_.FaultOfWriting(position));
     return Store(position, value);
   }
 
   Literal Read(absl::string_view reader, Position position, Stamp wanted, bool live) {
     const ByteRange range = map_[position];
     if (range.empty()) return Literal(position.shape());
-    const Stamp* first = &stamps_[range.block][range.begin];
-    const Stamp* last = first + (range.end - range.begin);
-    const Stamp* other = std::find_if(first, last, [&](Stamp each) { return each != wanted; });
-    if (live && other != last && running()) {
-      Fail(absl::StrCat(reader, " reads ", position.ToString(), " from ", range.ToString(),
-                        " and needs ", writers_[wanted].ToString(), ", but finds ",
-                        *other == 0 ? "nothing written" : writers_[*other].ToString(),
-                        writers_[*other] == writers_[wanted] ? " of a later trip" : ""));
-    }
+    if (live && running()) Fail(stamps_.FaultOfReading(reader, position, wanted));
     return Literal::FromMemory(position.shape(), &bytes_[range.block][range.begin]);
   }
 
@@ -149,10 +130,7 @@ class Machine {
     }
     if (!running()) return Stamps(op.shape.leaf_count());
     const Leaves computed = evaluator_.Evaluate(op, operands);
-    if (live && running()) {
-      if (auto conflict = FindElementConflict(op, operands, map_, evaluator_))
-        Fail(*std::move(conflict));
-    }
+    if (live && running()) Fail(FindElementConflict(op, operands, map_, evaluator_));
     for (int leaf = static_cast<int>(results.size()); leaf < op.shape.leaf_count(); ++leaf) {
       results.push_back(Write({&op, leaf}, computed[leaf]));
     }
@@ -167,9 +145,7 @@ class Machine {
   absl::flat_hash_map<const Computation*, std::vector<bool>> live_;
   absl::flat_hash_map<const Instruction*, Stamps> constants_;
   std::vector<std::vector<std::byte>> bytes_;
-  std::vector<Stamps> stamps_;
-  // By stamp. Zero marks bytes that nothing has written.
-  std::vector<Position> writers_ = {Position{}};
+  StampedMemory stamps_;
   std::string fault_;
 };
 
@@ -218,7 +194,7 @@ absl::StatusOr<MemoryRun> RunInMemory(const Module& module, absl::Span<const Lit
   if (!map.fault().empty()) return MemoryRun{.fault = map.fault()};
   int64_t total = 0;
   for (const MemoryMap::Block& block : map.blocks()) total += std::min(block.size, kMaxRunBytes);
-  if (total * static_cast<int64_t>(1 + sizeof(Stamp)) > kMaxRunBytes) {
+  if (total > kMaxRunBytes) {
     return OverLimit("the buffers are too large for the memory interpreter");
   }
   return Machine(module, map, options).Run(arguments);

@@ -23,7 +23,8 @@ bool SameElement(const Literal& a, const Literal& b, int64_t i, Tolerance tolera
          Close(a.Complex(i).imag(), b.Complex(i).imag(), tolerance);
 }
 
-// Names two effects of one computation that no edge orders, if there are any.
+}  // namespace
+
 std::string UnorderedEffects(const Module& module) {
   const Effects effects(module);
   for (const Computation* computation : module.PostOrder()) {
@@ -49,8 +50,6 @@ std::string UnorderedEffects(const Module& module) {
   }
   return "";
 }
-
-}  // namespace
 
 Leaves RecordingHost::Supply(std::string what, const Shape& shape) {
   Leaves data;
@@ -104,7 +103,7 @@ absl::StatusOr<Observation> Observe(const Module& module, absl::Span<const Liter
                         Interpret(module, arguments, {.host = &host, .max_steps = max_steps}));
   if (run.unspecified.empty() && std::ssize(host.events()) + run.draws > 1)
     run.unspecified = UnorderedEffects(module);
-  return Observation{std::move(run.results), host.events(), std::move(run.unspecified)};
+  return Observation{std::move(run.results), host.events(), std::move(run.unspecified), run.steps};
 }
 
 std::optional<std::string> FindDifference(absl::Span<const Literal> expected,

@@ -47,7 +47,11 @@ struct Observation {
   std::vector<Event> events;
   // If not empty, why another correct run might differ.
   std::string unspecified;
+  int64_t steps = 0;
 };
+
+// Names two effects of one computation that no edge orders, if there are any.
+std::string UnorderedEffects(const Module& module);
 
 // Runs the reference interpreter with a RecordingHost.
 absl::StatusOr<Observation> Observe(const Module& module, absl::Span<const Literal> arguments,

@@ -88,29 +88,10 @@ Literal EvaluateDot(const Instruction& dot, const Literal& lhs, const Literal& r
 
 Literal EvaluateConvolution(const Instruction& convolution, const Literal& input,
                             const Literal& kernel) {
-  const ConvolutionRoles& roles = convolution[attr::kDimLabels];
-  const Window& window = convolution[attr::kWindow];
-  const int64_t rank = convolution.shape.rank();
-  const IntList input_sizes = Pick(input.shape().dimensions(), roles.input);
-  const IntList output_sizes = Pick(convolution.shape.dimensions(), roles.output);
-  const int64_t features = kernel.shape().dimension(roles.kernel[1]);
-  const int64_t feature_groups = convolution.attributes.GetOr(attr::kFeatureGroupCount, 1);
-  const int64_t batch_groups = convolution.attributes.GetOr(attr::kBatchGroupCount, 1);
   Sums sums(convolution.shape, input, kernel);
   ForEachIndex(convolution.shape.dimensions(), [&](const IntList& index) {
-    const IntList out = Pick(index, roles.output);
-    const int64_t batch = out[0] + out[1] / (output_sizes[1] / batch_groups) * output_sizes[0];
-    const int64_t first_feature = out[1] / (output_sizes[1] / feature_groups) * features;
-    ForEachIndex(WindowSizes(window), [&](IntList tap) {
-      const std::optional<IntList> place =
-          TapElement(window, IntSpan(input_sizes).subspan(2), IntSpan(out).subspan(2), tap);
-      for (size_t d = 0; d < tap.size(); ++d) {
-        if (window[d].reversed != 0) tap[d] = window[d].size - 1 - tap[d];
-      }
-      for (int64_t f = 0; place && f < features; ++f) {
-        sums.Add(index, Merge(rank, {{roles.input, Concat({batch, first_feature + f}, *place)}}),
-                 Merge(rank, {{roles.kernel, Concat({out[1], f}, tap)}}));
-      }
+    ForEachProduct(convolution, index, [&](IntSpan in_input, IntSpan in_kernel) {
+      sums.Add(index, in_input, in_kernel);
     });
   });
   return sums.As(convolution.shape.type());

@@ -1,66 +1,10 @@
 #include "hlov/oracles/sparse.h"
 
+#include "hlov/core/ir/random.h"
 #include "hlov/oracles/elementwise.h"
 #include "hlov/oracles/index_maps.h"
-#include "hlov/oracles/sharing.h"
 
 namespace hlov {
-namespace {
-
-// The finalizer of SplitMix64.
-uint64_t Mix(uint64_t x) {
-  x += 0x9e3779b97f4a7c15;
-  x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9;
-  x = (x ^ x >> 27) * 0x94d049bb133111eb;
-  return x ^ x >> 31;
-}
-
-class OutputElement {
- public:
-  explicit OutputElement(uint64_t seed) : seed_(seed) {}
-
-  // `callers` are the calls and fusions that lead to the position, outermost first.
-  std::optional<Literal> At(Position position, IntSpan index,
-                            absl::Span<const Instruction* const> callers) {
-    const Instruction& op = *position.instruction;
-    if (--budget_ < 0 || !op.shape.is_plain()) return std::nullopt;
-    if (op.has_value())
-      return op.literals[position.leaf].Element(
-          RowMajorOffset(index, position.shape().dimensions()));
-    if (op.Is(Opcode::kParameter)) {
-      if (!callers.empty()) {
-        return At({callers.back()->operand(op.parameter_number), position.leaf}, index,
-                  callers.first(callers.size() - 1));
-      }
-      int argument = position.leaf;
-      for (int64_t i = 0; i < op.parameter_number; ++i)
-        argument += op.parent->parameter(i)->shape.leaf_count();
-      return SeededElement(position.shape().type(), seed_ + argument, index);
-    }
-    if (op.Is(Opcode::kCall) || op.Is(Opcode::kFusion)) {
-      std::vector<const Instruction*> inner(callers.begin(), callers.end());
-      inner.push_back(&op);
-      return At({op.callee()->root(), position.leaf}, index, inner);
-    }
-    if (op.Is(Opcode::kCopy)) return At({op.operand(0), position.leaf}, index, callers);
-    if (IsElementByElement(op)) {
-      return EvaluateAt(op, index, [&](int operand, IntSpan at) {
-        return At({op.operand(operand), 0}, at, callers);
-      });
-    }
-    const std::vector<Position> forwarded =
-        op.Is(Opcode::kBitcast) ? std::vector<Position>{} : ForwardedLeaves(op);
-    return position.leaf < std::ssize(forwarded) ? At(forwarded[position.leaf], index, callers)
-                                                 : std::nullopt;
-  }
-
- private:
-  uint64_t seed_;
-  // Also bounds the recursion.
-  int budget_ = 2000;
-};
-
-}  // namespace
 
 bool IsElementByElement(const Instruction& op) {
   if (op.Is(Opcode::kBitcast) || op.Is(Opcode::kBitcastConvert))
@@ -111,11 +55,6 @@ Literal SeededElement(ElementType type, uint64_t seed, IntSpan index) {
                                                            : Mix(bits)));
   }
   return element;
-}
-
-std::optional<Literal> EvaluateOutputElement(const Module& module, int leaf, IntSpan index,
-                                             uint64_t seed) {
-  return OutputElement(seed).At({module.entry()->root(), leaf}, index, {});
 }
 
 }  // namespace hlov

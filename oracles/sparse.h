@@ -17,9 +17,4 @@ std::optional<Literal> EvaluateAt(const Instruction& op, IntSpan index, ElementS
 // One element of an array that is defined by a seed. Equal arguments give equal elements.
 Literal SeededElement(ElementType type, uint64_t seed, IntSpan index);
 
-// One element of a leaf of the entry's result, where leaf i of the arguments is the seeded array
-// `seed + i`. None if it depends on an op that is not element by element, or on too many.
-std::optional<Literal> EvaluateOutputElement(const Module& module, int leaf, IntSpan index,
-                                             uint64_t seed);
-
 }  // namespace hlov

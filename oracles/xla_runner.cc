@@ -24,6 +24,16 @@ absl::StatusOr<Literal> Decode(const Json& hexadecimal) {
 
 }  // namespace
 
+std::string NumpyType(ElementType type) {
+  if (IsPred(type)) return "bool";
+  if (type == ElementType::kBF16) return "bfloat16";
+  if (IsInteger(type)) return absl::StrCat(IsSigned(type) ? "int" : "uint", BitWidth(type));
+  if (IsComplex(type)) return absl::StrCat("complex", BitWidth(type));
+  // As in f8e4m3fn, which is float8_e4m3fn.
+  const std::string format = BitWidth(type) <= 8 ? absl::StrCat("_", Name(type).substr(2)) : "";
+  return absl::StrCat("float", BitWidth(type), format);
+}
+
 absl::string_view XlaDriverSource() {
   return
 #include "xla_driver.py.inc"
@@ -83,7 +93,8 @@ absl::StatusOr<XlaRunner::Outcome> XlaRunner::Run(const Leaves& arguments) {
   if (!child_.running()) return Invalid("nothing is compiled");
   Json inputs = Json::array();
   for (const Literal& argument : arguments)
-    inputs.push_back(absl::BytesToHexString(EncodeNpy(argument)));
+    inputs.push_back(
+        Json::array({absl::BytesToHexString(EncodeNpy(argument)), NumpyType(argument.type())}));
   child_.channel().Send(Json{{"inputs", inputs}}.dump());
   HLOV_ASSIGN_OR_RETURN(const Json answer, Answer());
   Outcome outcome;

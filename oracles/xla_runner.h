@@ -41,6 +41,9 @@ class XlaRunner {
   std::string version_;
 };
 
+// The name of the type in NumPy, once jax has added its own.
+std::string NumpyType(ElementType type);
+
 // The Python source of `compile_hlo`, for a reproducer to start with.
 absl::string_view XlaDriverSource();
 

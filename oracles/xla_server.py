@@ -22,6 +22,10 @@ def encode(array: Any) -> str | None:
     return file.getvalue().hex()
 
 
+def decode(hexadecimal: str, dtype: str) -> Any:
+    return np.load(io.BytesIO(bytes.fromhex(hexadecimal))).view(dtype)
+
+
 def serve() -> None:
     # Whatever XLA prints must stay out of the answers.
     answers = os.fdopen(os.dup(1), "w")
@@ -34,7 +38,7 @@ def serve() -> None:
             if "module" in request:
                 run = compile_hlo(request["module"], request["flags"], request["dump_to"])
             else:
-                inputs = [np.load(io.BytesIO(bytes.fromhex(each))) for each in request["inputs"]]
+                inputs = [decode(*each) for each in request["inputs"]]
                 for key, arrays in zip(("outputs", "inputs"), run(inputs), strict=True):
                     answer[key] = [encode(array) for array in arrays]
         except Exception as error:  # noqa: BLE001  # XLA raises many kinds.

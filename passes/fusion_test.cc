@@ -2,7 +2,7 @@
 
 #include "hlov/core/text/printer.h"
 #include "hlov/proofs/buffers.h"
-#include "hlov/proofs/check.h"
+#include "hlov/proofs/check/check.h"
 #include "hlov/testing/matchers.h"
 #include "hlov/testing/modules.h"
 
@@ -12,8 +12,7 @@ namespace {
 Module Fused(absl::string_view text) {
   const Module before = Parse(text);
   Module after = AfterProvedPass(before, OrDie(PipelineOf({"fusion"})).passes[0].run);
-  EXPECT_THAT(CheckFusionsInPlace(before, after, DoubleChecking()).value_or(Judgement{}),
-              IsProved())
+  EXPECT_THAT(CheckFusionsInPlace(before, after, DoubleChecking()), IsProved())
       << ModuleText(after);
   return after;
 }

@@ -1,7 +1,7 @@
 #include "hlov/passes/pipeline.h"
 
 #include "hlov/passes/measure.h"
-#include "hlov/proofs/check.h"
+#include "hlov/proofs/check/check.h"
 #include "hlov/testing/matchers.h"
 #include "hlov/testing/modules.h"
 #include "hlov/testing/sparse_loops.h"

@@ -5,6 +5,7 @@
 
 #include "hlov/core/ir/builder.h"
 #include "hlov/core/ir/verifier.h"
+#include "hlov/oracles/memory/lazy_memory.h"
 #include "hlov/oracles/memory_interpreter.h"
 #include "hlov/proofs/interference.h"
 #include "hlov/proofs/samples.h"
@@ -107,10 +108,146 @@ std::vector<const Instruction*> UpdatingFusions(const Module& module) {
   return fusions;
 }
 
+std::vector<const Instruction*> NewUpdatingFusions(const Module& before, const Module& after) {
+  absl::flat_hash_set<std::pair<absl::string_view, int>> old;
+  for (const Instruction* fusion : UpdatingFusions(before))
+    old.emplace(fusion->callee()->name(), fusion->callee()->size());
+  std::vector<const Instruction*> fusions = UpdatingFusions(after);
+  std::erase_if(fusions, [&](const Instruction* fusion) {
+    return old.contains({fusion->callee()->name(), fusion->callee()->size()});
+  });
+  return fusions;
+}
+
+// Arguments that give the start indices of the solver's model: each exactly if it is an argument,
+// and otherwise by way of all the integer scalars.
+std::vector<Arguments> ArgumentsFromModel(const Module& module, const PossibleConflict& conflict,
+                                          const Arguments& drawn) {
+  if (conflict.starts.empty()) return {};
+  std::vector<Arguments> list(1 + conflict.starts.size(), drawn);
+  int argument = 0;
+  for (Instruction* parameter : module.entry()->parameters()) {
+    for (int leaf = 0; leaf < parameter->shape.leaf_count(); ++leaf, ++argument) {
+      const Shape& shape = parameter->shape.leaf(leaf);
+      if (shape.element_count() != 1 || !IsInteger(shape.type())) continue;
+      for (size_t i = 0; i < conflict.starts.size(); ++i) {
+        const auto [start, value] = conflict.starts[i];
+        const Element element = ElementOf(Literal::OfInt(shape.type(), value), 0);
+        const Position origin = Origin({start->parent->instructions()[start->index], 0});
+        if (origin == Position{parameter, leaf})
+          list[0].SetElement(argument, IntList(shape.rank()), element);
+        list[1 + i].SetElement(argument, IntList(shape.rank()), element);
+      }
+    }
+  }
+  return list;
+}
+
+// Looks for a run that shows the hazard, or, if there is none, one that contradicts the proof.
+class HazardSearch {
+ public:
+  HazardSearch(const Module& module, const BufferPlan* plan, const std::optional<Hazard>& hazard,
+               const CheckOptions& options)
+      : module_(module), plan_(plan), hazard_(hazard), options_(options) {
+    if (hazard && hazard->writer && !module.is_scheduled) forced_order_ = OrderFor(*hazard);
+  }
+
+  Judgement Run(Samples& samples) {
+    const int runs = hazard_ ? options_.runs : options_.runs_when_proved;
+    for (int i = 0; i < runs && i - agreed_ < kMaxFailedRuns && !refutation_; ++i)
+      RunInBytes(samples, i);
+    if (hazard_ && runs > 0 && !refutation_) RunLazily();
+    if (refutation_) return *std::move(refutation_);
+    return hazard_ ? WithoutProof(agreed_, hazard_->what, obstacle_) : Proved();
+  }
+
+ private:
+  bool IsShuffled(int run) const {
+    return !module_.is_scheduled && forced_order_.empty() && (run > 0 || !hazard_);
+  }
+
+  InstructionOrder OrderOfRun(int run) const {
+    if (IsShuffled(run)) return RandomOrders(options_.seed + run);
+    return [this](const Computation& computation) {
+      const bool is_forced = !forced_order_.empty() && &computation == hazard_->writer->parent;
+      return is_forced ? forced_order_ : computation.instructions();
+    };
+  }
+
+  void Refute(std::string fault, int run, const Arguments& arguments) {
+    if (hazard_ && hazard_->site)
+      absl::StrAppend(&fault, "\nthe writer is ", Describe(*hazard_->site));
+    if (!forced_order_.empty()) fault += OrderText(forced_order_, *hazard_);
+    if (IsShuffled(run))
+      absl::StrAppend(&fault, "\nin the random order of seed ", options_.seed + run);
+    refutation_ = {Verdict::kRefuted, fault + InputsText(arguments), arguments,
+                   /*contradicts_proof=*/!hazard_};
+  }
+
+  void RunInBytes(Samples& samples, int number) {
+    const absl::StatusOr<Observation>& expected = samples.Observed(module_, number);
+    obstacle_ = expected.status();
+    if (!expected.ok()) return;
+    const Leaves input = *samples.Input(number);
+    RecordingHost host;
+    const absl::StatusOr<MemoryRun> run =
+        RunInMemory(module_, input, {{&host, 2 * options_.max_steps}, plan_, OrderOfRun(number)});
+    obstacle_ = run.status();
+    if (!run.ok()) return;
+    std::string fault = run->fault;
+    if (fault.empty() && expected->unspecified.empty())
+      fault = FindDifference(*expected, {run->results, host.events()}).value_or("");
+    if (fault.empty()) {
+      ++agreed_;
+    } else {
+      Refute(std::move(fault), number, Arguments(input));
+    }
+  }
+
+  void RunLazily() {
+    NotableValues notable;
+    notable.AddFrom(module_);
+    const auto drawn = [&](int run) {
+      return Arguments(module_, StyleOfRun(run, /*may_round=*/true), options_.seed + run, notable);
+    };
+    std::vector<Arguments> list = ArgumentsFromModel(module_, hazard_->conflict, drawn(0));
+    if (options_.first_input) list.insert(list.begin(), Arguments(*options_.first_input));
+    const bool has_run_in_bytes = agreed_ > 0;
+    for (int run = 0; run < options_.runs && !has_run_in_bytes; ++run) list.push_back(drawn(run));
+    int failed = 0;
+    for (int run = 0; run < std::ssize(list) && failed < kMaxFailedRuns && !refutation_; ++run) {
+      const absl::StatusOr<std::optional<std::string>> fault = FindMemoryFaultLazily(
+          module_, list[run],
+          {plan_, OrderOfRun(run), options_.max_steps, hazard_->conflict.reader});
+      if (!fault.ok()) {
+        obstacle_ = fault.status();
+        ++failed;
+      } else if (*fault) {
+        Refute(**fault, run, list[run]);
+      } else {
+        ++agreed_;
+      }
+    }
+  }
+
+  const Module& module_;
+  const BufferPlan* plan_;
+  const std::optional<Hazard>& hazard_;
+  const CheckOptions& options_;
+  std::vector<Instruction*> forced_order_;
+  int agreed_ = 0;
+  absl::Status obstacle_;
+  std::optional<Judgement> refutation_;
+};
+
 }  // namespace
 
-std::optional<Judgement> CheckFusionsInPlace(const Module& before, const Module& after,
-                                             const CheckOptions& options) {
+bool HasNewUpdatingFusion(const Module& before, const Module& after) {
+  return !NewUpdatingFusions(before, after).empty();
+}
+
+Judgement CheckFusionsInPlace(const Module& before, const Module& after,
+                              const CheckOptions& options) {
   CheckOptions own = options;
   own.first_input.reset();
   // One instruction is cheap to run, and its fault may need just the right start indices.
@@ -119,24 +256,19 @@ std::optional<Judgement> CheckFusionsInPlace(const Module& before, const Module&
   const auto judge = [&](const Module& module, const Instruction* fusion) {
     return CheckBuffers(Isolated(module, *fusion), nullptr, own);
   };
-  absl::flat_hash_set<std::pair<absl::string_view, int>> old;
-  for (const Instruction* fusion : UpdatingFusions(before))
-    old.emplace(fusion->callee()->name(), fusion->callee()->size());
-  std::optional<Judgement> weakest;
-  for (const Instruction* fusion : UpdatingFusions(after)) {
-    if (old.contains({fusion->callee()->name(), fusion->callee()->size()})) continue;
+  Judgement weakest = Proved();
+  for (const Instruction* fusion : NewUpdatingFusions(before, after)) {
     Judgement judgement = judge(after, fusion);
-    // These are the fusion's operands, not the module's arguments.
-    judgement.witness.reset();
     absl::StrReplaceAll({{"\nwith the inputs", "\nwith the operands"}}, &judgement.reason);
-    if (!weakest || judgement.verdict > weakest->verdict) weakest = std::move(judgement);
+    if (judgement.verdict > weakest.verdict) weakest = std::move(judgement);
   }
+  if (weakest.verdict == Verdict::kProved) return weakest;
   // One that was given so is for copy insertion to repair, and may only have been renamed here.
-  if (weakest && weakest->verdict != Verdict::kProved &&
-      absl::c_any_of(UpdatingFusions(before), [&](const Instruction* fusion) {
-        return judge(before, fusion).verdict != Verdict::kProved;
-      })) {
-    return std::nullopt;
+  for (const Instruction* fusion : UpdatingFusions(before)) {
+    if (judge(before, fusion).verdict == Verdict::kProved) continue;
+    return {Verdict::kUnknown,
+            absl::StrCat("the module already had a fusion that is unsafe alone, ",
+                         Describe(*fusion), ", so the step cannot be blamed")};
   }
   return weakest;
 }
@@ -153,47 +285,11 @@ Judgement CheckBuffers(const Module& module, const BufferPlan* plan, const Check
     hazard = {std::move(why)};
   } else if (const MemoryMap memory(module, plan); !memory.fault().empty()) {
     // The memory interpreter stops at this before it runs anything, on any input.
-    const absl::StatusOr<Leaves> input = samples.Input(0);
-    return {Verdict::kRefuted, memory.fault(), input.ok() ? std::optional(*input) : std::nullopt};
+    return {Verdict::kRefuted, memory.fault(), Arguments(module, {}, options.seed, {})};
   } else {
     hazard = FindHazard(module, memory, options);
   }
-
-  const bool forced = hazard && hazard->writer && !module.is_scheduled;
-  const std::vector<Instruction*> forced_order =
-      forced ? OrderFor(*hazard) : std::vector<Instruction*>{};
-  int agreed = 0;
-  absl::Status obstacle;
-  for (int i = 0;
-       i < (hazard ? options.runs : options.runs_when_proved) && i - agreed < kMaxFailedRuns; ++i) {
-    const absl::StatusOr<Observation>& expected = samples.Observed(module, i);
-    if (obstacle = expected.status(); !obstacle.ok()) continue;
-    const Leaves input = *samples.Input(i);
-    RecordingHost host;
-    MemoryRunOptions run_options{{&host, 2 * options.max_steps}, plan};
-    const bool shuffled = !module.is_scheduled && !forced && (i > 0 || !hazard);
-    if (shuffled) run_options.order = RandomOrders(options.seed + i);
-    if (forced) {
-      run_options.order = [&](const Computation& computation) {
-        return &computation == hazard->writer->parent ? forced_order : computation.instructions();
-      };
-    }
-    const absl::StatusOr<MemoryRun> run = RunInMemory(module, input, run_options);
-    if (obstacle = run.status(); !obstacle.ok()) continue;
-    std::string fault = run->fault;
-    if (fault.empty() && expected->unspecified.empty())
-      fault = FindDifference(*expected, {run->results, host.events()}).value_or("");
-    if (fault.empty()) {
-      ++agreed;
-      continue;
-    }
-    if (hazard && hazard->site)
-      absl::StrAppend(&fault, "\nthe writer is ", Describe(*hazard->site));
-    if (forced) fault += OrderText(forced_order, *hazard);
-    if (shuffled) absl::StrAppend(&fault, "\nin the random order of seed ", options.seed + i);
-    return {Verdict::kRefuted, fault + InputsText(input), input, /*contradicts_proof=*/!hazard};
-  }
-  return hazard ? WithoutProof(agreed, hazard->what, obstacle) : Judgement{};
+  return HazardSearch(module, plan, hazard, options).Run(samples);
 }
 
 }  // namespace hlov

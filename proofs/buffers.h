@@ -15,10 +15,11 @@ Judgement CheckBuffers(const Module& module, const BufferPlan* plan = nullptr,
 Judgement CheckBuffers(const Module& module, const BufferPlan* plan, const CheckOptions& options,
                        Samples& samples);
 
+bool HasNewUpdatingFusion(const Module& before, const Module& after);
+
 // Before copy insertion: is there a new fusion that no copy could make safe, because it reads its
-// target elsewhere through the target's own parameter? None if `after` has no new fusion that
-// updates in place, or if `before` already had such a faulty one.
-std::optional<Judgement> CheckFusionsInPlace(const Module& before, const Module& after,
-                                             const CheckOptions& options);
+// target elsewhere through the target's own parameter? The witness holds that fusion's operands.
+Judgement CheckFusionsInPlace(const Module& before, const Module& after,
+                              const CheckOptions& options);
 
 }  // namespace hlov

@@ -75,7 +75,7 @@ TEST(InPlaceTest, WithinAnInstructionEveryPairOfIterationsCounts) {
   EXPECT_THAT(FusedUpdate("10", "j"), IsRefuted("from which iteration"));
   EXPECT_THAT(FusedUpdate("10", "i", "reverse(part), dimensions={0}"),
               IsRefuted("from which iteration"));
-  EXPECT_THAT(FusedUpdate("1000000000000", "j"), IsUnknown("may overwrite what iteration"));
+  EXPECT_THAT(FusedUpdate("1000000000000", "j"), IsRefuted("overwrites the element"));
 }
 
 TEST(InPlaceTest, AnOpsOwnReadModifyWriteIsNoConflict) {

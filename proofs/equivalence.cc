@@ -1,141 +1,157 @@
+// Decides one step, with the cheapest means that settle it:
+//
+//   1. identical terms;
+//   2. for small modules, a proof by sweeping;
+//   3. the regions that changed, each proved or tested alone;
+//   4. runs of the whole modules, in the interpreter if they fit and lazily if not;
+//   5. for a region that differs, a search with the runner for arguments that show it.
 #include "hlov/proofs/equivalence.h"
 
-#include "hlov/core/ir/source_line.h"
-#include "hlov/core/ir/verifier.h"
-#include "hlov/core/text/literal_text.h"
-#include "hlov/oracles/interpreter.h"
-#include "hlov/oracles/memory_interpreter.h"
-#include "hlov/oracles/rounding.h"
-#include "hlov/oracles/sharing.h"
-#include "hlov/oracles/sparse.h"
-#include "hlov/proofs/samples.h"
-#include "hlov/proofs/symbolic_run.h"
+#include "hlov/proofs/values/refutation.h"
+#include "hlov/proofs/values/whole_runs.h"
 
 namespace hlov {
 namespace {
 
-using Solving = TermTable::Solving;
+// Up to this many instructions in both modules, sweeping and whole runs cost less than a second.
+constexpr int64_t kSmallModules = 600;
+// Where the regions hold, a whole run is only a second opinion, and gets this part of the limit.
+constexpr int64_t kSecondOpinionPart = 8;
+// Sweeping a large module asks thousands of questions, and each gets this part of the budget.
+constexpr unsigned kLargeSweepPart = 20;
+constexpr int64_t kRunsPerLimit = 32;
 
-// Runs that hit the step limit are slow and tell nothing.
-constexpr int kMaxFailedRuns = 3;
-constexpr int kOrdersPerRun = 4;
+class StepChecker {
+ public:
+  StepChecker(const Module& before, const Module& after, const CheckOptions& options,
+              const StepContext& context)
+      : before_(before),
+        after_(after),
+        options_(options),
+        context_(context),
+        is_small_(before.instruction_count() + after.instruction_count() <= kSmallModules) {}
 
-struct Attempt {
-  // Empty if it is a proof.
-  std::string failure;
-  std::vector<InputHint> hints;
-  bool may_have_lost_order = false;
+  Judgement Run() {
+    Prove();
+    if (!attempt_.failure) return DoubleCheck();
+    const bool regions_hold = regions_.verdict == Verdict::kTested;
+    if (is_small_ || !regions_hold) {
+      if (std::optional<Judgement> refutation = RunWholeModules()) return *std::move(refutation);
+    }
+    const bool has_run_whole = exact_.agreed > 0 || whole_.passed();
+    if (!regions_.suspects.empty() && (regions_.is_matched || !has_run_whole))
+      return JudgeSuspects();
+    if (whole_.may_not_end || (regions_.may_not_end && !whole_.passed()))
+      return Unknown(whole_.may_not_end ? whole_.blind_spot.message() : regions_.reason);
+    const int runs = exact_.agreed + whole_.runs;
+    if (has_run_whole) {
+      const std::string in_regions = regions_hold ? "; " + regions_.reason : "";
+      return WithoutProof(runs, *attempt_.failure + in_regions, absl::OkStatus());
+    }
+    if (regions_hold) return {Verdict::kTested, regions_.reason};
+    return Unknown(
+        absl::StrCat("no proof: ", regions_.reason, "; no run: ", whole_.blind_spot.message()));
+  }
+
+ private:
+  void Prove() {
+    attempt_ = CompareTerms(before_, after_, options_);
+    if (attempt_.failure && is_small_)
+      attempt_ = CompareBySweeping(before_, after_, options_, Nans::kAlike);
+    if (!attempt_.failure) return;
+    regions_ = context_.regions.Check(before_, after_, options_);
+    if (regions_.verdict == Verdict::kProved) {
+      attempt_ = {};
+    } else if (!is_small_ && !options_.may_round && regions_.suspects.empty()) {
+      CheckOptions quick = options_;
+      quick.solver_budget /= kLargeSweepPart;
+      attempt_ = CompareBySweeping(before_, after_, quick, Nans::kAlike);
+    }
+  }
+
+  Judgement DoubleCheck() {
+    std::optional<Judgement> refutation =
+        CompareWholeRuns(before_, after_, attempt_, options_, context_.samples).refutation;
+    if (!refutation) return Proved();
+    refutation->contradicts_proof = true;
+    return *std::move(refutation);
+  }
+
+  TestPlan PlanForWholeModules() const {
+    TestPlan plan{.hints = attempt_.hints,
+                  .max_steps = options_.max_steps,
+                  .steps_per_run = options_.max_steps / kRunsPerLimit};
+    if (regions_.verdict == Verdict::kTested) {
+      plan.max_steps /= kSecondOpinionPart;
+      plan.steps_per_run /= kSecondOpinionPart;
+    }
+    if (!is_small_ || regions_.verdict == Verdict::kTested) plan.max_overruns = 1;
+    if (options_.first_input) plan.arguments.emplace_back(*options_.first_input);
+    for (const Suspect& suspect : regions_.suspects) {
+      plan.arguments.push_back(WithWitnessOf(suspect, Arguments(before_, {}, options_.seed, {})));
+      plan.indices.push_back(suspect.witness_index);
+    }
+    return plan;
+  }
+
+  std::optional<Judgement> RunWholeModules() {
+    if (!options_.may_round) {
+      exact_ = CompareWholeRuns(before_, after_, attempt_, options_, context_.samples);
+      if (exact_.refutation) return WithRegion(*std::move(exact_.refutation));
+    }
+    whole_ = TestLazily(before_, after_, PlanForWholeModules(), options_);
+    if (!whole_.difference) return std::nullopt;
+    const std::string place = regions_.suspects.empty() ? FirstNewInstruction(before_, after_) : "";
+    return WithRegion({Verdict::kRefuted,
+                       absl::StrCat(whole_.difference->text, place, InputsText(*whole_.witness)),
+                       whole_.witness});
+  }
+
+  Judgement WithRegion(Judgement refutation) const {
+    if (regions_.suspects.empty()) return refutation;
+    const Suspect& suspect = regions_.suspects[0];
+    absl::StrAppend(&refutation.reason, "\nthe region that differs is at ", DescribeRegion(suspect),
+                    RegionText(*suspect.region.modules));
+    refutation.region = suspect.region.modules;
+    return refutation;
+  }
+
+  Judgement JudgeSuspects() const {
+    const absl::StatusOr<Judgement> refutation =
+        options_.runs == 0         ? absl::CancelledError("no run was asked for")
+        : context_.needs_witness() ? RefuteByRunning(before_, after_, regions_.suspects, options_)
+                                   : absl::CancelledError("an earlier step is already refuted");
+    if (refutation.ok()) return *refutation;
+    const Suspect& suspect = regions_.suspects[0];
+    return {.verdict = Verdict::kUnknown,
+            .reason = absl::StrCat(
+                "the region at ", DescribeRegion(suspect), " differs on inputs of its own, where ",
+                suspect.difference.text, "; no arguments of the module were found that show it: ",
+                refutation.status().message(), RegionText(*suspect.region.modules)),
+            .region = suspect.region.modules};
+  }
+
+  Judgement Unknown(absl::string_view reason) const {
+    Judgement judgement{Verdict::kUnknown, std::string(reason)};
+    if (regions_.weakest) {
+      judgement.region = regions_.weakest->region.modules;
+      judgement.reason += RegionText(*judgement.region);
+    }
+    return judgement;
+  }
+
+  const Module& before_;
+  const Module& after_;
+  const CheckOptions& options_;
+  const StepContext& context_;
+  bool is_small_;
+  ProofAttempt attempt_;
+  RegionReport regions_;
+  WholeRuns exact_;
+  TestResults whole_;
 };
 
-int64_t CountLoops(const Module& module) {
-  int64_t count = 0;
-  for (const Computation* computation : module.PostOrder()) {
-    count += absl::c_count_if(computation->instructions(),
-                              [](const Instruction* op) { return op->Is(Opcode::kWhile); });
-  }
-  return count;
-}
-
-// Each try costs more than the one before.
-Attempt TryToProve(const Module& before, const Module& after, const CheckOptions& options) {
-  Attempt attempt;
-  const auto proves = [&](Solving solving, int unroll) {
-    TermTable terms(options, solving);
-    SymbolicRun run(terms, {.unroll = unroll});
-    attempt.failure = run.Compare(before, after);
-    attempt.may_have_lost_order = run.may_have_lost_order();
-    if (!attempt.failure.empty() && terms.solver_gave_up())
-      attempt.failure += ", and Z3 ran out of its budget";
-    absl::c_copy(terms.hints(), std::back_inserter(attempt.hints));
-    return attempt.failure.empty();
-  };
-  if (proves(Solving::kNever, -1) || proves(Solving::kSweeping, 1) ||
-      CountLoops(before) == CountLoops(after))
-    return attempt;
-  proves(Solving::kSweeping, 8);
-  return attempt;
-}
-
-// Where a rewrite has replaced instructions, the new ones point at the source that it was about.
-std::string FirstNewInstruction(const Module& before, const Module& after) {
-  absl::flat_hash_set<absl::string_view> old;
-  for (const Computation* computation : before.PostOrder()) {
-    for (const Instruction* op : computation->instructions()) old.insert(op->name);
-  }
-  for (const Computation* computation : after.PostOrder()) {
-    for (const Instruction* op : computation->instructions()) {
-      if (!old.contains(op->name) && !SourceLine(*op).empty())
-        return "\nthe first new instruction with a source line is " + Describe(*op);
-    }
-  }
-  return "";
-}
-
-// The first instruction of `after` whose value is not that of its namesake in `before`.
-std::string FirstDivergence(const Module& before, const Module& after, const Leaves& input,
-                            const CheckOptions& options) {
-  const Tolerance tolerance = options.may_round ? RoundingTolerance(before) : Tolerance{};
-  constexpr int64_t kMaxBytesKept = 64 << 20;
-  absl::flat_hash_map<std::pair<std::string, std::string>, std::deque<Literal>> expected;
-  int64_t bytes = 0;
-  const auto comparable = [](const Instruction& op) {
-    return op.shape.is_array() && !op.Is(Opcode::kParameter);
-  };
-  const auto run = [&](const Module& module,
-                       std::function<void(const Instruction&, const Leaves&)> watch) {
-    RecordingHost host;
-    Interpret(module, input, {&host, options.max_steps, std::move(watch)}).IgnoreError();
-  };
-  run(before, [&](const Instruction& op, const Leaves& value) {
-    if (comparable(op) && (bytes += op.shape.byte_size() + 64) < kMaxBytesKept)
-      expected[{op.parent->name(), op.name}].push_back(value[0]);
-  });
-  std::string found;
-  run(after, [&](const Instruction& op, const Leaves& value) {
-    const auto earlier = comparable(op) && found.empty()
-                             ? expected.find({op.parent->name(), op.name})
-                             : expected.end();
-    if (earlier == expected.end() || earlier->second.empty() ||
-        !earlier->second[0].shape().Compatible(op.shape))
-      return;
-    if (const auto difference = FindDifference({earlier->second[0]}, value, tolerance)) {
-      found =
-          absl::StrCat("\nthe first value to differ is ", Describe(op), ", whose ", *difference);
-    }
-    earlier->second.pop_front();
-  });
-  return found.empty() ? FirstNewInstruction(before, after) : found;
-}
-
-// For arrays too large to run.
-std::optional<std::string> FindDifferingElement(const Module& before, const Module& after,
-                                                const std::vector<InputHint>& hints,
-                                                uint64_t seed) {
-  constexpr int kElementsPerOutput = 32;
-  const Shape& result = before.entry()->root()->shape;
-  Random random(seed);
-  for (int leaf = 0; leaf < result.leaf_count(); ++leaf) {
-    const Shape& shape = result.leaf(leaf);
-    for (int i = 0; i < std::ssize(hints) + kElementsPerOutput && shape.element_count() > 0; ++i) {
-      const IntList index =
-          i < std::ssize(hints)
-              ? hints[i].index
-              : RowMajorIndex(random.Below(shape.element_count()), shape.dimensions());
-      if (!absl::c_equal(index, shape.dimensions(),
-                         [](int64_t at, int64_t size) { return at >= 0 && at < size; }))
-        continue;
-      const std::optional<Literal> expected = EvaluateOutputElement(before, leaf, index, seed);
-      const std::optional<Literal> actual = EvaluateOutputElement(after, leaf, index, seed);
-      if (!expected || !actual || !FindDifference({*expected}, {*actual})) continue;
-      return absl::StrCat("output ", leaf, " at ", AttributeText(index), ", from ",
-                          Describe(*Origin({after.entry()->root(), leaf}).instruction), ", is ",
-                          ElementText(*actual, 0), ", not ", ElementText(*expected, 0),
-                          "\nthat one element was evaluated, from inputs whose elements are hashes "
-                          "of their indices");
-    }
-  }
-  return std::nullopt;
-}
+}  // namespace
 
 absl::Status CheckSameSignature(const Module& before, const Module& after) {
   const auto signature = [](const Module& module) {
@@ -148,147 +164,18 @@ absl::Status CheckSameSignature(const Module& before, const Module& after) {
                  signature(after));
 }
 
-// Counts the runs that agree, until one does not.
-class Replay {
- public:
-  Replay(const Module& before, const Module& after, const CheckOptions& options)
-      : before_(before), after_(after), options_(options) {}
-
-  bool going() const { return !refutation && failed_ < kMaxFailedRuns; }
-
-  void Compare(const absl::StatusOr<Leaves>& input, const absl::StatusOr<Observation>& expected,
-               const absl::StatusOr<Observation>& actual) {
-    if (!expected.ok() || !actual.ok()) {
-      obstacle = expected.ok() ? actual.status() : expected.status();
-      ++failed_;
-      return;
-    }
-    std::optional<std::string> difference = FindDifference(*expected, *actual);
-    if (difference && options_.may_round && expected->unspecified.empty()) {
-      difference = FindDifferenceBeyondRounding(before_, after_, *input, *expected, *actual,
-                                                options_.max_steps);
-    }
-    if (!difference) {
-      ++agreed;
-    } else if (!expected->unspecified.empty()) {
-      obstacle = Invalid("the results differ, but HLO leaves them open at ", expected->unspecified);
-    } else {
-      refutation = {Verdict::kRefuted,
-                    absl::StrCat(*difference, FirstDivergence(before_, after_, *input, options_),
-                                 InputsText(*input)),
-                    *input};
-    }
-  }
-
-  int agreed = 0;
-  absl::Status obstacle;
-  std::optional<Judgement> refutation;
-
- private:
-  const Module& before_;
-  const Module& after_;
-  const CheckOptions& options_;
-  int failed_ = 0;
-};
-
-}  // namespace
+Judgement CheckEquivalence(const Module& before, const Module& after, const CheckOptions& options,
+                           const StepContext& context) {
+  return StepChecker(before, after, options, context).Run();
+}
 
 absl::StatusOr<Judgement> CheckEquivalence(const Module& before, const Module& after,
                                            const CheckOptions& options) {
-  Samples samples(before, options);
-  return CheckEquivalence(before, after, options, samples);
-}
-
-absl::StatusOr<Judgement> CheckEquivalence(const Module& before, const Module& after,
-                                           const CheckOptions& options, Samples& samples) {
   HLOV_RETURN_IF_ERROR(CheckSameSignature(before, after));
-  const Attempt attempt = TryToProve(before, after, options);
-  const bool proved = attempt.failure.empty();
-  if (!proved) samples.NoteConstantsOf(after);
-  Replay replay(before, after, options);
-  for (int i = 0; i < (proved ? options.runs_when_proved : options.runs) && replay.going(); ++i) {
-    const absl::StatusOr<Observation>& expected = samples.Observed(before, i);
-    replay.Compare(samples.Input(i), expected,
-                   expected.ok() ? samples.Observed(after, i) : expected);
-  }
-  for (auto hint = attempt.hints.rbegin();
-       hint != attempt.hints.rend() && !proved && replay.going(); ++hint) {
-    const absl::StatusOr<Leaves> input =
-        hint->elements.empty() ? absl::StatusOr<Leaves>() : samples.InputFrom(*hint);
-    if (input.ok())
-      replay.Compare(input, Observe(before, *input, options.max_steps),
-                     Observe(after, *input, options.max_steps));
-  }
-  for (int i = 0; i < kOrdersPerRun * options.runs && !proved && attempt.may_have_lost_order &&
-                  !after.is_scheduled && replay.going();
-       ++i) {
-    const absl::StatusOr<Observation>& expected = samples.Observed(before, i / kOrdersPerRun);
-    const absl::StatusOr<Leaves> input = samples.Input(i / kOrdersPerRun);
-    replay.Compare(input, expected,
-                   expected.ok()
-                       ? Observe(InRandomOrder(after, options.seed + i), *input, options.max_steps)
-                       : expected);
-    if (replay.refutation)
-      absl::StrAppend(&replay.refutation->reason, "\nin the random order of seed ",
-                      options.seed + i);
-  }
-  if (replay.refutation) {
-    replay.refutation->contradicts_proof = proved;
-    return *replay.refutation;
-  }
-  if (proved) return Judgement{};
-  if (replay.agreed == 0 && absl::IsResourceExhausted(replay.obstacle) && !options.may_round) {
-    if (auto difference = FindDifferingElement(before, after, attempt.hints, options.seed))
-      return Judgement{Verdict::kRefuted, *difference};
-  }
-  return WithoutProof(replay.agreed, attempt.failure, replay.obstacle);
-}
-
-std::optional<Judgement> CheckAnnotations(const Module& module, const CheckOptions& options,
-                                          Samples& samples) {
-  absl::flat_hash_map<const Instruction*, int64_t> claims;
-  for (const Computation* computation : module.PostOrder()) {
-    for (const Instruction* op : computation->instructions()) {
-      if (const auto claim = op->Is(Opcode::kWhile) ? AnnotatedTripCount(*op) : std::nullopt)
-        claims[op] = *claim;
-    }
-  }
-  if (claims.empty()) return std::nullopt;
-  const auto attempt = [&](Solving solving) {
-    TermTable terms(options, solving);
-    return SymbolicRun(terms, {.prove_annotations = true}).RunAlone(module);
-  };
-  // Most of a module has no bearing on its counters, and sweeping all that is slow.
-  std::string failure = attempt(Solving::kOnDemand);
-  if (!failure.empty()) failure = attempt(Solving::kSweeping);
-
-  int agreed = 0;
-  absl::Status obstacle;
-  for (int i = 0; i < (failure.empty() ? options.runs_when_proved : options.runs) &&
-                  i - agreed < kMaxFailedRuns;
-       ++i) {
-    const absl::StatusOr<Leaves> input = samples.Input(i);
-    // By condition: how often it has said yes since it last said no, and how often before that.
-    absl::flat_hash_map<const Computation*, std::pair<int64_t, int64_t>> trips;
-    std::string fault;
-    const auto watch = [&](const Instruction& op, const Leaves& value) {
-      if (claims.contains(&op) && trips[op.condition()].second != claims[&op] && fault.empty()) {
-        fault = absl::StrCat(Describe(op), " is annotated with ", claims[&op], " trips, but takes ",
-                             trips[op.condition()].second);
-      }
-      if (&op != op.parent->root() || !op.shape.Compatible(Shape::Scalar(ElementType::kPred)))
-        return;
-      auto& [so_far, finished] = trips[op.parent];
-      value[0].Int(0) != 0 ? ++so_far : finished = std::exchange(so_far, 0);
-    };
-    RecordingHost host;
-    obstacle = input.ok() ? Interpret(module, *input, {&host, options.max_steps, watch}).status()
-                          : input.status();
-    if (obstacle.ok() && !fault.empty())
-      return Judgement{Verdict::kRefuted, fault + InputsText(*input), *input, failure.empty()};
-    agreed += obstacle.ok() ? 1 : 0;
-  }
-  return failure.empty() ? Judgement{} : WithoutProof(agreed, failure, obstacle);
+  Samples samples(before, options);
+  Workers workers(options.jobs);
+  RegionChecker regions(workers);
+  return CheckEquivalence(before, after, options, {samples, regions});
 }
 
 }  // namespace hlov

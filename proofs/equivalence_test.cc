@@ -4,7 +4,6 @@
 #include <absl/strings/substitute.h>
 
 #include "hlov/oracles/observation.h"
-#include "hlov/proofs/samples.h"
 #include "hlov/testing/matchers.h"
 #include "hlov/testing/modules.h"
 
@@ -72,7 +71,7 @@ TEST(EquivalenceTest, TheSolverFindsTheOneInputThatDiffersAndTheWitnessReplays) 
   HLOV_ASSERT_OK_AND_ASSIGN(const Judgement judgement,
                             Variants(text, "select(hit, not(x), x)", "copy(x)"));
   EXPECT_THAT(judgement, IsRefuted("arg0 = s32[] 1234567"));
-  EXPECT_EQ(judgement.witness, Values({"s32[] 1234567"}));
+  EXPECT_EQ(judgement.witness->Written(), Values({"s32[] 1234567"}));
 }
 
 TEST(EquivalenceTest, ARefutationNamesTheFirstInstructionToDiffer) {
@@ -94,7 +93,7 @@ TEST(EquivalenceTest, SizeDoesNotMatter) {
   EXPECT_THAT(Variants(text, "f32[8388608,512] reshape(x)", "f32[8388608,512]{0,1} bitcast(x)"),
               IsProved());
   EXPECT_THAT(Variants(text, "f32[8388608,512] reshape(x)", "f32[8388608,512]{1,0} bitcast(x)"),
-              IsRefuted("that one element was evaluated"));
+              IsRefuted("output 0 at {"));
 }
 
 TEST(EquivalenceTest, KnowsTheClampsOfDynamicSlices) {
@@ -178,7 +177,7 @@ TEST(InductionTest, ALoopMayNotRunWhereItDidNotBefore) {
       Variants(text,
                "ROOT r = conditional(safe, x, x), true_computation=looping, false_computation=same",
                "early = while(x), condition=odd, body=halve ROOT r = select(safe, early, x)"),
-      IsTested("may not end"));
+      IsUnknown("where the original ended"));
 }
 
 TEST(EffectsTest, ValuesCountAndSoDoesEveryOrderThatWasImposed) {
@@ -216,7 +215,7 @@ TEST(EquivalenceTest, WhatItDoesNotKnowIsDistinctAndTheReasonNamesIt) {
   EXPECT_THAT(Variants(kFloats, "exponential(x)", "exponential(x), result_accuracy={mode=highest}"),
               IsTested("could not be shown"));
   EXPECT_THAT(Variants(kFloats, "f32[8] constant({...})", "f32[8] constant({...})"),
-              IsUnknown("--xla_dump_large_constants"));
+              IsTested("--xla_dump_large_constants"));
 }
 
 TEST(EquivalenceTest, ABudgetThatRunsOutIsNamed) {
@@ -247,9 +246,7 @@ Judgement Annotated(int64_t bound, int64_t claim) {
       R"(ENTRY main { ROOT loop = while(tuple(s32[] constant(0), s32[] parameter(0))), condition=test, body=body,
          backend_config={"known_trip_count":{"n":")",
       claim, R"("}} })"));
-  const CheckOptions options = DoubleChecking();
-  Samples samples(module, options);
-  return CheckAnnotations(module, options, samples).value();
+  return CheckAnnotations(module, DoubleChecking());
 }
 
 TEST(AnnotationTest, ATripCountIsAClaimToProve) {
@@ -267,9 +264,7 @@ TEST(AnnotationTest, AClaimInsideAnAppliedComputationIsNotTakenOnTrust) {
       ROOT r = get-tuple-element(loop), index=1
     }
     ENTRY main { ROOT r = map(s32[2] parameter(0)), dimensions={0}, to_apply=each })"));
-  const CheckOptions options;
-  Samples samples(module, options);
-  EXPECT_THAT(CheckAnnotations(module, options, samples).value(), IsRefuted("but takes 3"));
+  EXPECT_THAT(CheckAnnotations(module), IsRefuted("but takes 3"));
 }
 
 }  // namespace

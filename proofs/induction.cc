@@ -21,6 +21,10 @@ Terms Part(const Terms& terms, size_t first, size_t count) {
 
 }  // namespace
 
+bool SymbolicRun::SlotsEqual(const Term* a, const Term* b) {
+  return options_.solves_for_slots ? terms_.Equal(a, b) : a == b;
+}
+
 std::vector<std::vector<int>> SymbolicRun::GroupEqual(const std::vector<int>& slots,
                                                       const Terms& values) {
   std::vector<std::vector<int>> groups;
@@ -30,7 +34,7 @@ std::vector<std::vector<int>> SymbolicRun::GroupEqual(const std::vector<int>& sl
     for (size_t i = 0; is_new && i < std::min(groups.size(), kMaxGroupsCompared) &&
                        known->second == groups.size();
          ++i) {
-      if (terms_.Equal(values[groups[i][0]], values[slot])) known->second = i;
+      if (SlotsEqual(values[groups[i][0]], values[slot])) known->second = i;
     }
     if (known->second == groups.size()) groups.emplace_back();
     groups[known->second].push_back(slot);
@@ -48,6 +52,30 @@ Terms SymbolicRun::StateOf(const Induction& induction, size_t slot_count) {
   return state;
 }
 
+// Runs the condition or the body of each loop on its part of `state`, and lists their results.
+Terms SymbolicRun::RunTrips(absl::Span<const Instruction* const> loops, int callee,
+                            const Terms& state, const Place& place, Scope& scope) {
+  const Instruction& original = *loops[0];
+  Place inside{.original = true, .scope = &scope, .path = place.path};
+  if (place.frame && loops.size() == 2)
+    inside.frame = place.frame->Enter(original, callee, /*original=*/true);
+  if (inside.frame && !options_.matcher->MayLookInto(*inside.frame)) inside.frame = nullptr;
+  const size_t slots = original.shape.leaf_count();
+  Terms results = TermsOf(Run(*original.callees[callee], ValuesOf(Part(state, 0, slots)), inside));
+  if (loops.size() == 1) return results;
+
+  const Computation& computation = *loops[1]->callees[callee];
+  inside.original = false;
+  Terms others =
+      TermsOf(Run(computation, ValuesOf(Part(state, slots, state.size() - slots)), inside));
+  const bool namesakes =
+      original.name == loops[1]->name || original.body()->name() == loops[1]->body()->name();
+  if (inside.frame && namesakes && original.shape.Compatible(loops[1]->shape))
+    others = options_.matcher->MatchResults(*inside.frame, computation, results, others);
+  absl::c_copy(others, std::back_inserter(results));
+  return results;
+}
+
 // `loops` is the original's, and then perhaps the result's. `initial` lists their slots in turn.
 SymbolicRun::Induction SymbolicRun::Induct(absl::Span<const Instruction* const> loops,
                                            const Terms& initial, const Place& place) {
@@ -58,20 +86,17 @@ SymbolicRun::Induction SymbolicRun::Induct(absl::Span<const Instruction* const> 
     const Term* value = initial[slots[0]];
     induction.classes.push_back({std::move(slots), value, /*invariant=*/true});
   }
+  // What the matcher learns in one round holds only for that round's state.
+  Matcher* matcher = options_.matcher;
+  const Matcher::Mark start = matcher ? matcher->mark() : Matcher::Mark{};
   while (true) {
+    if (matcher) matcher->RollBack(start);
     const Terms state = StateOf(induction, initial.size());
     // The body runs only after the condition has, but not the other way around.
     Scope test{place.scope};
     Scope trip{&test};
-    Terms conditions;
-    Terms next;
-    for (const Instruction* loop : loops) {
-      const Values own = ValuesOf(Part(state, next.size(), loop->shape.leaf_count()));
-      const bool original = conditions.empty();
-      conditions.push_back(Run(*loop->condition(), own, {original, &test, place.path})[0].term);
-      absl::c_copy(TermsOf(Run(*loop->body(), own, {original, &trip, place.path})),
-                   std::back_inserter(next));
-    }
+    const Terms conditions = RunTrips(loops, /*callee=*/0, state, place, test);
+    const Terms next = RunTrips(loops, /*callee=*/1, state, place, trip);
 
     std::vector<SlotClass> refined;
     bool held = true;
@@ -79,7 +104,7 @@ SymbolicRun::Induction SymbolicRun::Induct(absl::Span<const Instruction* const> 
       const std::vector<std::vector<int>> groups = GroupEqual(equal.slots, next);
       for (const std::vector<int>& group : groups) {
         refined.push_back(
-            {group, equal.initial, equal.invariant && terms_.Equal(next[group[0]], equal.initial)});
+            {group, equal.initial, equal.invariant && SlotsEqual(next[group[0]], equal.initial)});
         held &= groups.size() == 1 && refined.back().invariant == equal.invariant;
       }
     }
@@ -104,13 +129,16 @@ std::optional<Terms> SymbolicRun::Unroll(const Instruction& loop, const Terms& i
                                          const Place& place) {
   if (options_.unroll < 0 || HasEffects(loop)) return std::nullopt;
   const auto run = [&](const Place& where) -> std::optional<Terms> {
+    // The condition runs twice, so a name in it stands for no one value.
+    Place in_condition = where;
+    in_condition.frame = nullptr;
     Values state = ValuesOf(initial);
     for (int trips = 0;; ++trips) {
-      const Term* more = Run(*loop.condition(), state, where)[0].term;
+      const Term* more = Run(*loop.condition(), state, in_condition)[0].term;
       if (more->kind != Term::Kind::kConstant) return std::nullopt;
       if (more->value.Int(0) == 0) return TermsOf(state);
       if (trips == options_.unroll) return std::nullopt;
-      state = Run(*loop.body(), state, where);
+      state = Run(*loop.body(), state, Inside(where, loop, 1, where.history));
     }
   };
   // A trial first, so that a loop which goes on leaves no records behind.
@@ -177,7 +205,8 @@ Terms SymbolicRun::RecordLoop(const Instruction& loop, const Terms& initial, con
   const bool effects = HasEffects(loop);
   const int number = loop_numbers_.try_emplace(loop.callees, loop_numbers_.size()).first->second;
   const Terms ends = terms_.OpaqueLeaves(absl::StrCat("loop ", number), loop.shape,
-                                         effects ? Terms{terms_.NewVariable(Shape())} : initial);
+                                         effects ? Terms{terms_.NewVariable(Shape())} : initial,
+                                         effects ? nullptr : &loop);
   Terms results = ends;
   for (const SlotClass& equal : alone.classes) {
     for (const int slot : equal.slots)
@@ -188,10 +217,18 @@ Terms SymbolicRun::RecordLoop(const Instruction& loop, const Terms& initial, con
   return results;
 }
 
+// The final state of a loop without effects, as a function of the initial one.
+Terms SymbolicRun::EndsOfUnmatchedLoop(const Instruction& loop, const Terms& initial) {
+  Scope scope;
+  History history;
+  return RecordLoop(loop, initial, {.original = true, .scope = &scope}, history);
+}
+
 Terms SymbolicRun::MatchLoop(const Instruction& loop, const Terms& initial, const Place& place,
                              History& history) {
   const bool effects = HasEffects(loop);
   Terms results(initial.size());
+  Matcher* matcher = options_.matcher;
   Record* best = nullptr;
   int64_t best_unknowns = 0;
   std::string failure;
@@ -203,8 +240,10 @@ Terms SymbolicRun::MatchLoop(const Instruction& loop, const Terms& initial, cons
     if (++tried > kMaxLoopsTried) break;
     Terms both = record->arguments;
     absl::c_copy(initial, std::back_inserter(both));
+    const Matcher::Mark start = matcher ? matcher->mark() : Matcher::Mark{};
     const Induction pair = Induct({record->op, &loop}, both, place);
     if (failure.empty()) failure = pair.failure;
+    if (matcher && !pair.failure.empty()) matcher->RollBack(start);
     if (!pair.failure.empty()) continue;
 
     const auto first = static_cast<int>(record->arguments.size());
@@ -222,6 +261,15 @@ Terms SymbolicRun::MatchLoop(const Instruction& loop, const Terms& initial, cons
       std::tie(best, best_unknowns) = std::pair(record, unknowns);
     // What a loop with effects returns holds only for the one that it stands for.
     if (effects || unknowns == 0) break;
+  }
+  if (matcher && !effects && (!best || absl::c_linear_search(results, nullptr))) {
+    // A region can run the loop, which also tests that it ends.
+    const Terms ends = EndsOfUnmatchedLoop(loop, initial);
+    if (!best) matcher->NoteUnmatchedLoop(loop);
+    for (size_t slot = 0; slot < results.size(); ++slot) {
+      if (!results[slot]) results[slot] = ends[slot];
+    }
+    if (!best) return results;
   }
   if (!best) {
     place.scope->Fail(failure.empty() ? absl::StrCat("the original runs no loop where ",

@@ -292,9 +292,9 @@ class Walker {
         Report({absl::StrCat(write.of.ToString(), " is written over ", owner,
                              ", which is read-only")});
     }
-    if (std::string conflict = live ? FindPossibleElementConflict(op, memory_, options_) : "";
-        !conflict.empty())
-      Report({.what = std::move(conflict), .site = &op});
+    const std::optional<PossibleConflict> conflict =
+        live ? FindPossibleElementConflict(op, memory_, options_) : std::nullopt;
+    if (conflict) Report({.what = conflict->what, .site = &op, .conflict = *conflict});
     return names;
   }
 

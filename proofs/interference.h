@@ -8,6 +8,7 @@
 #pragma once
 
 #include "hlov/oracles/sharing.h"
+#include "hlov/proofs/overlap.h"
 #include "hlov/proofs/verdict.h"
 
 namespace hlov {
@@ -20,6 +21,8 @@ struct Hazard {
   Instruction* writer = nullptr;
   // The instruction to point at, if there is one.
   const Instruction* site = nullptr;
+  // If the hazard is within that instruction.
+  PossibleConflict conflict;
 };
 
 // None if the module is safe: no hazard between instructions, within one, or to read-only memory.

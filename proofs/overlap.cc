@@ -159,23 +159,25 @@ class Iteration {
   absl::flat_hash_map<Position, std::vector<Access>> accesses_;
 };
 
-std::string IndexText(const Query& query, const SymbolicIndex& index) {
+IntList ValuesOf(const Query& query, const SymbolicIndex& index) {
   IntList values;
   for (const expr& coordinate : index)
     values.push_back(query.ValueOf(coordinate).get_numeral_int64());
-  return AttributeText(values);
+  return values;
 }
 
 // Do the iterations for leaf `reading` read, from `input`, what other iterations write to
 // `written`?
-std::string FindConflict(Instruction& op, int written, int reading, Position input,
-                         const MemoryMap& memory, const CheckOptions& options) {
+std::optional<PossibleConflict> FindConflict(Instruction& op, int written, int reading,
+                                             Position input, const MemoryMap& memory,
+                                             const CheckOptions& options) {
   Query query(options);
   Iteration::Starts starts;
   Iteration writer(query, starts, op, written);
   Iteration reader(query, starts, op, reading);
   const bool same_loop = writer.space == reader.space;
-  if (writer.empty() || reader.empty() || (same_loop && Product(writer.space) == 1)) return "";
+  if (writer.empty() || reader.empty() || (same_loop && Product(writer.space) == 1))
+    return std::nullopt;
   const std::vector<Access> reads = reader.Reads()[input];
   const expr shift = query.Int(memory[input].begin - memory[{&op, written}].begin);
   const int read_width = ByteWidth(input.shape().type());
@@ -197,31 +199,43 @@ std::string FindConflict(Instruction& op, int written, int reading, Position inp
     }
     const Query::Answer answer = query.Possible(
         access.when && distinct && read < write + write_width && write < read + read_width);
-    if (answer == Query::Answer::kUnknown)
-      return absl::StrCat("Z3 ran out of its budget on the order of elements in ", op.name);
-    if (answer == Query::Answer::kYes) {
-      return absl::StrCat("in ", op.name, ", iteration ", IndexText(query, writer.index),
-                          " may overwrite what iteration ", IndexText(query, reader.index),
-                          " reads of ", input.ToString());
+    if (answer == Query::Answer::kNo) continue;
+    if (answer == Query::Answer::kUnknown) {
+      return PossibleConflict{
+          absl::StrCat("Z3 ran out of its budget on the order of elements in ", op.name)};
     }
+    PossibleConflict conflict{.reader = ValuesOf(query, reader.index)};
+    conflict.what =
+        absl::StrCat("in ", op.name, ", iteration ", AttributeText(ValuesOf(query, writer.index)),
+                     " may overwrite what iteration ", AttributeText(conflict.reader), " reads of ",
+                     input.ToString());
+    for (const auto& [start, value] : starts)
+      conflict.starts.emplace_back(start.first, query.ValueOf(value).get_numeral_int64());
+    absl::c_sort(conflict.starts, [](const auto& a, const auto& b) {
+      return std::tie(a.first->name, a.second) < std::tie(b.first->name, b.second);
+    });
+    return conflict;
   }
-  return "";
+  return std::nullopt;
 }
 
 }  // namespace
 
-std::string FindPossibleElementConflict(Instruction& op, const MemoryMap& memory,
-                                        const CheckOptions& options) {
+std::optional<PossibleConflict> FindPossibleElementConflict(Instruction& op,
+                                                            const MemoryMap& memory,
+                                                            const CheckOptions& options) {
   for (const auto& [leaf, input] : OverlappingOperands(op, memory)) {
-    if (!IteratesOverElements(op))
-      return absl::StrCat(op.name, " writes its result over its operand ", input.ToString());
+    if (!IteratesOverElements(op)) {
+      return PossibleConflict{
+          absl::StrCat(op.name, " writes its result over its operand ", input.ToString())};
+    }
     for (int reading = 0; reading < op.shape.leaf_count(); ++reading) {
-      if (std::string conflict = FindConflict(op, leaf, reading, input, memory, options);
-          !conflict.empty())
-        return conflict;
+      std::optional<PossibleConflict> conflict =
+          FindConflict(op, leaf, reading, input, memory, options);
+      if (conflict) return conflict;
     }
   }
-  return "";
+  return std::nullopt;
 }
 
 }  // namespace hlov

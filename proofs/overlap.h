@@ -7,8 +7,16 @@
 
 namespace hlov {
 
-// Empty if no two iterations of `op` can conflict; otherwise what may happen.
-std::string FindPossibleElementConflict(Instruction& op, const MemoryMap& memory,
-                                        const CheckOptions& options);
+struct PossibleConflict {
+  std::string what;
+  // From the solver's model: the iteration that reads, and the value of each start index.
+  IntList reader;
+  std::vector<std::pair<const Instruction*, int64_t>> starts;
+};
+
+// None if no two iterations of `op` can conflict.
+std::optional<PossibleConflict> FindPossibleElementConflict(Instruction& op,
+                                                            const MemoryMap& memory,
+                                                            const CheckOptions& options);
 
 }  // namespace hlov

@@ -4,21 +4,31 @@
 
 #include "hlov/core/text/literal_text.h"
 #include "hlov/oracles/inputs.h"
+#include "hlov/oracles/interpreter.h"
 
 namespace hlov {
 namespace {
 
-// Drawing and comparing larger inputs would use up any budget before the first run.
-constexpr int64_t kMaxInputBytes = 256 << 20;
+absl::Status CheckFitsInterpreter(const Module& module, int64_t max_steps) {
+  int64_t left = max_steps;
+  const Shape arguments = Shape::Tuple(module.entry_layout().parameters);
+  for (const Shape& leaf : arguments.leaves())
+    left -= std::min(leaf.element_count(), max_steps + 1);
+  for (const Computation* computation : module.PostOrder()) {
+    for (const Instruction* op : computation->instructions()) {
+      if (left >= 0) left -= StepsOf(*op);
+    }
+  }
+  if (left >= 0) return absl::OkStatus();
+  return OverLimit("a whole run takes more than the interpreter's limit of ", max_steps, " steps");
+}
 
 }  // namespace
 
 Samples::Samples(const Module& module, const CheckOptions& options)
-    : module_(module), options_(options) {
-  NoteConstantsOf(module);
-}
-
-void Samples::NoteConstantsOf(const Module& module) {
+    : module_(module),
+      options_(options),
+      runnable_(CheckFitsInterpreter(module, options.max_steps)) {
   for (const Computation* computation : module.PostOrder()) {
     for (const Instruction* op : computation->instructions()) {
       if (op->has_value() && op->shape.is_scalar() && IsInteger(op->shape.type()))
@@ -31,10 +41,16 @@ void Samples::NoteConstantsOf(const Module& module) {
 }
 
 absl::StatusOr<Leaves> Samples::Input(int number) {
+  HLOV_RETURN_IF_ERROR(runnable_);
   if (options_.first_input && number == 0) return *options_.first_input;
-  if (const auto known = inputs_.find(number); known != inputs_.end()) return known->second;
-  if (Shape::Tuple(module_.entry_layout().parameters).byte_size() > kMaxInputBytes)
-    return OverLimit("the inputs are too large to run");
+  const std::lock_guard lock(mutex_);
+  if (!inputs_.contains(number)) {
+    HLOV_ASSIGN_OR_RETURN(inputs_[number], Draw(number));
+  }
+  return inputs_[number];
+}
+
+absl::StatusOr<Leaves> Samples::Draw(int number) const {
   const uint64_t seed = options_.seed * 1'000'003 + number;
   constexpr ValueRange kRanges[] = {ValueRange::kModerate, ValueRange::kExactSums,
                                     ValueRange::kWithExtremes, ValueRange::kModerate};
@@ -60,7 +76,7 @@ absl::StatusOr<Leaves> Samples::Input(int number) {
       }
     }
   }
-  return inputs_[number] = std::move(input);
+  return input;
 }
 
 absl::StatusOr<Leaves> Samples::InputFrom(const InputHint& hint) {
@@ -76,12 +92,15 @@ absl::StatusOr<Leaves> Samples::InputFrom(const InputHint& hint) {
 }
 
 const absl::StatusOr<Observation>& Samples::Observed(const Module& module, int number) {
-  const auto [known, is_new] = observed_.try_emplace({&module, number});
-  if (is_new) {
-    const absl::StatusOr<Leaves> input = Input(number);
-    known->second = input.ok() ? Observe(module, *input, options_.max_steps) : input.status();
-  }
-  return known->second;
+  std::unique_lock lock(mutex_);
+  const auto known = observed_.find({&module, number});
+  if (known != observed_.end()) return known->second;
+  lock.unlock();
+  const absl::StatusOr<Leaves> input = Input(number);
+  absl::StatusOr<Observation> observed =
+      input.ok() ? Observe(module, *input, options_.max_steps) : input.status();
+  lock.lock();
+  return observed_.try_emplace({&module, number}, std::move(observed)).first->second;
 }
 
 Judgement WithoutProof(int agreed, absl::string_view why_no_proof, const absl::Status& obstacle) {
@@ -93,15 +112,17 @@ Judgement WithoutProof(int agreed, absl::string_view why_no_proof, const absl::S
                        "; no run: ", obstacle.ok() ? "none was asked for" : obstacle.message())};
 }
 
-std::string InputsText(const Leaves& arguments) {
+std::string InputsText(const Arguments& arguments) {
   constexpr int64_t kMaxShownElements = 48;
-  std::string text;
   int64_t elements = 0;
+  for (int leaf = 0; leaf < arguments.size() && elements <= kMaxShownElements; ++leaf)
+    elements += arguments.shape(leaf).is_token() ? 0 : arguments.shape(leaf).element_count();
+  if (elements > kMaxShownElements) return "";
+  std::string text;
   int key = 0;
-  for (const Literal& argument : arguments) {
-    if (argument.shape().is_token()) continue;
-    if ((elements += argument.size()) > kMaxShownElements) return "";
-    absl::StrAppend(&text, "\n  arg", key++, " = ", LiteralText(argument));
+  for (const Literal& argument : arguments.Written()) {
+    if (!argument.shape().is_token())
+      absl::StrAppend(&text, "\n  arg", key++, " = ", LiteralText(argument));
   }
   return text.empty() ? "" : "\nwith the inputs" + text;
 }

@@ -1,7 +1,8 @@
 // The witness tier's inputs, and what the interpreter makes of them.
 #pragma once
 
-#include <deque>
+#include <map>
+#include <mutex>
 
 #include "hlov/oracles/observation.h"
 #include "hlov/proofs/term.h"
@@ -10,14 +11,13 @@
 namespace hlov {
 
 // Inputs for modules of one signature: the caller's, then moderate random ones mixed with extreme
-// ones and with the modules' own integer constants, plus and minus one.
+// ones and with the modules' own integer constants, plus and minus one. Several threads may share
+// it.
 class Samples {
  public:
   Samples(const Module& module, const CheckOptions& options);
 
-  // Constants count only for inputs that have not been drawn yet.
-  void NoteConstantsOf(const Module& module);
-  // Fails for a module that cannot be run.
+  // Fails for a module that the interpreter cannot run within its limit.
   absl::StatusOr<Leaves> Input(int number);
   // Input zero with the hinted elements put in.
   absl::StatusOr<Leaves> InputFrom(const InputHint& hint);
@@ -25,9 +25,13 @@ class Samples {
   const absl::StatusOr<Observation>& Observed(const Module& module, int number);
 
  private:
+  absl::StatusOr<Leaves> Draw(int number) const;
+
   const Module& module_;
   const CheckOptions& options_;
   std::vector<int64_t> constants_;
+  absl::Status runnable_;
+  std::mutex mutex_;
   absl::flat_hash_map<int, Leaves> inputs_;
   std::map<std::pair<const Module*, int>, absl::StatusOr<Observation>> observed_;
 };
@@ -37,6 +41,6 @@ class Samples {
 Judgement WithoutProof(int agreed, absl::string_view why_no_proof, const absl::Status& obstacle);
 
 // Arguments as HLO literals, if they are short enough to read.
-std::string InputsText(const Leaves& arguments);
+std::string InputsText(const Arguments& arguments);
 
 }  // namespace hlov

@@ -54,6 +54,25 @@ SymbolicRun::Values SymbolicRun::ValuesOf(const Terms& terms, const History& his
   return values;
 }
 
+SymbolicRun::Place SymbolicRun::Inside(const Place& place, const Instruction& site, int callee,
+                                       History history) {
+  Place inside = place;
+  inside.history = std::move(history);
+  if (place.frame) inside.frame = place.frame->Enter(site, callee, place.original);
+  return inside;
+}
+
+Terms SymbolicRun::RunConstant(const Instruction& op) {
+  Terms leaves;
+  for (const Literal& literal : op.literals) leaves.push_back(terms_.Constant(literal));
+  if (op.has_value()) return leaves;
+  const std::string name = absl::StrCat(FunctionName(op), op.verbatim);
+  if (op.verbatim.find("...") == std::string::npos) return terms_.OpaqueLeaves(name, op.shape, {});
+  if (!options_.matcher) return terms_.OpaqueLeaves(name, op.shape, {terms_.NewVariable(Shape())});
+  options_.matcher->NoteElidedConstant(op);
+  return terms_.OpaqueLeaves(absl::StrCat(name, " ", op.name), op.shape, {});
+}
+
 bool SymbolicRun::HasEffects(const Instruction& op) {
   return absl::c_any_of(effects_, [&](const Effects& effects) { return effects.In(op); });
 }
@@ -199,7 +218,7 @@ SymbolicRun::Values SymbolicRun::RunConditional(const Instruction& op, const Val
   for (int64_t i = 0; i < std::ssize(op.callees);
        rest.remove_prefix(op.operand_shape(++i).leaf_count())) {
     if (decided && i != BranchTaken(op, selector->value)) continue;
-    Place inside{place.original, place.scope, place.path, before};
+    Place inside = Inside(place, op, static_cast<int>(i), before);
     if (!decided && op.callees.size() > 1)
       inside.path.emplace_back(selector, i, std::ssize(op.callees));
     const Values results = Run(*op.callees[i], rest, inside, &history);
@@ -221,10 +240,8 @@ SymbolicRun::Values SymbolicRun::RunInstruction(const Instruction& op, const Val
   if (understood && op.Is(Opcode::kConditional))
     return RunConditional(op, operands, place, history);
   if (understood && (op.Is(Opcode::kCall) || op.Is(Opcode::kFusion))) {
-    if (!HasEffects(op))
-      return Run(*op.callee(), operands, {place.original, place.scope, place.path, ordered_after});
-    const Values results =
-        Run(*op.callee(), operands, {place.original, place.scope, place.path, history}, &history);
+    if (!HasEffects(op)) return Run(*op.callee(), operands, Inside(place, op, 0, ordered_after));
+    const Values results = Run(*op.callee(), operands, Inside(place, op, 0, history), &history);
     return ValuesOf(TermsOf(results), history);
   }
   if (understood &&
@@ -238,12 +255,7 @@ SymbolicRun::Values SymbolicRun::RunInstruction(const Instruction& op, const Val
   Terms arguments = TermsOf(operands);
   Terms results;
   if (op.Is(Opcode::kConstant)) {
-    for (const Literal& literal : op.literals) results.push_back(terms_.Constant(literal));
-    const bool elided = op.verbatim.find("...") != std::string::npos;
-    if (!op.has_value()) {
-      results = terms_.OpaqueLeaves(absl::StrCat(FunctionName(op), op.verbatim), op.shape,
-                                    elided ? Terms{terms_.NewVariable(Shape())} : Terms{});
-    }
+    results = RunConstant(op);
   } else if (understood && (op.Is(Opcode::kOptBarrier) || op.Is(Opcode::kAddDependency))) {
     results.assign(arguments.begin(), arguments.begin() + op.shape.leaf_count());
   } else if (understood && op.Is(Opcode::kWhile)) {
@@ -270,6 +282,7 @@ SymbolicRun::Values SymbolicRun::Run(const Computation& computation,
       unknown.push_back({terms_.NewVariable(leaf)});
     return unknown;
   }
+  Matcher* matcher = options_.matcher;
   std::vector<Values> values(computation.size());
   std::vector<History> histories(computation.size(), place.history);
   for (const Instruction* parameter : computation.parameters()) {
@@ -277,13 +290,15 @@ SymbolicRun::Values SymbolicRun::Run(const Computation& computation,
                                     arguments.begin() + parameter->shape.leaf_count());
     arguments.remove_prefix(parameter->shape.leaf_count());
   }
-  for (const Instruction* op : computation.instructions()) {
+  for (Instruction* op : computation.instructions()) {
     History& history = histories[op->index];
     for (const Instruction* earlier : op->control_predecessors)
       history = Join(history, histories[earlier->index]);
     if (op->Is(Opcode::kParameter)) {
       for (Value& value : values[op->index]) value.history = Join(value.history, history);
       for (const Value& value : values[op->index]) history = Join(history, value.history);
+      if (matcher)
+        matcher->NoteResults(place.frame, place.original, *op, TermsOf(values[op->index]));
       continue;
     }
     Values operands;
@@ -294,7 +309,13 @@ SymbolicRun::Values SymbolicRun::Run(const Computation& computation,
       for (const Instruction* operand : op->operands)
         absl::c_copy(values[operand->index], std::back_inserter(operands));
     }
+    if (place.frame && place.original) place.frame->NoteOperands(*op, TermsOf(operands));
+    if (place.frame && !place.original) {
+      const Terms matched = matcher->MatchOperands(*place.frame, *op, TermsOf(operands));
+      for (size_t i = 0; i < operands.size(); ++i) operands[i].term = matched[i];
+    }
     values[op->index] = RunInstruction(*op, operands, place, history);
+    if (matcher) matcher->NoteResults(place.frame, place.original, *op, TermsOf(values[op->index]));
     if (all_effects) *all_effects = Join(*all_effects, history);
   }
   return std::move(values[computation.root()->index]);
@@ -323,12 +344,16 @@ std::string SymbolicRun::Compare(const Module& original, const Module& result) {
                                                               result.instruction_count());
   const Values arguments = Arguments(original);
   Scope scope;
-  const Values expected = Run(*original.entry(), arguments, {/*original=*/true, &scope});
-  const Values actual = Run(*result.entry(), arguments, {/*original=*/false, &scope});
+  Matcher* matcher = options_.matcher;
+  Place place{.original = true, .scope = &scope, .frame = matcher ? &matcher->entry() : nullptr};
+  const Terms expected = TermsOf(Run(*original.entry(), arguments, place));
+  place.original = false;
+  Terms actual = TermsOf(Run(*result.entry(), arguments, place));
   if (instructions_run_ > instruction_budget_) return kOverBudget;
   RequireEffectsMatched(scope);
+  if (matcher) actual = matcher->MatchResults(*place.frame, *result.entry(), expected, actual);
   for (int leaf = 0; leaf < std::ssize(expected) && scope.failure.empty(); ++leaf) {
-    if (terms_.EqualWithEffort(expected[leaf].term, actual[leaf].term, Nans::kAlike)) continue;
+    if (terms_.EqualWithEffort(expected[leaf], actual[leaf], options_.nans_in_results)) continue;
     scope.Fail(absl::StrCat("output ", leaf, ", from ",
                             Describe(*Origin({result.entry()->root(), leaf}).instruction),
                             ", could not be shown to be the same"));

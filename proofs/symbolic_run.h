@@ -6,6 +6,7 @@
 #include <set>
 
 #include "hlov/proofs/term_table.h"
+#include "hlov/proofs/values/matcher.h"
 
 namespace hlov {
 
@@ -16,6 +17,12 @@ class SymbolicRun {
     int unroll = -1;
     // Also prove the original's `known_trip_count` annotations.
     bool prove_annotations = false;
+    // Whether the solver may show two slots of a loop equal. Most such guesses are wrong, and
+    // refuting them is most of the time for a loop with many slots.
+    bool solves_for_slots = true;
+    Nans nans_in_results = Nans::kAlike;
+    // If set, a comparison succeeds on the assumptions that this collects.
+    Matcher* matcher = nullptr;
   };
 
   SymbolicRun(TermTable& terms, Options options) : terms_(terms), options_(options) {}
@@ -68,6 +75,8 @@ class SymbolicRun {
     Path path;
     // What everything here comes after.
     History history;
+    // Null where the matcher is not to look.
+    Frame* frame = nullptr;
   };
 
   // Slots of one loop, or of two, that are equal on every trip.
@@ -87,6 +96,8 @@ class SymbolicRun {
   static Terms TermsOf(const Values& values);
   static Values ValuesOf(const Terms& terms, const History& history = nullptr);
   Values Arguments(const Module& module);
+  Place Inside(const Place& place, const Instruction& site, int callee, History history);
+  Terms RunConstant(const Instruction& op);
   bool HasEffects(const Instruction& op);
   Values Run(const Computation& computation, absl::Span<const Value> arguments, const Place& place,
              History* all_effects = nullptr);
@@ -113,8 +124,12 @@ class SymbolicRun {
                    History& history);
   Terms MatchLoop(const Instruction& loop, const Terms& initial, const Place& place,
                   History& history);
+  Terms RunTrips(absl::Span<const Instruction* const> loops, int callee, const Terms& state,
+                 const Place& place, Scope& scope);
+  Terms EndsOfUnmatchedLoop(const Instruction& loop, const Terms& initial);
   Induction Induct(absl::Span<const Instruction* const> loops, const Terms& initial,
                    const Place& place);
+  bool SlotsEqual(const Term* a, const Term* b);
   std::vector<std::vector<int>> GroupEqual(const std::vector<int>& slots, const Terms& values);
   Terms StateOf(const Induction& induction, size_t slot_count);
   bool ProveTripCount(const Instruction& loop, const Terms& initial, const Induction& induction,

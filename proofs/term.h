@@ -25,7 +25,10 @@ struct Term {
   Kind kind = Kind::kVariable;
   Shape shape;
   std::vector<const Term*> arguments;
+  // An opaque term has one too, if running it on the leading arguments gives the term's value.
   const Instruction* op = nullptr;
+  // If set, the term is this leaf of the tuple that its one argument stands for.
+  std::optional<int> leaf;
   Literal value;
   // No variable occurs in it.
   bool closed = false;

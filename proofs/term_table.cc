@@ -146,12 +146,21 @@ const Term* TermTable::Opaque(const std::string& name, const Shape& shape, Terms
                 {.kind = Term::Kind::kOpaque, .shape = shape, .arguments = std::move(arguments)});
 }
 
-Terms TermTable::OpaqueLeaves(const std::string& name, const Shape& shape, Terms arguments) {
-  const Term* whole = Opaque(name, shape.is_tuple() ? Shape() : shape, std::move(arguments));
+Terms TermTable::OpaqueLeaves(const std::string& name, const Shape& shape, Terms arguments,
+                              const Instruction* op) {
+  if (const Term* empty = Empty(shape)) return {empty};
+  const Term* whole = Intern(Name(name), {.kind = Term::Kind::kOpaque,
+                                          .shape = shape.is_tuple() ? Shape() : shape,
+                                          .arguments = std::move(arguments),
+                                          .op = op});
   if (!shape.is_tuple()) return {whole};
   Terms leaves;
-  for (const Shape& leaf : shape.leaves())
-    leaves.push_back(Opaque(absl::StrCat("leaf ", leaves.size()), leaf, {whole}));
+  for (int leaf = 0; leaf < shape.leaf_count(); ++leaf) {
+    const Term* empty = Empty(shape.leaf(leaf));
+    const Term part{
+        .kind = Term::Kind::kOpaque, .shape = shape.leaf(leaf), .arguments = {whole}, .leaf = leaf};
+    leaves.push_back(empty ? empty : Intern(Name(absl::StrCat("leaf ", leaf)), part));
+  }
   return leaves;
 }
 
@@ -233,7 +242,7 @@ Terms TermTable::Apply(const Instruction& op, const Terms& arguments) {
   // An integer and a pred of one width have different sets of values.
   if (!known || !IsElementByElement(op) ||
       (op.Is(Opcode::kBitcast) && IsPred(arguments[0]->shape.type()) != IsPred(op.shape.type()))) {
-    return OpaqueLeaves(absl::StrCat(NameOf(op)), op.shape, arguments);
+    return OpaqueLeaves(absl::StrCat(NameOf(op)), op.shape, arguments, &op);
   }
   if (op.Is(Opcode::kBitcast)) return {Bitcast(op, arguments[0])};
   const Term* input = arguments.empty() ? nullptr : arguments[0];

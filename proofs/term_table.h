@@ -31,7 +31,9 @@ class TermTable {
   // The same term for the same name and arguments.
   const Term* Opaque(const std::string& name, const Shape& shape, Terms arguments);
   // One term for each leaf of `shape`, which together are a function of the name and arguments.
-  Terms OpaqueLeaves(const std::string& name, const Shape& shape, Terms arguments);
+  // `op`, if given, computes them.
+  Terms OpaqueLeaves(const std::string& name, const Shape& shape, Terms arguments,
+                     const Instruction* op = nullptr);
   // `arguments` are the operands, and then what the op's callees return for their bound variables.
   Terms Apply(const Instruction& op, const Terms& arguments);
   const Term* Choice(const Instruction& conditional, const Term* selector, const Terms& results);

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <string>
 
-#include "hlov/core/ir/literal.h"
+#include "hlov/oracles/compare/arguments.h"
+#include "hlov/oracles/compare/runner.h"
 
 namespace hlov {
 
@@ -16,15 +18,26 @@ inline absl::string_view Name(Verdict verdict) {
   return kNames[static_cast<int>(verdict)];
 }
 
+// What a step changed in one place: two small modules that take the same arguments, and must give
+// the same result.
+struct RegionPair {
+  Module before;
+  Module after;
+};
+
 struct Judgement {
-  Verdict verdict = Verdict::kProved;
+  Verdict verdict = Verdict::kUnknown;
   // The fault, or why there is no proof.
   std::string reason;
-  // The arguments of the run that showed the fault, unless they are too large to write down.
-  std::optional<Leaves> witness;
+  // The arguments of the run that showed the fault.
+  std::optional<Arguments> witness;
   // The fault is in something that the prover had proved.
   bool contradicts_proof = false;
+  // The region that the reason shows, if it shows one.
+  std::shared_ptr<const RegionPair> region;
 };
+
+inline Judgement Proved() { return {Verdict::kProved}; }
 
 struct CheckOptions {
   // How many inputs to run where there is no proof, and what they are drawn from.
@@ -34,6 +47,8 @@ struct CheckOptions {
   int64_t max_steps = 8'000'000;
   // Run before any drawn input.
   std::optional<Leaves> first_input;
+  // Also follow that input through the steps without a proof, with the runner.
+  bool finds_drift = false;
   // Also run what is proved on this many inputs, to catch the prover out.
   int runs_when_proved = 0;
   // The step may round floats differently, so only a difference that rounding cannot explain
@@ -43,6 +58,10 @@ struct CheckOptions {
   unsigned solver_budget = 2'000'000;
   // If not empty, each query is written to this folder as SMT-LIB.
   std::filesystem::path emit_smt;
+  // Runs whole modules. Without one, the interpreter does, within its limit.
+  Runner runner;
+  // How many threads may work at once.
+  int jobs = 1;
 };
 
 }  // namespace hlov

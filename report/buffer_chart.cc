@@ -62,7 +62,7 @@ struct Lane {
                         const std::string& title) const {
     return absl::StrFormat(
         R"(<rect class="%s" x="%.1f" y="%.1f" width="%.1f" height="%.1f">%s</rect>)", css_class,
-        X(box), Y(box), Width(box), Height(box), html::Element("title", title));
+        X(box), Y(box), Width(box), Height(box), html::Tag("title", title));
   }
   std::string Name(const Box& box) const {
     const std::string name = box.value.ToString();

@@ -8,21 +8,21 @@
 namespace hlov {
 namespace {
 
-using html::Element;
+using html::Tag;
 
 std::string Findings(const CampaignReport& report, const std::filesystem::path& folder) {
-  std::string body = report.causes.empty() ? Element("p", "None.", "proved") : "";
+  std::string body = report.causes.empty() ? Tag("p", "None.", "proved") : "";
   for (const auto& [name, cause] : report.causes) {
     std::string files;
     for (const std::string& file : cause.files)
       absl::StrAppend(&files, (folder / file).string(), "\n");
     absl::StrAppend(&body,
-                    Element("p",
-                            absl::StrCat(cause.count, " in which ", cause.first.culprit, " fails ",
-                                         cause.first.property),
-                            "refuted"),
-                    Element("pre", cause.first.seen), "<details><summary>Files</summary>",
-                    Element("pre", files), "</details>\n");
+                    Tag("p",
+                        absl::StrCat(cause.count, " in which ", cause.first.culprit, " fails ",
+                                     cause.first.property),
+                        "refuted"),
+                    Tag("pre", cause.first.seen), "<details><summary>Files</summary>",
+                    Tag("pre", files), "</details>\n");
   }
   return body;
 }
@@ -66,15 +66,14 @@ std::string Verdicts(const CampaignReport& report) {
   std::string table =
       "<table><tr><th>Pass<th>Property<th>proved<th>tested<th>unknown<th>refuted</tr>\n";
   for (auto& [step, counts] : by_step) {
-    absl::StrAppend(&table, "<tr>", Element("td", step.first), Element("td", step.second));
+    absl::StrAppend(&table, "<tr>", Tag("td", step.first), Tag("td", step.second));
     for (const char* verdict : {"proved", "tested", "unknown", "refuted"})
-      table +=
-          Element("td", absl::StrCat(counts[verdict]), counts[verdict] == 0 ? "quiet" : verdict);
+      table += Tag("td", absl::StrCat(counts[verdict]), counts[verdict] == 0 ? "quiet" : verdict);
     table += "</tr>\n";
   }
   table += "</table>\n";
   for (const auto& [reason, count] : report.skipped)
-    table += Element("p", absl::StrCat("Skipped ", count, ": ", reason));
+    table += Tag("p", absl::StrCat("Skipped ", count, ": ", reason));
   return table;
 }
 
@@ -84,9 +83,9 @@ std::string OpCoverage(const CampaignReport& report) {
     if (op.opcode == Opcode::kOpaque) continue;
     const auto found = report.ops.find(std::string(op.name));
     const int64_t count = found == report.ops.end() ? 0 : found->second;
-    absl::StrAppend(&rows, "<div>", Element("span", op.name, count == 0 ? "tested" : ""),
+    absl::StrAppend(&rows, "<div>", Tag("span", op.name, count == 0 ? "tested" : ""),
                     "<meter max=\"", std::max<int64_t>(report.modules, 1), "\" value=\"", count,
-                    "\"></meter>", Element("span", absl::StrCat(count)), "</div>\n");
+                    "\"></meter>", Tag("span", absl::StrCat(count)), "</div>\n");
   }
   return absl::StrCat("<div class=\"ops\">\n", rows, "</div>\n");
 }
@@ -96,13 +95,12 @@ std::string OpCoverage(const CampaignReport& report) {
 std::string CampaignPage(const CampaignReport& report, const std::filesystem::path& folder) {
   return html::Page(
       "hlov fuzz",
-      absl::StrCat(
-          Element("p", absl::StrFormat("%d modules in %.0f s%s.", report.modules, report.seconds,
-                                       report.finished ? "" : ", unfinished")),
-          "<h2>Findings</h2>\n", Findings(report, folder),
-          report.history.empty() ? "" : "<h2>Throughput</h2>\n", Throughput(report),
-          "<h2>Steps that changed a module</h2>\n", Verdicts(report),
-          "<h2>Modules with each op</h2>\n", OpCoverage(report)));
+      absl::StrCat(Tag("p", absl::StrFormat("%d modules in %.0f s%s.", report.modules,
+                                            report.seconds, report.finished ? "" : ", unfinished")),
+                   "<h2>Findings</h2>\n", Findings(report, folder),
+                   report.history.empty() ? "" : "<h2>Throughput</h2>\n", Throughput(report),
+                   "<h2>Steps that changed a module</h2>\n", Verdicts(report),
+                   "<h2>Modules with each op</h2>\n", OpCoverage(report)));
 }
 
 }  // namespace hlov

@@ -4,6 +4,7 @@
 #include <absl/strings/str_split.h>
 
 #include "hlov/core/analysis/call_graph.h"
+#include "hlov/core/ir/source_line.h"
 #include "hlov/core/text/dot.h"
 #include "hlov/core/text/files.h"
 #include "hlov/core/text/printer.h"
@@ -14,18 +15,23 @@
 namespace hlov {
 namespace {
 
-using html::Element;
+using html::Tag;
 using Instructions = std::set<const Instruction*>;
+
+constexpr int kLinesOfContext = 3;
+constexpr int kWholeText = 1'000'000;
+constexpr int64_t kMaxDiffLines = 400;
 
 std::string StepTable(const CheckReport& report) {
   std::string rows;
-  for (const auto& [pass, property, changed, judgement] : report.steps) {
-    if (!changed && judgement.verdict == Verdict::kProved) continue;
-    absl::StrAppend(&rows, "<tr>", Element("td", Name(judgement.verdict), Name(judgement.verdict)),
-                    Element("td", property), "<td>", html::Escape(pass),
+  for (const CheckedStep& step : report.steps) {
+    const Judgement& judgement = step.judgement;
+    if (!step.changed && judgement.verdict == Verdict::kProved) continue;
+    absl::StrAppend(&rows, "<tr>", Tag("td", Name(judgement.verdict), Name(judgement.verdict)),
+                    Tag("td", step.property), "<td>", html::Escape(step.pass),
                     judgement.reason.empty() || judgement.verdict == Verdict::kRefuted
                         ? ""
-                        : Element("pre", judgement.reason),
+                        : Tag("pre", judgement.reason),
                     "</td></tr>\n");
   }
   return absl::StrCat(
@@ -34,26 +40,35 @@ std::string StepTable(const CheckReport& report) {
       rows, "</table>\n");
 }
 
-absl::StatusOr<ProgramOutput> RunDiff(const Module& before, const Module& after) {
+absl::StatusOr<ProgramOutput> RunDiff(const std::string& before, const std::string& after,
+                                      int context) {
   HLOV_ASSIGN_OR_RETURN(const auto folder, MakeTemporaryFolder());
-  HLOV_RETURN_IF_ERROR(WriteFile(*folder / "before", ModuleText(before)));
-  return RunProgram(
-      {"diff", "--text", "--unified", "--label=before", "--label=after", "before", "-"},
-      ModuleText(after), *folder);
+  HLOV_RETURN_IF_ERROR(WriteFile(*folder / "before", before));
+  return RunProgram({"diff", "--text", absl::StrCat("--unified=", context), "--label=before",
+                     "--label=after", "before", "-"},
+                    after, *folder);
 }
 
-std::string Diff(const Module& before, const Module& after) {
-  const absl::StatusOr<ProgramOutput> diff = RunDiff(before, after);
-  if (!diff.ok() || diff->code > 1) return Element("p", "This needs the diff program.", "quiet");
-  if (diff->code == 0) return Element("p", "The pass changed nothing.");
-  std::string lines;
-  for (const absl::string_view line : absl::StrSplit(diff->out, '\n', absl::SkipEmpty()))
-    lines += Element("span", line,
-                     line[0] == '+'   ? "added"
-                     : line[0] == '-' ? "removed"
-                     : line[0] == '@' ? "quiet"
-                                      : "");
-  return absl::StrCat("<pre class=\"diff\">", lines, "</pre>\n");
+absl::string_view ClassOfDiffLine(absl::string_view line) {
+  switch (line[0]) {
+    case '+': return "added";
+    case '-': return "removed";
+    case '@': return "quiet";
+    default: return "";
+  }
+}
+
+std::string Diff(const std::string& before, const std::string& after, int context) {
+  const absl::StatusOr<ProgramOutput> diff = RunDiff(before, after, context);
+  if (!diff.ok() || diff->code > 1) return Tag("p", "This needs the diff program.", "quiet");
+  if (diff->code == 0) return Tag("p", "The pass changed nothing.");
+  const std::vector<absl::string_view> lines = absl::StrSplit(diff->out, '\n', absl::SkipEmpty());
+  std::string shown;
+  for (const absl::string_view line : absl::MakeConstSpan(lines).subspan(0, kMaxDiffLines))
+    shown += Tag("span", line, ClassOfDiffLine(line));
+  if (std::ssize(lines) > kMaxDiffLines)
+    shown += Tag("span", absl::StrCat(std::ssize(lines) - kMaxDiffLines, " more lines"), "quiet");
+  return absl::StrCat("<pre class=\"diff\">", shown, "</pre>\n");
 }
 
 // A refutation names the instructions at fault before it goes on to an order and to inputs.
@@ -93,7 +108,7 @@ std::string Graph(const Module& module, const Instructions& marked) {
   const absl::StatusOr<ProgramOutput> drawn =
       RunProgram({"dot", "-Tsvg"}, DotText(module, marked, Surroundings(module, marked)));
   if (!drawn.ok() || drawn->code != 0 || !absl::StrContains(drawn->out, "<svg"))
-    return Element("p", "The graph needs the dot program of Graphviz.", "quiet");
+    return Tag("p", "The graph needs the dot program of Graphviz.", "quiet");
   return absl::StrCat("<figure class=\"graph\">", drawn->out.substr(drawn->out.find("<svg")),
                       "</figure>\n");
 }
@@ -112,16 +127,57 @@ std::pair<const Module*, const Module*> Around(const Trace& trace, const CheckRe
   return {nullptr, culprit.pass == kBufferAssignmentStep ? &trace.output() : trace.input.get()};
 }
 
+// Its instructions have the modules' names, and the diff has their source lines as comments.
+std::string RegionPictures(const std::string& pass, const RegionPair& region) {
+  const auto text = [](const Module& side) {
+    std::string lines;
+    for (const Computation* computation : side.PostOrder()) {
+      if (computation != side.entry()) absl::StrAppend(&lines, computation->name(), ":\n");
+      for (const Instruction* op : computation->instructions()) {
+        const std::string source = SourceLine(*op);
+        absl::StrAppend(&lines, computation == side.entry() ? "" : "  ", BriefText(*op),
+                        source.empty() ? "" : "  // ", source, "\n");
+      }
+    }
+    return lines;
+  };
+  return absl::StrCat(Tag("h3", "What " + pass + " did in this region"),
+                      Diff(text(region.before), text(region.after), /*context=*/kWholeText),
+                      "<div class=\"sides\"><div>", Tag("h4", "Before"),
+                      Graph(region.before, {region.before.entry()->root()}), "</div><div>",
+                      Tag("h4", "After"), Graph(region.after, {region.after.entry()->root()}),
+                      "</div></div>\n");
+}
+
+// The culprit, or else the first step that shows a region.
+const CheckedStep* StepToDraw(const CheckReport& report) {
+  if (report.culprit()) return report.culprit();
+  const auto first =
+      absl::c_find_if(report.steps, [](const CheckedStep& step) { return step.judgement.region; });
+  return first == report.steps.end() ? nullptr : &*first;
+}
+
+std::string Notes(const CheckReport& report) {
+  std::string drift;
+  for (const Drift& each : report.drift) drift += Tag("li", DriftText(each));
+  std::string gaps;
+  for (const Unchecked& gap : report.unchecked) gaps += Tag("li", gap.what + ": " + gap.reason);
+  return absl::StrCat(
+      drift.empty() ? "" : "<h3>Drift on your inputs</h3>\n<ul>" + drift + "</ul>\n",
+      gaps.empty() ? "" : "<h3>Unchecked</h3>\n<ul>" + gaps + "</ul>\n");
+}
+
 std::string Pictures(const Trace& trace, const CheckReport& report) {
   const CheckedStep* culprit = report.culprit();
   const auto [before, after] =
       culprit ? Around(trace, report, *culprit)
               : std::pair<const Module*, const Module*>(nullptr, &trace.output());
   std::string body =
-      before ? absl::StrCat(Element("h3", "What " + culprit->pass + " did"), Diff(*before, *after))
+      before ? absl::StrCat(Tag("h3", "What " + culprit->pass + " did"),
+                            Diff(ModuleText(*before), ModuleText(*after), kLinesOfContext))
              : "";
   absl::StrAppend(
-      &body, Element("h3", culprit ? "The module after it" : "The compiled module"),
+      &body, Tag("h3", culprit ? "The module after it" : "The compiled module"),
       Graph(*after, culprit ? NamedIn(culprit->judgement.reason, *after) : Instructions()));
   // The chart's analyses need each computation to have one caller.
   Module flat = trace.output().Clone();
@@ -140,12 +196,15 @@ std::string Pictures(const Trace& trace, const CheckReport& report) {
 std::string CheckSection(const std::string& title, const Trace* trace, const CheckReport& report) {
   const CheckedStep* culprit = report.culprit();
   const absl::string_view verdict = Name(report.verdict());
+  const CheckedStep* drawn = StepToDraw(report);
+  const bool has_region = drawn && drawn->judgement.region;
   return absl::StrCat(
-      title.empty() ? "" : Element("h2", title),
-      Element("p", absl::StrCat(verdict, culprit ? ": the culprit is " + culprit->pass : ""),
-              verdict),
-      culprit ? Element("pre", culprit->judgement.reason) : "", "\n", StepTable(report),
-      trace ? Pictures(*trace, report) : "");
+      title.empty() ? "" : Tag("h2", title),
+      Tag("p", absl::StrCat(verdict, culprit ? ": the culprit is " + culprit->pass : ""), verdict),
+      culprit ? Tag("pre", culprit->judgement.reason) : "", "\n",
+      has_region ? RegionPictures(drawn->pass, *drawn->judgement.region) : "",
+      trace && culprit && !has_region ? Pictures(*trace, report) : "", Notes(report),
+      StepTable(report), trace && !culprit ? Pictures(*trace, report) : "");
 }
 
 std::string ReplaySection(const std::string& title, const Trial& trial, const TrialResult& result,
@@ -162,12 +221,12 @@ std::string ReplaySection(const std::string& title, const Trial& trial, const Tr
         .IgnoreError();
   }
   const std::string seen =
-      absl::StrCat(Element("p", failure.culprit + " fails " + failure.property, "refuted"),
-                   Element("pre", failure.seen));
-  return absl::StrCat(Element("h2", title),
+      absl::StrCat(Tag("p", failure.culprit + " fails " + failure.property, "refuted"),
+                   Tag("pre", failure.seen));
+  return absl::StrCat(Tag("h2", title),
                       result.failure && (!blamed || trial.target == Target::kXla) ? seen : "",
                       checks, "<details><summary>The module as given</summary>",
-                      Element("pre", trial.module), "</details>\n");
+                      Tag("pre", trial.module), "</details>\n");
 }
 
 }  // namespace hlov

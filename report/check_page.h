@@ -1,7 +1,7 @@
 #pragma once
 
 #include "hlov/fuzz/trial.h"
-#include "hlov/proofs/check.h"
+#include "hlov/proofs/check/check.h"
 
 namespace hlov {
 

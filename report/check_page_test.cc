@@ -47,8 +47,8 @@ TEST(CheckPageTest, ShowsTheDiffOfTheGuiltyPassAmongSeveralOfItsName) {
                      return true;
                    }};
   const std::string page = PageOf(OrDie(RunTraced({{right, wrong}}, Parse(kModule))));
-  EXPECT_THAT(page, HasSubstr("<span class=\"removed\">-  ROOT %sum = s32[16]{0} add("));
-  EXPECT_THAT(page, HasSubstr("<span class=\"added\">+  ROOT %sum = s32[16]{0} xor("));
+  EXPECT_THAT(page, HasSubstr("<span class=\"removed\">-%sum = s32[16] add("));
+  EXPECT_THAT(page, HasSubstr("<span class=\"added\">+%sum = s32[16] xor("));
   EXPECT_THAT(page, HasSubstr("class=\"node marked\""));
 }
 

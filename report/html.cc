@@ -19,6 +19,7 @@ table { border-collapse: collapse }
 td, th { text-align: left; vertical-align: top; padding: .1rem 1rem .1rem 0 }
 .proved { color: #1a6b32 } .tested { color: #805b00 } .unknown, .quiet { color: #666 } .refuted { color: #b3261e; font-weight: bold }
 .diff span { display: block } .added { background: #d7f2dc } .removed { background: #fde0dc }
+.sides { display: flex; gap: 2rem; flex-wrap: wrap } .sides > div { flex: 1; min-width: 20rem }
 figure { margin: 0; overflow-x: auto } figure svg { max-width: 100%; height: auto }
 .chart text { font-size: 11px; fill: #333 } .chart line { stroke: #999 } .chart polyline { fill: none; stroke: #2a5d9f; stroke-width: 2 }
 .chart rect { fill: #cfe0f5; stroke: #2a5d9f; fill-opacity: .8 } .chart .named { fill: #fde0dc; stroke: #b3261e } .chart .collision { fill: #b3261e; stroke: none; fill-opacity: .55 }
@@ -34,14 +35,13 @@ std::string Escape(absl::string_view text) {
       text, {{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}, {"\"", "&quot;"}, {"'", "&#39;"}});
 }
 
-std::string Element(absl::string_view tag, absl::string_view text, absl::string_view css_class) {
+std::string Tag(absl::string_view tag, absl::string_view text, absl::string_view css_class) {
   return absl::StrCat("<", tag, css_class.empty() ? "" : absl::StrCat(" class=\"", css_class, "\""),
                       ">", Escape(text), "</", tag, ">");
 }
 
 std::string Page(absl::string_view title, absl::string_view body) {
-  return absl::StrCat(kHead, Element("title", title), "\n", Element("h1", title), "\n", body,
-                      "</html>\n");
+  return absl::StrCat(kHead, Tag("title", title), "\n", Tag("h1", title), "\n", body, "</html>\n");
 }
 
 }  // namespace hlov::html

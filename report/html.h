@@ -11,8 +11,7 @@ namespace hlov::html {
 std::string Escape(absl::string_view text);
 
 // `<tag class="...">`, the escaped text, and the closing tag.
-std::string Element(absl::string_view tag, absl::string_view text,
-                    absl::string_view css_class = "");
+std::string Tag(absl::string_view tag, absl::string_view text, absl::string_view css_class = "");
 
 std::string Page(absl::string_view title, absl::string_view body);
 

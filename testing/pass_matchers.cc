@@ -2,8 +2,8 @@
 
 #include "hlov/core/text/parser.h"
 #include "hlov/core/text/printer.h"
-#include "hlov/fuzz/reducer.h"
-#include "hlov/proofs/check.h"
+#include "hlov/fuzz/reduce/reducer.h"
+#include "hlov/proofs/check/check.h"
 #include "hlov/testing/modules.h"
 #include "hlov/testing/properties.h"
 

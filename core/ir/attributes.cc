@@ -84,13 +84,6 @@ std::string Text(const Aliases& aliases) {
   return absl::StrCat("{", Join(aliases, ", ", show), "}");
 }
 
-// Attributes that say nothing about the values on one device.
-bool IsAnnotation(absl::string_view name) {
-  return name == "metadata" || name == "sharding" || name == "frontend_attributes" ||
-         name == "statistics" || name == "origin" || name == "is_composite" ||
-         name == "parameter_replication";
-}
-
 const absl::flat_hash_map<absl::string_view, AttributeValue>& Blanks() {
   static const absl::flat_hash_map<absl::string_view, AttributeValue> blanks = {
 #define HLOV_ROW(key, name, type) {name, AttributeValue(std::in_place_type<type>)},
@@ -105,6 +98,12 @@ const absl::flat_hash_map<absl::string_view, AttributeValue>& Blanks() {
 AttributeValue BlankAttribute(absl::string_view name) {
   const auto found = Blanks().find(name);
   return found == Blanks().end() ? AttributeValue() : found->second;
+}
+
+bool IsAnnotation(absl::string_view name) {
+  return name == "metadata" || name == "sharding" || name == "frontend_attributes" ||
+         name == "statistics" || name == "origin" || name == "is_composite" ||
+         name == "parameter_replication";
 }
 
 bool IsHarmlessToRun(absl::string_view name) {

@@ -139,6 +139,8 @@ HLOV_ATTRIBUTES(HLOV_ROW)
 // An empty value of the attribute's type. Attributes without a row are text.
 AttributeValue BlankAttribute(absl::string_view name);
 
+// True for attributes that say nothing about the values on one device.
+bool IsAnnotation(absl::string_view name);
 // True if hlov interprets the attribute, or may run an op without heeding it.
 bool IsHarmlessToRun(absl::string_view name);
 // The value as HLO text writes it.

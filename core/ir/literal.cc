@@ -90,6 +90,16 @@ void ForEachPiece(const Shape& shape, const Move& move) {
 
 }  // namespace
 
+double RoundedTo(ElementType type, long double value) {
+  if (type == ElementType::kF32) return static_cast<float>(value);
+  if (type == ElementType::kF64) return static_cast<double>(value);
+  return DecodeNarrowFloat(Info(type), EncodeNarrowFloat(Info(type), value));
+}
+
+double LargestFinite(ElementType float_type) {
+  return DecodeNarrowFloat(Info(float_type), LargestFiniteBits(Info(float_type)));
+}
+
 Literal::Literal(const Shape& shape)
     : shape_(shape), storage_(std::make_shared<std::byte[]>(shape.byte_size())) {
   HLOV_CHECK(!shape.is_tuple());

@@ -69,4 +69,8 @@ class Literal {
 // A value of any shape, as its leaves.
 using Leaves = std::vector<Literal>;
 
+// The number that an element of a float type holds after SetReal(value).
+double RoundedTo(ElementType type, long double value);
+double LargestFinite(ElementType float_type);
+
 }  // namespace hlov

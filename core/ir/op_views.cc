@@ -90,6 +90,8 @@ std::optional<int64_t> AnnotatedTripCount(const Instruction& loop) {
   // The JSON may be bare or inside a string, and the number may be quoted. Zero is left out.
   std::string config = loop[attr::kBackendConfig];
   std::erase_if(config, [](char c) { return c == '"' || c == '\\' || absl::ascii_isspace(c); });
+  // Protobuf's JSON takes a field's name in either spelling.
+  absl::StrReplaceAll({{"knownTripCount", "known_trip_count"}}, &config);
   constexpr absl::string_view kKey = "known_trip_count:{";
   const size_t key = config.find(kKey.data());
   if (key == std::string::npos) return std::nullopt;

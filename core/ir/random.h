@@ -11,6 +11,14 @@
 
 namespace hlov {
 
+// A hash that makes a counter look random: the finalizer of SplitMix64.
+inline uint64_t Mix(uint64_t x) {
+  x += 0x9e3779b97f4a7c15;
+  x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9;
+  x = (x ^ x >> 27) * 0x94d049bb133111eb;
+  return x ^ x >> 31;
+}
+
 // Seeded choices that come out the same everywhere, which the standard distributions do not
 // promise.
 class Random {

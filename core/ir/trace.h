@@ -17,6 +17,15 @@ inline constexpr absl::string_view kFusionStep = "fusion";
 inline constexpr absl::string_view kCopyInsertionStep = "copy-insertion";
 inline constexpr absl::string_view kBufferAssignmentStep = "buffer-assignment";
 
+inline constexpr absl::string_view kCodeGeneration = "code-generation";
+inline constexpr absl::string_view kUnfinished = "unfinished";
+
+// A part of a compilation that no step covers.
+struct Unchecked {
+  std::string what;
+  std::string reason;
+};
+
 struct Trace {
   struct Step {
     std::string pass;
@@ -34,6 +43,8 @@ struct Trace {
   bool from_xla = false;
   // If not empty, why the steps end early or the plan is missing.
   std::string unreadable;
+  // What a dump does not hold.
+  std::vector<Unchecked> unchecked;
 };
 
 }  // namespace hlov

@@ -194,6 +194,15 @@ absl::Status VerifyLayouts(const Module& module) {
   return CheckSameLayout(module.entry()->root()->shape, layout.result, "the entry's result");
 }
 
+absl::Status VerifyFusionLayouts(const Module& module) {
+  for (const Computation* computation : module.PostOrder()) {
+    HLOV_RETURN_IF_ERROR(CheckEach(*computation, [](const Instruction& op) {
+      return op.Is(Opcode::kFusion) ? CheckLayouts(op, /*fused=*/false) : absl::OkStatus();
+    }));
+  }
+  return absl::OkStatus();
+}
+
 absl::Status VerifyRunnable(const Module& module) {
   for (const Computation* computation : module.PostOrder()) {
     HLOV_RETURN_IF_ERROR(CheckEach(*computation, [](const Instruction& op) {

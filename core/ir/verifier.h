@@ -12,6 +12,10 @@ absl::Status Verify(const Module& module);
 // entry, feeds and custom calls have the layouts that they declare.
 absl::Status VerifyLayouts(const Module& module);
 
+// Checks the part of that which XLA too relies on throughout: a fusion reads its operands in the
+// layouts of its parameters.
+absl::Status VerifyFusionLayouts(const Module& module);
+
 // Checks that hlov knows every op, type and constant that the entry reaches.
 absl::Status VerifyRunnable(const Module& module);
 

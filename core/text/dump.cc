@@ -8,6 +8,7 @@
 
 #include <map>
 
+#include "hlov/core/ir/verifier.h"
 #include "hlov/core/text/files.h"
 #include "hlov/core/text/parser.h"
 #include "hlov/core/text/plan_parser.h"
@@ -43,6 +44,8 @@ std::optional<ParsedName> ParseName(const std::filesystem::path& path) {
     name.position = kFirst;
   } else if (absl::EndsWith(last, "after_optimizations")) {
     name.position = kLast;
+    // A GPU's name has a dot of its own, as in sm_9.0_gpu_after_optimizations.
+    if (parts.size() > 2 && absl::StartsWith(parts.end()[-2], "sm_")) stage_parts = 2;
   } else if (parts.size() >= 5 && absl::ConsumePrefix(&last, "before_") &&
              absl::StartsWith(parts.end()[-2], "after_") &&
              absl::SimpleAtoi(parts.end()[-4], &name.position)) {
@@ -78,6 +81,24 @@ std::string NameOfChange(const DumpedModule& dump, size_t file, const Module& be
                                                 : "the passes up to " + pass;
 }
 
+std::vector<Unchecked> UncheckedIn(const DumpedModule& dump) {
+  std::vector<Unchecked> unchecked;
+  if (dump.from_xla) {
+    unchecked.push_back(
+        {std::string(kCodeGeneration), "a dump ends before machine code; `hlov repro` runs that"});
+  }
+  if (!dump.is_finished) {
+    const DumpedModule::File& last = dump.files.back();
+    const bool names_a_pass = !last.after.empty() && last.after != kPipelineStart;
+    const std::string after = names_a_pass ? "; the last pass that ran is " + last.after : "";
+    const std::string next = last.before.empty() ? "" : "; the next was to be " + last.before;
+    unchecked.push_back({std::string(kUnfinished), "the dump has no final module" + after + next});
+  }
+  if (dump.plan.empty())
+    unchecked.push_back({std::string(kBufferAssignmentStep), "the dump has no buffer plan"});
+  return unchecked;
+}
+
 }  // namespace
 
 absl::StatusOr<std::vector<DumpedModule>> ListDump(const std::filesystem::path& directory) {
@@ -93,7 +114,12 @@ absl::StatusOr<std::vector<DumpedModule>> ListDump(const std::filesystem::path& 
   for (ParsedName& name : names) {
     DumpedModule& dump = by_name.try_emplace(name.module, DumpedModule{name.module}).first->second;
     dump.from_xla &= name.pipeline != "hlov";
-    name.is_plan ? void(dump.plan = name.file.path) : dump.files.push_back(std::move(name.file));
+    if (name.is_plan) {
+      dump.plan = name.file.path;
+    } else {
+      dump.is_finished |= name.position == kLast;
+      dump.files.push_back(std::move(name.file));
+    }
   }
   std::vector<DumpedModule> dumps;
   for (auto& [name, dump] : by_name) {
@@ -107,14 +133,19 @@ absl::StatusOr<std::vector<DumpedModule>> ListDump(const std::filesystem::path& 
 }
 
 absl::StatusOr<Trace> ReadDump(const DumpedModule& dump) {
-  Trace trace{.from_xla = dump.from_xla};
+  Trace trace{.from_xla = dump.from_xla, .unchecked = UncheckedIn(dump)};
   std::shared_ptr<const Module> latest;
   std::string latest_text;
+  bool is_ill_formed = false;
   const auto read = [&](size_t number) -> absl::Status {
     const DumpedModule::File& file = dump.files[number];
     HLOV_ASSIGN_OR_RETURN(std::string text, ReadFile(file.path));
     if (latest && text == latest_text) return absl::OkStatus();
-    HLOV_ASSIGN_OR_RETURN(Module module, ParseModule(text, file.path.filename().string()));
+    HLOV_ASSIGN_OR_RETURN(Module module,
+                          ParseUnverifiedModule(text, file.path.filename().string()));
+    const absl::Status valid = Verify(module);
+    if (!latest) HLOV_RETURN_IF_ERROR(valid);
+    is_ill_formed = !valid.ok();
     latest_text = std::move(text);
     const std::string pass = latest ? NameOfChange(dump, number, *latest, module) : "";
     latest = std::make_shared<Module>(std::move(module));
@@ -141,6 +172,8 @@ absl::StatusOr<Trace> ReadDump(const DumpedModule& dump) {
       trace.unreadable = std::string(status.message());
       return trace;
     }
+    // The trace ends with that module, for a checker to blame.
+    if (is_ill_formed) return trace;
     if (file.after == kLayoutAssignmentStep || file.after == kCopyInsertionStep)
       list_unchanged(file.after);
   }

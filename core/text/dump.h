@@ -25,6 +25,8 @@ struct DumpedModule {
   std::vector<File> files;
   std::filesystem::path plan;
   bool from_xla = true;
+  // The last file is the module after all passes.
+  bool is_finished = false;
 };
 
 // Sorts out a folder that XLA or hlov has dumped to, by file names alone. Other files are ignored.

@@ -1,7 +1,7 @@
 #include "hlov/core/text/dump.h"
 
 #include "hlov/core/ir/source_line.h"
-#include "hlov/proofs/check.h"
+#include "hlov/proofs/check/check.h"
 #include "hlov/testing/matchers.h"
 #include "hlov/testing/modules.h"
 

@@ -28,7 +28,46 @@ absl::StatusOr<Literal> ReadMember(zip_t* archive, zip_uint64_t member) {
   return DecodeNpy(contents);
 }
 
+// NumPy saves a one-byte type that it does not know as plain bytes, which read as u8.
+Literal AsType(const Literal& array, ElementType type) {
+  if (array.type() != ElementType::kU8 || !IsForeignToNumpy(type) || ByteWidth(type) != 1)
+    return array;
+  Literal typed(array.shape().WithType(type));
+  for (int64_t i = 0; i < array.size(); ++i) typed.SetBits(i, array.Bits(i));
+  return typed;
+}
+
 }  // namespace
+
+std::vector<NamedLeaf> ArgumentLeaves(const Module& module) {
+  std::vector<NamedLeaf> leaves;
+  for (Instruction* parameter : module.entry()->parameters()) {
+    for (Position position{parameter, 0}; position.leaf < parameter->shape.leaf_count();
+         ++position.leaf)
+      leaves.push_back({"the parameter " + position.ToString(), position.shape()});
+  }
+  return leaves;
+}
+
+absl::StatusOr<Leaves> FitArrays(const Leaves& arrays, absl::string_view file,
+                                 absl::string_view prefix, const std::vector<NamedLeaf>& leaves) {
+  Leaves values;
+  size_t next = 0;
+  for (const auto& [name, shape] : leaves) {
+    Literal& value = values.emplace_back();
+    if (shape.is_token()) continue;
+    if (next < arrays.size()) value = AsType(arrays[next], shape.type());
+    if (!value.shape().Compatible(shape)) {
+      return Invalid(file, ": ", prefix, next, " is ",
+                     next == arrays.size() ? "missing" : value.shape().ToStringWithoutLayouts(),
+                     ", but ", name, " is ", shape.ToStringWithoutLayouts());
+    }
+    ++next;
+  }
+  if (next < arrays.size())
+    return Invalid(file, " has ", arrays.size(), " arrays, but the module has ", next);
+  return values;
+}
 
 absl::StatusOr<Leaves> ReadNpz(const std::filesystem::path& path, absl::string_view prefix) {
   HLOV_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path));

@@ -8,7 +8,7 @@
 #include "hlov/core/text/files.h"
 #include "hlov/fuzz/campaign.h"
 #include "hlov/fuzz/faults/planted.h"
-#include "hlov/fuzz/reducer.h"
+#include "hlov/fuzz/reduce/reducer.h"
 #include "hlov/testing/modules.h"
 
 namespace hlov {

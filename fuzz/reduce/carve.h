@@ -1,0 +1,21 @@
+// Cuts the part that fails out of a whole model, in a number of tries that grows with the logarithm
+// of its size. The reducer's small edits would need thousands.
+//
+// The entry's instructions are a list. Bisection finds the shortest prefix that still fails, with
+// the values that leave it as outputs, and then the shortest suffix of that, with the values that
+// enter it as arguments. Those arguments are the values of the real run, so the failure sees what
+// it saw:
+//
+//   a = f(x)  b = g(a)  c = wrong(b)  d = h(c)     becomes     b = parameter(0)  ROOT c = wrong(b)
+//
+// A loop that remains is opened, if one trip fails, and otherwise emptied slot by slot.
+#pragma once
+
+#include "hlov/fuzz/reduce/shrinks.h"
+
+namespace hlov {
+
+// The specimen must have inputs. `still_fails` is only shown verified modules.
+Specimen Carve(Specimen specimen, absl::FunctionRef<bool(const Specimen&)> still_fails);
+
+}  // namespace hlov

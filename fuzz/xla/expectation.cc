@@ -1,0 +1,103 @@
+#include "hlov/fuzz/xla/expectation.h"
+
+#include "hlov/fuzz/compiler_runner.h"
+#include "hlov/oracles/compare/noise.h"
+#include "hlov/oracles/interpreter.h"
+#include "hlov/oracles/interpreter/lazy_evaluator.h"
+
+namespace hlov {
+namespace {
+
+// Past this, compiling is quicker.
+constexpr int64_t kMaxSteps = 4'000'000;
+// XLA's code sums in other orders and approximates functions, which no step of a dump does. A
+// reducer drifts toward any slack that is missing, so there is plenty.
+constexpr double kTimesError = 64;
+constexpr double kTimesNoise = 16;
+
+Literal ToleranceArray(const Literal& result) {
+  return Literal(result.shape().WithType(ElementType::kF64));
+}
+
+absl::StatusOr<Expectation> FromBounds(const Module& module, const Leaves& arguments) {
+  LazyHeap heap({.bounded = true}, kMaxSteps);
+  for (const Computation* computation : module.PostOrder()) {
+    for (const Instruction* op : computation->instructions()) heap.Spend(StepsOf(*op));
+  }
+  LazyEvaluator evaluator(module, heap);
+  Expectation expectation;
+  for (LazyArray* array : evaluator.Run(*module.entry(), Arguments(arguments).On(heap))) {
+    HLOV_RETURN_IF_ERROR(heap.status());
+    Literal& result = expectation.results.emplace_back(array->shape());
+    Literal& tolerance = expectation.tolerances.emplace_back(ToleranceArray(result));
+    for (int64_t i = 0; i < result.size() && result.shape().is_array() && !heap.stopped(); ++i) {
+      const Element element = heap.Read(*array, RowMajorIndex(i, result.shape().dimensions()));
+      SetElement(result, i, element);
+      tolerance.SetReal(i, element.is_finite() ? kTimesError * element.error : INFINITY);
+    }
+  }
+  HLOV_RETURN_IF_ERROR(heap.status());
+  if (!evaluator.unknown_op().empty())
+    return Unsupported("hlov cannot compute ", evaluator.unknown_op());
+  return expectation;
+}
+
+absl::StatusOr<Expectation> FromNoise(const Module& module, const Leaves& arguments) {
+  HLOV_ASSIGN_OR_RETURN(const ProbedModule probed,
+                        ProbedModule::Create(module, {}, CompilerRunner()));
+  HLOV_ASSIGN_OR_RETURN(Leaves results, probed.Run(arguments));
+  HLOV_ASSIGN_OR_RETURN(
+      const NoisyResults noisy,
+      NoisyResults::Measure(module, probed, CompilerRunner(), arguments, results));
+  Expectation expectation{std::move(results)};
+  for (int leaf = 0; leaf < std::ssize(expectation.results); ++leaf) {
+    const Literal& result = expectation.results[leaf];
+    Literal& tolerance = expectation.tolerances.emplace_back(ToleranceArray(result));
+    // The error of a long sum is not noise, so half of the digits are allowed for it.
+    const double relative = std::sqrt(UnitRoundoff(result.type()));
+    for (int64_t i = 0; i < result.size() && result.shape().is_array(); ++i) {
+      const Element element = ElementOf(result, i);
+      const double allowed =
+          kTimesNoise * noisy.Tolerance(leaf, i) + relative * Magnitude(element.number);
+      tolerance.SetReal(i, element.is_finite() ? allowed : INFINITY);
+    }
+  }
+  return expectation;
+}
+
+}  // namespace
+
+absl::StatusOr<Expectation> ExpectationFor(const Module& module, const Leaves& arguments) {
+  absl::StatusOr<Expectation> bounded = FromBounds(module, arguments);
+  return absl::IsResourceExhausted(bounded.status()) ? FromNoise(module, arguments) : bounded;
+}
+
+bool HasRightValues(const Expectation& expected) {
+  for (const Literal& tolerance : expected.tolerances) {
+    for (int64_t i = 0; i < tolerance.size(); ++i) {
+      if (tolerance.Real(i) != INFINITY) return true;
+    }
+  }
+  return false;
+}
+
+std::optional<std::string> FindMismatch(const Expectation& expected, const Leaves& actual) {
+  for (size_t leaf = 0; leaf < expected.results.size(); ++leaf) {
+    const Literal& result = expected.results[leaf];
+    for (int64_t i = 0; i < result.size() && result.shape().is_array(); ++i) {
+      const Element was = ElementOf(result, i);
+      const Element is = ElementOf(actual[leaf], i);
+      const double tolerance = expected.tolerances[leaf].Real(i);
+      const bool is_close =
+          was.integer == is.integer && Magnitude(was.number - is.number) <= tolerance;
+      if (is_close || tolerance == INFINITY) continue;
+      return DifferenceAt(absl::StrCat("output ", leaf),
+                          RowMajorIndex(i, result.shape().dimensions()), result.Element(i),
+                          actual[leaf].Element(i))
+          .text;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace hlov

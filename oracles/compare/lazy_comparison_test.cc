@@ -1,0 +1,153 @@
+#include "hlov/oracles/compare/lazy_comparison.h"
+
+#include <absl/strings/substitute.h>
+
+#include "hlov/testing/matchers.h"
+#include "hlov/testing/modules.h"
+
+namespace hlov {
+namespace {
+
+using testing::HasSubstr;
+
+LazyComparison Rounding(absl::string_view before, absl::string_view after,
+                        const std::vector<std::string>& inputs) {
+  const Leaves arrays = Values(inputs);
+  const auto module_of = [&](absl::string_view root) {
+    return Parse(absl::StrCat(Combiner("sum", "f32", "add"), Combiner("minus", "f32", "subtract"),
+                              "ENTRY main { x = ", arrays[0].shape().ToString(),
+                              " parameter(0) y = ", arrays[1].shape().ToString(),
+                              " parameter(1) ROOT r = ", root, "}"));
+  };
+  return CompareLazily(module_of(before), module_of(after), Arguments(arrays),
+                       {.strictness = Strictness::kRounding});
+}
+
+std::string Fault(const LazyComparison& comparison) {
+  return comparison.difference ? comparison.difference->text : "none";
+}
+
+TEST(FloatPolicyTest, ExcusesAReciprocalButNotAWrongOne) {
+  const char* divided = "divide(x, f32[] constant(17))";
+  const LazyComparison right =
+      Rounding(divided, "multiply(x, f32[] constant(0.05882354))", {"f32[] 3", "s32[] 0"});
+  EXPECT_EQ(Fault(right), "none");
+  EXPECT_EQ(right.compared, 1);
+  EXPECT_NE(
+      Fault(Rounding(divided, "multiply(x, f32[] constant(0.058825))", {"f32[] 3", "s32[] 0"})),
+      "none");
+}
+
+TEST(FloatPolicyTest, RoundingThatAStepFunctionAmplifiesLeavesNothingToCompare) {
+  const LazyComparison comparison =
+      Rounding("floor(divide(x, f32[] constant(17)))",
+               "floor(multiply(x, f32[] constant(0.05882352)))", {"f32[] 34", "s32[] 0"});
+  EXPECT_EQ(Fault(comparison), "none");
+  EXPECT_EQ(comparison.compared, 0);
+  EXPECT_THAT(comparison.obstacle, FailsWith("no element had one right value"));
+}
+
+TEST(FloatPolicyTest, IntegersThatDependOnNoFloatMustBeExact) {
+  EXPECT_EQ(Fault(Rounding("tuple(x, y)", "tuple(x, add(y, s32[] constant(1)))",
+                           {"f32[] inf", "s32[] 1000000000"})),
+            "output 1 is 1000000001, not 1000000000");
+}
+
+TEST(FloatPolicyTest, EachElementHasItsOwnTolerance) {
+  EXPECT_THAT(
+      Fault(Rounding("add(x, y)", "subtract(x, y)", {"f32[2] {1e9, 1e-9}", "f32[2] {1, 1e-10}"})),
+      HasSubstr("at {1}"));
+}
+
+TEST(FloatPolicyTest, ASumThatCancelsHasTheErrorOfItsTerms) {
+  EXPECT_EQ(Fault(Rounding("subtract(divide(x, f32[] constant(3)), y)",
+                           "subtract(multiply(x, f32[] constant(0.33333334)), y)",
+                           {"f32[] 3000.0002", "f32[] 1000"})),
+            "none");
+}
+
+TEST(FloatPolicyTest, ANanExcusesOnlyTheElementsThatItReaches) {
+  EXPECT_THAT(
+      Fault(Rounding("add(log(x), y)", "subtract(log(x), y)", {"f32[2] {-1, 1}", "f32[2] {1, 1}"})),
+      HasSubstr("at {1} is -1, not 1"));
+}
+
+TEST(FloatPolicyTest, ANanMayBecomeANumberButANumberNoNan) {
+  const char* whole = "log(multiply(x, y))";
+  const char* split = "add(log(x), log(y))";
+  EXPECT_EQ(Fault(Rounding(split, whole, {"f32[] -2", "f32[] -3"})), "none");
+  EXPECT_THAT(Fault(Rounding(whole, split, {"f32[] -2", "f32[] -3"})), HasSubstr("nan, not 1.79"));
+}
+
+TEST(FloatPolicyTest, AGuardAgainstNanMustStay) {
+  EXPECT_EQ(Fault(Rounding("select(is-finite(x), x, y)", "copy(x)", {"f32[] nan", "f32[] 0"})),
+            "output 0 is nan, not 0");
+}
+
+TEST(FloatPolicyTest, AnOverflowElsewhereIsNoFault) {
+  EXPECT_EQ(Fault(Rounding("multiply(x, divide(x, y))", "divide(multiply(x, x), y)",
+                           {"f32[] 1e30", "f32[] 1e30"})),
+            "none");
+}
+
+TEST(FloatPolicyTest, AMaskOfMinusInfinityBlindsNothing) {
+  EXPECT_NE(Fault(Rounding("add(exponential(add(x, f32[] constant(-inf))), y)", "negate(y)",
+                           {"f32[] 1", "f32[] 2"})),
+            "none");
+}
+
+TEST(FloatPolicyTest, AReducerThatDependsOnTheOrderIsOpen) {
+  const auto reduced = [](const char* operand, const char* reducer) {
+    return absl::Substitute("reduce($0, y), dimensions={0}, to_apply=$1", operand, reducer);
+  };
+  const std::vector<std::string> inputs = {"f32[3] {1, 2, 4}", "f32[] 0"};
+  EXPECT_EQ(Rounding(reduced("x", "minus"), reduced("negate(x)", "minus"), inputs).compared, 0);
+  EXPECT_EQ(Fault(Rounding(reduced("x", "sum"), reduced("negate(x)", "sum"), inputs)),
+            "output 0 is -7, not 7");
+}
+
+TEST(FloatPolicyTest, EffectsAreCompared) {
+  EXPECT_THAT(
+      Fault(Rounding("outfeed(x, after-all())", "outfeed(y, after-all())", {"f32[] 1", "f32[] 2"})),
+      HasSubstr("in effect 0 (outfeed)"));
+}
+
+LazyComparison Drawn(const std::string& before, const std::string& after) {
+  const Module original = Parse(before);
+  return CompareLazily(original, Parse(after), Arguments(original, {}, /*seed=*/0, {}), {});
+}
+
+TEST(LazyComparisonTest, FindsASmallUpdateInAHugeArray) {
+  const char* text = R"(main {
+    x = s32[100000,100000] parameter(0)
+    patch = s32[1,1] constant({{$0}})
+    ROOT r = dynamic-update-slice(x, patch, s32[] constant(54321), s32[] constant(777))
+  })";
+  EXPECT_EQ(Fault(Drawn(absl::Substitute(text, 100), absl::Substitute(text, 101))),
+            "output 0 at {54321,777} is 101, not 100");
+}
+
+TEST(LazyComparisonTest, FollowsAnElementThroughManyTripsOfALoop) {
+  const auto looped = [](int64_t trips) {
+    return Loop({"s32[4096,4096]", "s32[4096,4096]"}, "ROOT r = tuple(next, add(a, b), b)", trips) +
+           R"(
+      ENTRY main {
+        one = s32[4096,4096] broadcast(s32[] constant(1)), dimensions={}
+        loop = while(tuple(s32[] constant(0), one, one)), condition=test, body=body
+        ROOT r = get-tuple-element(loop), index=1
+      })";
+  };
+  EXPECT_THAT(Fault(Drawn(looped(20'000), looped(20'001))), HasSubstr("is 20002, not 20001"));
+}
+
+TEST(LazyComparisonTest, ReportsWhatItCouldNotCompute) {
+  const char* text = R"(main { x = f32[] parameter(0)
+    c = f32[] custom-call(x), custom_call_target="f"
+    ROOT r = tuple(x, c) })";
+  const LazyComparison comparison = Drawn(text, text);
+  EXPECT_THAT(comparison.covered, testing::ElementsAre(true, false));
+  EXPECT_THAT(comparison.unknown_op, HasSubstr("custom-call"));
+}
+
+}  // namespace
+}  // namespace hlov

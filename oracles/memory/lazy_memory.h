@@ -1,0 +1,27 @@
+// The memory interpreter for buffers of any size.
+//
+// Up to the first fault, values are those of the pure semantics, so no bytes need be kept: stamps
+// say who wrote where, and lazy arrays give the few elements that decide branches, loops and start
+// indices. Within an instruction, a sample of the iterations is traced to the elements that they
+// read.
+#pragma once
+
+#include "hlov/oracles/compare/arguments.h"
+#include "hlov/oracles/memory_interpreter.h"
+
+namespace hlov {
+
+struct LazyMemoryOptions {
+  const BufferPlan* plan = nullptr;
+  InstructionOrder order;
+  int64_t max_steps = 0;
+  // An iteration to trace in each instruction that has it.
+  IntList iteration;
+};
+
+// Describes the first fault of a run, if it has one.
+absl::StatusOr<std::optional<std::string>> FindMemoryFaultLazily(const Module& module,
+                                                                 const Arguments& arguments,
+                                                                 const LazyMemoryOptions& options);
+
+}  // namespace hlov

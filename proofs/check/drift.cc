@@ -1,0 +1,113 @@
+#include "hlov/proofs/check/drift.h"
+
+#include "hlov/oracles/compare/noise.h"
+#include "hlov/proofs/values/refutation.h"
+
+namespace hlov {
+namespace {
+
+class DriftSearch {
+ public:
+  DriftSearch(const std::vector<const Obligation*>& steps, const CheckOptions& options,
+              RegionChecker& regions)
+      : steps_(steps), options_(options), inputs_(*options.first_input), regions_(regions) {}
+
+  DriftReport Run(Workers& workers) {
+    absl::StatusOr<NoisyResults> first;
+    absl::StatusOr<Leaves> last;
+    workers.ForEach(2, [&](int64_t end) {
+      if (end == 0) first = MeasureNoise();
+      if (end == 1) last = ResultsOf(*steps_.back()->after);
+    });
+    report_.obstacle.Update(first.status());
+    report_.obstacle.Update(last.status());
+    if (report_.obstacle.ok()) report_.obstacle = Bisect(0, steps_.size(), *first, *last);
+    return std::move(report_);
+  }
+
+ private:
+  absl::StatusOr<Leaves> ResultsOf(const Module& module) const {
+    HLOV_ASSIGN_OR_RETURN(const ProbedModule probed,
+                          ProbedModule::Create(module, {}, RunnerOf(options_)));
+    return probed.Run(inputs_);
+  }
+
+  absl::StatusOr<NoisyResults> MeasureNoise() const {
+    HLOV_ASSIGN_OR_RETURN(const ProbedModule probed,
+                          ProbedModule::Create(*steps_[0]->before, {}, RunnerOf(options_)));
+    HLOV_ASSIGN_OR_RETURN(Leaves results, probed.Run(inputs_));
+    return NoisyResults::Measure(*steps_[0]->before, probed, RunnerOf(options_), inputs_,
+                                 std::move(results));
+  }
+
+  // Given the results before step `first` and before step `end`.
+  absl::Status Bisect(size_t first, size_t end, const NoisyResults& before, const Leaves& after) {
+    const std::optional<Difference> moved = before.Compare(after, Strictness::kDrift);
+    if (!moved || report_.refuted) return absl::OkStatus();
+    if (end - first == 1)
+      return Explain(*steps_[first], *moved, before.Compare(after, Strictness::kRounding));
+    const size_t middle = (first + end) / 2;
+    HLOV_ASSIGN_OR_RETURN(const Leaves between, ResultsOf(*steps_[middle]->before));
+    HLOV_RETURN_IF_ERROR(Bisect(first, middle, before, between));
+    return Bisect(middle, end, before.Around(between), after);
+  }
+
+  // `finite_output` is set if a result that was finite has moved.
+  absl::Status Explain(const Obligation& step, const Difference& output,
+                       const std::optional<Difference>& finite_output) {
+    CheckOptions options = options_;
+    options.may_round = step.may_round;
+    const RegionReport report =
+        regions_.Check(*step.before, *step.after, options, RegionChecker::Listing::kAllUnproved);
+    std::vector<const LocatedRegion*> regions;
+    for (const LocatedRegion& region : report.unproved) regions.push_back(&region);
+    HLOV_ASSIGN_OR_RETURN(const WatchedModule watched,
+                          WatchedModule::Create(*step.before, regions, options));
+    if (finite_output) {
+      HLOV_ASSIGN_OR_RETURN(const WatchedModule::Run run,
+                            watched.RunAndReplay(inputs_, StrictnessOf(options)));
+      if (run.difference) {
+        report_.refuted = &step;
+        report_.refutation = RefutedAt(*regions[run.difference->region], run.difference->difference,
+                                       finite_output->text, Arguments(inputs_));
+        return absl::OkStatus();
+      }
+    }
+    // A change in what is finite says more than one in the last digits.
+    Drift drift{.pass = step.pass,
+                .instruction = step.after->entry()->root()->name,
+                .index = output.index,
+                .before = output.expected,
+                .after = output.actual,
+                .output = output.text};
+    for (const Strictness strictness : {Strictness::kFiniteness, Strictness::kDrift}) {
+      HLOV_ASSIGN_OR_RETURN(const WatchedModule::Run run,
+                            watched.RunAndReplay(inputs_, strictness));
+      if (!run.difference) continue;
+      const LocatedRegion& region = *regions[run.difference->region];
+      drift.instruction = region.position.instruction->name;
+      drift.source_line = SourceLineOf(region);
+      drift.index = run.difference->difference.index;
+      drift.before = run.difference->difference.expected;
+      drift.after = run.difference->difference.actual;
+      break;
+    }
+    report_.drift.push_back(std::move(drift));
+    return absl::OkStatus();
+  }
+
+  const std::vector<const Obligation*>& steps_;
+  const CheckOptions& options_;
+  const Leaves& inputs_;
+  RegionChecker& regions_;
+  DriftReport report_;
+};
+
+}  // namespace
+
+DriftReport FindDrift(const std::vector<const Obligation*>& steps, const CheckOptions& options,
+                      RegionChecker& regions, Workers& workers) {
+  return steps.empty() ? DriftReport{} : DriftSearch(steps, options, regions).Run(workers);
+}
+
+}  // namespace hlov
