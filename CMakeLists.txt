@@ -50,7 +50,7 @@ if(HLOV_BUILD_CHECKER)
   hlov_find_dependencies(checker)
   find_package(CLI11 REQUIRED)
   hlov_part(proofs checker "proofs;proofs/buffers;proofs/check;proofs/values" hlov_oracles
-    PkgConfig::hlov_z3 Threads::Threads)
+    PkgConfig::hlov_z3 Threads::Threads ${json})
   hlov_part(fuzz checker "fuzz;fuzz/reduce;fuzz/xla" hlov_compiler hlov_proofs)
   hlov_part(report checker report hlov_fuzz)
   hlov_part(cli checker "cli;cli/report" hlov_report $<BUILD_INTERFACE:CLI11::CLI11>)

@@ -36,6 +36,8 @@ class CommandLine {
             BackendNamed(flags_.backend.empty() ? flags_.target : flags_.backend))
       flags_.compile.code.backend = *backend;
     if (!flags_.pass_command.empty()) flags_.own_passes.push_back(CommandPass(flags_.pass_command));
+    if (const absl::Status apart = CheckOutputsAreNoInputs(flags_); !apart.ok())
+      return Finish(flags_, apart);
     return Finish(flags_, commands_.at(app_.get_subcommands()[0])(flags_));
   }
 
@@ -105,6 +107,10 @@ class CommandLine {
     run.add_option("--max-steps", flags_.max_steps, "Stop the interpreter after this many steps")
         ->check(CLI::PositiveNumber)
         ->capture_default_str();
+    run.add_option("--max-memory", flags_.max_memory,
+                   "The most that compiled code's buffers may take, such as 8GiB; what the device "
+                   "has unless given")
+        ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description(""));
     AddCompileFlags(run);
 
     std::string names;

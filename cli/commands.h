@@ -30,6 +30,7 @@ struct Flags {
   std::string expect;
   double tolerance = 0;
   uint64_t seed = 0;
+  int64_t max_memory = 0;
   int64_t max_steps = 1'000'000'000;
 
   std::vector<std::string> passes;

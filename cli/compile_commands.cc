@@ -31,7 +31,8 @@ absl::StatusOr<Leaves> ModuleResults(const std::string& text, const Flags& flags
   }
   HLOV_ASSIGN_OR_RETURN(const Executable executable,
                         hlov::Compile(std::move(module), flags.compile));
-  return executable.Run(arguments, {.rng_seed = flags.seed, .order_seed = flags.seed});
+  return executable.Run(
+      arguments, {.rng_seed = flags.seed, .order_seed = flags.seed, .max_bytes = flags.max_memory});
 }
 
 absl::StatusOr<Leaves> ExecutableResults(const std::string& bytes, const Flags& flags) {
@@ -42,7 +43,8 @@ absl::StatusOr<Leaves> ExecutableResults(const std::string& bytes, const Flags& 
   HLOV_ASSIGN_OR_RETURN(const Executable executable,
                         Executable::Create(*std::move(compiled), BackendNamed(flags.backend)));
   HLOV_ASSIGN_OR_RETURN(const Leaves arguments, LoadArguments(executable, flags));
-  return executable.Run(arguments, {.rng_seed = flags.seed, .order_seed = flags.seed});
+  return executable.Run(
+      arguments, {.rng_seed = flags.seed, .order_seed = flags.seed, .max_bytes = flags.max_memory});
 }
 
 // The executable's file, or the text that `emit` names.

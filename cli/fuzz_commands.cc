@@ -68,6 +68,7 @@ absl::StatusOr<Finding> LoadFindingOrDump(const std::string& path, const Flags& 
 absl::Status CheckPassesExist(const Finding& finding, const Flags& flags) {
   if (flags.pass_command.empty() && absl::c_linear_search(finding.trial.passes, kCommandPassName))
     return Invalid("this finding is about an outside program; name that again with --pass-command");
+  if (!flags.pass_command.empty()) HLOV_RETURN_IF_ERROR(CheckCommandStarts(flags.pass_command));
   return PipelineOf(finding.trial.passes, {}, flags.own_passes).status();
 }
 
@@ -144,8 +145,15 @@ struct Reduction {
 
 absl::StatusOr<Reduction> ReduceInto(const std::string& output, const Flags& flags) {
   ProgressLine line;
-  const ReduceProgress progress = [&](int64_t instructions) {
-    line.Show(absl::StrCat(instructions, " instructions"));
+  // An error in saving shows again at the end. A pipe is written only then.
+  std::error_code error;
+  const bool saves_as_it_goes = !std::filesystem::is_other(output, error);
+  const ReduceProgress progress = [&](const Finding& smaller) {
+    line.Show(absl::StrCat(absl::c_count(smaller.trial.module, '\n'), " lines"));
+    if (!saves_as_it_goes) return;
+    (flags.test.empty() ? SaveFindingAlone(output, smaller)
+                        : WriteFile(output, smaller.trial.module))
+        .IgnoreError();
   };
   if (flags.test.empty()) {
     const absl::StatusOr<Finding> finding = LoadFindingOrDump(flags.module, flags);
@@ -198,6 +206,7 @@ Outcome Fuzz(const Flags& flags) {
       .jobs = flags.jobs == 0 ? AvailableCores() : flags.jobs};
   if (!flags.out.empty()) options.out = flags.out;
   options.trials.own_passes = flags.own_passes;
+  options.pass_command = flags.pass_command;
   for (const Pass& pass : flags.own_passes) {
     if (flags.passes.empty()) options.passes.push_back(pass.name);
   }
@@ -241,7 +250,9 @@ Outcome Fuzz(const Flags& flags) {
 Outcome Merge(const Flags& flags) {
   HLOV_ASSIGN_OR_RETURN(const CampaignReport report,
                         MergeCampaigns({flags.folders.begin(), flags.folders.end()}, flags.out));
-  return ReportCampaign(flags, report, flags.out, Json::object(), "");
+  std::string text;
+  for (const std::string& gap : report.missing) absl::StrAppend(&text, "missing: ", gap, "\n");
+  return ReportCampaign(flags, report, flags.out, {{"missing", report.missing}}, text);
 }
 
 Outcome Reduce(const Flags& flags) {

@@ -53,6 +53,25 @@ absl::StatusOr<Leaves> LoadArguments(const Executable& executable, const Flags& 
   return arguments;
 }
 
+absl::Status CheckOutputsAreNoInputs(const Flags& flags) {
+  std::vector<std::string> inputs = {flags.module, flags.second_file, flags.inputs, flags.expect};
+  inputs.insert(inputs.end(), flags.findings.begin(), flags.findings.end());
+  inputs.insert(inputs.end(), flags.known.begin(), flags.known.end());
+  std::vector<std::string> outputs = {flags.output, flags.report, flags.witness, flags.junit};
+  // These go beside a finding.
+  for (const char* ending : {".inputs.npz", ".arrays.npz"})
+    outputs.push_back(std::filesystem::path(flags.output).replace_extension(ending));
+  for (const std::string& output : outputs) {
+    for (const std::string& input : inputs) {
+      std::error_code error;
+      if (std::filesystem::is_regular_file(input, error) &&
+          std::filesystem::equivalent(input, output, error))
+        return Invalid("writing ", output, " would overwrite the input ", input);
+    }
+  }
+  return absl::OkStatus();
+}
+
 absl::Status ShowResults(const Leaves& results, const Flags& flags) {
   if (!flags.output.empty()) HLOV_RETURN_IF_ERROR(WriteNpz(flags.output, "out", results));
   Json outputs = Json::array();

@@ -20,6 +20,9 @@ absl::StatusOr<Leaves> LoadArrays(const std::string& file, absl::string_view pre
 absl::StatusOr<Leaves> LoadArguments(const Module& module, const Flags& flags);
 absl::StatusOr<Leaves> LoadArguments(const Executable& executable, const Flags& flags);
 
+// An error if a file that the command writes is one that it reads.
+absl::Status CheckOutputsAreNoInputs(const Flags& flags);
+
 // Writes the results to --output, or prints them.
 absl::Status ShowResults(const Leaves& results, const Flags& flags);
 

@@ -68,7 +68,8 @@ const char* InProofs(Opcode opcode) {
 
 Outcome Ops(const Flags& flags) {
   std::string text =
-      "# Ops and types\n\n`hlov ops` prints this page from the op table. The interpreter runs all "
+      "# Ops and types\n\n`hlov ops` prints this page. To the prover, float arithmetic is "
+      "uninterpreted.\nThe interpreter runs all "
       "of it directly.\n"
       "[semantics.md](semantics.md) has the corner cases, and what hlov parses but does not "
       "run.\n\n";

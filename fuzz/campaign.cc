@@ -6,9 +6,11 @@
 
 #include "hlov/core/text/files.h"
 #include "hlov/core/text/parser.h"
+#include "hlov/fuzz/command_pass.h"
 #include "hlov/fuzz/finding.h"
 #include "hlov/fuzz/generator.h"
 #include "hlov/fuzz/mutator.h"
+#include "hlov/fuzz/reduce/reducer.h"
 #include "hlov/fuzz/xla/xla_trial.h"
 #include "hlov/oracles/inputs.h"
 #include "hlov/oracles/observation.h"
@@ -116,7 +118,33 @@ class Campaign {
     return busy;
   }
 
+  // A large module has the ops of nearly any small one, so only its reduction can be told from
+  // them.
+  absl::StatusOr<bool> SetAsideIfKnown(const Finding& finding) {
+    const auto match = [&](const Finding& candidate) {
+      return absl::c_find_if(options_.known,
+                             [&](const auto& each) { return Resembles(candidate, each.second); });
+    };
+    if (match(finding) == options_.known.end()) return false;
+    const std::filesystem::path folder = options_.out / "known";
+    const std::filesystem::path file =
+        folder / absl::StrCat(finding.failure.cause(), "-", finding.trial.seed, ".hlo");
+    HLOV_RETURN_IF_ERROR(MakeDirectories(folder));
+    HLOV_RETURN_IF_ERROR(SaveFindingAlone(file, finding));
+    const absl::StatusOr<Finding> reduced = ReduceFinding(finding, options_.trials);
+    const auto known = reduced.ok() ? match(*reduced) : options_.known.end();
+    if (known == options_.known.end()) {
+      std::error_code error;
+      std::filesystem::remove(file, error);
+      return false;
+    }
+    ++report_.skipped["it is like the known finding " + known->first];
+    return true;
+  }
+
   absl::Status Record(Slot& slot, const absl::StatusOr<TrialResult>& outcome) {
+    // The machine is at fault, and not what is under test.
+    if (absl::IsFailedPrecondition(outcome.status())) return outcome.status();
     const int64_t number = std::exchange(slot.number, std::nullopt).value_or(0);
     const TrialResult result =
         outcome.ok() ? *outcome
@@ -132,11 +160,8 @@ class Campaign {
 
     Finding finding{slot.trial, *result.failure};
     if (result.inputs) finding.trial.inputs = *result.inputs;
-    for (const auto& [name, known] : options_.known) {
-      if (!Resembles(finding, known)) continue;
-      ++report_.skipped["it is like the known finding " + name];
-      return absl::OkStatus();
-    }
+    HLOV_ASSIGN_OR_RETURN(const bool is_known, SetAsideIfKnown(finding));
+    if (is_known) return absl::OkStatus();
     CampaignReport::Cause& cause = report_.causes[result.failure->cause()];
     if (++cause.count == 1) cause.first = *result.failure;
     if (std::ssize(cause.files) == kFilesPerCause) return absl::OkStatus();
@@ -155,6 +180,7 @@ class Campaign {
 
 absl::StatusOr<CampaignReport> RunCampaign(const CampaignOptions& options) {
   if (options.target == Target::kXla) HLOV_RETURN_IF_ERROR(XlaRunner().Start());
+  if (!options.pass_command.empty()) HLOV_RETURN_IF_ERROR(CheckCommandStarts(options.pass_command));
   if (!options.passes.empty()) {
     // A list that cannot work is the user's mistake, and no finding.
     HLOV_RETURN_IF_ERROR(PipelineOf(options.passes, {}, options.trials.own_passes).status());
@@ -168,6 +194,12 @@ absl::StatusOr<CampaignReport> RunCampaign(const CampaignOptions& options) {
                                                           : absl::StrJoin(options.passes, ","),
                         .shard = options.shard,
                         .shards = options.shards};
+  // Another command is another campaign.
+  if (!options.pass_command.empty()) {
+    const uint64_t hash = absl::c_accumulate(
+        options.pass_command, uint64_t{0}, [](uint64_t so_far, char c) { return Mix(so_far + c); });
+    absl::StrAppend(&report.subject, "-", absl::Hex(hash));
+  }
   for (const CampaignReport& other : earlier) {
     if (!other.finished && other.seed == options.seed.value_or(other.seed) &&
         other.target == options.target && other.subject == report.subject &&

@@ -17,6 +17,8 @@ struct CampaignOptions {
   Backend backend = Backend::kCpu;
   // If not empty, only these are tried, in this order.
   std::vector<std::string> passes;
+  // The shell command behind the pass of that kind, if there is one.
+  std::string pass_command;
   // It stops at the first of these limits, which count what was done before an interruption.
   // Zero is no limit.
   double seconds = 0;
@@ -29,7 +31,8 @@ struct CampaignOptions {
   std::filesystem::path out = "findings";
   // If not empty, every second trial is a mutant of one of these.
   std::vector<Module> corpus;
-  // By name. A failure that resembles one of these counts as skipped.
+  // By name. A failure that reduces to the like of one of these counts as skipped, and is kept in
+  // the subfolder `known`.
   std::map<std::string, Finding> known;
   TrialOptions trials;
   WorkerLimits limits;

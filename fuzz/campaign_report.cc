@@ -39,6 +39,19 @@ absl::StatusOr<CampaignReport> LoadReport(const std::filesystem::path& file) {
   }
 }
 
+// Such as `0, 2 to 5`.
+std::string AbsentShards(std::set<int64_t> present, int64_t count) {
+  std::vector<std::string> gaps;
+  int64_t first = 0;
+  present.insert(count);
+  for (const int64_t shard : present) {
+    if (shard == first + 1) gaps.push_back(absl::StrCat(first));
+    if (shard > first + 1) gaps.push_back(absl::StrCat(first, " to ", shard - 1));
+    first = shard + 1;
+  }
+  return absl::StrJoin(gaps, ", ");
+}
+
 }  // namespace
 
 int64_t CampaignReport::findings() const {
@@ -70,12 +83,18 @@ absl::StatusOr<CampaignReport> MergeCampaigns(const std::vector<std::filesystem:
                                               const std::filesystem::path& out) {
   CampaignReport total{.finished = true};
   std::set<std::string> merged;
-  // By cause, then by size and text: the file's name.
+  std::map<std::tuple<uint64_t, Target, std::string, int64_t>, std::set<int64_t>> shards;
+  // By cause, then by size and text: the file.
   std::map<std::string, std::map<std::pair<size_t, std::string>, std::string>> findings;
   for (const std::filesystem::path& folder : folders) {
-    HLOV_ASSIGN_OR_RETURN(const std::vector<CampaignReport> reports, LoadReports(folder));
-    if (reports.empty()) return Invalid(folder.string(), " holds no campaign");
-    for (const CampaignReport& report : reports) {
+    const absl::StatusOr<std::vector<CampaignReport>> reports = LoadReports(folder);
+    if (!reports.ok() || reports->empty()) {
+      total.missing.push_back(reports.ok() ? folder.string() + " holds no campaign"
+                                           : std::string(reports.status().message()));
+      continue;
+    }
+    for (const CampaignReport& report : *reports) {
+      shards[{report.seed, report.target, report.subject, report.shards}].insert(report.shard);
       if (!merged.insert(FileName(report)).second) continue;
       total.finished &= report.finished;
       total.modules += report.modules;
@@ -88,22 +107,32 @@ absl::StatusOr<CampaignReport> MergeCampaigns(const std::vector<std::filesystem:
             total.causes.try_emplace(name, CampaignReport::Cause{cause.first}).first->second;
         sum.count += cause.count;
         for (const std::string& file : cause.files) {
-          HLOV_ASSIGN_OR_RETURN(const std::string text, ReadFile(folder / file));
-          if (!findings[name]
-                   .try_emplace({text.size(), text}, std::filesystem::path(file).filename())
-                   .second)
-            --sum.count;
+          const absl::StatusOr<std::string> read = ReadFile(folder / file);
+          if (!read.ok()) {
+            total.missing.emplace_back(read.status().message());
+            continue;
+          }
+          const std::string& text = *read;
+          if (!findings[name].try_emplace({text.size(), text}, folder / file).second) --sum.count;
         }
       }
     }
   }
+  if (merged.empty()) return Invalid(absl::StrJoin(total.missing, "\n"));
+  for (const auto& [campaign, present] : shards) {
+    const auto& [seed, target, subject, count] = campaign;
+    if (std::ssize(present) < count)
+      total.missing.push_back(absl::StrCat("of the ", count, " shards of seed ", seed, ": ",
+                                           AbsentShards(present, count)));
+  }
+  total.finished &= total.missing.empty();
   HLOV_RETURN_IF_ERROR(MakeDirectories(out));
   for (auto& [name, cause] : total.causes) {
     const std::filesystem::path subfolder = std::filesystem::path(name).filename();
     HLOV_RETURN_IF_ERROR(MakeDirectories(out / subfolder));
     for (const auto& [contents, file] : findings[name]) {
       if (std::ssize(cause.files) == kFilesPerCause) break;
-      cause.files.push_back(subfolder / file);
+      cause.files.push_back(subfolder / std::filesystem::path(file).filename());
       HLOV_ASSIGN_OR_RETURN(const Finding finding, ParseFinding(contents.second, file));
       HLOV_RETURN_IF_ERROR(SaveFinding(out / cause.files.back(), finding));
     }

@@ -31,6 +31,8 @@ struct CampaignReport {
   int64_t shards = 1;
 
   bool finished = false;
+  // Only after a merge: the folders, shards and files that were not there.
+  std::vector<std::string> missing;
   // Trials are numbered. All below `started` are done, except for those in `running`.
   int64_t started = 0;
   std::set<int64_t> running;
@@ -53,7 +55,8 @@ absl::Status SaveReport(const CampaignReport& report, const std::filesystem::pat
 absl::StatusOr<std::vector<CampaignReport>> LoadReports(const std::filesystem::path& folder);
 
 // Adds up the campaigns in `folders`, and copies the smallest distinct findings of each cause to
-// `out`. A campaign or a finding that occurs twice counts once.
+// `out`. A campaign or a finding that occurs twice counts once. What is missing is listed, and
+// leaves the whole unfinished.
 absl::StatusOr<CampaignReport> MergeCampaigns(const std::vector<std::filesystem::path>& folders,
                                               const std::filesystem::path& out);
 

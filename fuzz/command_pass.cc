@@ -1,5 +1,7 @@
 #include "hlov/fuzz/command_pass.h"
 
+#include <absl/strings/ascii.h>
+
 #include "hlov/core/text/parser.h"
 #include "hlov/core/text/printer.h"
 #include "hlov/oracles/run_program.h"
@@ -18,6 +20,17 @@ Pass CommandPass(std::string command) {
                                   ParseUnverifiedModule(output.out, "<the command's output>"));
             return true;
           }};
+}
+
+absl::Status CheckCommandStarts(const std::string& command) {
+  // One that takes longer has started.
+  constexpr std::chrono::seconds kTimeToStart(2);
+  constexpr const char* kModule = "HloModule m\n\nENTRY main {\n  ROOT x = s32[] parameter(0)\n}\n";
+  HLOV_ASSIGN_OR_RETURN(const ProgramOutput output,
+                        RunProgram({"/bin/sh", "-c", command}, kModule, {}, kTimeToStart));
+  if (output.code != kProgramNotFound && output.code != kProgramNotRunnable)
+    return absl::OkStatus();
+  return Invalid("the pass command cannot be run: ", absl::StripAsciiWhitespace(output.err));
 }
 
 }  // namespace hlov

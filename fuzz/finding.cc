@@ -69,11 +69,21 @@ std::set<Opcode> TellingOps(const Finding& finding) {
   return opcodes;
 }
 
+// Nothing can lie beside one.
+bool IsDeviceOrPipe(const std::filesystem::path& path) {
+  std::error_code error;
+  return std::filesystem::is_other(path, error);
+}
+
+std::string BaseOf(std::filesystem::path path) {
+  return path.extension() == ".hlo" ? path.replace_extension() : path;
+}
+
 }  // namespace
 
 bool Resembles(const Finding& finding, const Finding& known) {
   return finding.trial.target == known.trial.target &&
-         finding.failure.cause() == known.failure.cause() &&
+         finding.failure.signature() == known.failure.signature() &&
          absl::c_all_of(known.trial.xla_flags,
                         [&](const std::string& flag) {
                           return absl::c_linear_search(finding.trial.xla_flags, flag);
@@ -95,20 +105,18 @@ bool HasLargeInputs(const Trial& trial) {
   return elements > kMaxElementsInText;
 }
 
+absl::Status SaveFindingAlone(const std::filesystem::path& path, const Finding& finding) {
+  if (!HasLargeInputs(finding.trial) || IsDeviceOrPipe(path))
+    return WriteFile(path, FindingText(finding));
+  const std::filesystem::path beside = BaseOf(path) + ".inputs.npz";
+  HLOV_RETURN_IF_ERROR(WriteNpz(beside, "arg", finding.trial.inputs));
+  return WriteFile(path, FindingTextBeside(finding, beside.filename().string()));
+}
+
 absl::Status SaveFinding(const std::filesystem::path& path, const Finding& finding) {
-  std::error_code error;
-  // Nothing can lie beside a device or a pipe.
-  if (std::filesystem::is_other(path, error)) return WriteFile(path, FindingText(finding));
-  const std::string base =
-      path.extension() == ".hlo" ? std::filesystem::path(path).replace_extension() : path;
-  std::string inputs_file;
-  if (HasLargeInputs(finding.trial)) {
-    const std::filesystem::path beside = base + ".inputs.npz";
-    HLOV_RETURN_IF_ERROR(WriteNpz(beside, "arg", finding.trial.inputs));
-    inputs_file = beside.filename();
-  }
-  HLOV_RETURN_IF_ERROR(WriteFile(path, FindingTextBeside(finding, inputs_file)));
-  return finding.trial.target == Target::kXla ? SaveXlaReport(base, finding) : absl::OkStatus();
+  HLOV_RETURN_IF_ERROR(SaveFindingAlone(path, finding));
+  if (finding.trial.target != Target::kXla || IsDeviceOrPipe(path)) return absl::OkStatus();
+  return SaveXlaReport(BaseOf(path), finding);
 }
 
 std::string FindingText(const Finding& finding) { return FindingTextBeside(finding, ""); }

@@ -19,12 +19,13 @@ std::string FindingText(const Finding& finding);
 std::string FindingTextBeside(const Finding& finding, absl::string_view inputs_file);
 // True if the inputs are too large for the text.
 bool HasLargeInputs(const Trial& trial);
-// Large inputs go to a .npz file beside it. A finding in XLA gets a report (.md) and a reproducer
-// (.py) beside it.
+// Large inputs go to a .npz file beside it.
+absl::Status SaveFindingAlone(const std::filesystem::path& path, const Finding& finding);
+// The same, and a finding in XLA gets a report (.md) and a reproducer (.py) beside it.
 absl::Status SaveFinding(const std::filesystem::path& path, const Finding& finding);
 
-// True if `finding` looks like the reduced finding `known`: it has the same cause, and all of its
-// flags and kinds of op.
+// True if `finding` looks like `known`, which says something only if both are reduced: it has the
+// same failure, and all of its flags and kinds of op.
 bool Resembles(const Finding& finding, const Finding& known);
 // For a replay without a failure: true if it got as far as the finding's culprit.
 bool ShowsItIsGone(const Finding& finding, const TrialResult& replay);

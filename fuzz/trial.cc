@@ -1,9 +1,12 @@
 #include "hlov/fuzz/trial.h"
 
+#include <regex>
+
 #include "hlov/core/ir/verifier.h"
 #include "hlov/core/memory/buffer_assignment.h"
 #include "hlov/core/text/parser.h"
 #include "hlov/core/text/printer.h"
+#include "hlov/fuzz/command_pass.h"
 #include "hlov/fuzz/exactness.h"
 #include "hlov/fuzz/generator.h"
 #include "hlov/fuzz/soundness.h"
@@ -164,6 +167,19 @@ absl::StatusOr<TrialResult> CheckSteps(const Trial& trial, const Trace& trace,
 
 }  // namespace
 
+std::string Failure::signature() const {
+  if (property != "crash") return cause();
+  // As in `the process died (Aborted): hlov: internal error at fusion.cc:12: expected ...`.
+  static const std::regex kDeath(R"(died \(([^)]*)\))");
+  static const std::regex kFailedCheck(
+      R"((?:internal error at |\bF[0-9]{4} [^\n\]]* )([\w.]+:[0-9]+))");
+  std::smatch death;
+  std::smatch check;
+  std::regex_search(seen, death, kDeath);
+  std::regex_search(seen, check, kFailedCheck);
+  return absl::StrCat(cause(), " ", death.str(1), " ", check.str(1));
+}
+
 absl::StatusOr<Target> TargetNamed(absl::string_view name) {
   const auto* found = absl::c_find(kTargetNames, name);
   if (found == std::end(kTargetNames))
@@ -239,6 +255,8 @@ absl::StatusOr<TrialResult> RunTrial(const Trial& trial, const TrialOptions& opt
   if (pipeline.assign_buffers)
     pipeline.assign_buffers = announced(kBufferAssignmentStep, pipeline.assign_buffers);
   const absl::StatusOr<Trace> trace = RunTraced(pipeline, std::move(module));
+  if (absl::IsFailedPrecondition(trace.status()) && stage == kCommandPassName)
+    return trace.status();
   if (!trace.ok())
     return TrialResult{Failure{stage, "error", std::string(trace.status().message())}};
 

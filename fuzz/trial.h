@@ -61,6 +61,9 @@ struct Failure {
   std::string seen;
 
   std::string cause() const { return culprit + "-" + property; }
+  // The cause, and for a crash its signal and the place of a failed check. Equal for the same
+  // failure on a smaller module.
+  std::string signature() const;
 };
 
 struct TrialResult {

@@ -39,6 +39,8 @@ std::string Line(const Json& message) {
 }
 
 Json ToJson(const absl::StatusOr<TrialResult>& result) {
+  if (absl::IsFailedPrecondition(result.status()))
+    return {{"set-up", std::string(result.status().message())}};
   if (!result.ok()) return {{"malformed", std::string(result.status().message())}};
   Json message = {{"skipped", result->skipped}, {"verdicts", result->verdicts}};
   if (const auto& failure = result->failure)
@@ -49,6 +51,8 @@ Json ToJson(const absl::StatusOr<TrialResult>& result) {
 }
 
 absl::StatusOr<TrialResult> FromJson(const Json& message) {
+  if (message.contains("set-up"))
+    return absl::FailedPreconditionError(message["set-up"].get<std::string>());
   if (message.contains("malformed")) return Invalid(message["malformed"].get<std::string>());
   TrialResult result{std::nullopt, message["skipped"], message["verdicts"]};
   if (message.contains("failure"))

@@ -147,10 +147,42 @@ Leaves Sort(const Instruction& op, Arrays operands, Applier& applier) {
   return results;
 }
 
+// Stands in for a reducer that adds, in whatever type its arguments have.
+class Adder final : public Applier {
+ public:
+  explicit Adder(Applier& outer) : outer_(outer) {}
+
+  Leaves Apply(const Computation& computation, Arrays scalars) override {
+    // The real reducer is run for its share of the steps.
+    const Literal zero(computation.root()->shape);
+    outer_.Apply(computation, {zero, zero});
+    return {ScalarOp(Opcode::kAdd, scalars[0], scalars[1])};
+  }
+  void NoteUnspecified(const Instruction& op, absl::string_view what) override {
+    outer_.NoteUnspecified(op, what);
+  }
+
+ private:
+  Applier& outer_;
+};
+
+Leaves NarrowSum(const Instruction& op, Arrays operands, Applier& applier) {
+  Instruction wide = op;
+  wide.shape = op.shape.WithType(ElementType::kF32);
+  Leaves wide_operands;
+  for (const Literal& operand : operands)
+    wide_operands.push_back(Converted(operand, AccumulatorType(operand.type())));
+  Adder adder(applier);
+  const Leaves sums = op.Is(Opcode::kScatter) ? Scatter(wide, wide_operands, adder)
+                                              : Reduce(wide, wide_operands, adder);
+  return {Converted(sums[0], op.shape.type())};
+}
+
 }  // namespace
 
 Leaves EvaluateApplied(const Instruction& op, absl::Span<const Literal> operands,
                        Applier& applier) {
+  if (IsNarrowSum(op)) return NarrowSum(op, operands, applier);
   switch (op.opcode) {
     case Opcode::kReduce:
     case Opcode::kReduceWindow: return Reduce(op, operands, applier);

@@ -191,12 +191,14 @@ std::vector<std::pair<int, Position>> OverlappingOperands(Instruction& op,
     for (int i = 0; i < op.operand_count() && !result.empty(); ++i) {
       for (Position input{op.operand(i), 0}; input.leaf < op.operand_shape(i).leaf_count();
            ++input.leaf) {
-        // An update needs its target, and a custom call is trusted with what it declares.
-        const bool declared =
-            !op.Is(Opcode::kFusion) && absl::c_any_of(overwrites, [&](const Overwrite& each) {
-              return each.leaf == leaf && each.operand == i && each.target == input &&
-                     (each.update || Family(op.opcode) == OpFamily::kEffect);
-            });
+        // An update needs its target, and a custom call is trusted with what it declares. A nested
+        // update keeps the module from being proved.
+        const bool declared = absl::c_any_of(overwrites, [&](const Overwrite& each) {
+          const bool is_exempt = op.Is(Opcode::kFusion)
+                                     ? each.is_nested
+                                     : each.update || Family(op.opcode) == OpFamily::kEffect;
+          return is_exempt && each.leaf == leaf && each.operand == i && each.target == input;
+        });
         const bool sorted_in_place = op.Is(Opcode::kSort) && i == leaf && memory[input] == result &&
                                      SameElementOrder(input.shape(), op.shape.leaf(leaf));
         if (memory[input].Overlaps(result) && !declared && !sorted_in_place)

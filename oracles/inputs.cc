@@ -2,8 +2,8 @@
 
 #include <cmath>
 
+#include "hlov/core/ir/limits.h"
 #include "hlov/core/ir/verifier.h"
-#include "hlov/oracles/interpreter.h"
 
 namespace hlov {
 namespace {
@@ -50,7 +50,9 @@ Literal RandomLiteral(const Shape& shape, ValueRange range, Random& random) {
 
 absl::StatusOr<Leaves> RandomArguments(const Module& module, uint64_t seed, ValueRange range) {
   HLOV_RETURN_IF_ERROR(VerifyRunnable(module));
-  HLOV_RETURN_IF_ERROR(CheckMemoryNeeded(module));
+  if (Shape::Tuple(module.entry_layout().parameters).byte_size() > HostMemoryBytes())
+    return OverLimit("the module's arguments take more than the ", HostMemoryBytes() >> 30,
+                     " GiB of this machine");
   Random random(seed);
   Leaves arguments;
   for (const Instruction* parameter : module.entry()->parameters()) {

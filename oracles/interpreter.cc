@@ -205,8 +205,8 @@ absl::StatusOr<Leaves> Evaluator::EvaluateEffect(const Instruction& op, Arrays o
     return Leaves{op.Is(Opcode::kRng) ? EvaluateRng(op, state, operands[0], operands[1]) : state};
   }
   if (IsTopKCall(op)) return EvaluateTopK(op.shape, operands[0], /*largest=*/true);
-  if (!options_.host)
-    return Unsupported("it needs a host, which only a caller of the library can give");
+  if (IsShardingMarker(op)) return First(operands, operands.size());
+  if (!options_.host) return NeedsHost(op.Is(Opcode::kCustomCall) ? CustomCallTarget(op) : "");
   Host& host = *options_.host;
   if (op.Is(Opcode::kCustomCall)) return CallHost(host, op, operands);
 

@@ -18,14 +18,38 @@ std::optional<Position> Unwrap(Position position) {
   return Position{op.operand(element), position.leaf - op.shape.first_leaf(element)};
 }
 
+bool RunsALoop(const Instruction& op) {
+  if (op.Is(Opcode::kWhile)) return true;
+  return RunsCalleesInMemory(op) && absl::c_any_of(op.callees, [](const Computation* callee) {
+           return absl::c_any_of(callee->instructions(),
+                                 [](const Instruction* inner) { return RunsALoop(*inner); });
+         });
+}
+
+// The update that makes a leaf of a fusion, and the leaf of one of its parameters that it updates.
+// Both are followed through nested fusions.
+std::optional<std::pair<const Instruction*, Position>> FusedUpdate(const Instruction& fusion,
+                                                                   int leaf) {
+  const auto [update, result] = Origin({fusion.callee()->root(), leaf});
+  std::optional<std::pair<const Instruction*, Position>> found;
+  if (update->Is(Opcode::kDynamicUpdateSlice) || update->Is(Opcode::kScatter)) {
+    found = {update, Origin({update->operand(result), 0})};
+  } else if (const auto inner =
+                 update->Is(Opcode::kFusion) ? FusedUpdate(*update, result) : std::nullopt) {
+    const auto [parameter, part] = inner->second;
+    found = {nullptr, Origin({update->operand(parameter->parameter_number), part})};
+  }
+  return found && found->second.instruction->Is(Opcode::kParameter) ? found : std::nullopt;
+}
+
 void AddFusedOverwrites(const Instruction& fusion, std::vector<Overwrite>& overwrites) {
   for (int leaf = 0; leaf < fusion.shape.leaf_count(); ++leaf) {
-    const auto [update, result] = Origin({fusion.callee()->root(), leaf});
-    if (!update->Is(Opcode::kDynamicUpdateSlice) && !update->Is(Opcode::kScatter)) continue;
-    const Position target = Origin({update->operand(result), 0});
-    if (!target.instruction->Is(Opcode::kParameter)) continue;
+    const auto found = FusedUpdate(fusion, leaf);
+    if (!found) continue;
+    const auto [update, target] = *found;
     const auto operand = static_cast<int>(target.instruction->parameter_number);
-    overwrites.push_back({leaf, operand, {fusion.operand(operand), target.leaf}, update});
+    overwrites.push_back(
+        {leaf, operand, {fusion.operand(operand), target.leaf}, update, /*is_nested=*/!update});
   }
 }
 
@@ -96,7 +120,7 @@ std::vector<bool> LiveInstructions(const Computation& computation, const Effects
   std::vector<bool> live(computation.size());
   for (int i = computation.size() - 1; i >= 0; --i) {
     const Instruction* op = computation.instructions()[i];
-    if (op == computation.root() || effects.In(*op)) live[i] = true;
+    if (op == computation.root() || effects.In(*op) || RunsALoop(*op)) live[i] = true;
     if (!live[i]) continue;
     for (const Instruction* operand : op->operands) live[operand->index] = true;
   }
@@ -128,6 +152,7 @@ MemoryMap::MemoryMap(const Module& module, const BufferPlan* plan) {
   for (int number = 0; number < std::ssize(positions_); ++number)
     starts_[number] = starts_[Group(number)];
   if (fault_.empty()) CheckEntry(module, plan);
+  if (fault_.empty() && plan) CheckAllocations(module, *plan);
 }
 
 ByteRange MemoryMap::operator[](Position position) const {
@@ -183,10 +208,12 @@ void MemoryMap::PlaceByPlan(const BufferPlan& plan) {
                                position.instruction->name));
     }
   }
+  // The values of reducers and comparators, which XLA also lists.
+  std::vector<const BufferPlan::Slice*> private_slices;
   std::vector<Position> placed_by(positions_.size());
   for (const BufferPlan::Slice& slice : plan.slices) {
     const auto found = named.find(slice.instruction);
-    // XLA also lists the private values of reducers and comparators.
+    if (found == named.end()) private_slices.push_back(&slice);
     if (found == named.end() || slice.leaf >= found->second->shape.leaf_count()) continue;
     const Position position{found->second, slice.leaf};
     const int64_t size = position.shape().byte_size();
@@ -211,7 +238,48 @@ void MemoryMap::PlaceByPlan(const BufferPlan& plan) {
   }
   for (int number = 0; number < std::ssize(positions_); ++number) {
     if (!starts_[Group(number)] && positions_[number].shape().byte_size() > 0) {
+      lacks_a_place_ = true;
       return Fail(absl::StrCat("the plan has no place for ", positions_[number].ToString()));
+    }
+  }
+  // When such a value is written is not part of the schedule, so it can share with none that is.
+  for (const BufferPlan::Slice* slice : private_slices) {
+    if (plan.allocations[slice->allocation].kind == BufferPlan::Allocation::Kind::kConstant)
+      continue;
+    const ByteRange range{slice->allocation, slice->offset, slice->offset + slice->size};
+    for (int group = 0; group < std::ssize(positions_); ++group) {
+      if (starts_[group] && starts_[group]->Overlaps(range))
+        return Fail(absl::StrCat(slice->instruction, ", of an applied computation, lies on ",
+                                 placed_by[group].ToString()));
+    }
+  }
+}
+
+// The runtime gives an allocation its memory by what its header says.
+void MemoryMap::CheckAllocations(const Module& module, const BufferPlan& plan) {
+  using Kind = BufferPlan::Allocation::Kind;
+  absl::flat_hash_set<std::pair<int64_t, int>> parameters;
+  for (size_t number = 0; number < plan.allocations.size(); ++number) {
+    const BufferPlan::Allocation& allocation = plan.allocations[number];
+    std::string& read_only = blocks_[number].read_only;
+    if (allocation.kind == Kind::kConstant && read_only.empty())
+      read_only = "the allocation of a constant";
+    if (allocation.kind != Kind::kParameter) continue;
+    if (allocation.parameter_leaf < 0) {
+      read_only = "the table of a tuple parameter";
+      continue;
+    }
+    const std::vector<Instruction*>& all = module.entry()->parameters();
+    if (allocation.parameter >= std::ssize(all) ||
+        allocation.parameter_leaf >= all[allocation.parameter]->shape.leaf_count())
+      return Fail(absl::StrCat("allocation ", number, " is for a parameter that does not exist"));
+    const Position parameter{all[allocation.parameter], allocation.parameter_leaf};
+    if (!parameters.emplace(allocation.parameter, allocation.parameter_leaf).second)
+      return Fail(absl::StrCat("the parameter ", parameter.ToString(), " has two allocations"));
+    if (allocation.size > parameter.shape().byte_size()) {
+      return Fail(absl::StrCat("allocation ", number, " has ", allocation.size,
+                               " bytes, but the caller gives ", parameter.shape().byte_size(),
+                               " for ", parameter.ToString()));
     }
   }
 }

@@ -22,6 +22,8 @@ struct Overwrite {
   // The dynamic-update-slice or scatter that does it, which in a fusion is an inner instruction.
   // Null if the sharing is only declared.
   const Instruction* update = nullptr;
+  // The update is in a fusion inside the fusion, whose iterations hlov does not follow.
+  bool is_nested = false;
 };
 std::vector<Overwrite> Overwrites(const Instruction& op);
 
@@ -32,7 +34,8 @@ Position Origin(Position position);
 bool RunsCalleesInMemory(const Instruction& op);
 // The entry and what it reaches through those, callers first.
 std::vector<const Computation*> SequencedComputations(const Module& module);
-// By index: the instructions whose values reach the root or an effect. Others' reads do not count.
+// By index: the instructions whose values reach the root, an effect or a loop, which must end.
+// Others' reads do not count.
 std::vector<bool> LiveInstructions(const Computation& computation, const Effects& effects);
 
 struct ByteRange {
@@ -63,6 +66,8 @@ class MemoryMap {
   // What is wrong whatever the inputs: a plan that is out of bounds or splits a group, or outputs
   // that share memory. If this is not empty, the ranges mean nothing.
   const std::string& fault() const { return fault_; }
+  // The fault is that the plan leaves a value out.
+  bool lacks_a_place() const { return lacks_a_place_; }
   const std::vector<Block>& blocks() const { return blocks_; }
   ByteRange operator[](Position position) const;
 
@@ -75,6 +80,7 @@ class MemoryMap {
   void JoinWhatMustShare(Instruction& op);
   void PlaceInOwnBlocks();
   void PlaceByPlan(const BufferPlan& plan);
+  void CheckAllocations(const Module& module, const BufferPlan& plan);
   void CheckEntry(const Module& module, const BufferPlan* plan);
   void Fail(std::string fault);
 
@@ -85,6 +91,7 @@ class MemoryMap {
   std::vector<std::optional<ByteRange>> starts_;
   std::vector<Block> blocks_;
   std::string fault_;
+  bool lacks_a_place_ = false;
 };
 
 }  // namespace hlov

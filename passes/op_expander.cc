@@ -93,6 +93,43 @@ Instruction* WidenProduct(const Instruction& op, Builder& builder) {
       op.shape.type());
 }
 
+// The code for one element of a concatenate looks at every operand, so a wide one is written in
+// pieces.
+Instruction* SplitConcatenate(const Instruction& op, Builder& builder) {
+  constexpr int kMaxOperands = 64;
+  constexpr int kOperandsPerPiece = 4;
+  if (op.operand_count() <= kMaxOperands) return nullptr;
+  const int64_t dimension = op[attr::kDimensions][0];
+  Instruction* zero = builder.Scalar(ElementType::kS64, 0);
+  Instruction* whole =
+      builder.Broadcast(builder.Constant(Literal(Shape::Scalar(op.shape.type()))), op.shape);
+  int64_t start = 0;
+  for (int first = 0; first < op.operand_count(); first += kOperandsPerPiece) {
+    const auto some = absl::MakeConstSpan(op.operands).subspan(first, kOperandsPerPiece);
+    Instruction* piece =
+        builder.Op(Opcode::kConcatenate, {some.begin(), some.end()}, op.attributes);
+    InstructionList operands = {whole, piece};
+    operands.resize(2 + op.shape.rank(), zero);
+    operands[2 + dimension] = builder.Constant(Literal::OfInt(ElementType::kS64, start));
+    whole = builder.Op(Opcode::kDynamicUpdateSlice, operands);
+    start += piece->shape.dimension(dimension);
+  }
+  return whole;
+}
+
+Instruction* WidenSum(const Instruction& op, Builder& builder) {
+  Builder adder(*op.parent->module().AddComputation("add_f32"));
+  Instruction* lhs = adder.Parameter(Shape::Scalar(ElementType::kF32));
+  Instruction* rhs = adder.Parameter(Shape::Scalar(ElementType::kF32));
+  adder.computation().set_root(adder.Op(Opcode::kAdd, {lhs, rhs}));
+  InstructionList operands;
+  for (Instruction* operand : op.operands)
+    operands.push_back(builder.Convert(operand, AccumulatorType(operand->shape.type())));
+  Instruction* sum = builder.Op(op.opcode, op.shape.WithType(ElementType::kF32), operands,
+                                op.attributes, {&adder.computation()});
+  return builder.Convert(sum, op.shape.type());
+}
+
 }  // namespace
 
 bool IsComposite(Opcode opcode) {
@@ -111,6 +148,8 @@ bool ExpandOps(Module& module, const std::function<bool(const Instruction&)>& is
     const auto plain = [](const Instruction* each) { return each->shape.is_plain(); };
     if (!plain(&op) || !absl::c_all_of(op.operands, plain)) return nullptr;
     if (IsCollective(op.opcode)) return ExpandCollective(op, builder);
+    if (IsShardingMarker(op)) return op.operand(0);
+    if (IsNarrowSum(op) && !effects.In(op)) return WidenSum(op, builder);
     if (effects.In(op) || (is_library_call && is_library_call(op))) return nullptr;
     switch (op.opcode) {
       case Opcode::kBatchNormGrad:
@@ -123,6 +162,7 @@ bool ExpandOps(Module& module, const std::function<bool(const Instruction&)>& is
       case Opcode::kRngBitGenerator: return ExpandRandomBits(op, builder);
       case Opcode::kStochasticConvert: return ExpandStochasticConvert(op, builder);
       case Opcode::kTriangularSolve: return ExpandTriangularSolve(op, builder);
+      case Opcode::kConcatenate: return SplitConcatenate(op, builder);
       case Opcode::kConvolution:
       case Opcode::kDot: return WidenProduct(op, builder);
       case Opcode::kScatter: return ExpandScatter(op, builder);

@@ -54,6 +54,9 @@ std::string WhyOutOfScope(const Module& module) {
       if (!op->shape.is_plain())
         return absl::StrCat("hlov does not know the bytes of ", op->shape.ToString());
       for (const Overwrite& overwrite : Overwrites(*op)) {
+        if (overwrite.is_nested)
+          return absl::StrCat("hlov does not follow the elements of the nested update in ",
+                              Describe(*op));
         if (overwrite.update && !SameElementOrder(overwrite.update->operand_shape(0),
                                                   overwrite.update->shape.leaf(0))) {
           return absl::StrCat(Describe(*overwrite.update),
@@ -284,6 +287,8 @@ Judgement CheckBuffers(const Module& module, const BufferPlan* plan, const Check
   if (std::string why = WhyOutOfScope(module); !why.empty()) {
     hazard = {std::move(why)};
   } else if (const MemoryMap memory(module, plan); !memory.fault().empty()) {
+    if (plan && plan->may_be_cut_short && memory.lacks_a_place())
+      return {Verdict::kUnknown, memory.fault() + ", and its file may have been cut short"};
     // The memory interpreter stops at this before it runs anything, on any input.
     return {Verdict::kRefuted, memory.fault(), Arguments(module, {}, options.seed, {})};
   } else {

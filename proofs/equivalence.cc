@@ -7,6 +7,8 @@
 //   5. for a region that differs, a search with the runner for arguments that show it.
 #include "hlov/proofs/equivalence.h"
 
+#include "hlov/proofs/check/drift.h"
+#include "hlov/proofs/values/header.h"
 #include "hlov/proofs/values/refutation.h"
 #include "hlov/proofs/values/whole_runs.h"
 
@@ -166,7 +168,10 @@ absl::Status CheckSameSignature(const Module& before, const Module& after) {
 
 Judgement CheckEquivalence(const Module& before, const Module& after, const CheckOptions& options,
                            const StepContext& context) {
-  return StepChecker(before, after, options, context).Run();
+  Judgement judgement = StepChecker(before, after, options, context).Run();
+  const std::optional<std::string> change = FindHeaderChange(before, after);
+  if (change && judgement.verdict < Verdict::kUnknown) return {Verdict::kUnknown, *change};
+  return judgement;
 }
 
 absl::StatusOr<Judgement> CheckEquivalence(const Module& before, const Module& after,
@@ -175,7 +180,17 @@ absl::StatusOr<Judgement> CheckEquivalence(const Module& before, const Module& a
   Samples samples(before, options);
   Workers workers(options.jobs);
   RegionChecker regions(workers);
-  return CheckEquivalence(before, after, options, {samples, regions});
+  Judgement judgement = CheckEquivalence(before, after, options, {samples, regions});
+  if (!options.first_input || judgement.verdict == Verdict::kProved ||
+      judgement.verdict == Verdict::kRefuted)
+    return judgement;
+  // Regions are tested on inputs of their own, so the caller's have yet to reach them.
+  const Obligation step{.kind = Obligation::Kind::kEquivalence,
+                        .before = &before,
+                        .after = &after,
+                        .may_round = options.may_round};
+  DriftReport found = FindDrift({&step}, options, regions, workers);
+  return found.refuted ? std::move(found.refutation) : judgement;
 }
 
 }  // namespace hlov

@@ -25,7 +25,7 @@ Judgement CheckEquivalence(const Module& before, const Module& after, const Chec
                            const StepContext& context);
 absl::Status CheckSameSignature(const Module& before, const Module& after);
 
-// In values/annotations.cc. Is every `known_trip_count` true?
+// In values/annotations.cc. Is all that the `backend_config`s claim true?
 bool HasAnnotations(const Module& module);
 Judgement CheckAnnotations(const Module& module, const CheckOptions& options = {});
 

@@ -79,12 +79,19 @@ Terms SymbolicRun::RunTrips(absl::Span<const Instruction* const> loops, int call
 // `loops` is the original's, and then perhaps the result's. `initial` lists their slots in turn.
 SymbolicRun::Induction SymbolicRun::Induct(absl::Span<const Instruction* const> loops,
                                            const Terms& initial, const Place& place) {
-  std::vector<int> all(initial.size());
-  absl::c_iota(all, 0);
+  std::vector<SlotClass> guesses = {
+      {std::vector<int>(initial.size()), nullptr, /*invariant=*/true}};
+  absl::c_iota(guesses[0].slots, 0);
+  // A guess that failed in an earlier round of the loop around these will fail again.
+  const bool is_deep_pair = loops.size() == 2 && nests_.IsDeep(*loops[0]);
+  if (is_deep_pair && survivors_.contains({loops[0], loops[1]}))
+    guesses = survivors_[{loops[0], loops[1]}];
   Induction induction;
-  for (std::vector<int>& slots : GroupEqual(all, initial)) {
-    const Term* value = initial[slots[0]];
-    induction.classes.push_back({std::move(slots), value, /*invariant=*/true});
+  for (const SlotClass& guess : guesses) {
+    for (std::vector<int>& slots : GroupEqual(guess.slots, initial)) {
+      const Term* value = initial[slots[0]];
+      induction.classes.push_back({std::move(slots), value, guess.invariant});
+    }
   }
   // What the matcher learns in one round holds only for that round's state.
   Matcher* matcher = options_.matcher;
@@ -116,6 +123,7 @@ SymbolicRun::Induction SymbolicRun::Induct(absl::Span<const Instruction* const> 
     }
     if (instructions_run_ > instruction_budget_) return {{}, "the budget ran out"};
     if (!held) continue;
+    if (is_deep_pair) survivors_[{loops[0], loops[1]}] = induction.classes;
     if (loops.size() == 2) {
       RequireEffectsMatched(test);
       RequireEffectsMatched(trip);
@@ -127,7 +135,7 @@ SymbolicRun::Induction SymbolicRun::Induct(absl::Span<const Instruction* const> 
 
 std::optional<Terms> SymbolicRun::Unroll(const Instruction& loop, const Terms& initial,
                                          const Place& place) {
-  if (options_.unroll < 0 || HasEffects(loop)) return std::nullopt;
+  if (options_.unroll < 0 || HasEffects(loop) || nests_.IsDeep(loop)) return std::nullopt;
   const auto run = [&](const Place& where) -> std::optional<Terms> {
     // The condition runs twice, so a name in it stands for no one value.
     Place in_condition = where;
@@ -148,6 +156,21 @@ std::optional<Terms> SymbolicRun::Unroll(const Instruction& loop, const Terms& i
   if (!results)
     place.scope->Fail(absl::StrCat("the unrolling of ", Describe(loop), " did not repeat"));
   return results;
+}
+
+bool SymbolicRun::ProveCounter(const Instruction& loop, const Terms& initial,
+                               const Induction& induction, const CounterClaim& claim) {
+  Scope scope;
+  const Terms state = StateOf(induction, initial.size());
+  const Terms next =
+      TermsOf(Run(*loop.body(), ValuesOf(state), {.original = true, .scope = &scope}));
+  const Shape& shape = state[claim.leaf]->shape;
+  const auto number = [&](int64_t value) {
+    return terms_.Constant(Literal::OfInt(shape.type(), value));
+  };
+  return terms_.Equal(initial[claim.leaf], number(claim.start)) &&
+         terms_.Equal(next[claim.leaf], terms_.Synthesize(Opcode::kAdd, shape,
+                                                          {state[claim.leaf], number(claim.step)}));
 }
 
 // The counter is `start + step * t` on trip t, so the condition can be decided for all trips at
@@ -191,22 +214,50 @@ bool SymbolicRun::ProveTripCount(const Instruction& loop, const Terms& initial,
          terms_.Equal(terms_.Synthesize(Opcode::kOr, yes->shape, {past, condition(on_trip)}), yes);
 }
 
+SymbolicRun::Induction SymbolicRun::InductAlone(const Instruction& loop, const Terms& initial,
+                                                const Place& place) {
+  if (!nests_.IsDeep(loop) || HasEffects(loop)) return Induct({&loop}, initial, place);
+  if (!summaries_.contains(&loop)) {
+    Terms anything;
+    for (const Term* slot : initial) anything.push_back(terms_.NewVariable(slot->shape));
+    Scope scope;
+    Induction summary = Induct({&loop}, anything, {.original = true, .scope = &scope});
+    summaries_[&loop] = std::move(summary);
+  }
+  Induction induction = summaries_[&loop];
+  for (SlotClass& equal : induction.classes) equal.initial = initial[equal.slots[0]];
+  return induction;
+}
+
+void SymbolicRun::ProveClaims(const Instruction& loop, const Terms& initial, const Induction& alone,
+                              Scope& scope) {
+  const std::optional<int64_t> trips = AnnotatedTripCount(loop);
+  if (trips && !ProveTripCount(loop, initial, alone, *trips))
+    scope.Fail(absl::StrCat(Describe(loop), " could not be shown to take ", *trips, " trips"));
+  const std::optional<CounterClaim> counter = CounterClaimOf(loop).value_or(std::nullopt);
+  if (counter && !ProveCounter(loop, initial, alone, *counter)) {
+    scope.Fail(absl::StrCat("the counter of ", Describe(loop), " could not be shown to start at ",
+                            counter->start, " and step by ", counter->step));
+  }
+}
+
 Terms SymbolicRun::RecordLoop(const Instruction& loop, const Terms& initial, const Place& place,
                               History& history) {
-  const Induction alone = Induct({&loop}, initial, place);
+  const Induction alone = InductAlone(loop, initial, place);
   if (!alone.failure.empty()) place.scope->Fail(alone.failure);
-  const std::optional<int64_t> claimed =
-      options_.prove_annotations ? AnnotatedTripCount(loop) : std::nullopt;
-  if (claimed && alone.failure.empty() && !ProveTripCount(loop, initial, alone, *claimed)) {
-    place.scope->Fail(
-        absl::StrCat(Describe(loop), " could not be shown to take ", *claimed, " trips"));
+  if (options_.prove_annotations && alone.failure.empty()) {
+    // These proofs run the body again, whose own claims are settled.
+    options_.prove_annotations = false;
+    ProveClaims(loop, initial, alone, *place.scope);
+    options_.prove_annotations = true;
   }
   // Without effects, the final state is a function of the initial one.
   const bool effects = HasEffects(loop);
-  const int number = loop_numbers_.try_emplace(loop.callees, loop_numbers_.size()).first->second;
-  const Terms ends = terms_.OpaqueLeaves(absl::StrCat("loop ", number), loop.shape,
-                                         effects ? Terms{terms_.NewVariable(Shape())} : initial,
-                                         effects ? nullptr : &loop);
+  const std::string name =
+      absl::StrCat("loop ", StructureOf(*loop.condition()), " ", StructureOf(*loop.body()));
+  const Terms ends =
+      terms_.OpaqueLeaves(name, loop.shape, effects ? Terms{terms_.NewVariable(Shape())} : initial,
+                          effects ? nullptr : &loop);
   Terms results = ends;
   for (const SlotClass& equal : alone.classes) {
     for (const int slot : equal.slots)
@@ -237,6 +288,14 @@ Terms SymbolicRun::MatchLoop(const Instruction& loop, const Terms& initial, cons
     if (!record->name.empty() || (record->number >= 0) != effects ||
         !MayStandFor(loop, *record, place, history))
       continue;
+    const bool is_same_loop =
+        !effects && record->arguments == initial &&
+        StructureOf(*record->op->condition()) == StructureOf(*loop.condition()) &&
+        StructureOf(*record->op->body()) == StructureOf(*loop.body());
+    if (is_same_loop) {
+      record->matched = true;
+      return record->results;
+    }
     if (++tried > kMaxLoopsTried) break;
     Terms both = record->arguments;
     absl::c_copy(initial, std::back_inserter(both));

@@ -1,13 +1,14 @@
 #include "hlov/proofs/interference.h"
 
+#include <queue>
+
 #include "hlov/core/ir/op_views.h"
+#include "hlov/proofs/loop_nests.h"
 #include "hlov/proofs/overlap.h"
 
 namespace hlov {
 namespace {
 
-// The table of paths takes the square of this in bits.
-constexpr int kMaxUnscheduledInstructions = 60'000;
 constexpr int64_t kWalksPerInstruction = 100;
 constexpr int64_t kLeastBudget = 1'000'000;
 
@@ -15,32 +16,45 @@ using Name = int;
 using Names = std::vector<Name>;
 constexpr Name kNoBytes = -1;
 
-// Which instructions of a computation always run before which.
+// Which instructions of a computation always run before which. Paths are searched on demand,
+// backward from the later instruction and no further than the earlier one, which is mostly close
+// by.
 class Precedence {
  public:
   Precedence(const Computation& computation, bool scheduled)
-      : words_(scheduled ? 0 : CeilDiv(computation.size(), 64)),
-        bits_(words_ * computation.size()) {
-    for (const Instruction* op : computation.instructions()) {
-      for (const InstructionList* inputs : {&op->operands, &op->control_predecessors}) {
-        for (const Instruction* input : *inputs) {
-          if (scheduled) return;
-          for (int64_t word = 0; word <= input->index / 64; ++word)
-            bits_[op->index * words_ + word] |= bits_[input->index * words_ + word];
-          bits_[op->index * words_ + input->index / 64] |= uint64_t{1} << input->index % 64;
-        }
-      }
-    }
-  }
+      : scheduled_(scheduled), reached_by_(scheduled ? 0 : computation.size(), nullptr) {}
 
-  bool operator()(const Instruction* before, const Instruction* after) const {
-    if (words_ == 0) return before->index < after->index;
-    return (bits_[after->index * words_ + before->index / 64] >> before->index % 64 & 1) != 0;
+  bool operator()(const Instruction* before, const Instruction* after) {
+    if (scheduled_ || before->index >= after->index) return before->index < after->index;
+    // The search from one instruction goes on where its last question left it.
+    if (after != origin_) {
+      for (const int index : reached_) reached_by_[index] = nullptr;
+      reached_.clear();
+      frontier_ = {};
+      origin_ = after;
+      Reach(*after);
+    }
+    while (!reached_by_[before->index] && !frontier_.empty() && frontier_.top() > before->index) {
+      const Instruction& next = *after->parent->instructions()[frontier_.top()];
+      frontier_.pop();
+      for (const Instruction* operand : next.operands) Reach(*operand);
+      for (const Instruction* earlier : next.control_predecessors) Reach(*earlier);
+    }
+    return reached_by_[before->index] != nullptr;
   }
 
  private:
-  int64_t words_;
-  std::vector<uint64_t> bits_;
+  void Reach(const Instruction& op) {
+    if (std::exchange(reached_by_[op.index], origin_)) return;
+    reached_.push_back(op.index);
+    frontier_.push(op.index);
+  }
+
+  bool scheduled_;
+  const Instruction* origin_ = nullptr;
+  std::vector<const Instruction*> reached_by_;
+  std::vector<int> reached_;
+  std::priority_queue<int> frontier_;
 };
 
 class Walker {
@@ -139,11 +153,7 @@ class Walker {
   void Finish(Frame& frame, const Names& read_at_end) {
     for (const Name name : read_at_end) NoteRead(frame, name, nullptr);
     if (!checking_ || hazard_) return;
-    if (!module_.is_scheduled && frame.computation->size() > kMaxUnscheduledInstructions) {
-      return Report({absl::StrCat(frame.computation->name(),
-                                  " has too many instructions to compare their orders")});
-    }
-    const Precedence precedes(*frame.computation, module_.is_scheduled);
+    Precedence precedes(*frame.computation, module_.is_scheduled);
     absl::flat_hash_map<int, std::vector<const Write*>> by_block;
     for (const Write& write : frame.writes) by_block[write.range.block].push_back(&write);
     for (const auto& [name, readers] : frame.readers) {
@@ -201,8 +211,19 @@ class Walker {
     return passed;
   }
 
+  std::vector<bool> AlwaysPassedThrough(Instruction& loop) {
+    if (const auto known = always_passed_.find(&loop); known != always_passed_.end())
+      return known->second;
+    Names anything;
+    for (int leaf = 0; leaf < loop.shape.leaf_count(); ++leaf)
+      anything.push_back(NewName({&loop, leaf}));
+    const std::vector<bool> passed = PassedThrough(loop, anything);
+    return always_passed_[&loop] = passed;
+  }
+
   Names WalkLoop(Frame& frame, Instruction& loop, const Names& initial, bool live) {
-    const std::vector<bool> passed = PassedThrough(loop, initial);
+    const std::vector<bool> passed =
+        nests_.IsDeep(loop) ? AlwaysPassedThrough(loop) : PassedThrough(loop, initial);
     const Name first_inner = next_name();
     const size_t first_write = frame.writes.size();
     Names state;
@@ -336,6 +357,8 @@ class Walker {
   // By name.
   std::vector<Position> definitions_;
   absl::flat_hash_map<const Instruction*, Names> constants_;
+  LoopNests nests_;
+  absl::flat_hash_map<const Instruction*, std::vector<bool>> always_passed_;
   std::optional<Hazard> hazard_;
 };
 

@@ -80,12 +80,33 @@ class Iteration {
  private:
   bool scatters() const { return update_ && update_->Is(Opcode::kScatter); }
 
+  // What is passed in is its operand, and an op that is computed twice is its first copy.
+  const Instruction& FirstWithValueOf(const Instruction& value) {
+    if (value.parent == op_.parent) return value;
+    if (value.Is(Opcode::kParameter)) return *op_.operand(value.parameter_number);
+    if (const auto known = firsts_.find(&value); known != firsts_.end()) return *known->second;
+    const auto is_same = [&](const Instruction* a, const Instruction* b) {
+      return &FirstWithValueOf(*a) == &FirstWithValueOf(*b);
+    };
+    const Instruction* first = &value;
+    const bool is_simple = IsElementByElement(value) || value.has_value();
+    for (int i = 0; is_simple && i < value.index && first == &value; ++i) {
+      const Instruction& earlier = *value.parent->instructions()[i];
+      if (earlier.opcode == value.opcode && earlier.shape == value.shape &&
+          earlier.verbatim.empty() && earlier.literals == value.literals &&
+          earlier.attributes.Signature() == value.attributes.Signature() &&
+          absl::c_equal(earlier.operands, value.operands, is_same) &&
+          (!value.Is(Opcode::kBitcast) || earlier.operand_shape(0) == value.operand_shape(0))) {
+        first = &earlier;
+      }
+    }
+    return *(firsts_[&value] = first);
+  }
+
   // A start index has one value for the whole instruction, which may be anything.
   expr Start(const Instruction& start, int64_t last) {
     if (start.has_value()) return query_.Int(ClampedStart(start.literals[0], last));
-    const bool passed_in = start.Is(Opcode::kParameter) && start.parent != op_.parent;
-    const auto key = std::pair<const Instruction*, int64_t>(
-        passed_in ? op_.operand(start.parameter_number) : &start, last);
+    const auto key = std::pair(&FirstWithValueOf(start), last);
     if (!starts_.contains(key)) starts_.emplace(key, query_.IntBelow(last + 1));
     return starts_.at(key);
   }
@@ -156,6 +177,7 @@ class Iteration {
   Instruction& op_;
   int leaf_;
   const Instruction* update_ = nullptr;
+  absl::flat_hash_map<const Instruction*, const Instruction*> firsts_;
   absl::flat_hash_map<Position, std::vector<Access>> accesses_;
 };
 

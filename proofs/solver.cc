@@ -28,6 +28,8 @@ class SharedSolver {
       solver_->set("rlimit", budget);
       // The search through a bit-vector circuit hardly counts against that limit.
       solver_->set("max_conflicts", budget / kBudgetPerConflict + 1);
+      // Otherwise Z3 takes over SIGINT, and an interrupt looks like a budget that ran out.
+      solver_->set("ctrl_c", false);
       budget_ = budget;
       queries_ = 0;
     }

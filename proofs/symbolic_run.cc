@@ -22,7 +22,7 @@ bool MayNotEnd(const Computation& computation) {
 }
 
 bool HoldsAnnotatedLoop(const Instruction& op) {
-  return (op.Is(Opcode::kWhile) && AnnotatedTripCount(op)) ||
+  return (op.Is(Opcode::kWhile) && !op[attr::kBackendConfig].empty()) ||
          absl::c_any_of(op.callees, [](const Computation* callee) {
            return absl::c_any_of(callee->instructions(), [](const Instruction* inner) {
              return HoldsAnnotatedLoop(*inner);
@@ -256,7 +256,8 @@ SymbolicRun::Values SymbolicRun::RunInstruction(const Instruction& op, const Val
   Terms results;
   if (op.Is(Opcode::kConstant)) {
     results = RunConstant(op);
-  } else if (understood && (op.Is(Opcode::kOptBarrier) || op.Is(Opcode::kAddDependency))) {
+  } else if (IsShardingMarker(op) ||
+             (understood && (op.Is(Opcode::kOptBarrier) || op.Is(Opcode::kAddDependency)))) {
     results.assign(arguments.begin(), arguments.begin() + op.shape.leaf_count());
   } else if (understood && op.Is(Opcode::kWhile)) {
     results = RunLoop(op, arguments, place, history);

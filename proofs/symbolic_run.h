@@ -5,7 +5,9 @@
 #include <deque>
 #include <set>
 
+#include "hlov/proofs/loop_nests.h"
 #include "hlov/proofs/term_table.h"
+#include "hlov/proofs/values/claims.h"
 #include "hlov/proofs/values/matcher.h"
 
 namespace hlov {
@@ -129,9 +131,14 @@ class SymbolicRun {
   Terms EndsOfUnmatchedLoop(const Instruction& loop, const Terms& initial);
   Induction Induct(absl::Span<const Instruction* const> loops, const Terms& initial,
                    const Place& place);
+  Induction InductAlone(const Instruction& loop, const Terms& initial, const Place& place);
+  void ProveClaims(const Instruction& loop, const Terms& initial, const Induction& alone,
+                   Scope& scope);
   bool SlotsEqual(const Term* a, const Term* b);
   std::vector<std::vector<int>> GroupEqual(const std::vector<int>& slots, const Terms& values);
   Terms StateOf(const Induction& induction, size_t slot_count);
+  bool ProveCounter(const Instruction& loop, const Terms& initial, const Induction& induction,
+                    const CounterClaim& claim);
   bool ProveTripCount(const Instruction& loop, const Terms& initial, const Induction& induction,
                       int64_t count);
 
@@ -142,9 +149,13 @@ class SymbolicRun {
   int effects_numbered_ = 0;
   bool may_have_lost_order_ = false;
   std::vector<Effects> effects_;
+  LoopNests nests_;
+  // For deep loops: what holds of one from any state, and the guesses about a pair that last held.
+  absl::flat_hash_map<const Instruction*, Induction> summaries_;
+  absl::flat_hash_map<std::pair<const Instruction*, const Instruction*>, std::vector<SlotClass>>
+      survivors_;
   absl::flat_hash_map<const Computation*, std::optional<Terms>> meanings_;
   absl::flat_hash_map<const Computation*, std::string> structures_;
-  absl::flat_hash_map<std::vector<Computation*>, int> loop_numbers_;
 };
 
 }  // namespace hlov

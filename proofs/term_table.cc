@@ -1,8 +1,11 @@
 #include "hlov/proofs/term_table.h"
 
+#include <absl/strings/match.h>
+
 #include "hlov/oracles/interpreter.h"
 #include "hlov/oracles/sparse.h"
 #include "hlov/proofs/element_ops.h"
+#include "hlov/proofs/values/header.h"
 
 namespace hlov {
 namespace {
@@ -30,6 +33,24 @@ IntList MajorToMinor(const Shape& shape) {
   return {shape.minor_to_major().rbegin(), shape.minor_to_major().rend()};
 }
 
+// What an op that leaves its device does depends on where it runs, and on how many devices there
+// are.
+std::string PlacementOf(const Instruction& op) {
+  const Module& module = op.parent->module();
+  const bool uses_mesh =
+      op.Is(Opcode::kCustomCall) && absl::StartsWith(CustomCallTarget(op), "xla.sdy.");
+  const bool is_alone = DeviceCounts(module) == DeviceCounts(Module()) && !uses_mesh;
+  std::string text = DeviceCounts(module);
+  for (const char* name : {"frontend_attributes", "sharding"}) {
+    const AttributeValue* value = op.attributes.Find(name);
+    // On one device, every sharding is the same.
+    if (value && !(is_alone && name == absl::string_view("sharding")))
+      absl::StrAppend(&text, " ", AttributeText(*value));
+  }
+  const AttributeValue* meshes = module.attributes.Find("frontend_attributes");
+  return uses_mesh && meshes ? text + AttributeText(*meshes) : text;
+}
+
 }  // namespace
 
 std::string FunctionName(const Instruction& op) {
@@ -46,6 +67,7 @@ std::string FunctionName(const Instruction& op) {
   attributes.Erase(attr::kOutfeedShape.name);
   std::string name = absl::StrCat(op.op_name(), " ", attributes.Signature(), " ",
                                   text(custom ? CustomCallResultShape(op) : op.shape));
+  if (Family(op.opcode) == OpFamily::kEffect) name += PlacementOf(op);
   for (int i = 0; i < op.operand_count(); ++i)
     absl::StrAppend(&name, " ", text(custom ? CustomCallOperandShape(op, i) : op.operand_shape(i)));
   return name;

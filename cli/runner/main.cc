@@ -78,6 +78,8 @@ int RunnerMain(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? kFine : kBadInput;
   }
+  if (const absl::Status apart = CheckOutputsAreNoInputs(flags); !apart.ok())
+    return Finish(flags, apart);
   return Finish(flags, RunExecutable(flags, bench));
 }
 

@@ -12,6 +12,10 @@ bool HasElementForm(const Instruction& op);
 // True if a reduce may combine its elements in any order, also as vectors.
 bool MayReorder(const Instruction& reduce, const EmitOptions& options);
 
+// The type in which one accumulator is to sum this many terms. A long sum of f32 is kept in f64, so
+// that its error does not grow with its length.
+ElementType TypeForSum(ElementType type, int64_t terms, const EmitOptions& options);
+
 // The dimension that runs fastest in memory, leaving out those of size one.
 std::optional<int64_t> MinorDimension(const Shape& shape);
 
@@ -36,6 +40,9 @@ class ElementEmitter {
   // Calls a computation on scalars, or on one scalar for each lane.
   Elements Apply(const Computation& computation, absl::Span<const Element> arguments);
 
+  // Combines two partial results of a reduce that may have come in either order.
+  Elements Merge(const Computation& reducer, Elements a, Elements b);
+
   // Where the window of a dynamic-slice or dynamic-update-slice starts, after clamping.
   Coordinates WindowStart(const Instruction& op);
   // The start of the window of a gather or scatter for one index of the windowed array. It is
@@ -47,6 +54,7 @@ class ElementEmitter {
                            const Coordinates& tap, llvm::Value*& inside);
 
   LoopNest& nest() const { return nest_; }
+  ElementOps& ops() { return ops_; }
 
  private:
   struct Key {
@@ -75,6 +83,10 @@ class ElementEmitter {
     Elements initial;
     std::function<Step(const Coordinates&)> step;
     std::function<Elements(const Elements&, const Elements&)> combine;
+    // Combines the lanes' results, if `combine` does not.
+    std::function<Elements(const Elements&, const Elements&)> merge;
+    // All that `combine` does is to add.
+    bool is_sum = false;
     // The dimension to run in lanes, which reorders the fold.
     std::optional<int64_t> across_lanes;
   };
@@ -104,6 +116,7 @@ class ElementEmitter {
   Element SumOfProducts(const Instruction& op, IntList sizes, std::optional<int64_t> across_lanes,
                         const std::function<Step(const Coordinates&)>& factors);
   Elements Run(const Fold& fold);
+  Elements RunInWiderType(const Fold& sum, ElementType type);
   Elements RunAcrossLanes(const Fold& fold);
 
   LoopNest& nest_;

@@ -9,6 +9,8 @@ namespace hlov::codegen {
 namespace {
 
 constexpr int64_t kMaxUnrolledSteps = 4;
+// Enough to hide the latency of an addition.
+constexpr int kRegistersPerSum = 4;
 // Fewer elements than this do not make a vector worth its while.
 constexpr int64_t kMinVectorExtent = 8;
 
@@ -34,6 +36,21 @@ bool IsScalarArithmetic(const Computation& computation) {
     return op->Is(Opcode::kTuple) ||
            (op->shape.is_scalar() && (IsElementwise(op->opcode) || op->operands.empty()));
   });
+}
+
+// The place of an integer that a reducer of several arrays takes from one side or the other.
+std::optional<int> CarriedIndex(const Computation& reducer) {
+  const Instruction& root = *reducer.root();
+  const int count = root.operand_count();
+  for (int i = 1; i < count && root.Is(Opcode::kTuple); ++i) {
+    const Instruction& result = *root.operand(i);
+    const auto sides = {reducer.parameter(i), reducer.parameter(count + i)};
+    if (result.Is(Opcode::kSelect) && IsInteger(result.shape.type()) &&
+        absl::c_is_permutation(absl::MakeConstSpan(result.operands).subspan(1), sides)) {
+      return i;
+    }
+  }
+  return std::nullopt;
 }
 
 // The place in `folded` of the dimension of `operand` that is best for lanes, if any is long
@@ -103,6 +120,14 @@ std::optional<int64_t> MinorDimension(const Shape& shape) {
   return std::nullopt;
 }
 
+ElementType TypeForSum(ElementType type, int64_t terms, const EmitOptions& options) {
+  // The error of a shorter sum stays below 1e-5, even if all of its roundings go one way.
+  constexpr int64_t kMaxTermsInF32 = 256;
+  if (options.strict_float || terms <= kMaxTermsInF32) return type;
+  if (type == ElementType::kF32) return ElementType::kF64;
+  return type == ElementType::kC64 ? ElementType::kC128 : type;
+}
+
 bool MayReorder(const Instruction& reduce, const EmitOptions& options) {
   return IsScalarArithmetic(*reduce.callee()) &&
          (!options.strict_float || IsOrderFree(*reduce.callee()));
@@ -114,7 +139,15 @@ bool FoldsAcrossLanes(const Instruction& op, const EmitOptions& options) {
 
 Elements ElementEmitter::Run(const Fold& fold) {
   if (Product(fold.sizes) == 0) return fold.initial;
-  if (fold.across_lanes && nest_.lanes() == 1) return RunAcrossLanes(fold);
+  const bool runs_across_lanes = fold.across_lanes && nest_.lanes() == 1;
+  if (fold.is_sum) {
+    const int lanes = runs_across_lanes
+                          ? LanesFor(fold.sizes[*fold.across_lanes], options_, kRegistersPerSum)
+                          : 1;
+    const ElementType type = TypeForSum(fold.types[0], Product(fold.sizes) / lanes, options_);
+    if (type != fold.types[0]) return RunInWiderType(fold, type);
+  }
+  if (runs_across_lanes) return RunAcrossLanes(fold);
   const std::vector<Variable> sums = NewVariables(nest_, fold.types, nest_.lanes(), fold.initial);
   const LoopOrder order{Sequence(std::ssize(fold.sizes)), 1,
                         Product(fold.sizes) <= kMaxUnrolledSteps};
@@ -129,12 +162,48 @@ Elements ElementEmitter::Run(const Fold& fold) {
   return GetAll(sums);
 }
 
+Elements ElementEmitter::RunInWiderType(const Fold& sum, ElementType type) {
+  Fold wide = sum;
+  wide.types = {type};
+  wide.initial = {ops_.Convert(sum.initial[0], sum.types[0], type)};
+  wide.step = [&](const Coordinates& at) {
+    Step step = sum.step(at);
+    for (Element& term : step.elements) term = ops_.Convert(term, sum.types[0], type);
+    return step;
+  };
+  wide.combine = [&](const Elements& a, const Elements& b) {
+    return Elements{ops_.Arithmetic(Opcode::kAdd, type, a[0], b[0])};
+  };
+  wide.merge = nullptr;
+  return {ops_.Convert(Run(wide)[0], type, sum.types[0])};
+}
+
+// A reducer that carries indices along may favour its left side, as argmax does between two NaNs.
+// With the lower index on the left, the result is that of a fold in order.
+Elements ElementEmitter::Merge(const Computation& reducer, Elements a, Elements b) {
+  if (const std::optional<int> carried = CarriedIndex(reducer)) {
+    llvm::IRBuilderBase& builder = nest_.builder();
+    llvm::Value* left = nest_.Widen(a[*carried].value, b[*carried].value);
+    llvm::Value* right = nest_.Widen(b[*carried].value, left);
+    const bool is_signed = IsSigned(reducer.parameter(*carried)->shape.type());
+    llvm::Value* swaps =
+        is_signed ? builder.CreateICmpSLT(right, left) : builder.CreateICmpULT(right, left);
+    for (size_t i = 0; i < a.size(); ++i) {
+      const Element first = Select(nest_, swaps, b[i], a[i]);
+      b[i] = Select(nest_, swaps, a[i], b[i]);
+      a[i] = first;
+    }
+  }
+  a.insert(a.end(), b.begin(), b.end());
+  return Apply(reducer, a);
+}
+
 // Each lane starts from its first element, so the initial value is used once even if it is no
 // identity.
 Elements ElementEmitter::RunAcrossLanes(const Fold& fold) {
   llvm::IRBuilderBase& b = nest_.builder();
   const int64_t extent = fold.sizes[*fold.across_lanes];
-  const int registers = fold.types.size() == 1 ? 4 : 1;
+  const int registers = fold.types.size() == 1 ? kRegistersPerSum : 1;
   // No wider than the dimension, so that the first vector is full.
   int lanes = std::min(LanesFor(extent, options_, registers),
                        static_cast<int>(std::bit_floor<uint64_t>(std::min<int64_t>(extent, 1024))));
@@ -171,7 +240,7 @@ Elements ElementEmitter::RunAcrossLanes(const Fold& fold) {
       return halves;
     };
     const Elements low = half(0);
-    partial = fold.combine(low, half(lanes));
+    partial = (fold.merge ? fold.merge : fold.combine)(low, half(lanes));
   }
   return fold.combine(fold.initial, partial);
 }
@@ -205,6 +274,8 @@ Elements ElementEmitter::Reduce(const Instruction& op, const Index& index) {
     arguments.insert(arguments.end(), next.begin(), next.end());
     return Apply(*op.callee(), arguments);
   };
+  fold.merge = [&](const Elements& a, const Elements& b) { return Merge(*op.callee(), a, b); };
+  fold.is_sum = TypeOfSum(op).has_value();
   return Run(fold);
 }
 
@@ -215,6 +286,7 @@ Element ElementEmitter::SumOfProducts(const Instruction& op, IntList sizes,
   Fold fold{.sizes = std::move(sizes),
             .types = {type},
             .initial = {ConstantElement(nest_.builder(), Literal::OfNumber(type, 0), 0)},
+            .is_sum = true,
             .across_lanes = across_lanes};
   fold.step = [&](const Coordinates& at) {
     Step step = factors(at);

@@ -31,12 +31,28 @@ void KernelBody::Iteration(const Coordinates& at) {
 void KernelBody::RunAlong(int64_t dimension, Coordinates at) {
   const int count = VariadicCount(root_);
   const int64_t size = root_.operand_shape(0).dimension(dimension);
+  const auto place = [&](const Affine& step) {
+    return root_[attr::kWindow][dimension].pad_high == 0 ? step : size - 1 - step;
+  };
+  if (const std::optional<ElementType> type = TypeOfSum(root_)) {
+    const ElementType wide = TypeForSum(*type, size, options_);
+    ElementOps& ops = emitter_.ops();
+    const Variable sum(nest_, wide, nest_.lanes());
+    sum.Set(ops.Convert(emitter_.Emit({root_.operand(1), 0}, {}), *type, wide));
+    nest_.ForEach({size}, {{0}}, {0}, [&](const Coordinates& step) {
+      at[dimension] = place(step[0]);
+      const Element term = ops.Convert(emitter_.Emit({root_.operand(0), 0}, {at}), *type, wide);
+      sum.Set(ops.Arithmetic(Opcode::kAdd, wide, sum.Get(), term));
+      Store(nest_, results_[0], {at}, ops.Convert(sum.Get(), wide, *type));
+    });
+    return;
+  }
   std::vector<Variable> sums;
   for (int i = 0; i < count; ++i)
     sums.emplace_back(nest_, results_[i].shape.type(), nest_.lanes())
         .Set(emitter_.Emit({root_.operand(count + i), 0}, {}));
   nest_.ForEach({size}, {{0}}, {0}, [&](const Coordinates& step) {
-    at[dimension] = root_[attr::kWindow][dimension].pad_high == 0 ? step[0] : size - 1 - step[0];
+    at[dimension] = place(step[0]);
     Elements arguments;
     for (const Variable& sum : sums) arguments.push_back(sum.Get());
     for (int i = 0; i < count; ++i) arguments.push_back(emitter_.Emit({root_.operand(i), 0}, {at}));

@@ -2,6 +2,7 @@
 
 #include "hlov/core/analysis/in_place.h"
 #include "hlov/core/codegen/element_emitter.h"
+#include "hlov/core/ir/op_views.h"
 #include "hlov/core/ir/verifier.h"
 
 namespace hlov::codegen {
@@ -128,6 +129,8 @@ absl::Status CheckApplied(const Computation& computation) {
 absl::Status CheckKernel(Instruction& op) {
   const Instruction& root = RootOf(op);
   for (const Instruction* inner : InstructionsIn(op)) {
+    if (IsNarrowSum(*inner))
+      return Unsupported(Describe(*inner), ": op-expander must widen this sum first");
     if (inner != &root || !Scatters(root)) HLOV_RETURN_IF_ERROR(CheckElementForm(*inner));
   }
   for (const Computation* callee : root.callees) HLOV_RETURN_IF_ERROR(CheckApplied(*callee));

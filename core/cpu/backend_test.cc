@@ -280,8 +280,10 @@ TEST(CpuTest, RefusesAnUnknownProcessorAndARunThatCannotFit) {
   EXPECT_THAT(
       Compile(Parse("main { ROOT r = not(s32[] parameter(0)) }"), {{.processor = "abacus"}}),
       FailsWith("no processor abacus"));
-  EXPECT_THAT(Compile(Parse("main { ROOT r = f32[1000000,1000000] iota(), iota_dimension=0 }")),
-              FailsWith("more than 16 GiB"));
+  EXPECT_THAT(
+      OrDie(Compile(Parse("main { ROOT r = f32[1000000,1000000] iota(), iota_dimension=0 }")))
+          .Run({}),
+      FailsWith("limit on memory"));
 }
 
 }  // namespace

@@ -16,6 +16,10 @@ using llvm::Value;
 
 // LLVM's time grows faster than the size of a function, so long runs of kernels go into parts.
 constexpr int kMaxInstructionsPerFunction = 2000;
+// Its scheduler compares every two accesses to memory, so a kernel that stores an array counts
+// more.
+constexpr int64_t kMaxBytesOfScalars = 32;
+constexpr int kWeightOfStore = 16;
 
 class ProgramEmitter {
  public:
@@ -212,6 +216,7 @@ class ProgramEmitter {
         codegen::WorkOf(op) < static_cast<double>(options_.min_parallel_work)) {
       kernel.Emit(b_, array_of, b_.getInt64(0), b_.getInt64(kernel.pieces()));
       emitted_here_ += op.Is(Opcode::kFusion) ? op.callee()->size() : 1;
+      if (op.shape.byte_size() > kMaxBytesOfScalars) emitted_here_ += kWeightOfStore;
       return absl::OkStatus();
     }
     llvm::Function* pieces =

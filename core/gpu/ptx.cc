@@ -1,8 +1,11 @@
+#include <absl/strings/match.h>
+#include <absl/strings/str_split.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IRReader/IRReader.h>
 #include <llvm/Linker/Linker.h>
 #include <llvm/MC/TargetRegistry.h>
+#include <llvm/Support/Regex.h>
 #include <llvm/Support/SourceMgr.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
@@ -83,6 +86,20 @@ void MarkKernels(llvm::Module& code, const Program& program) {
   }
 }
 
+// ptxas does neg.s16 and abs.s16 in 32 bits and does not narrow the result, so -32768 becomes
+// +32768. LLVM would fold any other spelling back into them, so they are replaced in the text.
+std::string WithWrappingNegation(absl::string_view ptx) {
+  const llvm::Regex pattern("^\t(neg|abs)\\.s16[ \t]+([^,]+), ([^;]+);$");
+  std::vector<std::string> lines = absl::StrSplit(ptx, '\n');
+  for (std::string& line : lines) {
+    if (!absl::StrContains(line, ".s16")) continue;
+    line = pattern.sub(
+        "\t{ .reg .b32 wide; cvt.s32.s16 wide, \\3; \\1.s32 wide, wide; cvt.u16.u32 \\2, wide; }",
+        line);
+  }
+  return absl::StrJoin(lines, "\n");
+}
+
 }  // namespace
 
 absl::Status AddPtx(llvm::Module& code, const std::string& processor, Program& program) {
@@ -98,7 +115,8 @@ absl::Status AddPtx(llvm::Module& code, const std::string& processor, Program& p
   HLOV_RETURN_IF_ERROR(LinkMathFunctions(code));
   MarkKernels(code, program);
   HLOV_RETURN_IF_ERROR(codegen::RunPasses(code, machine.get(), "function(scalarizer),default<O2>"));
-  HLOV_ASSIGN_OR_RETURN(program.ptx, codegen::AssemblyText(code, *machine));
+  HLOV_ASSIGN_OR_RETURN(const std::string ptx, codegen::AssemblyText(code, *machine));
+  program.ptx = WithWrappingNegation(ptx);
   return absl::OkStatus();
 }
 

@@ -89,9 +89,7 @@ class StageWriter {
     for (size_t i = 0; i < sums_.size(); ++i) sums_[i].Set(elements[i]);
   }
   void Add(const Elements& next) {
-    Elements arguments = Sums();
-    arguments.insert(arguments.end(), next.begin(), next.end());
-    Set(kernel_.Body(op_).emitter().Apply(*codegen::RootOf(op_).callee(), arguments));
+    Set(kernel_.Body(op_).emitter().Merge(*codegen::RootOf(op_).callee(), Sums(), next));
   }
 
   // Starts from the first input, so that the initial value is used once even if it is no identity.

@@ -101,13 +101,19 @@ AttributeValue BlankAttribute(absl::string_view name) {
 }
 
 bool IsAnnotation(absl::string_view name) {
-  return name == "metadata" || name == "sharding" || name == "frontend_attributes" ||
-         name == "statistics" || name == "origin" || name == "is_composite" ||
-         name == "parameter_replication";
+  constexpr absl::string_view kAnnotations[] = {
+      // Where an instruction came from, and what was measured of it.
+      "metadata", "origin", "statistics",
+      // The call still means its callee.
+      "is_composite",
+      // These say where a value lives, and not what it is. For an op that leaves its device they
+      // do matter, and the prover makes them part of its name.
+      "frontend_attributes", "parameter_replication", "sharding"};
+  return absl::c_linear_search(kAnnotations, name);
 }
 
 bool IsHarmlessToRun(absl::string_view name) {
-  // These allow less precision than hlov gives.
+  // The first allows less precision than hlov gives, and VerifyRunnable looks at the second.
   return name == "operand_precision" || name == "result_accuracy" || IsAnnotation(name) ||
          Blanks().contains(name);
 }

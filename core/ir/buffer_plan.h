@@ -45,6 +45,8 @@ struct BufferPlan {
 
   std::vector<Allocation> allocations;
   std::vector<Slice> slices;
+  // It was read from a dump, and the file does not show that it was written to its end.
+  bool may_be_cut_short = false;
 };
 
 }  // namespace hlov

@@ -27,4 +27,13 @@ class Host {
                                   absl::Span<const BufferView> results) = 0;
 };
 
+// The error for an op that reaches outside when there is no host. `target` is that of a custom
+// call.
+inline absl::Status NeedsHost(absl::string_view target) {
+  return Unsupported(
+      target.empty() ? "it"
+                     : absl::StrCat("hlov has no function for the custom call ", target, ", so it"),
+      " needs a host, which only a caller of the library can give");
+}
+
 }  // namespace hlov

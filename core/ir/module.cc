@@ -2,6 +2,8 @@
 
 #include <absl/strings/numbers.h>
 
+#include "hlov/core/ir/op_views.h"
+
 namespace hlov {
 namespace {
 
@@ -274,7 +276,8 @@ bool Effects::In(const Instruction& instruction) const {
       absl::c_any_of(instruction.callees, [&](const Computation* each) { return In(*each); })) {
     return true;
   }
-  if (instruction.Is(Opcode::kCustomCall)) return instruction[attr::kCustomCallHasSideEffect];
+  if (instruction.Is(Opcode::kCustomCall))
+    return instruction[attr::kCustomCallHasSideEffect] && !IsShardingMarker(instruction);
   return Family(instruction.opcode) == OpFamily::kEffect;
 }
 

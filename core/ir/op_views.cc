@@ -115,6 +115,35 @@ bool IsTopKCall(const Instruction& op) {
       Shape::Tuple({Shape::Array(input.type(), sizes), Shape::Array(ElementType::kS32, sizes)}));
 }
 
+bool IsShardingMarker(const Instruction& op) {
+  if (!op.Is(Opcode::kCustomCall) || op.operand_count() != 1 ||
+      !op.shape.Compatible(op.operand_shape(0)))
+    return false;
+  const std::string target = CustomCallTarget(op);
+  return target == "Sharding" || target == "xla.sdy.FuncResultSharding" ||
+         target == "xla.sdy.PropagationBarrier";
+}
+
+std::optional<ElementType> TypeOfSum(const Instruction& op) {
+  const bool folds =
+      op.Is(Opcode::kReduce) || op.Is(Opcode::kReduceWindow) || op.Is(Opcode::kScatter);
+  if (!folds || !op.shape.is_array()) return std::nullopt;
+  const Instruction& root = *op.callee()->root();
+  const bool adds =
+      root.Is(Opcode::kAdd) && absl::c_is_permutation(root.operands, op.callee()->parameters());
+  return adds ? std::optional(op.shape.type()) : std::nullopt;
+}
+
+bool IsNarrowSum(const Instruction& op) {
+  const std::optional<ElementType> type = TypeOfSum(op);
+  if (!type || !IsNarrowFloat(*type) || Info(*type).specials == Specials::kPowersOfTwo)
+    return false;
+  if (!op.Is(Opcode::kScatter)) return true;
+  // With one update for each element there is nothing to accumulate.
+  const IntList windows = Pick(op.operand_shape(2).dimensions(), IndexedWindows(op).batch);
+  return !op[attr::kUniqueIndices] && Product(windows) > 1;
+}
+
 std::optional<double> Epsilon(const Instruction& batch_norm) {
   float epsilon = 0;
   return absl::SimpleAtof(batch_norm[attr::kEpsilon], &epsilon) ? std::optional<double>(epsilon)

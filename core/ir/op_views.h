@@ -82,6 +82,15 @@ std::optional<int64_t> AnnotatedTripCount(const Instruction& loop);
 // True for the custom call that XLA's CPU pipeline makes of a topk of the largest elements.
 bool IsTopKCall(const Instruction& op);
 
+// True for a custom call that only says where its operand is to live, and gives it back.
+bool IsShardingMarker(const Instruction& op);
+
+// The type of the elements, if the op is a reduce, reduce-window or scatter that does nothing but
+// add.
+std::optional<ElementType> TypeOfSum(const Instruction& op);
+// True for such a sum of floats narrower than f32. It accumulates in f32, and rounds once.
+bool IsNarrowSum(const Instruction& op);
+
 // A batch norm's, as an f32. None if the text is no number.
 std::optional<double> Epsilon(const Instruction& batch_norm);
 

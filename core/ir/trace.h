@@ -18,6 +18,7 @@ inline constexpr absl::string_view kCopyInsertionStep = "copy-insertion";
 inline constexpr absl::string_view kBufferAssignmentStep = "buffer-assignment";
 
 inline constexpr absl::string_view kCodeGeneration = "code-generation";
+inline constexpr absl::string_view kFirstSteps = "first-steps";
 inline constexpr absl::string_view kUnfinished = "unfinished";
 
 // A part of a compilation that no step covers.

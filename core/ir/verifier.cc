@@ -1,5 +1,9 @@
 #include "hlov/core/ir/verifier.h"
 
+#include <absl/strings/match.h>
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_split.h>
+
 #include "hlov/core/ir/limits.h"
 #include "hlov/core/ir/op_views.h"
 #include "hlov/core/ir/shape_inference.h"
@@ -61,6 +65,11 @@ absl::Status CheckInstruction(const Instruction& op) {
   HLOV_ASSIGN_OR_RETURN(const Shape inferred, InferShape(op));
   HLOV_REQUIRE(inferred.Compatible(op.shape), "it is declared ", op.shape.ToStringWithoutLayouts(),
                ", but computes ", inferred.ToStringWithoutLayouts());
+  // As in XLA. Any other op reads its operands in an order of its own choosing.
+  const bool may_alias =
+      Family(op.opcode) == OpFamily::kControl || Family(op.opcode) == OpFamily::kEffect;
+  HLOV_REQUIRE(may_alias || op[attr::kOutputToOperandAliasing].empty(),
+               "output_to_operand_aliasing is only for fusions and calls");
   return CheckAliases(op[attr::kOutputToOperandAliasing], op.shape, op.operands);
 }
 
@@ -141,6 +150,26 @@ absl::Status CheckLayouts(const Instruction& op, bool fused) {
   }
 }
 
+// A product multiplies its operands as they are, and sums in the accumulator type of its result.
+bool IsOurAlgorithm(const Instruction& op) {
+  const std::string& algorithm = op[attr::kAlgorithm];
+  if (op.Is(Opcode::kRngBitGenerator) || algorithm == "unset") return true;
+  return (op.Is(Opcode::kDot) || op.Is(Opcode::kConvolution)) &&
+         algorithm == absl::StrCat("dot_", Name(op.operand_shape(0).type()), "_",
+                                   Name(op.operand_shape(1).type()), "_",
+                                   Name(AccumulatorType(op.shape.type())));
+}
+
+// A mode leaves the accuracy to the compiler. A tolerance must allow hlov's.
+bool IsOurAccuracy(absl::string_view accuracy) {
+  constexpr int kUlpsOfFunctions = 4;
+  if (!absl::StrContains(accuracy, "tolerance")) return true;
+  const std::pair<absl::string_view, absl::string_view> parts = absl::StrSplit(accuracy, "ulps=");
+  int ulps = 0;
+  return absl::SimpleAtoi(parts.second.substr(0, parts.second.find_first_of(",}")), &ulps) &&
+         ulps >= kUlpsOfFunctions;
+}
+
 }  // namespace
 
 absl::Status Verify(const Module& module) {
@@ -203,23 +232,33 @@ absl::Status VerifyFusionLayouts(const Module& module) {
   return absl::OkStatus();
 }
 
+absl::Status VerifyRunnable(const Instruction& op) {
+  if (op.Is(Opcode::kOpaque)) return Unsupported("hlov cannot run the op ", op.op_name());
+  if (IsCollective(op.opcode) && !ResultWhenAlone(op))
+    return Unsupported("hlov cannot run the op ", op.op_name(), " on more than one device");
+  if (!op.shape.is_plain()) return Unsupported("hlov cannot run the shape ", op.shape.ToString());
+  if (op.Is(Opcode::kConstant) && !op.has_value())
+    return Unsupported("its value was elided; dump the module with --xla_dump_large_constants");
+  const AttributeValue* hints = op.attributes.Find("frontend_attributes");
+  if (hints && absl::StrContains(AttributeText(*hints), "_xla_send_recv_source_target_pairs"))
+    return Unsupported("hlov cannot run ", op.op_name(), " between devices");
+  if (Family(op.opcode) == OpFamily::kEffect) return absl::OkStatus();
+  for (const Attributes::Entry& entry : op.attributes.entries()) {
+    if (!IsHarmlessToRun(entry.name))
+      return Unsupported("hlov cannot run ", op.op_name(), " with the attribute ", entry.name);
+    const bool is_refused =
+        (entry.name == "algorithm" && !IsOurAlgorithm(op)) ||
+        (entry.name == "result_accuracy" && !IsOurAccuracy(AttributeText(entry.value)));
+    if (is_refused)
+      return Unsupported("hlov cannot honour ", entry.name, "=", AttributeText(entry.value));
+  }
+  return absl::OkStatus();
+}
+
 absl::Status VerifyRunnable(const Module& module) {
   for (const Computation* computation : module.PostOrder()) {
-    HLOV_RETURN_IF_ERROR(CheckEach(*computation, [](const Instruction& op) {
-      if (op.Is(Opcode::kOpaque)) return Unsupported("hlov cannot run the op ", op.op_name());
-      if (IsCollective(op.opcode) && !ResultWhenAlone(op))
-        return Unsupported("hlov cannot run the op ", op.op_name(), " on more than one device");
-      if (!op.shape.is_plain())
-        return Unsupported("hlov cannot run the shape ", op.shape.ToString());
-      for (const Attributes::Entry& entry : op.attributes.entries()) {
-        if (Family(op.opcode) != OpFamily::kEffect && !IsHarmlessToRun(entry.name))
-          return Unsupported("hlov cannot run ", op.op_name(), " with the attribute ", entry.name);
-      }
-      if (op.Is(Opcode::kConstant) && !op.has_value()) {
-        return Unsupported("its value was elided; dump the module with --xla_dump_large_constants");
-      }
-      return absl::OkStatus();
-    }));
+    HLOV_RETURN_IF_ERROR(
+        CheckEach(*computation, [](const Instruction& op) { return VerifyRunnable(op); }));
   }
   return absl::OkStatus();
 }

@@ -18,6 +18,7 @@ absl::Status VerifyFusionLayouts(const Module& module);
 
 // Checks that hlov knows every op, type and constant that the entry reaches.
 absl::Status VerifyRunnable(const Module& module);
+absl::Status VerifyRunnable(const Instruction& op);
 
 // Checks that `arguments` are the leaves of the entry's parameters.
 absl::Status VerifyArguments(absl::Span<const Shape> parameters,

@@ -38,9 +38,9 @@ class Assigner {
     for (ValueId value = 0; value < dataflow_.value_count(); ++value) {
       if (aliasing_.BufferOf(value) != value) continue;
       Buffer& buffer = buffers_[value];
-      if (buffer.home.size > kMaxRunBytes) {
+      if (buffer.home.size > kMaxBufferBytes) {
         return OverLimit(Describe(*dataflow_.definition(value).instruction),
-                         ": it takes more than ", kMaxRunBytes >> 30, " GiB");
+                         ": it takes more than ", kMaxBufferBytes >> 30, " GiB");
       }
       if (buffer.home.kind == Allocation::Kind::kTemporary) {
         temporaries.push_back(&buffer);

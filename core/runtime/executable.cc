@@ -65,11 +65,15 @@ absl::Status CheckApart(const ExecutableLayout& layout, const std::vector<void*>
   return absl::OkStatus();
 }
 
-absl::Status CheckSize(const ExecutableLayout& layout) {
+// A GPU says for itself when it has too little.
+absl::Status CheckSize(const ExecutableLayout& layout, bool is_on_gpu, int64_t max_bytes) {
+  if (max_bytes == 0) max_bytes = is_on_gpu ? kMaxBufferBytes : HostMemoryBytes();
   int64_t total = 0;
   for (const BufferPlan::Allocation& allocation : layout.allocations) {
-    if ((total += allocation.size) > kMaxRunBytes)
-      return OverLimit("a run would take more than ", kMaxRunBytes >> 30, " GiB");
+    total += std::min(allocation.size, kMaxBufferBytes);
+    if (total > max_bytes)
+      return OverLimit("a run would take more than ", max_bytes >> 20,
+                       " MiB, which is the limit on memory");
   }
   return absl::OkStatus();
 }
@@ -107,6 +111,8 @@ absl::StatusOr<Leaves> Workspace::Read(const std::vector<ExecutableLayout::Port>
 absl::StatusOr<Executable> Executable::Create(CompiledModule compiled,
                                               std::optional<Backend> backend) {
   Executable executable;
+  executable.is_on_gpu_ = std::holds_alternative<gpu::Program>(compiled.program) &&
+                          backend.value_or(Backend::kGpu) == Backend::kGpu;
   executable.compiled_ = std::make_shared<CompiledModule>(std::move(compiled));
   HLOV_ASSIGN_OR_RETURN(std::unique_ptr<Engine> engine, MakeEngine(*executable.compiled_, backend));
   executable.engine_ = {engine.release(),
@@ -126,8 +132,8 @@ absl::Status Executable::Save(const std::filesystem::path& path) const {
   return WriteFile(path, Serialize(*compiled_));
 }
 
-absl::StatusOr<Workspace> Executable::NewWorkspace() const {
-  HLOV_RETURN_IF_ERROR(CheckSize(layout()));
+absl::StatusOr<Workspace> Executable::NewWorkspace(int64_t max_bytes) const {
+  HLOV_RETURN_IF_ERROR(CheckSize(layout(), is_on_gpu_, max_bytes));
   HLOV_ASSIGN_OR_RETURN(std::unique_ptr<Session> session, engine_->NewSession());
   Workspace workspace;
   workspace.compiled_ = compiled_;
@@ -138,7 +144,7 @@ absl::StatusOr<Workspace> Executable::NewWorkspace() const {
 
 absl::StatusOr<Leaves> Executable::Run(absl::Span<const Literal> arguments,
                                        const RunOptions& options) const {
-  HLOV_ASSIGN_OR_RETURN(Workspace workspace, NewWorkspace());
+  HLOV_ASSIGN_OR_RETURN(Workspace workspace, NewWorkspace(options.max_bytes));
   HLOV_RETURN_IF_ERROR(workspace.SetArguments(arguments));
   HLOV_RETURN_IF_ERROR(workspace.Execute(options));
   return workspace.Results();
@@ -151,7 +157,7 @@ absl::Status Executable::RunInPlace(absl::Span<const Buffer> arguments,
   HLOV_RETURN_IF_ERROR(Place("argument", layout(), layout().arguments, arguments, addresses));
   HLOV_RETURN_IF_ERROR(Place("result", layout(), layout().results, results, addresses));
   HLOV_RETURN_IF_ERROR(CheckApart(layout(), addresses));
-  HLOV_RETURN_IF_ERROR(CheckSize(layout()));
+  HLOV_RETURN_IF_ERROR(CheckSize(layout(), is_on_gpu_, options.max_bytes));
   return engine_->RunAt(addresses, options);
 }
 

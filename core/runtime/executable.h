@@ -67,13 +67,14 @@ class Executable {
   absl::Status RunInPlace(absl::Span<const Buffer> arguments, absl::Span<const Buffer> results,
                           const RunOptions& options = {}) const;
 
-  // For repeated runs without allocating.
-  absl::StatusOr<Workspace> NewWorkspace() const;
+  // For repeated runs without allocating. The limit is as in RunOptions.
+  absl::StatusOr<Workspace> NewWorkspace(int64_t max_bytes = 0) const;
 
  private:
   std::shared_ptr<const CompiledModule> compiled_;
   // Keeps the module alive.
   std::shared_ptr<const Engine> engine_;
+  bool is_on_gpu_ = false;
 };
 
 }  // namespace hlov

@@ -12,7 +12,7 @@ std::vector<BufferView> Views(const Shape& shape, void* const* addresses) {
 }
 
 absl::Status CallHost(const HostSpec& spec, void* const* addresses, Host* host) {
-  if (!host) return Unsupported("it needs a host, which only a caller of the library can give");
+  if (!host) return NeedsHost(spec.target);
   void* const* results = addresses + spec.operands.leaf_count();
   if (spec.opcode == Opcode::kCustomCall) {
     const auto arrays = [](std::vector<BufferView> views) {

@@ -75,6 +75,8 @@ struct RunOptions {
   uint64_t rng_seed = 0;
   // Decides the order of blocks and threads on gpu-sim.
   uint64_t order_seed = 0;
+  // The most that the buffers of the plan may take. If zero, what the device has.
+  int64_t max_bytes = 0;
 
   ThreadPool& threads() const { return pool ? *pool : ThreadPool::Default(); }
 };

@@ -75,8 +75,9 @@ std::string NameOfChange(const DumpedModule& dump, size_t file, const Module& be
         return each.after == kPipelineStart;
       });
   const std::string& expected = dump.files[file - 1].before;
-  if (!pass.empty() && pass != kPipelineStart && (every_pass || pass == expected)) return pass;
-  if (every_pass && after.is_scheduled && !before.is_scheduled) return "scheduler";
+  const bool none_is_missing = every_pass && !dump.files[file].follows_a_gap;
+  if (!pass.empty() && pass != kPipelineStart && (none_is_missing || pass == expected)) return pass;
+  if (none_is_missing && after.is_scheduled && !before.is_scheduled) return "scheduler";
   return pass.empty() || pass == kPipelineStart ? "passes that were not dumped"
                                                 : "the passes up to " + pass;
 }
@@ -87,6 +88,8 @@ std::vector<Unchecked> UncheckedIn(const DumpedModule& dump) {
     unchecked.push_back(
         {std::string(kCodeGeneration), "a dump ends before machine code; `hlov repro` runs that"});
   }
+  if (!dump.files.empty() && !dump.files[0].after.empty() && dump.files[0].after != kPipelineStart)
+    unchecked.push_back({std::string(kFirstSteps), "the dump starts after " + dump.files[0].after});
   if (!dump.is_finished) {
     const DumpedModule::File& last = dump.files.back();
     const bool names_a_pass = !last.after.empty() && last.after != kPipelineStart;
@@ -111,6 +114,7 @@ absl::StatusOr<std::vector<DumpedModule>> ListDump(const std::filesystem::path& 
   absl::c_stable_sort(
       names, [](const ParsedName& a, const ParsedName& b) { return a.position < b.position; });
   std::map<std::string, DumpedModule> by_name;
+  std::map<std::string, int64_t> latest_position;
   for (ParsedName& name : names) {
     DumpedModule& dump = by_name.try_emplace(name.module, DumpedModule{name.module}).first->second;
     dump.from_xla &= name.pipeline != "hlov";
@@ -118,6 +122,9 @@ absl::StatusOr<std::vector<DumpedModule>> ListDump(const std::filesystem::path& 
       dump.plan = name.file.path;
     } else {
       dump.is_finished |= name.position == kLast;
+      int64_t& latest = latest_position.try_emplace(name.module, kFirst).first->second;
+      name.file.follows_a_gap = name.position != kLast && name.position > latest + 1;
+      latest = name.position;
       dump.files.push_back(std::move(name.file));
     }
   }
@@ -141,6 +148,10 @@ absl::StatusOr<Trace> ReadDump(const DumpedModule& dump) {
     const DumpedModule::File& file = dump.files[number];
     HLOV_ASSIGN_OR_RETURN(std::string text, ReadFile(file.path));
     if (latest && text == latest_text) return absl::OkStatus();
+    // Without this, a file that ends between two computations would read as another module.
+    if (absl::StartsWith(text, "HloModule") && !absl::StrContains(text, "ENTRY"))
+      return Invalid(file.path.filename().string(),
+                     " has no ENTRY computation, so it was cut short");
     HLOV_ASSIGN_OR_RETURN(Module module,
                           ParseUnverifiedModule(text, file.path.filename().string()));
     const absl::Status valid = Verify(module);
@@ -166,7 +177,7 @@ absl::StatusOr<Trace> ReadDump(const DumpedModule& dump) {
       const bool ran_unseen = previous.path.empty()
                                   ? pass == previous.after
                                   : pass == previous.before && !file.after.empty();
-      if (ran_unseen && file.after != pass) list_unchanged(pass);
+      if (ran_unseen && file.after != pass && !file.follows_a_gap) list_unchanged(pass);
     }
     if (const absl::Status status = read(number); !status.ok()) {
       trace.unreadable = std::string(status.message());
@@ -177,12 +188,17 @@ absl::StatusOr<Trace> ReadDump(const DumpedModule& dump) {
     if (file.after == kLayoutAssignmentStep || file.after == kCopyInsertionStep)
       list_unchanged(file.after);
   }
-  if (dump.plan.empty()) return trace;
+  // The plan is for the final module alone.
+  if (dump.plan.empty() || !dump.is_finished) return trace;
   const absl::StatusOr<std::string> text = ReadFile(dump.plan);
   const absl::StatusOr<BufferPlan> plan =
       text.ok() ? ParsePlan(*text, *latest, dump.plan.filename().string()) : text.status();
-  plan.ok() ? void(trace.plan = *plan)
-            : void(trace.unreadable = std::string(plan.status().message()));
+  if (!plan.ok()) {
+    trace.unreadable = std::string(plan.status().message());
+    return trace;
+  }
+  trace.plan = *plan;
+  trace.plan->may_be_cut_short = !absl::StrContains(*text, "\nTotal bytes used");
   return trace;
 }
 

@@ -18,6 +18,8 @@ struct DumpedModule {
     std::string after;
     // The pass that was to come next, if the name says.
     std::string before;
+    // Its number shows that the file before it is missing.
+    bool follows_a_gap = false;
   };
 
   // Such as `module_0002.jit_f`.

@@ -10,10 +10,10 @@ namespace {
 
 using testing::ElementsAre;
 
-constexpr const char* kNegated = "HloModule f\nmain { ROOT r = negate(s32[2] parameter(0)) }";
+constexpr const char* kNegated = "HloModule f\nENTRY main { ROOT r = negate(s32[2] parameter(0)) }";
 constexpr const char* kSubtracted =
-    "HloModule f\nmain { ROOT r = subtract(s32[2] constant({0, 0}), s32[2] parameter(0)) }";
-constexpr const char* kInverted = "HloModule f\nmain { ROOT r = not(s32[2] parameter(0)) }";
+    "HloModule f\nENTRY main { ROOT r = subtract(s32[2] constant({0, 0}), s32[2] parameter(0)) }";
+constexpr const char* kInverted = "HloModule f\nENTRY main { ROOT r = not(s32[2] parameter(0)) }";
 
 Trace OnlyTraceIn(const ScratchFolder& folder) {
   const std::vector<DumpedModule> dumps = OrDie(ListDump(folder.path()));
@@ -45,8 +45,8 @@ TEST(DumpTest, SortsOutModulesAndIgnoresOtherFiles) {
 TEST(DumpTest, BlamesThePassAfterWhichTheModuleIsWrong) {
   const ScratchFolder folder;
   folder.Write("module_0001.f.before_optimizations.txt", kNegated);
-  folder.Write("module_0001.f.0000.early.after_pipeline-start.before_cse.txt", kNegated);
-  folder.Write("module_0001.f.0002.early.after_algsimp.before_dce.txt", kSubtracted);
+  folder.Write("module_0001.f.9998.early.after_pipeline-start.before_cse.txt", kNegated);
+  folder.Write("module_0001.f.9999.early.after_algsimp.before_dce.txt", kSubtracted);
   folder.Write("module_0001.f.10000.late.after_reshape-mover.before_dce.txt", kInverted);
   const Trace trace = OnlyTraceIn(folder);
   EXPECT_THAT(Passes(trace), ElementsAre("algsimp", "reshape-mover"));
@@ -67,7 +67,8 @@ TEST(DumpTest, DoesNotBlameOnePassForWhatOthersMayHaveDone) {
 TEST(DumpTest, AFileThatWasCutOffLeavesTheRestUnknown) {
   const ScratchFolder folder;
   folder.Write("module_0001.f.before_optimizations.txt", kNegated);
-  folder.Write("module_0001.f.cpu_after_optimizations.txt", "HloModule f\nmain { ROOT r = neg");
+  folder.Write("module_0001.f.cpu_after_optimizations.txt",
+               "HloModule f\nENTRY main { ROOT r = neg");
   EXPECT_EQ(CheckTrace(OnlyTraceIn(folder)).verdict(), Verdict::kUnknown);
 }
 

@@ -21,6 +21,9 @@ bool WriteTo(const std::filesystem::path& path, absl::string_view contents) {
 }  // namespace
 
 absl::StatusOr<std::string> ReadFile(const std::filesystem::path& path) {
+  std::error_code no_size;
+  if (std::filesystem::file_size(path, no_size) > uintmax_t{kMaxFileBytes} && !no_size)
+    return OverLimit(path.string(), " is larger than 2 GiB");
   std::ifstream file(path == "-" ? "/dev/stdin" : path, std::ios::binary);
   std::string contents;
   char block[1 << 16];
@@ -62,18 +65,6 @@ absl::StatusOr<std::vector<std::filesystem::path>> ListFiles(const std::filesyst
   if (error) return Invalid("cannot list ", folder.string(), ": ", error.message());
   std::ranges::sort(files);
   return files;
-}
-
-absl::StatusOr<std::shared_ptr<const std::filesystem::path>> MakeTemporaryFolder() {
-  std::error_code error;
-  std::string name = std::filesystem::temp_directory_path(error) / "hlov-XXXXXX";
-  if (!mkdtemp(name.data())) return Invalid("cannot create ", name, ": ", std::strerror(errno));
-  return std::shared_ptr<const std::filesystem::path>(
-      new std::filesystem::path(name), [](const std::filesystem::path* folder) {
-        std::error_code ignored;
-        std::filesystem::remove_all(*folder, ignored);
-        delete folder;
-      });
 }
 
 absl::Status MakeDirectories(const std::filesystem::path& path) {

@@ -17,7 +17,8 @@ absl::Status WriteFile(const std::filesystem::path& path, absl::string_view cont
 
 absl::Status MakeDirectories(const std::filesystem::path& path);
 
-// A new folder that goes away, with all that is in it, when the last copy of the pointer does.
+// A new folder that goes away, with all that is in it, when the last copy of the pointer does, or
+// the process.
 absl::StatusOr<std::shared_ptr<const std::filesystem::path>> MakeTemporaryFolder();
 
 // The plain files in a folder, sorted.

@@ -80,10 +80,12 @@ absl::StatusOr<Literal> DecodeNpy(absl::string_view bytes) {
   std::memcpy(&length, &file[length_at], length_bytes);
   HLOV_ASSIGN_OR_RETURN(const NpyHeader header, ParseHeader(absl::string_view(file).substr(
                                                     length_at + length_bytes, length)));
-  const std::string code =
-      header.type.substr(1) == "V1" || header.type.substr(1) == "f1" ? "u1" : header.type.substr(1);
-  const auto* info =
-      absl::c_find_if(kTypes, [&](const TypeInfo& each) { return TypeCode(each.type) == code; });
+  const std::string code = header.type.substr(1);
+  const auto* info = absl::c_find_if(kTypes, [&](const TypeInfo& each) {
+    // ml_dtypes gives this one type a code of its own.
+    if (code == "f1") return each.type == ElementType::kF8E5M2;
+    return code == "V1" ? each.type == kRawByteType : TypeCode(each.type) == code;
+  });
   if (info == std::end(kTypes)) return Invalid("HLO has no type for NumPy's '", header.type, "'");
 
   const Shape shape = Shape::Array(info->type, header.dimensions);

@@ -28,10 +28,9 @@ absl::StatusOr<Literal> ReadMember(zip_t* archive, zip_uint64_t member) {
   return DecodeNpy(contents);
 }
 
-// NumPy saves a one-byte type that it does not know as plain bytes, which read as u8.
+// NumPy saves a one-byte type that it does not know as plain bytes.
 Literal AsType(const Literal& array, ElementType type) {
-  if (array.type() != ElementType::kU8 || !IsForeignToNumpy(type) || ByteWidth(type) != 1)
-    return array;
+  if (array.type() != kRawByteType || !IsForeignToNumpy(type) || ByteWidth(type) != 1) return array;
   Literal typed(array.shape().WithType(type));
   for (int64_t i = 0; i < array.size(); ++i) typed.SetBits(i, array.Bits(i));
   return typed;

@@ -42,7 +42,18 @@ absl::string_view OtherFormat(absl::string_view text) {
       absl::StripLeadingAsciiWhitespace(absl::StripPrefix(text, "\xEF\xBB\xBF")).substr(0, 200);
   const auto starts = [&](absl::string_view prefix) { return absl::StartsWith(start, prefix); };
   if (starts("\xFF\xFE") || starts("\xFE\xFF")) return "this is UTF-16; save it as UTF-8";
+  if (starts("PK\x03\x04") || starts("\x1F\x8B") || starts("\xFD\x37zXZ"))
+    return "this is an archive; unpack it first";
+  if (absl::StrContains(text, "\x1B["))
+    return "this text has a terminal's colour codes; save it without them";
+  if (absl::StrContains(text, "```")) return "this text has Markdown's code fences; take them out";
+  if (absl::StrContains(text, "\xC2\xA0"))
+    return "this text has no-break spaces, as from a web page; replace them with spaces";
+  if (absl::StrContains(text, "\xE2\x80\x9C"))
+    return "this text has curly quotes, as from a web page; replace them with straight ones";
   if (starts("HloModule")) return "";
+  if (!starts("/") && absl::StrContains(text, "HloModule "))
+    return "other text comes before HloModule, such as the prefix of a log's lines; take it out";
   if (starts("ML\xEFR") || absl::StrContains(text, "func.func "))
     return "this is StableHLO, not HLO text; JAX gives that with lowered.as_text(\"hlo\")";
   if (starts("name: ") || starts("hlo_module {") || absl::c_any_of(start, [](char c) {
@@ -67,6 +78,10 @@ class Parser {
     do {
       last = ReadComputation();
     } while (!in_.AtEnd());
+    for (const auto& [name, mark] : forward_references_) {
+      if (!computations_.contains(name))
+        in_.FailAt(mark, absl::StrCat("there is no computation named ", name));
+    }
     HLOV_RETURN_IF_ERROR(in_.status());
     if (!module_.entry()) module_.set_entry(last);
     if (module_.name.empty()) module_.name = "module_" + module_.entry()->name();
@@ -137,7 +152,9 @@ class Parser {
     const size_t mark = in_.Mark();
     const bool is_entry = in_.AcceptWord("ENTRY");
     const absl::string_view name = in_.Name("a computation");
-    Computation* computation = module_.AddNamedComputation(std::string(name));
+    const auto announced = announced_.extract(name);
+    Computation* computation =
+        announced ? announced.mapped() : module_.AddNamedComputation(std::string(name));
     if (in_.Peek() == '(') {
       // The signature repeats what the instructions say.
       in_.List("(", ")", [&] {
@@ -148,6 +165,7 @@ class Parser {
       in_.Expect("->");
       ReadShape(in_);
     }
+    open_computation_ = name;
     ReadBody(*computation);
     while (in_.Accept(",")) {
       ReadTextAttribute(ReadAttributeName(computation->attributes), computation->attributes);
@@ -271,10 +289,25 @@ class Parser {
     return nullptr;
   }
 
+  // XLA may print a callee after its caller.
+  Computation* Named(absl::string_view name, size_t mark) {
+    if (const auto known = computations_.find(name); known != computations_.end())
+      return known->second;
+    if (name == open_computation_) {
+      in_.FailAt(mark, absl::StrCat(name, " calls itself"));
+      return nullptr;
+    }
+    Computation*& callee = announced_[name];
+    if (!callee) {
+      callee = module_.AddNamedComputation(std::string(name));
+      forward_references_.emplace_back(name, mark);
+    }
+    return callee;
+  }
+
   Computation* ReadCallee() {
     const size_t mark = in_.Mark();
-    if (in_.Peek() != '{')
-      return Lookup(computations_, mark, in_.Name("a computation"), "computation");
+    if (in_.Peek() != '{') return Named(in_.Name("a computation"), mark);
     Computation* in_place = module_.AddNamedComputation("");
     in_.Nested([&] { ReadBody(*in_place); });
     return in_place;
@@ -307,6 +340,11 @@ class Parser {
       in_.FailAt(mark,
                  absl::StrCat("this ", instruction.op_name(), " lacks one of its computations"));
     }
+    const auto is_unread = [](const Computation* callee) { return callee->root() == nullptr; };
+    if (in_.ok() && instruction.shape == kToInfer && absl::c_any_of(instruction.callees, is_unread))
+      in_.FailAt(
+          mark, absl::StrCat("this ", instruction.op_name(),
+                             " needs a shape, since no computation that it names comes before it"));
     if (in_.ok() && instruction.shape == kToInfer) {
       instruction.shape = Shape();
       const absl::StatusOr<Shape> shape = InferShape(instruction);
@@ -335,6 +373,10 @@ class Parser {
   Scanner in_;
   Module module_{""};
   absl::flat_hash_map<absl::string_view, Computation*> computations_;
+  // Those that have been named and not yet read, and where each was first named.
+  absl::flat_hash_map<absl::string_view, Computation*> announced_;
+  std::vector<std::pair<absl::string_view, size_t>> forward_references_;
+  absl::string_view open_computation_;
 };
 
 }  // namespace

@@ -73,9 +73,12 @@ absl::StatusOr<BufferPlan> ParsePlan(absl::string_view text, const Module& modul
   }
   Scanner in(text, file);
   BufferPlan plan;
+  absl::flat_hash_set<int64_t> numbers;
   in.Expect("BufferAssignment:");
   while (in.AcceptWord("allocation")) {
-    in.Integer();
+    const size_t number_mark = in.Mark();
+    if (!numbers.insert(in.Integer()).second)
+      in.FailAt(number_mark, "two allocations have this number");
     const bool shared = ReadAllocation(in, module, plan.allocations.emplace_back());
     while (in.Accept("value:")) {
       in.Expect("<");

@@ -99,12 +99,12 @@ Finding Carved(Finding finding, const TrialOptions& options, const ReduceProgres
     trial.inputs = *specimen.inputs;
     return trial;
   };
-  const bool is_crash = finding.failure.property == "crash";
+  const std::string wanted =
+      finding.failure.property == "crash" ? finding.failure.signature() : "xla-result";
   const auto still_fails = [&](const Specimen& specimen) {
     const absl::StatusOr<TrialResult> result = worker.Run(trial_of(specimen));
-    const bool fails = result.ok() && result->failure &&
-                       result->failure->cause() == (is_crash ? "xla-crash" : "xla-result");
-    if (fails && progress) progress(specimen.module.instruction_count());
+    const bool fails = result.ok() && result->failure && result->failure->signature() == wanted;
+    if (fails && progress) progress({trial_of(specimen), *result->failure});
     return fails;
   };
   absl::StatusOr<Module> module = ParseModule(finding.trial.module);
@@ -120,8 +120,7 @@ Finding Carved(Finding finding, const TrialOptions& options, const ReduceProgres
 
 }  // namespace
 
-Specimen Reduce(Specimen specimen, absl::FunctionRef<bool(const Specimen&)> still_fails,
-                const ReduceProgress& progress) {
+Specimen Reduce(Specimen specimen, absl::FunctionRef<bool(const Specimen&)> still_fails) {
   absl::flat_hash_set<std::string> rejected;
   const auto attempt = [&](absl::FunctionRef<bool(Specimen&)> edit) {
     Specimen candidate{specimen.module.Clone(), specimen.inputs};
@@ -133,7 +132,6 @@ Specimen Reduce(Specimen specimen, absl::FunctionRef<bool(const Specimen&)> stil
       return false;
     specimen = std::move(candidate);
     rejected.clear();
-    if (progress) progress(specimen.module.instruction_count());
     return true;
   };
   attempt([](Specimen&) { return true; });
@@ -175,14 +173,19 @@ absl::StatusOr<Finding> ReduceFinding(Finding finding, TrialOptions options,
   const bool quick = finding.failure.property == "hang" && finding.trial.target != Target::kXla;
   Worker worker(std::move(options), {.time = std::chrono::seconds(quick ? 3 : 15)});
   Finding smallest = finding;
+  // From the first run, since a line of this build's source may have had another number before.
+  std::optional<std::string> signature;
   const auto keeps_failing = [&](absl::FunctionRef<void(Trial&)> edit) {
     Trial trial = smallest.trial;
     edit(trial);
     const absl::StatusOr<TrialResult> result = worker.Run(trial);
-    const bool same =
-        result.ok() && result->failure && result->failure->cause() == finding.failure.cause();
+    const bool same = result.ok() && result->failure &&
+                      result->failure->cause() == finding.failure.cause() &&
+                      (!signature || result->failure->signature() == *signature);
     if (same && result->inputs) trial.inputs = *result->inputs;
     if (same) smallest = {std::move(trial), *result->failure};
+    if (same && progress) progress(smallest);
+    if (same && !signature) signature = result->failure->signature();
     return same;
   };
   if (!keeps_failing([](Trial&) {})) {
@@ -193,15 +196,12 @@ absl::StatusOr<Finding> ReduceFinding(Finding finding, TrialOptions options,
   do {
     HLOV_ASSIGN_OR_RETURN(Module module, ParseModule(smallest.trial.module));
     DropPasses(smallest.trial, keeps_failing);
-    Reduce(
-        {std::move(module), smallest.trial.inputs},
-        [&](const Specimen& specimen) {
-          return keeps_failing([&](Trial& trial) {
-            std::tie(trial.module, trial.inputs) =
-                std::pair(ModuleText(specimen.module), specimen.inputs.value_or(Leaves{}));
-          });
-        },
-        progress);
+    Reduce({std::move(module), smallest.trial.inputs}, [&](const Specimen& specimen) {
+      return keeps_failing([&](Trial& trial) {
+        std::tie(trial.module, trial.inputs) =
+            std::pair(ModuleText(specimen.module), specimen.inputs.value_or(Leaves{}));
+      });
+    });
   } while (DropPasses(smallest.trial, keeps_failing));
   SimplifyInputs(smallest.trial, keeps_failing);
   return smallest;
@@ -222,17 +222,27 @@ absl::StatusOr<Module> ReduceAgainstCommand(Module module, const std::string& fi
       absl::StrCat(local ? "\"$0\"/" : "", command, names_candidate ? "" : " \"$1\"");
 
   absl::Status status;
+  std::chrono::milliseconds time_limit(0);
+  const auto start = std::chrono::steady_clock::now();
   const auto fails = [&](const Specimen& specimen) {
     status.Update(WriteFile(candidate, ModuleText(specimen.module)));
     // Paths travel as arguments, so the shell never reads them as code.
-    const absl::StatusOr<ProgramOutput> test = RunProgram(
-        {"/bin/sh", "-c", script, std::filesystem::current_path(error), candidate}, "", *folder);
+    const absl::StatusOr<ProgramOutput> test =
+        RunProgram({"/bin/sh", "-c", script, std::filesystem::current_path(error), candidate}, "",
+                   *folder, time_limit);
     status.Update(test.status());
-    return status.ok() && test->code == 0;
+    const bool still_fails = status.ok() && test->code == 0;
+    if (still_fails && progress) progress({{.module = ModuleText(specimen.module)}});
+    return still_fails;
   };
   Specimen specimen{std::move(module), std::nullopt};
   if (fails(specimen)) {
-    specimen = Reduce(std::move(specimen), fails, progress);
+    constexpr int kTimesAsLong = 10;
+    constexpr std::chrono::seconds kLeastTime(10);
+    const auto taken = std::chrono::duration_cast<std::chrono::milliseconds>(
+        std::chrono::steady_clock::now() - start);
+    time_limit = kLeastTime + kTimesAsLong * taken;
+    specimen = Reduce(std::move(specimen), fails);
   } else {
     status.Update(Invalid(
         "the command does not exit 0 for the module as given, so there is nothing to reduce"));

@@ -23,6 +23,8 @@ class DrawnArray {
     constexpr int64_t kMaxBound = 1 << 20;
     const int64_t bound = NotableInteger(seed_);
     bound_ = bound > 1 && bound <= kMaxBound ? bound : 10;
+    // A scalar has only one try at a threshold, and is often the sum of a whole array.
+    if (shape.element_count() == 1) least_large_exponent_ = 14;
     if (shape.rank() > 1 && shape.element_count() > 0) {
       const int64_t fan_in = shape.element_count() / shape.dimensions().back();
       weight_scale_ = 1 / std::sqrt(static_cast<double>(fan_in));
@@ -82,8 +84,19 @@ class DrawnArray {
       case FloatStyle::kWeights: return moderate * weight_scale_;
       case FloatStyle::kPositiveWeights: return positive * weight_scale_ * weight_scale_;
       case FloatStyle::kWhole: return static_cast<double>(bits % 8) - 3;
-      case FloatStyle::kNotable:
-        return reals.empty() || bits % 4 == 0 ? moderate : reals[Mix(bits) % reals.size()];
+      case FloatStyle::kNotable: {
+        if (reals.empty() || bits % 4 == 0) return moderate;
+        const double notable = reals[Mix(bits) % reals.size()];
+        const double factors[] = {1, 1, 1, -1, 0.5, 2, 2 * notable};
+        const double largest = LargestFinite(ComponentType(type_));
+        return std::clamp(notable * factors[bits % std::size(factors)], -largest, largest);
+      }
+      case FloatStyle::kLarge: {
+        const double size =
+            std::min(std::ldexp(positive, least_large_exponent_ + static_cast<int>(Mix(bits) % 16)),
+                     LargestFinite(ComponentType(type_)));
+        return bits % 4 == 0 ? -size : size;
+      }
       case FloatStyle::kManyScales:
         return bits % 4 == 0 ? 0 : std::ldexp(moderate, -static_cast<int>(Mix(bits) % 40));
       case FloatStyle::kWithNans: return bits % 4 == 0 ? NAN : moderate;
@@ -102,6 +115,7 @@ class DrawnArray {
   uint64_t seed_;
   std::shared_ptr<const NotableValues> notable_;
   int64_t bound_;
+  int least_large_exponent_ = 0;
   double weight_scale_ = 0.25;
 };
 
@@ -130,8 +144,8 @@ void NotableValues::AddFrom(const Module& module) {
 
 DrawStyle StyleOfRun(int number, bool may_round) {
   using enum FloatStyle;
-  constexpr FloatStyle kFloats[] = {kSigned,     kPositive, kNegative, kWithNans,    kWhole,
-                                    kManyScales, kNotable,  kWeights,  kWithExtremes};
+  constexpr FloatStyle kFloats[] = {kSigned, kPositive,   kLarge,   kNegative, kWithNans,
+                                    kWhole,  kManyScales, kNotable, kWeights,  kWithExtremes};
   constexpr IntegerStyle kIntegerStyles[] = {
       IntegerStyle::kSmall, IntegerStyle::kDistinct, IntegerStyle::kNotable, IntegerStyle::kIndices,
       IntegerStyle::kAny,   IntegerStyle::kNegative, IntegerStyle::kNotable};

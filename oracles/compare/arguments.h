@@ -26,9 +26,13 @@ enum class FloatStyle : uint8_t {
   kPositiveWeights,
   // Small whole numbers, which tie and sum exactly.
   kWhole,
+  // A notable float, or a multiple or the square of one.
   kNotable,
   // Magnitudes down to 1e-12 and zero, beside which a small constant counts.
   kManyScales,
+  // Magnitudes up to 1e5, and for a scalar 1e9, as sums and products have, which pass the
+  // thresholds of clamps.
+  kLarge,
   kWithNans,
   // Also infinities, signed zeros, and huge and tiny numbers.
   kWithExtremes,

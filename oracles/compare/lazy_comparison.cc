@@ -211,8 +211,10 @@ class Comparer {
     if (actual.is_open() && !actual_.evaluator.unknown_op().empty()) return std::nullopt;
     if (options_.strictness == Strictness::kRounding) {
       if (actual.is_open()) return std::nullopt;
-      // A rounding step may turn a NaN or an infinity into something else.
-      if (!expected.is_finite() && !HaveSameValue(expected, actual)) return std::nullopt;
+      // A rounding step may turn a NaN into something else. An infinity that is not open was asked
+      // for, as in a mask.
+      if (expected.number != expected.number && !HaveSameValue(expected, actual))
+        return std::nullopt;
       return AreWithinRounding(expected, actual);
     }
     if (HaveSameValue(expected, actual)) return true;
@@ -228,7 +230,14 @@ class Comparer {
     const Element actual = actual_.heap.Read(*pair.actual, index);
     const ElementType type = pair.expected->shape().type();
     const std::optional<bool> agree = Agree(type, expected, actual);
-    if (!running() || !agree) return;
+    if (!running()) return;
+    if (!agree) {
+      // The step may overflow, but then nothing says that it is right.
+      const bool is_lost =
+          expected.is_finite() && !expected.is_open() && AreFarApart(expected, actual);
+      result_.vague += is_lost && options_.strictness == Strictness::kRounding ? 1 : 0;
+      return;
+    }
     if (*agree && options_.strictness == Strictness::kRounding && AreFarApart(expected, actual)) {
       ++result_.vague;
       return;

@@ -90,6 +90,19 @@ TEST(FloatPolicyTest, AnOverflowElsewhereIsNoFault) {
             "none");
 }
 
+TEST(FloatPolicyTest, AnOverflowToSomethingElseIsNoAgreement) {
+  const LazyComparison comparison =
+      Rounding("abs(x)", "tanh(multiply(multiply(x, y), y))", {"f32[] -1", "f32[] 1e30"});
+  EXPECT_EQ(comparison.vague, 1);
+  EXPECT_EQ(comparison.compared, 0);
+}
+
+TEST(FloatPolicyTest, ASubnormalConstantHasTheErrorOfItsSpacing) {
+  EXPECT_EQ(Fault(Rounding("multiply(multiply(x, f16[] constant(0.001)), f16[] constant(0.001))",
+                           "multiply(x, f16[] constant(1e-6))", {"f16[] 1000", "f16[] 0"})),
+            "none");
+}
+
 TEST(FloatPolicyTest, AMaskOfMinusInfinityBlindsNothing) {
   EXPECT_NE(Fault(Rounding("add(exponential(add(x, f32[] constant(-inf))), y)", "negate(y)",
                            {"f32[] 1", "f32[] 2"})),

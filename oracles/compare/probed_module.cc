@@ -6,6 +6,7 @@
 #include <map>
 
 #include "hlov/core/ir/builder.h"
+#include "hlov/core/ir/limits.h"
 #include "hlov/core/ir/verifier.h"
 #include "hlov/oracles/interpreter.h"
 #include "hlov/oracles/observation.h"
@@ -180,7 +181,10 @@ class ProbedModule::TapHost final : public Host {
 absl::StatusOr<ProbedModule> ProbedModule::Create(const Module& module, std::vector<Probe> probes,
                                                   const Runner& runner) {
   HLOV_RETURN_IF_ERROR(VerifyRunnable(module));
-  HLOV_RETURN_IF_ERROR(CheckMemoryNeeded(module));
+  // The arguments, their moved copies and the results of several runs are in memory together.
+  constexpr int64_t kCopies = 8;
+  if (Shape::Tuple(module.entry_layout().parameters).byte_size() > HostMemoryBytes() / kCopies)
+    return OverLimit("the module's arguments are too large to run on this machine");
   ProbedModule probed;
   Module copy = module.Clone();
   copy.is_scheduled = false;

@@ -68,7 +68,7 @@ inline constexpr double kErrorSlack = 4;
 // True if rounding could explain the difference between two elements.
 inline bool AreWithinRounding(const Element& a, const Element& b) {
   if (a.is_open() || b.is_open() || HaveSameValue(a, b)) return true;
-  return a.integer == b.integer &&
+  return a.integer == b.integer && a.is_finite() && b.is_finite() &&
          Magnitude(a.number - b.number) <= kErrorSlack * (a.error + b.error);
 }
 

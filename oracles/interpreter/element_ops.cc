@@ -142,6 +142,10 @@ Element ConstantElement(const Literal& constant, int64_t i, Arithmetic arithmeti
   };
   if (!is_short(element.number.real()) || !is_short(element.number.imag()))
     element.error = UnitRoundoff(constant.type()) * Magnitude(element.number);
+  // The spacing of subnormal numbers does not shrink with them.
+  const FloatLimits& limits = LimitsOf(constant.type());
+  if (element.number != 0.0 && Magnitude(element.number) < limits.smallest_normal)
+    element.error = limits.roundoff * limits.smallest_normal;
   return element;
 }
 

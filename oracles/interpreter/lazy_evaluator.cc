@@ -15,10 +15,7 @@ LazyArrays Part(absl::Span<LazyArray* const> arrays, size_t first, size_t count)
 
 bool IsUnderstood(const Instruction& op) {
   const auto is_plain = [](const Instruction* each) { return each->shape.is_plain(); };
-  const auto is_harmless = [](const Attributes::Entry& each) { return IsHarmlessToRun(each.name); };
-  return !op.Is(Opcode::kOpaque) && is_plain(&op) && absl::c_all_of(op.operands, is_plain) &&
-         (Family(op.opcode) == OpFamily::kEffect ||
-          absl::c_all_of(op.attributes.entries(), is_harmless));
+  return absl::c_all_of(op.operands, is_plain) && VerifyRunnable(op).ok();
 }
 
 }  // namespace
@@ -76,7 +73,7 @@ LazyArrays LazyEvaluator::EvaluateLoop(const Instruction& loop, LazyArrays state
       ++open_choices_;
     }
     const bool ended = goes_on.integer == 0;
-    if (watch_loops && open_choices_ == 0) watch_loops(loop, ended ? trips : trips + 1, ended);
+    if (watch_loops && open_choices_ == 0) watch_loops(loop, state, trips, ended);
     if (ended) break;
     state = Run(*loop.body(), state);
   }
@@ -95,11 +92,9 @@ LazyArrays LazyEvaluator::EvaluateConditional(const Instruction& op, const LazyA
 
 LazyArrays LazyEvaluator::EvaluateEffect(const Instruction& op, const LazyArrays& operands) {
   if (op.Is(Opcode::kRecv) || op.Is(Opcode::kSendDone)) return Zeros(op.shape);
-  if (IsCollective(op.opcode)) {
-    const std::optional<Alone> alone = ResultWhenAlone(op);
-    if (!alone) heap_.Fail(Unsupported(Describe(op), " needs several devices"));
-    return alone == Alone::kItsOperands ? operands : Zeros(op.shape);
-  }
+  if (IsCollective(op.opcode))
+    return ResultWhenAlone(op) == Alone::kItsOperands ? operands : Zeros(op.shape);
+  if (IsShardingMarker(op)) return operands;
   if (op.Is(Opcode::kRng) || op.Is(Opcode::kRngState)) return Unknown(op);
   if (op.Is(Opcode::kCustomCall)) {
     if (IsTopKCall(op) || CustomCallTarget(op) == kScrambleTarget)
@@ -135,7 +130,6 @@ LazyArrays LazyEvaluator::EvaluateStructure(const Instruction& op, const LazyArr
   if (op.Is(Opcode::kGetTupleElement))
     return Part(operands, op.operand_shape(0).first_leaf(op[attr::kIndex]), op.shape.leaf_count());
   if (!op.Is(Opcode::kConstant)) return Part(operands, 0, op.shape.leaf_count());
-  if (!op.has_value()) return Unknown(op);
   LazyArrays& leaves = constants_[&op];
   for (size_t leaf = leaves.size(); leaf < op.literals.size(); ++leaf) {
     const Literal& value = op.literals[leaf];

@@ -20,8 +20,10 @@ struct LazyEvent {
 
 class LazyEvaluator {
  public:
-  // Told how many trips a loop has begun, and whether it has ended. Not called once that is open.
-  using LoopWatch = std::function<void(const Instruction& loop, int64_t trips, bool ended)>;
+  // Shown a loop's state at each test of its condition, with the number of trips that are behind
+  // it. Not called once the trips are open.
+  using LoopWatch = std::function<void(const Instruction& loop, const LazyArrays& state,
+                                       int64_t trips, bool ended)>;
 
   // The module must be verified.
   LazyEvaluator(const Module& module, LazyHeap& heap) : heap_(heap), effects_(module) {}

@@ -27,6 +27,8 @@ class Sum {
         add_(Opcode::kAdd, type_, arithmetic),
         multiply_(Opcode::kMultiply, type_, arithmetic) {}
 
+  void StartFrom(const Element& initial) { total_ = initial; }
+
   void AddProduct(const Element& a, ElementType a_type, const Element& b, ElementType b_type) {
     const Element left = Convert(a, a_type, type_, arithmetic_);
     const Element right = Convert(b, b_type, type_, arithmetic_);
@@ -49,10 +51,7 @@ class Sum {
     if (any_order_ && total.is_finite()) {
       // Roundings mostly cancel, but not in a sum of equal constants.
       const double roundings = is_closed_ ? count_ : std::sqrt(count_);
-      total.error += roundings * UnitRoundoff(type_) * magnitude_;
-      // A partial sum may be kept in the result's type.
-      if (result_ != type_)
-        total.error += UnitRoundoff(result_) * magnitude_ / std::sqrt(std::max(count_, 1.0));
+      total.error += roundings * UnitRoundoff(type_) * (magnitude_ + Magnitude(total.number));
       if (magnitude_ > LargestFinite(ComponentType(type_))) total = Opened(total);
     }
     return Convert(total, type_, result_, arithmetic_);
@@ -86,7 +85,11 @@ class ProductArray final : public LazyArray {
       if (heap().stopped()) return;
       const Element a = lhs_.At(left);
       const Element b = rhs_.At(right);
-      sum.AddProduct(a, lhs_.shape().type(), b, rhs_.shape().type());
+      // A zero may be padding that a step has written out. HLO does not say whether padding is
+      // multiplied.
+      const bool may_be_padding = op_.Is(Opcode::kConvolution) && a.number == 0.0 && !b.is_finite();
+      sum.AddProduct(may_be_padding && heap().arithmetic().bounded ? Opened(a) : a,
+                     lhs_.shape().type(), b, rhs_.shape().type());
     };
     if (op_.Is(Opcode::kConvolution)) {
       if (heap().Spend(Product(WindowSizes(op_[attr::kWindow])))) ForEachProduct(op_, index, add);
@@ -173,9 +176,9 @@ class ReducedArray final : public LazyArray {
     const bool tries_two_orders = arithmetic.bounded && arithmetic.is_original &&
                                   !IsAssociativeAndCommutative(combiner_.only_opcode());
     Elements reordered = initial;
-    if (arithmetic.bounded && combiner_.only_opcode() == Opcode::kAdd) {
+    if (IsNarrowSum(op_) || (arithmetic.bounded && TypeOfSum(op_))) {
       Sum sum(shape().type(), arithmetic, is_closed);
-      sum.Add(initial[0]);
+      sum.StartFrom(initial[0]);
       ForEachInput(index, [&](const Elements& input) { sum.Add(input[0]); });
       folded = {sum.Total()};
     } else {

@@ -63,6 +63,16 @@ class ScatteredArray final : public LazyArray {
     return update;
   }
 
+  Elements Folded(Elements folded, const std::vector<Elements>& updates) {
+    if (updates.empty() || !IsNarrowSum(op_)) {
+      for (const Elements& update : updates) folded = combiner_(folded, update);
+      return folded;
+    }
+    const ElementOp add(Opcode::kAdd, ElementType::kF32, heap().arithmetic());
+    for (const Elements& update : updates) folded = {add({folded[0], update[0]})};
+    return {Convert(folded[0], ElementType::kF32, shape().type(), heap().arithmetic())};
+  }
+
   Element Compute(IntSpan index) override {
     if (!placed_) {
       PlaceWindows();
@@ -78,15 +88,13 @@ class ScatteredArray final : public LazyArray {
       Elements& update = updates.emplace_back();
       for (int i = 0; i < count_; ++i) update.push_back(operands_[count_ + 1 + i]->At(*at));
     }
-    Elements folded = initial;
-    for (const Elements& update : updates) folded = combiner_(folded, update);
+    const Elements folded = Folded(initial, updates);
 
     bool open = has_open_index_;
     if (updates.size() > 1 && heap().arithmetic().is_original) {
       // Updates that meet may come in any order.
-      Elements reversed = initial;
-      for (auto update = updates.rbegin(); update != updates.rend(); ++update)
-        reversed = combiner_(reversed, *update);
+      absl::c_reverse(updates);
+      const Elements reversed = Folded(initial, updates);
       open |= op_[attr::kUniqueIndices] || !absl::c_equal(folded, reversed, AreWithinRounding);
     }
     return open ? Opened(folded[leaf_]) : folded[leaf_];

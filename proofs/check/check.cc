@@ -175,7 +175,7 @@ Verdict CheckReport::verdict() const {
   Verdict weakest = Verdict::kProved;
   for (const CheckedStep& step : steps) weakest = std::max(weakest, step.judgement.verdict);
   for (const Unchecked& gap : unchecked) {
-    if (gap.what == kUnfinished || gap.what == kBufferAssignmentStep)
+    if (gap.what == kFirstSteps || gap.what == kUnfinished || gap.what == kBufferAssignmentStep)
       weakest = std::max(weakest, Verdict::kUnknown);
   }
   return weakest;

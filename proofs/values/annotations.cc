@@ -17,6 +17,31 @@ std::string WhyUnproved(const Module& module, const CheckOptions& options,
       .RunAlone(module);
 }
 
+struct LoopClaims {
+  explicit LoopClaims(const Instruction& loop)
+      : trips(AnnotatedTripCount(loop)), counter(CounterClaimOf(loop).value_or(std::nullopt)) {}
+
+  std::optional<int64_t> trips;
+  std::optional<CounterClaim> counter;
+};
+
+std::string WrongCount(const Instruction& loop, int64_t claim, absl::string_view taken) {
+  return absl::StrCat(Describe(loop), " is annotated with ", claim, " trips, but takes ", taken);
+}
+
+std::optional<std::string> FindWrongCounter(const Instruction& loop, const CounterClaim& claim,
+                                            LazyHeap& heap, const LazyArrays& state,
+                                            int64_t trips) {
+  const Element actual = heap.Read(*state[claim.leaf], {});
+  const uint64_t bits =
+      static_cast<uint64_t>(claim.start) + static_cast<uint64_t>(claim.step) * trips;
+  const int64_t claimed =
+      Literal::OfInt(loop.shape.leaf(claim.leaf).type(), static_cast<int64_t>(bits)).Int(0);
+  if (heap.stopped() || actual.is_open() || actual.integer == claimed) return std::nullopt;
+  return absl::StrCat(Describe(loop), " is annotated with a counter that is ", claimed, " after ",
+                      trips, " trips, but it is ", actual.integer);
+}
+
 struct TripRun {
   std::optional<std::string> fault;
   absl::Status obstacle;
@@ -26,22 +51,21 @@ TripRun CountTrips(const Module& module, const Arguments& arguments, int64_t max
   TripRun run;
   LazyHeap heap({}, max_steps);
   LazyEvaluator evaluator(module, heap);
-  // The claim of a loop that has gone past it, and not yet ended.
+  // A claim that a loop has gone past, though it has not yet ended.
   std::optional<std::string> overrun;
   bool has_counted = false;
-  evaluator.watch_loops = [&](const Instruction& loop, int64_t trips, bool ended) {
-    if (run.fault || loop[attr::kBackendConfig].empty()) return;
-    const std::optional<int64_t> claim = AnnotatedTripCount(loop);
-    has_counted |= claim && ended;
-    if (!claim || (ended ? trips == *claim : trips <= *claim || overrun)) return;
-    const std::string text =
-        absl::StrCat(Describe(loop), " is annotated with ", *claim, " trips, but takes ");
-    if (ended) {
-      run.fault = absl::StrCat(text, trips);
-      heap.Fail(absl::CancelledError());
-    } else {
-      overrun = text + "more";
-    }
+  absl::flat_hash_map<const Instruction*, LoopClaims> known;
+  evaluator.watch_loops = [&](const Instruction& loop, const LazyArrays& state, int64_t trips,
+                              bool ended) {
+    const LoopClaims& claims = known.try_emplace(&loop, loop).first->second;
+    has_counted |= ended && (claims.trips || claims.counter);
+    if (claims.trips && trips == *claims.trips && !ended && !overrun)
+      overrun = WrongCount(loop, *claims.trips, "more");
+    if (claims.trips && trips != *claims.trips && ended)
+      run.fault = WrongCount(loop, *claims.trips, absl::StrCat(trips));
+    if (claims.counter && !run.fault)
+      run.fault = FindWrongCounter(loop, *claims.counter, heap, state, trips);
+    if (run.fault) heap.Fail(absl::CancelledError());
   };
   // A loop inside a reducer or a map runs only when an element is read.
   for (LazyArray* result : evaluator.Run(*module.entry(), arguments.On(heap))) {
@@ -60,11 +84,12 @@ TripRun CountTrips(const Module& module, const Arguments& arguments, int64_t max
 
 bool HasAnnotations(const Module& module) {
   const auto is_annotated = [](const Instruction* op) {
-    return op->Is(Opcode::kWhile) && AnnotatedTripCount(*op);
+    return op->Is(Opcode::kWhile) && !(*op)[attr::kBackendConfig].empty();
   };
-  return absl::c_any_of(module.PostOrder(), [&](const Computation* computation) {
-    return absl::c_any_of(computation->instructions(), is_annotated);
-  });
+  return FindUncheckableClaim(module) ||
+         absl::c_any_of(module.PostOrder(), [&](const Computation* computation) {
+           return absl::c_any_of(computation->instructions(), is_annotated);
+         });
 }
 
 Judgement CheckAnnotations(const Module& module, const CheckOptions& options) {
@@ -88,6 +113,8 @@ Judgement CheckAnnotations(const Module& module, const CheckOptions& options) {
     obstacle.Update(run.obstacle);
     agreed += run.obstacle.ok() ? 1 : 0;
   }
+  if (const std::optional<std::string> claim = FindUncheckableClaim(module))
+    return {Verdict::kUnknown, *claim};
   if (!failure.empty()) failure = WhyUnproved(module, options, TermTable::Solving::kSweeping);
   return failure.empty() ? Proved() : WithoutProof(agreed, failure, obstacle);
 }

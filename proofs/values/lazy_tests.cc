@@ -6,7 +6,7 @@ namespace hlov {
 namespace {
 
 // Enough for each style of floats to be drawn once.
-constexpr int kLeastRuns = 8;
+constexpr int kLeastRuns = 9;
 // All runs together are worth this many times the work of one.
 constexpr int kRunsWorthOfSteps = 4;
 // A few elements are far apart by chance, where a sum cancels.
@@ -32,8 +32,10 @@ class Tester {
     for (int run = 0; run < options_.runs && going(); ++run) {
       const bool has_had_its_share =
           run >= kLeastRuns && steps_ > kRunsWorthOfSteps * plan_.steps_per_run;
-      const bool is_costly = run >= 2 && steps_ > plan_.max_steps;
-      if ((has_had_its_share && results_.runs > 0) || is_costly) break;
+      const bool is_costly = steps_ > plan_.max_steps;
+      if (run >= plan_.least_draws && ((has_had_its_share && results_.runs > 0) || is_costly))
+        break;
+      ++results_.draws;
       Compare(Drawn(run), plan_.indices);
     }
     for (auto hint = plan_.hints.rbegin(); hint != plan_.hints.rend(); ++hint) ReplayModel(*hint);

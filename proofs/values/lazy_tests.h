@@ -18,6 +18,8 @@ struct TestPlan {
   int64_t max_steps = 0;
   // About how much work a run is worth. Cheaper runs are made more often.
   int64_t steps_per_run = 0;
+  // Draws at least this many sets of arguments, whatever they cost.
+  int least_draws = 2;
   // Gives up after this many runs that reached the limit.
   int max_overruns = 3;
 };
@@ -29,6 +31,8 @@ struct TestResults {
   std::optional<Difference> difference;
   // The arguments that showed it.
   std::optional<Arguments> witness;
+  // How many sets of arguments were drawn.
+  int draws = 0;
   // Those that compared something, and how many elements.
   int runs = 0;
   int64_t elements = 0;

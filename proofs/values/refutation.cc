@@ -20,7 +20,8 @@ constexpr DrawStyle kStyles[] = {{FloatStyle::kWeights, IntegerStyle::kIndices},
                                  {FloatStyle::kPositive, IntegerStyle::kSmall},
                                  {FloatStyle::kSigned, IntegerStyle::kDistinct},
                                  {FloatStyle::kManyScales, IntegerStyle::kSmall},
-                                 {FloatStyle::kWeights, IntegerStyle::kSmall}};
+                                 {FloatStyle::kWeights, IntegerStyle::kSmall},
+                                 {FloatStyle::kLarge, IntegerStyle::kSmall}};
 
 std::vector<Arguments> ArgumentsToTry(const Module& before, const std::vector<Suspect>& suspects,
                                       const CheckOptions& options) {

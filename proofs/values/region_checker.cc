@@ -96,13 +96,13 @@ class RegionChecker::Round {
   };
 
   void Decide(Outcome& outcome) {
+    TestPlan plan{
+        .max_steps = options_.max_steps, .steps_per_run = kStepsPerRegionRun, .max_overruns = 2};
     // Most regions that differ end too early, and the last growth is slow to show that.
     const bool can_grow_by_users = !is_last_ && !outcome.guess->name.empty();
     for (int growth = 0; growth <= kMaxGrowth - (can_grow_by_users ? 1 : 0); ++growth) {
       const Region region = cutter_->Cut(*outcome.guess, growth, RegionNames::kCanonical);
-      const int64_t max_steps = options_.max_steps / (growth == 0 ? 1 : kGrownRegionPart);
-      const std::shared_future<Finding> future =
-          checker_.Judge(*region.modules, options_, max_steps);
+      const std::shared_future<Finding> future = checker_.Judge(*region.modules, options_, plan);
       const Finding& finding = future.get();
       const bool holds = finding.holds();
       if (growth == 0) outcome.narrowest = future;
@@ -115,6 +115,10 @@ class RegionChecker::Round {
       const bool is_too_large = !finding.tests.difference && !finding.tests.may_not_end &&
                                 absl::IsResourceExhausted(finding.tests.blind_spot);
       if (holds || is_too_large) return;
+      plan.max_steps = options_.max_steps / kGrownRegionPart;
+      // The grown region must also meet the style of arguments that showed the difference.
+      if (finding.tests.difference)
+        plan.least_draws = std::max(plan.least_draws, finding.tests.draws);
     }
   }
 
@@ -209,7 +213,7 @@ class RegionChecker::Round {
 };
 
 RegionChecker::Finding RegionChecker::Examine(const RegionPair& region, const CheckOptions& options,
-                                              int64_t max_steps) {
+                                              const TestPlan& plan) {
   Finding finding;
   finding.tests.blind_spot = Verify(region.before);
   finding.tests.blind_spot.Update(Verify(region.after));
@@ -224,17 +228,16 @@ RegionChecker::Finding RegionChecker::Examine(const RegionPair& region, const Ch
 
   ProofAttempt attempt = CompareBySweeping(region.before, region.after, quick, Nans::kByBits);
   if (!attempt.failure) return {.proved = true};
-  const TestPlan plan{.hints = std::move(attempt.hints),
-                      .max_steps = max_steps,
-                      .steps_per_run = kStepsPerRegionRun,
-                      .max_overruns = 2};
-  return {.tests = TestLazily(region.before, region.after, plan, options)};
+  TestPlan with_hints = plan;
+  with_hints.hints = std::move(attempt.hints);
+  return {.tests = TestLazily(region.before, region.after, with_hints, options)};
 }
 
 std::shared_future<RegionChecker::Finding> RegionChecker::Judge(const RegionPair& region,
                                                                 const CheckOptions& options,
-                                                                int64_t max_steps) {
-  const std::string key = absl::StrCat(max_steps, options.may_round ? "rounds\n" : "exact\n",
+                                                                const TestPlan& plan) {
+  const std::string key = absl::StrCat(plan.max_steps, " ", plan.least_draws,
+                                       options.may_round ? "rounds\n" : "exact\n",
                                        ModuleText(region.before), ModuleText(region.after));
   std::promise<Finding> promise;
   std::unique_lock lock(mutex_);
@@ -243,7 +246,7 @@ std::shared_future<RegionChecker::Finding> RegionChecker::Judge(const RegionPair
   lock.unlock();
   if (!is_new) return future;
 
-  promise.set_value(Examine(region, options, max_steps));
+  promise.set_value(Examine(region, options, plan));
   return future;
 }
 

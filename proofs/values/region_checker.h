@@ -65,9 +65,10 @@ class RegionChecker {
   };
   class Round;
 
-  static Finding Examine(const RegionPair& region, const CheckOptions& options, int64_t max_steps);
+  static Finding Examine(const RegionPair& region, const CheckOptions& options,
+                         const TestPlan& plan);
   std::shared_future<Finding> Judge(const RegionPair& region, const CheckOptions& options,
-                                    int64_t max_steps);
+                                    const TestPlan& plan);
 
   Workers& workers_;
   std::mutex mutex_;

@@ -59,6 +59,22 @@ TEST(RegionTest, AFaultIsRefutedWithItsRegionAndArgumentsOfTheModule) {
             OrDie(OrDie(Compile(after.Clone())).Run(witness)));
 }
 
+TEST(RegionTest, ADroppedMaskOrClampIsRefuted) {
+  const auto filled = [](const char* value) {
+    return absl::StrCat("c = f32[128,128] broadcast(f32[] constant(", value, ")), dimensions={} ");
+  };
+  const Module plain = Network("changed = copy(x)");
+  const Module masked = Network(
+      filled("-inf") + "keep = compare(bias, w), direction=LT changed = select(keep, x, c)");
+  EXPECT_THAT(CheckEquivalence(masked, plain, Rounding()), IsRefuted());
+  const auto alone = [](const char* root) {
+    return Parse(absl::StrCat("main { x = f32[] parameter(0) ROOT r = ", root, "}"));
+  };
+  EXPECT_THAT(
+      CheckEquivalence(alone("minimum(x, f32[] constant(6))"), alone("copy(x)"), Rounding()),
+      IsRefuted("not 6"));
+}
+
 TEST(RegionTest, ARegionThatDiffersIsUnknownUntilArgumentsShowIt) {
   const char* called = R"(f32[128,128] custom-call(input), custom_call_target="outside")";
   EXPECT_THAT(CheckEquivalence(Network("changed = add(x, bias)", called),

@@ -49,6 +49,28 @@ std::string FirstDivergence(const Module& before, const Module& after, const Lea
   return found.empty() ? FirstNewInstruction(before, after) : found;
 }
 
+// The largest of the integers that only `after` mentions. A fault may wait for a counter to pass
+// one.
+std::vector<int64_t> NewIntegers(const Module& before, const Module& after) {
+  constexpr size_t kMaxTried = 3;
+  NotableValues old;
+  NotableValues now;
+  old.AddFrom(before);
+  now.AddFrom(after);
+  std::vector<int64_t> added;
+  absl::c_set_difference(now.integers, old.integers, std::back_inserter(added));
+  absl::c_reverse(added);
+  added.resize(std::min(added.size(), kMaxTried));
+  return added;
+}
+
+Leaves WithIntegerScalars(Leaves input, uint64_t bits) {
+  for (Literal& array : input) {
+    if (array.size() == 1 && IsInteger(array.type())) array.SetBits(0, bits);
+  }
+  return input;
+}
+
 // Counts the runs that agree, until one does not or they have used up one run's limit together.
 class Replay {
  public:
@@ -124,6 +146,15 @@ WholeRuns CompareWholeRuns(const Module& before, const Module& after, const Proo
     if (!input.ok()) break;
     replay.Compare(input, Observe(before, *input, options.max_steps),
                    Observe(after, *input, options.max_steps));
+  }
+  for (const int64_t integer :
+       attempt.failure ? NewIntegers(before, after) : std::vector<int64_t>{}) {
+    const absl::StatusOr<Leaves> first = samples.Input(0);
+    if (!first.ok() || !replay.going() || options.runs == 0) break;
+    const Leaves input = WithIntegerScalars(*first, static_cast<uint64_t>(integer) + 1);
+    const absl::StatusOr<Observation> expected = Observe(before, input, options.max_steps);
+    replay.Compare(input, expected,
+                   expected.ok() ? Observe(after, input, options.max_steps) : expected);
   }
   if (!attempt.may_have_lost_order || after.is_scheduled) return replay.runs;
   for (int i = 0; i < kOrdersPerRun * options.runs && replay.going(); ++i) {

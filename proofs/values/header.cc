@@ -1,0 +1,40 @@
+#include "hlov/proofs/values/header.h"
+
+namespace hlov {
+namespace {
+
+constexpr absl::string_view kWithoutMeaning[] = {
+    // Permissions for later passes, whose use of them shows in the module.
+    "alias_passthrough_params", "allow_spmd_sharding_propagation_to_output",
+    "allow_spmd_sharding_propagation_to_parameters", "buffer_donor",
+    // For debuggers.
+    "debug_attributes", "origin_recovery_table",
+    // Its meshes are part of the names of the calls that use them. The rest is fingerprints and
+    // hints.
+    "frontend_attributes"};
+
+std::string ValueOf(const Module& module, absl::string_view name) {
+  const AttributeValue* value = module.attributes.Find(name);
+  if (value) return AttributeText(*value);
+  return name == "replica_count" || name == "num_partitions" ? "1" : "absent";
+}
+
+}  // namespace
+
+std::string DeviceCounts(const Module& module) {
+  return absl::StrCat(ValueOf(module, "replica_count"), " by ", ValueOf(module, "num_partitions"));
+}
+
+std::optional<std::string> FindHeaderChange(const Module& before, const Module& after) {
+  for (const Module* module : {&before, &after}) {
+    for (const Attributes::Entry& entry : module->attributes.entries()) {
+      const std::string was = ValueOf(before, entry.name);
+      const std::string is = ValueOf(after, entry.name);
+      if (was != is && !absl::c_linear_search(kWithoutMeaning, entry.name))
+        return absl::StrCat("the header's ", entry.name, " was ", was, ", and is now ", is);
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace hlov

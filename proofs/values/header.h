@@ -1,0 +1,14 @@
+// The parts of a module's header that hlov keeps as text.
+#pragma once
+
+#include "hlov/core/ir/module.h"
+
+namespace hlov {
+
+// The numbers of replicas and of partitions, as text that is equal where they are.
+std::string DeviceCounts(const Module& module);
+
+// Describes an attribute in which the headers differ, unless it is known to have no meaning.
+std::optional<std::string> FindHeaderChange(const Module& before, const Module& after);
+
+}  // namespace hlov
