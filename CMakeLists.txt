@@ -23,7 +23,7 @@ set(eigen $<BUILD_INTERFACE:Eigen3::Eigen>)
 set(json $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 
 hlov_part(ir runtime core/ir absl::flat_hash_map absl::flat_hash_set absl::hash absl::statusor
-  absl::strings absl::str_format)
+  absl::strings absl::str_format ${json})
 hlov_part(text runtime core/text hlov_ir PkgConfig::hlov_libzip)
 hlov_part(runtime runtime "core/runtime;core/runtime/gpu" hlov_text ${eigen} ${json} Threads::Threads
   ZLIB::ZLIB hlov::onednn ${CMAKE_DL_LIBS})

@@ -1,5 +1,6 @@
 #include "hlov/cli/io.h"
 
+#include <absl/strings/match.h>
 #include <nlohmann/json.hpp>
 
 #include <iostream>
@@ -53,11 +54,30 @@ absl::StatusOr<Leaves> LoadArguments(const Executable& executable, const Flags& 
   return arguments;
 }
 
+namespace {
+
+// Empty if the path is no folder.
+std::vector<std::string> DumpFilesIn(const std::string& folder) {
+  std::vector<std::string> files;
+  std::error_code error;
+  for (const auto& entry : std::filesystem::directory_iterator(folder, error)) {
+    const bool is_dumped = entry.path().extension() == ".txt" &&
+                           absl::StrContains(entry.path().filename().string(), "module_");
+    if (is_dumped) files.push_back(entry.path());
+  }
+  return files;
+}
+
+}  // namespace
+
 absl::Status CheckOutputsAreNoInputs(const Flags& flags) {
   std::vector<std::string> inputs = {flags.module, flags.second_file, flags.inputs, flags.expect};
   inputs.insert(inputs.end(), flags.findings.begin(), flags.findings.end());
   inputs.insert(inputs.end(), flags.known.begin(), flags.known.end());
+  absl::c_copy(DumpFilesIn(flags.module), std::back_inserter(inputs));
+  absl::c_replace(inputs, std::string("-"), std::string("/dev/stdin"));
   std::vector<std::string> outputs = {flags.output, flags.report, flags.witness, flags.junit};
+  absl::c_copy(DumpFilesIn(flags.dump_to), std::back_inserter(outputs));
   // These go beside a finding.
   for (const char* ending : {".inputs.npz", ".arrays.npz"})
     outputs.push_back(std::filesystem::path(flags.output).replace_extension(ending));

@@ -32,7 +32,7 @@ class LostWorkTest : public testing::Test {
   std::string LeftAfterKilling(const std::string& arguments) const {
     folder_.Write(
         "hang",
-        R"(sleep 1000 & echo $! $$ >"$HERE/pids.new"; mv "$HERE/pids.new" "$HERE/pids"; wait)");
+        R"(sleep 1000 & first=$!; setsid sleep 1000 & echo $first $! $$ >"$HERE/pids.new"; mv "$HERE/pids.new" "$HERE/pids"; wait)");
     const char* script = R"sh( & hlov=$!
       until [ -s pids ] || ! kill -0 $hlov; do sleep 0.05; done
       [ -s pids ] || echo it never hung
@@ -73,6 +73,10 @@ TEST_F(LostWorkTest, AProgramIsStoppedAtItsLimits) {
   EXPECT_THAT(OrDie(RunProgram({"cat", "/dev/zero"})).err, HasSubstr("256 MiB"));
 }
 
+TEST_F(LostWorkTest, TheEndOfAnOrphanDoesNotStopItsProgram) {
+  EXPECT_EQ(Shell("(true &); sleep 0.1; echo done").out, "done\n");
+}
+
 TEST_F(LostWorkTest, ABrokenSetUpIsNoFinding) {
   const ProgramOutput output = Shell(R"("$0" fuzz --count 2 --pass-command no-such-program)");
   EXPECT_EQ(output.code, 2);
@@ -81,9 +85,13 @@ TEST_F(LostWorkTest, ABrokenSetUpIsNoFinding) {
 
 TEST_F(LostWorkTest, NoCommandOverwritesItsInput) {
   const std::string before = OrDie(ReadFile(folder_.path() / "swap_loop.hlo"));
+  ASSERT_EQ(Shell(R"("$0" opt swap_loop.hlo --dump-to dump)").code, 0);
   for (const char* arguments :
        {"compile swap_loop.hlo -o ./swap_loop.hlo", "check swap_loop.hlo --report swap_loop.hlo",
-        "reduce swap_loop.hlo --test true -o swap_loop.hlo"}) {
+        "reduce swap_loop.hlo --test true -o swap_loop.hlo",
+        "compile - -o swap_loop.hlo <swap_loop.hlo",
+        "check dump --report dump/*.before_optimizations.txt",
+        "opt dump/*.before_optimizations.txt --dump-to dump"}) {
     EXPECT_THAT(Shell(absl::StrCat("\"$0\" ", arguments)).err,
                 HasSubstr("would overwrite the input"))
         << arguments;

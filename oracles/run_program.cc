@@ -1,7 +1,8 @@
 // A supervisor process stands between the caller and the program. The kernel tells it when the
-// caller dies, however that happens, and it then kills the program's whole process group.
+// caller dies, however that happens, and it then kills the program and all that it started.
 #include "hlov/oracles/run_program.h"
 
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -9,6 +10,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <charconv>
 #include <csignal>
 #include <cstring>
 
@@ -61,7 +63,7 @@ int Wait(pid_t child) {
   return ExitCodeOf(status);
 }
 
-// The caller may have threads, so neither this nor Supervise may allocate.
+// The caller may have threads, so nothing from here to Supervise may allocate.
 [[noreturn]] void Execute(const Launch& launch) {
   setpgid(0, 0);
   sigset_t none;
@@ -75,6 +77,27 @@ int Wait(pid_t child) {
   _exit(kProgramNotFound);
 }
 
+// Those that left the program's group, as `timeout` does, come to the supervisor as orphans.
+// Killing one orphans its own children, so this repeats until there is none.
+void KillOrphans() {
+  while (true) {
+    std::array<char, 32> children{};
+    const int list = open("/proc/thread-self/children", O_RDONLY);
+    const ssize_t length = read(list, children.data(), children.size());
+    close(list);
+    pid_t orphan = 0;
+    if (length > 0) std::from_chars(children.data(), children.data() + length, orphan);
+    if (orphan <= 0 || kill(orphan, SIGKILL) != 0) return;
+    Wait(orphan);
+  }
+}
+
+// An orphan's end raises the same signal as the program's.
+bool HasEnded(pid_t program) {
+  siginfo_t facts{};
+  return waitid(P_PID, program, &facts, WEXITED | WNOHANG | WNOWAIT) != 0 || facts.si_pid != 0;
+}
+
 [[noreturn]] void Supervise(const Launch& launch, pid_t caller) {
   sigset_t awaited;
   sigemptyset(&awaited);
@@ -83,6 +106,7 @@ int Wait(pid_t child) {
   // Outside the caller's group, it outlives a kill of that whole group.
   setpgid(0, 0);
   prctl(PR_SET_PDEATHSIG, SIGHUP);
+  prctl(PR_SET_CHILD_SUBREAPER, 1);
   const pid_t program = getppid() == caller ? fork() : -1;
   if (program < 0) _exit(kProgramNotRunnable);
   if (program == 0) Execute(launch);
@@ -90,7 +114,7 @@ int Wait(pid_t child) {
 
   const auto start = std::chrono::steady_clock::now();
   constexpr timespec kMoment = {.tv_nsec = 20'000'000};
-  while (sigtimedwait(&awaited, nullptr, &kMoment) < 0) {
+  while (sigtimedwait(&awaited, nullptr, &kMoment) != SIGHUP && !HasEnded(program)) {
     const bool is_late = launch.time_limit.count() > 0 &&
                          std::chrono::steady_clock::now() - start > launch.time_limit;
     if (is_late || launch.streams[STDOUT_FILENO].size() + launch.streams[STDERR_FILENO].size() >
@@ -98,7 +122,9 @@ int Wait(pid_t child) {
       break;
   }
   kill(-program, SIGKILL);
-  _exit(Wait(program));
+  const int code = Wait(program);
+  KillOrphans();
+  _exit(code);
 }
 
 }  // namespace

@@ -75,6 +75,37 @@ TEST_P(NumericsTest, ArgmaxGivesTheFirstNan) {
   }
 }
 
+TEST_P(NumericsTest, ArgmaxMayCarryItsIndexFirst) {
+  const Module module = Parse(R"(
+    larger {
+      i = s32[] parameter(0) a = f32[] parameter(1) j = s32[] parameter(2) b = f32[] parameter(3)
+      greater = compare(a, b), direction=GT
+      is_nan = compare(a, a), direction=NE
+      wins = or(greater, is_nan)
+      ROOT r = tuple(select(wins, i, j), select(wins, a, b))
+    }
+    ENTRY main {
+      places = s32[300] iota(), iota_dimension=0
+      ROOT r = reduce(places, f32[300] parameter(0), s32[] constant(0), f32[] constant(-inf)), dimensions={0}, to_apply=larger
+    })");
+  Literal x(module.entry()->parameter(0)->shape);
+  x.SetReal(5, NAN);
+  x.SetReal(64, NAN);
+  EXPECT_EQ(Compiled(module, {x})[0].Int(0), 5);
+}
+
+TEST_P(NumericsTest, ASumBehindACallIsStillASum) {
+  const Module module = Parse(R"(
+    plus { ROOT r = add(bf16[] parameter(0), bf16[] parameter(1)) }
+    sum { ROOT r = call(bf16[] parameter(0), bf16[] parameter(1)), to_apply=plus }
+    ENTRY main {
+      ones = bf16[4096] broadcast(bf16[] constant(1))
+      ROOT r = reduce(ones, bf16[] constant(0)), dimensions={0}, to_apply=sum
+    })");
+  EXPECT_EQ(Compiled(module, {})[0].Real(0), 4096);
+  EXPECT_EQ(OrDie(Interpret(module, {})).results[0].Real(0), 4096);
+}
+
 TEST_P(NumericsTest, AShardingMarkerIsAnIdentity) {
   const Module module = Parse(
       R"(main { ROOT r = s32[2] custom-call(s32[2] parameter(0)), custom_call_target="Sharding", sharding={replicated} })");

@@ -49,6 +49,27 @@ TEST(EdgeTest, PlacementMattersToWhatLeavesTheDeviceAndToNothingElse) {
       IsProved());
 }
 
+TEST(EdgeTest, TheShardingThatEntersAShardMapMatters) {
+  const char* text = R"(HloModule m, num_partitions=2
+    main {
+      whole = s32[4] custom-call(s32[4] parameter(0)), custom_call_target="Sharding", sharding={devices=[2]$0}
+      ROOT part = s32[2] custom-call(whole), custom_call_target="SPMDFullToShardShape", sharding={manual}
+    })";
+  EXPECT_THAT(Variants(text, "0,1", "0,1"), IsProved());
+  EXPECT_THAT(Variants(text, "0,1", "1,0"), IsUnknown("shard_map"));
+}
+
+TEST(EdgeTest, ANarrowSumIsNotAFoldThatRoundsAtEachStep) {
+  const char* text = R"(
+    plus { ROOT r = add(bf16[] parameter(0), bf16[] parameter(1)) }
+    sum { a = bf16[] parameter(0) b = bf16[] parameter(1) ROOT r = $0 }
+    ENTRY main { ROOT r = reduce(bf16[4096] parameter(0), bf16[] constant(0)), dimensions={0}, to_apply=sum })";
+  EXPECT_THAT(Variants(text, "add(a, b)", "copy(add(a, b))"), IsProved());
+  EXPECT_THAT(Variants(text, "add(a, b)", "call(a, b), to_apply=plus"), IsProved());
+  EXPECT_THAT(Variants(text, "add(a, b)", "select(pred[] constant(true), add(a, b), a)"),
+              testing::Not(IsProved()));
+}
+
 Judgement Claimed(absl::string_view config) {
   return CheckAnnotations(
       Parse(absl::StrCat(Loop({"s32[]"}, "ROOT r = tuple(next, a)", 3), R"(ENTRY main {
@@ -65,6 +86,10 @@ TEST(EdgeTest, EachClaimOfALoopIsProvedOrNamed) {
   EXPECT_THAT(Claimed(R"({"knownTripCount":{"n":"4"}})"), IsRefuted("but takes 3"));
   EXPECT_THAT(Claimed(R"({"known_trip_count":{"n":"3"},"known_parity":"even"})"),
               IsUnknown("known_parity"));
+  EXPECT_THAT(Claimed(R"("{\n\"known_trip_count\":\n{\"n\":\"4\"}}")"), IsRefuted("but takes 3"));
+  EXPECT_THAT(Claimed(R"({"known_trip_count":{"n":"3"},"knownTripCount":{"n":"4"}})"),
+              IsUnknown("twice"));
+  EXPECT_THAT(Claimed(R"({"known_trip_count":{"n":3.0}})"), IsUnknown("no whole number"));
 }
 
 TEST(EdgeTest, TheReadsOfADeadLoopCount) {
@@ -154,6 +179,7 @@ TEST(EdgeTest, TheHeadersOfAllocationsAreChecked) {
   EXPECT_THAT(WithPlan("size 16, prealloc", "size 64, prealloc"), IsProved());
   EXPECT_THAT(WithPlan("allocation 2", "allocation 1"),
               FailsWith("two allocations have this number"));
+  EXPECT_THAT(WithPlan("preallocated-temp", "borrowed"), FailsWith("does not know"));
   EXPECT_THAT(WithPlan("preallocated-temp", "constant"), IsRefuted("read-only"));
   EXPECT_THAT(WithPlan("preallocated-temp", "parameter 0, shape |s32[4]| at ShapeIndex {}"),
               IsRefuted("two allocations"));

@@ -10,6 +10,7 @@
 #include "hlov/proofs/check/drift.h"
 #include "hlov/proofs/values/header.h"
 #include "hlov/proofs/values/refutation.h"
+#include "hlov/proofs/values/shard_borders.h"
 #include "hlov/proofs/values/whole_runs.h"
 
 namespace hlov {
@@ -169,7 +170,8 @@ absl::Status CheckSameSignature(const Module& before, const Module& after) {
 Judgement CheckEquivalence(const Module& before, const Module& after, const CheckOptions& options,
                            const StepContext& context) {
   Judgement judgement = StepChecker(before, after, options, context).Run();
-  const std::optional<std::string> change = FindHeaderChange(before, after);
+  std::optional<std::string> change = FindHeaderChange(before, after);
+  if (!change) change = FindShardBorderChange(before, after);
   if (change && judgement.verdict < Verdict::kUnknown) return {Verdict::kUnknown, *change};
   return judgement;
 }

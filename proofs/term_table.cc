@@ -67,6 +67,8 @@ std::string FunctionName(const Instruction& op) {
   attributes.Erase(attr::kOutfeedShape.name);
   std::string name = absl::StrCat(op.op_name(), " ", attributes.Signature(), " ",
                                   text(custom ? CustomCallResultShape(op) : op.shape));
+  // A reducer of the same meaning that is not seen to be a sum rounds at each step.
+  if (IsNarrowSum(op)) name += " in f32";
   if (Family(op.opcode) == OpFamily::kEffect) name += PlacementOf(op);
   for (int i = 0; i < op.operand_count(); ++i)
     absl::StrAppend(&name, " ", text(custom ? CustomCallOperandShape(op, i) : op.operand_shape(i)));

@@ -42,7 +42,9 @@ bool IsScalarArithmetic(const Computation& computation) {
 std::optional<int> CarriedIndex(const Computation& reducer) {
   const Instruction& root = *reducer.root();
   const int count = root.operand_count();
-  for (int i = 1; i < count && root.Is(Opcode::kTuple); ++i) {
+  if (!root.Is(Opcode::kTuple)) return std::nullopt;
+  // From the end, since the values usually come first and may be integers too.
+  for (int i = count - 1; i >= 0; --i) {
     const Instruction& result = *root.operand(i);
     const auto sides = {reducer.parameter(i), reducer.parameter(count + i)};
     if (result.Is(Opcode::kSelect) && IsInteger(result.shape.type()) &&

@@ -1,13 +1,46 @@
 #include "hlov/core/ir/op_views.h"
 
-#include <absl/strings/ascii.h>
 #include <absl/strings/escaping.h>
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_replace.h>
 #include <absl/strings/strip.h>
 
+#include "hlov/core/ir/backend_config.h"
+
 namespace hlov {
 namespace {
+
+// All that matters about a value in a reducer when asking whether the reducer only adds.
+enum class Summand : uint8_t { kLeft, kRight, kSum, kOther };
+using Summands = std::vector<Summand>;
+
+// One for each leaf. It sees through calls, copies and tuples, so that the passes which add and
+// remove those do not change how a sum rounds.
+Summands SummandsOf(const Computation& computation, const std::vector<Summands>& arguments) {
+  std::vector<Summands> values(computation.size());
+  for (const Instruction* op : computation.instructions()) {
+    std::vector<Summands> operands;
+    for (const Instruction* operand : op->operands) operands.push_back(values[operand->index]);
+    Summands& value = values[op->index];
+    value.assign(op->shape.leaf_count(), Summand::kOther);
+    if (op->Is(Opcode::kParameter)) {
+      value = arguments[op->parameter_number];
+    } else if (op->Is(Opcode::kCall) || op->Is(Opcode::kFusion)) {
+      value = SummandsOf(*op->callee(), operands);
+    } else if (op->Is(Opcode::kCopy) || op->Is(Opcode::kTuple) || op->Is(Opcode::kOptBarrier)) {
+      value.clear();
+      for (const Summands& operand : operands) absl::c_copy(operand, std::back_inserter(value));
+    } else if (op->Is(Opcode::kGetTupleElement)) {
+      const int first = op->operand_shape(0).AtPath({(*op)[attr::kIndex]})->second;
+      std::copy_n(operands[0].begin() + first, value.size(), value.begin());
+    } else if (op->Is(Opcode::kAdd)) {
+      const Summands sides = {operands[0][0], operands[1][0]};
+      if (absl::c_is_permutation(sides, Summands{Summand::kLeft, Summand::kRight}))
+        value = {Summand::kSum};
+    }
+  }
+  return values[computation.root()->index];
+}
 
 DotDimensions::Side DotSide(const Shape& shape, const IntList& batch, const IntList& contracting) {
   return {batch, contracting, OtherDimensions(shape.rank(), Concat(batch, contracting))};
@@ -87,18 +120,7 @@ Shape CustomCallResultShape(const Instruction& custom_call) {
 }
 
 std::optional<int64_t> AnnotatedTripCount(const Instruction& loop) {
-  // The JSON may be bare or inside a string, and the number may be quoted. Zero is left out.
-  std::string config = loop[attr::kBackendConfig];
-  std::erase_if(config, [](char c) { return c == '"' || c == '\\' || absl::ascii_isspace(c); });
-  // Protobuf's JSON takes a field's name in either spelling.
-  absl::StrReplaceAll({{"knownTripCount", "known_trip_count"}}, &config);
-  constexpr absl::string_view kKey = "known_trip_count:{";
-  const size_t key = config.find(kKey.data());
-  if (key == std::string::npos) return std::nullopt;
-  absl::string_view value = absl::string_view(config).substr(key + kKey.size());
-  value = absl::StripPrefix(value.substr(0, value.find('}')), "n:");
-  int64_t count = 0;
-  return value.empty() || absl::SimpleAtoi(value, &count) ? count : -1;
+  return backend_config::TripCount(loop).value_or(std::nullopt);
 }
 
 bool IsTopKCall(const Instruction& op) {
@@ -128,9 +150,8 @@ std::optional<ElementType> TypeOfSum(const Instruction& op) {
   const bool folds =
       op.Is(Opcode::kReduce) || op.Is(Opcode::kReduceWindow) || op.Is(Opcode::kScatter);
   if (!folds || !op.shape.is_array()) return std::nullopt;
-  const Instruction& root = *op.callee()->root();
-  const bool adds =
-      root.Is(Opcode::kAdd) && absl::c_is_permutation(root.operands, op.callee()->parameters());
+  const Summands result = SummandsOf(*op.callee(), {{Summand::kLeft}, {Summand::kRight}});
+  const bool adds = result == Summands{Summand::kSum};
   return adds ? std::optional(op.shape.type()) : std::nullopt;
 }
 

@@ -82,14 +82,42 @@ std::string NameOfChange(const DumpedModule& dump, size_t file, const Module& be
                                                 : "the passes up to " + pass;
 }
 
+bool StartsWithTheInput(const DumpedModule& dump) {
+  const std::optional<ParsedName> first = ParseName(dump.files[0].path);
+  if (!first) return false;
+  return first->position == kFirst || (first->position == 0 && first->file.after == kPipelineStart);
+}
+
+// The steps of an earlier run would read as steps of this one.
+absl::Status RemoveEarlierDump(const std::string& module, const std::filesystem::path& directory) {
+  HLOV_ASSIGN_OR_RETURN(const std::vector<std::filesystem::path> paths,
+                        ListFiles(directory, /*recursive=*/false));
+  std::vector<std::filesystem::path> earlier;
+  for (const std::filesystem::path& path : paths) {
+    const std::optional<ParsedName> name = ParseName(path);
+    if (!name || name->module != module) continue;
+    if (!name->pipeline.empty() && name->pipeline != "hlov")
+      return Invalid(directory.string(), " holds XLA's dump of ", module, "; name another folder");
+    earlier.push_back(path);
+  }
+  for (const std::filesystem::path& path : earlier) {
+    std::error_code error;
+    std::filesystem::remove(path, error);
+    if (error) return Invalid("cannot remove ", path.string(), ": ", error.message());
+  }
+  return absl::OkStatus();
+}
+
 std::vector<Unchecked> UncheckedIn(const DumpedModule& dump) {
   std::vector<Unchecked> unchecked;
   if (dump.from_xla) {
     unchecked.push_back(
         {std::string(kCodeGeneration), "a dump ends before machine code; `hlov repro` runs that"});
   }
-  if (!dump.files.empty() && !dump.files[0].after.empty() && dump.files[0].after != kPipelineStart)
-    unchecked.push_back({std::string(kFirstSteps), "the dump starts after " + dump.files[0].after});
+  if (!StartsWithTheInput(dump)) {
+    unchecked.push_back(
+        {std::string(kFirstSteps), "the dump starts at " + dump.files[0].path.filename().string()});
+  }
   if (!dump.is_finished) {
     const DumpedModule::File& last = dump.files.back();
     const bool names_a_pass = !last.after.empty() && last.after != kPipelineStart;
@@ -204,9 +232,10 @@ absl::StatusOr<Trace> ReadDump(const DumpedModule& dump) {
 
 absl::Status WriteDump(const Trace& trace, const std::filesystem::path& directory) {
   HLOV_RETURN_IF_ERROR(MakeDirectories(directory));
+  const std::string module = "module_0000." + trace.input->name;
+  HLOV_RETURN_IF_ERROR(RemoveEarlierDump(module, directory));
   const auto write = [&](absl::string_view stage, absl::string_view text) {
-    return WriteFile(
-        directory / absl::StrCat("module_0000.", trace.input->name, ".", stage, ".txt"), text);
+    return WriteFile(directory / absl::StrCat(module, ".", stage, ".txt"), text);
   };
   HLOV_RETURN_IF_ERROR(write("before_optimizations", ModuleText(*trace.input)));
   const Module* previous = trace.input.get();

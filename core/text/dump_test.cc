@@ -72,6 +72,29 @@ TEST(DumpTest, AFileThatWasCutOffLeavesTheRestUnknown) {
   EXPECT_EQ(CheckTrace(OnlyTraceIn(folder)).verdict(), Verdict::kUnknown);
 }
 
+TEST(DumpTest, WithoutTheFirstModuleTheFirstStepsAreUnchecked) {
+  const auto lacks_first_steps = [](const std::string& stage) {
+    const ScratchFolder folder;
+    folder.Write("module_0001.f." + stage + ".txt", kNegated);
+    return absl::c_any_of(OnlyTraceIn(folder).unchecked,
+                          [](const Unchecked& each) { return each.what == kFirstSteps; });
+  };
+  EXPECT_FALSE(lacks_first_steps("before_optimizations"));
+  EXPECT_FALSE(lacks_first_steps("0000.early.after_pipeline-start.before_cse"));
+  EXPECT_TRUE(lacks_first_steps("0017.late.after_pipeline-start.before_cse"));
+  EXPECT_TRUE(lacks_first_steps("cpu_after_optimizations"));
+}
+
+TEST(DumpTest, ReplacesItsOwnEarlierDumpAndNeverXlas) {
+  const ScratchFolder folder;
+  const Trace trace{.input = std::make_shared<Module>(Parse(kNegated))};
+  folder.Write("module_0000.f.0003.hlov.after_cse.before_dce.txt", kInverted);
+  ASSERT_EQ(WriteDump(trace, folder.path()), absl::OkStatus());
+  EXPECT_THAT(Passes(OnlyTraceIn(folder)), ElementsAre());
+  folder.Write("module_0000.f.0003.early.after_cse.before_dce.txt", kInverted);
+  EXPECT_THAT(WriteDump(trace, folder.path()), FailsWith("XLA's dump"));
+}
+
 TEST(SourceLineTest, ReadsOldAndNewMetadata) {
   const Module module = Parse(R"(HloModule m
 

@@ -51,10 +51,14 @@ bool ReadAllocation(Scanner& in, const Module& module, Allocation& allocation) {
       allocation.live_out = true;
     } else if (in.AcceptWord("thread-local")) {
       shared = false;
-    } else {
-      // The rest says nothing about sharing. A shape in it stands between bars.
+    } else if (in.AcceptWord("output") || in.AcceptWord("preallocated-temp") ||
+               in.AcceptWord("tuple") || in.AcceptWord("color") || in.AcceptWord("page")) {
+      // These say what an allocation holds and in which memory, and nothing about sharing. A shape
+      // stands between bars.
       bool in_bars = false;
       in.TakeWhile([&](char c) { return (in_bars ^= c == '|') || (c != ',' && c != ':'); });
+    } else {
+      in.FailAt(in.Mark(), "hlov does not know what this says about the allocation");
     }
   }
   in.Expect(":");
