@@ -49,9 +49,8 @@ absl::StatusOr<std::vector<Compilation>> ListCompilations(const Flags& flags) {
   if (!flags.inputs.empty()) {
     HLOV_ASSIGN_OR_RETURN(own.inputs, LoadArguments(module, flags));
   }
-  HLOV_ASSIGN_OR_RETURN(const Trace trace,
-                        RunTraced(PipelineFor(flags.compile), std::move(module)));
-  own.load = [trace] { return trace; };
+  HLOV_ASSIGN_OR_RETURN(Trace trace, RunTraced(PipelineFor(flags.compile), std::move(module)));
+  own.load = [trace = std::move(trace)] { return trace; };
   return list;
 }
 

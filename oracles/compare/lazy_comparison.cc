@@ -213,8 +213,7 @@ class Comparer {
       if (actual.is_open()) return std::nullopt;
       // A rounding step may turn a NaN into something else. An infinity that is not open was asked
       // for, as in a mask.
-      if (expected.number != expected.number && !HaveSameValue(expected, actual))
-        return std::nullopt;
+      if (expected.is_nan() && !HaveSameValue(expected, actual)) return std::nullopt;
       return AreWithinRounding(expected, actual);
     }
     if (HaveSameValue(expected, actual)) return true;

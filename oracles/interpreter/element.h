@@ -19,6 +19,7 @@ struct Element {
 
   double real() const { return number.real(); }
   bool is_open() const { return error == INFINITY; }
+  bool is_nan() const { return std::isnan(number.real()) || std::isnan(number.imag()); }
   bool is_finite() const { return std::isfinite(number.real()) && std::isfinite(number.imag()); }
 };
 

@@ -306,7 +306,7 @@ Element ElementOp::Select(const Element& predicate, const Element& a, const Elem
 Element ElementOp::Reinterpret(const Element& a) const {
   if (from_ == to_) return a;
   const Literal bits = ScalarOf(from_, a).Reinterpreted(Shape::Scalar(to_));
-  const bool bits_in_doubt = a.number != a.number || (arithmetic_.bounded && a.number == 0.0);
+  const bool bits_in_doubt = a.is_nan() || (arithmetic_.bounded && a.number == 0.0);
   return OpenIf(a.error > 0 || (IsInexact(from_) && bits_in_doubt), ElementOf(bits, 0));
 }
 

@@ -92,9 +92,7 @@ class SortedRows {
     }
     // A key that is open, or NaN, could go anywhere and shift all the others.
     const auto is_wild = [&](const Elements& elements) {
-      const auto is_unordered = [](const Element& each) {
-        return each.is_open() || each.number != each.number;
-      };
+      const auto is_unordered = [](const Element& each) { return each.is_open() || each.is_nan(); };
       return absl::c_any_of(elements, is_unordered) && Less(elements, elements).is_open();
     };
     const bool has_wild_key = absl::c_any_of(row, is_wild);
