@@ -154,9 +154,15 @@ class Adder final : public Applier {
 
   Leaves Apply(const Computation& computation, Arrays scalars) override {
     // The real reducer is run for its share of the steps.
-    const Literal zero(computation.root()->shape);
-    outer_.Apply(computation, {zero, zero});
-    return {ScalarOp(Opcode::kAdd, scalars[0], scalars[1])};
+    Leaves zeros;
+    for (const Instruction* parameter : computation.parameters())
+      zeros.emplace_back(parameter->shape);
+    outer_.Apply(computation, zeros);
+    const size_t count = scalars.size() / 2;
+    Leaves sums;
+    for (size_t i = 0; i < count; ++i)
+      sums.push_back(ScalarOp(Opcode::kAdd, scalars[i], scalars[count + i]));
+    return sums;
   }
   void NoteUnspecified(const Instruction& op, absl::string_view what) override {
     outer_.NoteUnspecified(op, what);
@@ -167,15 +173,21 @@ class Adder final : public Applier {
 };
 
 Leaves NarrowSum(const Instruction& op, Arrays operands, Applier& applier) {
+  std::vector<Shape> wide_shapes;
+  for (const Shape& leaf : op.shape.leaves())
+    wide_shapes.push_back(leaf.WithType(AccumulatorType(leaf.type())));
   Instruction wide = op;
-  wide.shape = op.shape.WithType(ElementType::kF32);
+  wide.shape = Shape::Tuple(wide_shapes);
   Leaves wide_operands;
   for (const Literal& operand : operands)
     wide_operands.push_back(Converted(operand, AccumulatorType(operand.type())));
   Adder adder(applier);
   const Leaves sums = op.Is(Opcode::kScatter) ? Scatter(wide, wide_operands, adder)
                                               : Reduce(wide, wide_operands, adder);
-  return {Converted(sums[0], op.shape.type())};
+  Leaves results;
+  for (int leaf = 0; leaf < op.shape.leaf_count(); ++leaf)
+    results.push_back(Converted(sums[leaf], op.shape.leaf(leaf).type()));
+  return results;
 }
 
 }  // namespace

@@ -27,9 +27,10 @@ bool WorthFolding(const Instruction& op) {
   if (!absl::c_all_of(op.operands, [](const Instruction* operand) { return operand->has_value(); }))
     return false;
   // The interpreter sums from left to right, and compiled code is more accurate.
-  const bool sums = TypeOfSum(op) || op.Is(Opcode::kDot) || op.Is(Opcode::kConvolution);
-  if (sums && IsInexact(op.shape.type()) && op.operand_shape(0).element_count() > kMaxNewElements)
-    return false;
+  const bool sums = IsSum(op) || op.Is(Opcode::kDot) || op.Is(Opcode::kConvolution);
+  const bool rounds =
+      absl::c_any_of(op.shape.leaves(), [](const Shape& leaf) { return IsInexact(leaf.type()); });
+  if (sums && rounds && op.operand_shape(0).element_count() > kMaxNewElements) return false;
   return absl::c_all_of(op.shape.leaves(), [&](const Shape& leaf) {
     return leaf.is_array() &&
            leaf.element_count() <= std::max(kMaxNewElements, op.operand_shape(0).element_count());

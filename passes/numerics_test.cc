@@ -52,6 +52,23 @@ TEST_P(NumericsTest, TheErrorOfASumDoesNotGrowWithItsLength) {
               1e4, 0.1);
 }
 
+TEST_P(NumericsTest, SeveralSumsAtOnceAreAsAccurateAsOne) {
+  const Module module = Parse(R"(
+    sums {
+      a = bf16[] parameter(0) b = f32[] parameter(1) c = bf16[] parameter(2) d = f32[] parameter(3)
+      ROOT r = tuple(add(a, c), add(d, b))
+    }
+    ENTRY main {
+      ones = bf16[65536,8] broadcast(bf16[] constant(1))
+      tenths = f32[65536,8] broadcast(f32[] constant(0.1))
+      ROOT r = reduce(ones, tenths, bf16[] constant(0), f32[] constant(0)), dimensions={0}, to_apply=sums
+    })");
+  const Leaves compiled = Compiled(module, {});
+  EXPECT_EQ(compiled[0].Real(0), 65536);
+  EXPECT_NEAR(compiled[1].Real(0), 6553.6, 0.05);
+  EXPECT_EQ(OrDie(Interpret(module, {})).results[0], compiled[0]);
+}
+
 TEST_P(NumericsTest, ArgmaxGivesTheFirstNan) {
   const Module module = Parse(R"(
     larger {

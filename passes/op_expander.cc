@@ -118,16 +118,29 @@ Instruction* SplitConcatenate(const Instruction& op, Builder& builder) {
 }
 
 Instruction* WidenSum(const Instruction& op, Builder& builder) {
+  const int count = VariadicCount(op);
   Builder adder(*op.parent->module().AddComputation("add_f32"));
-  Instruction* lhs = adder.Parameter(Shape::Scalar(ElementType::kF32));
-  Instruction* rhs = adder.Parameter(Shape::Scalar(ElementType::kF32));
-  adder.computation().set_root(adder.Op(Opcode::kAdd, {lhs, rhs}));
+  for (int i = 0; i < 2 * count; ++i)
+    adder.Parameter(Shape::Scalar(AccumulatorType(op.shape.leaf(i % count).type())));
+  const Computation& reducer = adder.computation();
+  InstructionList totals;
+  std::vector<Shape> wide_shapes;
+  for (int i = 0; i < count; ++i) {
+    totals.push_back(adder.Op(Opcode::kAdd, {reducer.parameter(i), reducer.parameter(count + i)}));
+    wide_shapes.push_back(op.shape.leaf(i).WithType(totals.back()->shape.type()));
+  }
+  adder.computation().set_root(count == 1 ? totals[0] : adder.Tuple(totals));
+
   InstructionList operands;
   for (Instruction* operand : op.operands)
     operands.push_back(builder.Convert(operand, AccumulatorType(operand->shape.type())));
-  Instruction* sum = builder.Op(op.opcode, op.shape.WithType(ElementType::kF32), operands,
-                                op.attributes, {&adder.computation()});
-  return builder.Convert(sum, op.shape.type());
+  const Shape wide_shape = count == 1 ? wide_shapes[0] : Shape::Tuple(wide_shapes);
+  Instruction* sum =
+      builder.Op(op.opcode, wide_shape, operands, op.attributes, {&adder.computation()});
+  InstructionList results;
+  for (int i = 0; i < count; ++i)
+    results.push_back(builder.Convert(builder.Leaf(sum, i), op.shape.leaf(i).type()));
+  return builder.Assemble(op.shape, results);
 }
 
 }  // namespace

@@ -89,6 +89,7 @@ TEST(EdgeTest, EachClaimOfALoopIsProvedOrNamed) {
   EXPECT_THAT(Claimed(R"("{\n\"known_trip_count\":\n{\"n\":\"4\"}}")"), IsRefuted("but takes 3"));
   EXPECT_THAT(Claimed(R"({"known_trip_count":{"n":"3"},"knownTripCount":{"n":"4"}})"),
               IsUnknown("twice"));
+  EXPECT_THAT(Claimed(R"({"known_trip_count":{"n":"4","n":"3"}})"), IsUnknown("repeats a key"));
   EXPECT_THAT(Claimed(R"({"known_trip_count":{"n":3.0}})"), IsUnknown("no whole number"));
 }
 

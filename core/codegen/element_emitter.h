@@ -116,7 +116,7 @@ class ElementEmitter {
   Element SumOfProducts(const Instruction& op, IntList sizes, std::optional<int64_t> across_lanes,
                         const std::function<Step(const Coordinates&)>& factors);
   Elements Run(const Fold& fold);
-  Elements RunInWiderType(const Fold& sum, ElementType type);
+  Elements RunInWiderTypes(const Fold& sum, const std::vector<ElementType>& types);
   Elements RunAcrossLanes(const Fold& fold);
 
   LoopNest& nest_;

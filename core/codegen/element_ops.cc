@@ -221,4 +221,20 @@ Element ElementOps::Elementwise(const Instruction& op, Elements operands) {
   }
 }
 
+Elements ElementOps::AddEach(absl::Span<const ElementType> types, const Elements& a,
+                             const Elements& b) {
+  Elements sums;
+  for (size_t i = 0; i < types.size(); ++i)
+    sums.push_back(Arithmetic(Opcode::kAdd, types[i], a[i], b[i]));
+  return sums;
+}
+
+Elements ElementOps::ConvertEach(const Elements& from, absl::Span<const ElementType> from_types,
+                                 absl::Span<const ElementType> to_types) {
+  Elements converted;
+  for (size_t i = 0; i < from.size(); ++i)
+    converted.push_back(Convert(from[i], from_types[i], to_types[i]));
+  return converted;
+}
+
 }  // namespace hlov::codegen

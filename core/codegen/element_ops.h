@@ -25,6 +25,10 @@ class ElementOps {
   // A unary or binary op that has no attributes. Unary ones ignore `b`.
   Element Arithmetic(Opcode opcode, ElementType type, Element a, Element b);
   Element Convert(const Element& from, ElementType from_type, ElementType to_type);
+  // For the arrays of a variadic fold, each with its own type.
+  Elements AddEach(absl::Span<const ElementType> types, const Elements& a, const Elements& b);
+  Elements ConvertEach(const Elements& from, absl::Span<const ElementType> from_types,
+                       absl::Span<const ElementType> to_types);
 
   // As an integer of the type's width, and back.
   llvm::Value* ToBits(const Element& element, ElementType type);

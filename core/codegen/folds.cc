@@ -14,6 +14,8 @@ constexpr int kRegistersPerSum = 4;
 // Fewer elements than this do not make a vector worth its while.
 constexpr int64_t kMinVectorExtent = 8;
 
+int RegistersPerArray(size_t arrays) { return arrays == 1 ? kRegistersPerSum : 1; }
+
 int64_t MinorExtent(const Shape& shape) {
   const std::optional<int64_t> minor = MinorDimension(shape);
   return minor ? shape.dimension(*minor) : 1;
@@ -143,11 +145,13 @@ Elements ElementEmitter::Run(const Fold& fold) {
   if (Product(fold.sizes) == 0) return fold.initial;
   const bool runs_across_lanes = fold.across_lanes && nest_.lanes() == 1;
   if (fold.is_sum) {
-    const int lanes = runs_across_lanes
-                          ? LanesFor(fold.sizes[*fold.across_lanes], options_, kRegistersPerSum)
-                          : 1;
-    const ElementType type = TypeForSum(fold.types[0], Product(fold.sizes) / lanes, options_);
-    if (type != fold.types[0]) return RunInWiderType(fold, type);
+    const int registers = RegistersPerArray(fold.types.size());
+    const int lanes =
+        runs_across_lanes ? LanesFor(fold.sizes[*fold.across_lanes], options_, registers) : 1;
+    std::vector<ElementType> wide_types;
+    for (const ElementType type : fold.types)
+      wide_types.push_back(TypeForSum(type, Product(fold.sizes) / lanes, options_));
+    if (wide_types != fold.types) return RunInWiderTypes(fold, wide_types);
   }
   if (runs_across_lanes) return RunAcrossLanes(fold);
   const std::vector<Variable> sums = NewVariables(nest_, fold.types, nest_.lanes(), fold.initial);
@@ -164,20 +168,18 @@ Elements ElementEmitter::Run(const Fold& fold) {
   return GetAll(sums);
 }
 
-Elements ElementEmitter::RunInWiderType(const Fold& sum, ElementType type) {
+Elements ElementEmitter::RunInWiderTypes(const Fold& sum, const std::vector<ElementType>& types) {
   Fold wide = sum;
-  wide.types = {type};
-  wide.initial = {ops_.Convert(sum.initial[0], sum.types[0], type)};
+  wide.types = types;
+  wide.initial = ops_.ConvertEach(sum.initial, sum.types, types);
   wide.step = [&](const Coordinates& at) {
     Step step = sum.step(at);
-    for (Element& term : step.elements) term = ops_.Convert(term, sum.types[0], type);
+    step.elements = ops_.ConvertEach(step.elements, sum.types, types);
     return step;
   };
-  wide.combine = [&](const Elements& a, const Elements& b) {
-    return Elements{ops_.Arithmetic(Opcode::kAdd, type, a[0], b[0])};
-  };
+  wide.combine = [&](const Elements& a, const Elements& b) { return ops_.AddEach(types, a, b); };
   wide.merge = nullptr;
-  return {ops_.Convert(Run(wide)[0], type, sum.types[0])};
+  return ops_.ConvertEach(Run(wide), types, sum.types);
 }
 
 // A reducer that carries indices along may favour its left side, as argmax does between two NaNs.
@@ -205,7 +207,7 @@ Elements ElementEmitter::Merge(const Computation& reducer, Elements a, Elements 
 Elements ElementEmitter::RunAcrossLanes(const Fold& fold) {
   llvm::IRBuilderBase& b = nest_.builder();
   const int64_t extent = fold.sizes[*fold.across_lanes];
-  const int registers = fold.types.size() == 1 ? kRegistersPerSum : 1;
+  const int registers = RegistersPerArray(fold.types.size());
   // No wider than the dimension, so that the first vector is full.
   int lanes = std::min(LanesFor(extent, options_, registers),
                        static_cast<int>(std::bit_floor<uint64_t>(std::min<int64_t>(extent, 1024))));
@@ -277,7 +279,7 @@ Elements ElementEmitter::Reduce(const Instruction& op, const Index& index) {
     return Apply(*op.callee(), arguments);
   };
   fold.merge = [&](const Elements& a, const Elements& b) { return Merge(*op.callee(), a, b); };
-  fold.is_sum = TypeOfSum(op).has_value();
+  fold.is_sum = IsSum(op);
   return Run(fold);
 }
 

@@ -34,32 +34,36 @@ void KernelBody::RunAlong(int64_t dimension, Coordinates at) {
   const auto place = [&](const Affine& step) {
     return root_[attr::kWindow][dimension].pad_high == 0 ? step : size - 1 - step;
   };
-  if (const std::optional<ElementType> type = TypeOfSum(root_)) {
-    const ElementType wide = TypeForSum(*type, size, options_);
-    ElementOps& ops = emitter_.ops();
-    const Variable sum(nest_, wide, nest_.lanes());
-    sum.Set(ops.Convert(emitter_.Emit({root_.operand(1), 0}, {}), *type, wide));
-    nest_.ForEach({size}, {{0}}, {0}, [&](const Coordinates& step) {
-      at[dimension] = place(step[0]);
-      const Element term = ops.Convert(emitter_.Emit({root_.operand(0), 0}, {at}), *type, wide);
-      sum.Set(ops.Arithmetic(Opcode::kAdd, wide, sum.Get(), term));
-      Store(nest_, results_[0], {at}, ops.Convert(sum.Get(), wide, *type));
-    });
-    return;
+  const bool is_sum = IsSum(root_);
+  ElementOps& ops = emitter_.ops();
+  std::vector<ElementType> types;
+  std::vector<ElementType> running_types;
+  std::vector<Variable> running;
+  for (int i = 0; i < count; ++i) {
+    types.push_back(results_[i].shape.type());
+    running_types.push_back(is_sum ? TypeForSum(types[i], size, options_) : types[i]);
+    const Element initial = emitter_.Emit({root_.operand(count + i), 0}, {});
+    running.emplace_back(nest_, running_types[i], nest_.lanes());
+    running[i].Set(ops.Convert(initial, types[i], running_types[i]));
   }
-  std::vector<Variable> sums;
-  for (int i = 0; i < count; ++i)
-    sums.emplace_back(nest_, results_[i].shape.type(), nest_.lanes())
-        .Set(emitter_.Emit({root_.operand(count + i), 0}, {}));
   nest_.ForEach({size}, {{0}}, {0}, [&](const Coordinates& step) {
     at[dimension] = place(step[0]);
-    Elements arguments;
-    for (const Variable& sum : sums) arguments.push_back(sum.Get());
-    for (int i = 0; i < count; ++i) arguments.push_back(emitter_.Emit({root_.operand(i), 0}, {at}));
-    const Elements next = emitter_.Apply(*root_.callee(), arguments);
+    Elements before;
+    Elements terms;
     for (int i = 0; i < count; ++i) {
-      sums[i].Set(next[i]);
-      Store(nest_, results_[i], {at}, next[i]);
+      before.push_back(running[i].Get());
+      terms.push_back(emitter_.Emit({root_.operand(i), 0}, {at}));
+    }
+    Elements after;
+    if (is_sum) {
+      after = ops.AddEach(running_types, before, ops.ConvertEach(terms, types, running_types));
+    } else {
+      before.insert(before.end(), terms.begin(), terms.end());
+      after = emitter_.Apply(*root_.callee(), before);
+    }
+    for (int i = 0; i < count; ++i) {
+      running[i].Set(after[i]);
+      Store(nest_, results_[i], {at}, ops.Convert(after[i], running_types[i], types[i]));
     }
   });
 }

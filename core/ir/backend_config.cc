@@ -1,5 +1,6 @@
 #include "hlov/core/ir/backend_config.h"
 
+#include <absl/container/flat_hash_set.h>
 #include <absl/strings/ascii.h>
 #include <absl/strings/numbers.h>
 #include <nlohmann/json.hpp>
@@ -8,6 +9,25 @@ namespace hlov::backend_config {
 
 using Json = nlohmann::json;
 
+namespace {
+
+// Null if an object repeats a key, since readers differ in which of the values they take.
+Json ParseJson(absl::string_view text) {
+  std::vector<absl::flat_hash_set<std::string>> keys_of_open_objects;
+  bool repeats_a_key = false;
+  const auto note_keys = [&](int /*depth*/, Json::parse_event_t event, const Json& parsed) {
+    if (event == Json::parse_event_t::object_start) keys_of_open_objects.emplace_back();
+    if (event == Json::parse_event_t::object_end) keys_of_open_objects.pop_back();
+    if (event == Json::parse_event_t::key)
+      repeats_a_key |= !keys_of_open_objects.back().insert(parsed.get<std::string>()).second;
+    return true;
+  };
+  Json json = Json::parse(text, note_keys, /*allow_exceptions=*/false);
+  return repeats_a_key ? Json() : json;
+}
+
+}  // namespace
+
 std::string Spelling(absl::string_view key) {
   std::string plain = absl::AsciiStrToLower(key);
   std::erase(plain, '_');
@@ -15,9 +35,9 @@ std::string Spelling(absl::string_view key) {
 }
 
 Json Of(const Instruction& op) {
-  Json config = Json::parse(op[attr::kBackendConfig], nullptr, /*allow_exceptions=*/false);
+  Json config = ParseJson(op[attr::kBackendConfig]);
   if (!config.is_string()) return config;
-  return Json::parse(config.get<std::string>(), nullptr, /*allow_exceptions=*/false);
+  return ParseJson(config.get<std::string>());
 }
 
 absl::StatusOr<const Json*> Field(const Json& message, absl::string_view name) {

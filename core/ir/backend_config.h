@@ -13,7 +13,8 @@ namespace hlov::backend_config {
 // A key without its case and underscores, since `tuple_index` and `tupleIndex` are one field.
 std::string Spelling(absl::string_view key);
 
-// The JSON may be bare or inside a string. The result is no object if it is neither.
+// The JSON may be bare or inside a string. The result is no object if it is neither, or if it
+// repeats a key.
 nlohmann::json Of(const Instruction& op);
 
 // Null if the field is absent, and an error if it is there in two spellings.

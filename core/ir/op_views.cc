@@ -11,7 +11,15 @@ namespace hlov {
 namespace {
 
 // All that matters about a value in a reducer when asking whether the reducer only adds.
-enum class Summand : uint8_t { kLeft, kRight, kSum, kOther };
+struct Summand {
+  enum class Kind : uint8_t { kLeft, kRight, kSum, kOther };
+
+  Kind kind = Kind::kOther;
+  // Which of the arrays that are folded together it belongs to.
+  int array = 0;
+
+  bool operator==(const Summand&) const = default;
+};
 using Summands = std::vector<Summand>;
 
 // One for each leaf. It sees through calls, copies and tuples, so that the passes which add and
@@ -22,7 +30,7 @@ Summands SummandsOf(const Computation& computation, const std::vector<Summands>&
     std::vector<Summands> operands;
     for (const Instruction* operand : op->operands) operands.push_back(values[operand->index]);
     Summands& value = values[op->index];
-    value.assign(op->shape.leaf_count(), Summand::kOther);
+    value.assign(op->shape.leaf_count(), Summand{});
     if (op->Is(Opcode::kParameter)) {
       value = arguments[op->parameter_number];
     } else if (op->Is(Opcode::kCall) || op->Is(Opcode::kFusion)) {
@@ -35,8 +43,9 @@ Summands SummandsOf(const Computation& computation, const std::vector<Summands>&
       std::copy_n(operands[0].begin() + first, value.size(), value.begin());
     } else if (op->Is(Opcode::kAdd)) {
       const Summands sides = {operands[0][0], operands[1][0]};
-      if (absl::c_is_permutation(sides, Summands{Summand::kLeft, Summand::kRight}))
-        value = {Summand::kSum};
+      const int array = sides[0].array;
+      const Summands both = {{Summand::Kind::kLeft, array}, {Summand::Kind::kRight, array}};
+      if (absl::c_is_permutation(sides, both)) value = {{Summand::Kind::kSum, array}};
     }
   }
   return values[computation.root()->index];
@@ -146,22 +155,32 @@ bool IsShardingMarker(const Instruction& op) {
          target == "xla.sdy.PropagationBarrier";
 }
 
-std::optional<ElementType> TypeOfSum(const Instruction& op) {
-  const bool folds =
-      op.Is(Opcode::kReduce) || op.Is(Opcode::kReduceWindow) || op.Is(Opcode::kScatter);
-  if (!folds || !op.shape.is_array()) return std::nullopt;
-  const Summands result = SummandsOf(*op.callee(), {{Summand::kLeft}, {Summand::kRight}});
-  const bool adds = result == Summands{Summand::kSum};
-  return adds ? std::optional(op.shape.type()) : std::nullopt;
+bool IsSum(const Instruction& op) {
+  if (!op.Is(Opcode::kReduce) && !op.Is(Opcode::kReduceWindow) && !op.Is(Opcode::kScatter))
+    return false;
+  const int count = VariadicCount(op);
+  std::vector<Summands> arguments(2 * count);
+  Summands sums;
+  for (int array = 0; array < count; ++array) {
+    arguments[array] = {{Summand::Kind::kLeft, array}};
+    arguments[count + array] = {{Summand::Kind::kRight, array}};
+    sums.push_back({Summand::Kind::kSum, array});
+  }
+  return SummandsOf(*op.callee(), arguments) == sums;
 }
 
 bool IsNarrowSum(const Instruction& op) {
-  const std::optional<ElementType> type = TypeOfSum(op);
-  if (!type || !IsNarrowFloat(*type) || Info(*type).specials == Specials::kPowersOfTwo)
-    return false;
+  bool has_narrow_result = false;
+  for (const Shape& leaf : op.shape.leaves()) {
+    if (!IsNarrowFloat(leaf.type())) continue;
+    // Such a type has no zero, so nothing in it is a sum's identity.
+    if (Info(leaf.type()).specials == Specials::kPowersOfTwo) return false;
+    has_narrow_result = true;
+  }
+  if (!has_narrow_result || !IsSum(op)) return false;
   if (!op.Is(Opcode::kScatter)) return true;
   // With one update for each element there is nothing to accumulate.
-  const IntList windows = Pick(op.operand_shape(2).dimensions(), IndexedWindows(op).batch);
+  const IntList windows = Pick(op.operands.back()->shape.dimensions(), IndexedWindows(op).batch);
   return !op[attr::kUniqueIndices] && Product(windows) > 1;
 }
 

@@ -85,10 +85,9 @@ bool IsTopKCall(const Instruction& op);
 // True for a custom call that only says where its operand is to live, and gives it back.
 bool IsShardingMarker(const Instruction& op);
 
-// The type of the elements, if the op is a reduce, reduce-window or scatter that does nothing but
-// add.
-std::optional<ElementType> TypeOfSum(const Instruction& op);
-// True for such a sum of floats narrower than f32. It accumulates in f32, and rounds once.
+// True for a reduce, reduce-window or scatter that does nothing but add, in each of its arrays.
+bool IsSum(const Instruction& op);
+// True for such a sum of floats narrower than f32. They accumulate in f32, and round once.
 bool IsNarrowSum(const Instruction& op);
 
 // A batch norm's, as an f32. None if the text is no number.

@@ -160,6 +160,20 @@ class ReducedArray final : public LazyArray {
     });
   }
 
+  Elements Sums(IntSpan index, const Elements& initial) {
+    std::vector<Sum> sums;
+    for (int i = 0; i < op_.shape.leaf_count(); ++i) {
+      sums.emplace_back(op_.shape.leaf(i).type(), heap().arithmetic(), is_closed);
+      sums.back().StartFrom(initial[i]);
+    }
+    ForEachInput(index, [&](const Elements& input) {
+      for (size_t i = 0; i < sums.size(); ++i) sums[i].Add(input[i]);
+    });
+    Elements totals;
+    for (const Sum& sum : sums) totals.push_back(sum.Total());
+    return totals;
+  }
+
   // An implementation may use the initial value any number of times.
   bool IsIdentity(const Elements& initial, const Elements& folded) {
     return absl::c_equal(combiner_(initial, initial), initial, AreWithinRounding) &&
@@ -174,13 +188,11 @@ class ReducedArray final : public LazyArray {
     Elements folded = initial;
     // A rounding step may reorder any reduction, so a second order shows whether that matters.
     const bool tries_two_orders = arithmetic.bounded && arithmetic.is_original &&
-                                  !IsAssociativeAndCommutative(combiner_.only_opcode());
+                                  !IsAssociativeAndCommutative(combiner_.only_opcode()) &&
+                                  !IsSum(op_);
     Elements reordered = initial;
-    if (IsNarrowSum(op_) || (arithmetic.bounded && TypeOfSum(op_))) {
-      Sum sum(shape().type(), arithmetic, is_closed);
-      sum.StartFrom(initial[0]);
-      ForEachInput(index, [&](const Elements& input) { sum.Add(input[0]); });
-      folded = {sum.Total()};
+    if (IsNarrowSum(op_) || (arithmetic.bounded && IsSum(op_))) {
+      folded = Sums(index, initial);
     } else {
       ForEachInput(index, [&](const Elements& input) {
         heap().Spend(combiner_.cost());

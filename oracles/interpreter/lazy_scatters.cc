@@ -68,9 +68,13 @@ class ScatteredArray final : public LazyArray {
       for (const Elements& update : updates) folded = combiner_(folded, update);
       return folded;
     }
-    const ElementOp add(Opcode::kAdd, ElementType::kF32, heap().arithmetic());
-    for (const Elements& update : updates) folded = {add({folded[0], update[0]})};
-    return {Convert(folded[0], ElementType::kF32, shape().type(), heap().arithmetic())};
+    for (int i = 0; i < count_; ++i) {
+      const ElementType type = op_.shape.leaf(i).type();
+      const ElementOp add(Opcode::kAdd, AccumulatorType(type), heap().arithmetic());
+      for (const Elements& update : updates) folded[i] = add({folded[i], update[i]});
+      folded[i] = Convert(folded[i], AccumulatorType(type), type, heap().arithmetic());
+    }
+    return folded;
   }
 
   Element Compute(IntSpan index) override {

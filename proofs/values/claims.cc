@@ -25,7 +25,7 @@ bool HasDynamicSliceConfig(const Instruction& op) {
 absl::StatusOr<std::optional<CounterClaim>> CounterClaimOf(const Instruction& loop) {
   if (loop[attr::kBackendConfig].empty()) return std::nullopt;
   const Json config = backend_config::Of(loop);
-  if (!config.is_object()) return Unsupported("its backend_config is no JSON");
+  if (!config.is_object()) return Unsupported("its backend_config is no JSON, or repeats a key");
   for (const auto& [key, value] : config.items()) {
     const std::string name = Spelling(key);
     const bool is_read =
