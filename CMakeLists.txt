@@ -22,38 +22,46 @@ find_package(nlohmann_json REQUIRED)
 set(eigen $<BUILD_INTERFACE:Eigen3::Eigen>)
 set(json $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 
-hlov_part(ir runtime core/ir absl::flat_hash_map absl::flat_hash_set absl::hash absl::statusor
-  absl::strings absl::str_format ${json})
+hlov_part(base runtime core/base absl::flat_hash_map absl::flat_hash_set absl::hash absl::statusor
+  absl::strings absl::str_format)
+hlov_part(ir runtime "core/ir;core/ir/shape_rules" hlov_base ${json})
 hlov_part(text runtime core/text hlov_ir PkgConfig::hlov_libzip)
-hlov_part(runtime runtime "core/runtime;core/runtime/gpu" hlov_text ${eigen} ${json} Threads::Threads
-  ZLIB::ZLIB hlov::onednn ${CMAKE_DL_LIBS})
+hlov_part(runtime runtime "core/runtime;core/runtime/cpu;core/runtime/cuda;core/runtime/cuda_sim" hlov_text ${eigen} ${json}
+  Threads::Threads ZLIB::ZLIB hlov::onednn ${CMAKE_DL_LIBS})
 # Without this, each complex product is a call that sorts out infinities.
-set_source_files_properties(core/runtime/fft_routine.cc PROPERTIES
+set_source_files_properties(core/runtime/cpu/fft_routine.cc PROPERTIES
   COMPILE_OPTIONS -fcx-limited-range SKIP_PRECOMPILE_HEADERS ON)
 
-hlov_part(analysis compiler core/analysis hlov_ir)
+hlov_part(kernel compiler core/kernel hlov_ir)
+hlov_part(analysis compiler core/analysis hlov_kernel)
 hlov_part(memory compiler core/memory hlov_analysis)
 hlov_part(codegen compiler core/codegen hlov_analysis hlov_runtime hlov::llvm)
 hlov_part(cpu compiler core/cpu hlov_codegen)
 hlov_part(gpu compiler core/gpu hlov_codegen)
-hlov_part(oracles compiler "oracles;oracles/compare;oracles/interpreter;oracles/memory" hlov_text ${json})
-hlov_part(compiler compiler passes hlov_cpu hlov_gpu hlov_memory hlov_oracles)
+hlov_part(interpreter compiler oracles/interpreter hlov_text)
+hlov_part(passes compiler
+  "passes;passes/copies;passes/expand;passes/fusion;passes/layout;passes/loops;passes/order;passes/simplify"
+  hlov_analysis hlov_interpreter)
+hlov_part(compiler compiler compiler hlov_cpu hlov_gpu hlov_memory hlov_passes)
 
 # The program carries its Python with it, so that it runs from any folder.
 foreach(script xla_driver xla_server)
-  file(READ oracles/${script}.py source)
+  file(READ oracles/xla/${script}.py source)
   file(CONFIGURE OUTPUT include/${script}.py.inc CONTENT "R\"python(@source@)python\"" @ONLY)
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS oracles/${script}.py)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS oracles/xla/${script}.py)
 endforeach()
 
 if(HLOV_BUILD_CHECKER)
   hlov_find_dependencies(checker)
   find_package(CLI11 REQUIRED)
-  hlov_part(proofs checker "proofs;proofs/buffers;proofs/check;proofs/values" hlov_oracles
-    PkgConfig::hlov_z3 Threads::Threads ${json})
-  hlov_part(fuzz checker "fuzz;fuzz/reduce;fuzz/xla" hlov_compiler hlov_proofs)
-  hlov_part(report checker report hlov_fuzz)
-  hlov_part(cli checker "cli;cli/report" hlov_report $<BUILD_INTERFACE:CLI11::CLI11>)
+  hlov_part(oracles checker "oracles/compare;oracles/interpreter/lazy;oracles/memory;oracles/xla"
+    hlov_interpreter ${json})
+  hlov_part(proofs checker
+    "proofs;proofs/buffers;proofs/check;proofs/solver;proofs/values;proofs/values/regions;proofs/values/terms"
+    hlov_oracles PkgConfig::hlov_z3 Threads::Threads ${json})
+  hlov_part(fuzz checker "fuzz;fuzz/campaign;fuzz/generate;fuzz/reduce;fuzz/trial;fuzz/xla"
+    hlov_compiler hlov_proofs)
+  hlov_part(cli checker "cli;cli/report" hlov_fuzz $<BUILD_INTERFACE:CLI11::CLI11>)
   set_source_files_properties(cli/command_line.cc PROPERTIES COMPILE_DEFINITIONS HLOV_VERSION="${PROJECT_VERSION}")
 
   add_executable(hlov cli/main.cc)

@@ -3,10 +3,10 @@
 #pragma once
 
 // IWYU pragma: begin_exports
+#include "hlov/compiler/compile.h"
 #include "hlov/core/ir/builder.h"
 #include "hlov/core/runtime/executable.h"
 #include "hlov/core/runtime/queue_host.h"
 #include "hlov/core/text/parser.h"
 #include "hlov/core/text/printer.h"
-#include "hlov/passes/pipeline.h"
 // IWYU pragma: end_exports

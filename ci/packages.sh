@@ -7,6 +7,13 @@ build_packages=(clang-19 cmake g++ graphviz libabsl-dev libbenchmark-dev libclan
 packaging_packages=(dpkg-dev file git)
 lint_packages=(clang-format-19 clang-tidy-19 mypy shellcheck)
 
+# From conda-forge. The first are ptxas, libdevice and NVIDIA's headers, without the gigabytes of
+# libraries that they depend on.
+cuda_packages=(--no-deps cuda-nvcc-tools=13.2 cuda-nvvm-tools=13.2 cuda-cudart-dev_linux-64=13.2
+  cuda-crt-dev_linux-64=13.2 cuda-cccl_linux-64=13.2 libcublas-dev=13.3 libcudnn-dev=9.20)
+xla_packages=(python=3.12 jax=0.10.2 jaxlib=0.10.2)
+current_libraries=(libabseil libz3 onednn)
+
 # Installs those that are missing, or says what to install.
 require_packages() {
   if [[ -n ${HLOV_OWN_PACKAGES:-} ]]; then return; fi
@@ -33,19 +40,17 @@ require_packages() {
   fi
 }
 
-# require_python_tools FOLDER NAME=VERSION...: makes an environment that has them in FOLDER/bin.
-require_python_tools() {
+# require_conda_packages FOLDER ARGUMENT...: has micromamba install them from conda-forge into FOLDER.
+require_conda_packages() {
   local folder=$1
   shift
   if [[ -f $folder/installed && $(<"$folder/installed") == "$*" ]]; then return; fi
+  if ! command -v micromamba >/dev/null; then
+    echo "This needs micromamba on PATH, to install from conda-forge: $*" >&2
+    exit 2
+  fi
   echo "Installing $* into $folder" >&2
   rm -rf "$folder"
-  if command -v micromamba >/dev/null; then
-    CONDA_OVERRIDE_CUDA='' micromamba create --yes --quiet --prefix "$folder" --channel conda-forge python=3.12 "$@" >&2
-  else
-    require_packages python3-venv
-    python3 -m venv "$folder"
-    "$folder/bin/pip" install --quiet "${@/=/==}" >&2
-  fi
+  CONDA_OVERRIDE_CUDA='' micromamba create --yes --quiet --prefix "$folder" --channel conda-forge "$@" >&2
   echo "$*" >"$folder/installed"
 }

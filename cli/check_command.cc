@@ -9,10 +9,10 @@
 #include "hlov/cli/dumps.h"
 #include "hlov/cli/proof_options.h"
 #include "hlov/cli/report/check_output.h"
+#include "hlov/cli/report/check_page.h"
+#include "hlov/cli/report/html.h"
 #include "hlov/cli/report/progress_line.h"
-#include "hlov/core/text/files.h"
-#include "hlov/report/check_page.h"
-#include "hlov/report/html.h"
+#include "hlov/core/base/files.h"
 
 namespace hlov::cli {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "hlov/cli/commands.h"
 #include "hlov/cli/io.h"
-#include "hlov/fuzz/command_pass.h"
+#include "hlov/fuzz/trial/command_pass.h"
 
 namespace hlov::cli {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "hlov/passes/pipeline.h"
+#include "hlov/compiler/compile.h"
 
 namespace hlov::cli {
 

@@ -2,10 +2,10 @@
 #include <nlohmann/json.hpp>
 #include <sys/stat.h>
 
-#include "hlov/core/text/files.h"
+#include "hlov/core/base/files.h"
+#include "hlov/core/base/run_program.h"
 #include "hlov/core/text/npz.h"
-#include "hlov/fuzz/finding.h"
-#include "hlov/oracles/run_program.h"
+#include "hlov/fuzz/trial/finding.h"
 #include "hlov/testing/matchers.h"
 #include "hlov/testing/modules.h"
 
@@ -303,7 +303,8 @@ TEST_F(CommandTest, FuzzesReducesAndDrawsAnOutsideProgram) {
 TEST(LayersTest, ACheckerMayNotIncludeWhatItJudges) {
   const ScratchFolder tree;
   const auto check = [&] { return tree.Run({HLOV_SOURCE_DIR "/ci/check-layers", "."}); };
-  tree.Write("proofs/a.cc", "#include <z3++.h>\n#include \"hlov/oracles/interpreter.h\"\n");
+  tree.Write("proofs/a.cc",
+             "#include <z3++.h>\n#include \"hlov/oracles/interpreter/interpreter.h\"\n");
   EXPECT_EQ(check().code, 0);
   tree.Write("proofs/b.cc", "#include \"hlov/core/analysis/dataflow.h\"\n");
   EXPECT_EQ(check().code, 1);

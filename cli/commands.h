@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "hlov/passes/pipeline.h"
+#include "hlov/compiler/compile.h"
 
 namespace hlov::cli {
 

@@ -3,17 +3,15 @@
 #include <nlohmann/json.hpp>
 
 #include "hlov/cli/io.h"
-#include "hlov/core/cpu/backend.h"
-#include "hlov/core/gpu/backend.h"
+#include "hlov/compiler/measure.h"
+#include "hlov/core/base/files.h"
 #include "hlov/core/ir/verifier.h"
 #include "hlov/core/text/dot.h"
 #include "hlov/core/text/dump.h"
-#include "hlov/core/text/files.h"
 #include "hlov/core/text/parser.h"
 #include "hlov/core/text/printer.h"
-#include "hlov/oracles/interpreter.h"
-#include "hlov/passes/copy_insertion.h"
-#include "hlov/passes/measure.h"
+#include "hlov/oracles/interpreter/interpreter.h"
+#include "hlov/passes/copies/copy_insertion.h"
 
 namespace hlov::cli {
 namespace {
@@ -51,15 +49,11 @@ absl::StatusOr<Leaves> ExecutableResults(const std::string& bytes, const Flags& 
 absl::StatusOr<std::string> CodeOf(const Lowered& lowered, const CodeOptions& options,
                                    const std::string& emit) {
   const auto& [module, plan] = lowered;
-  const bool on_cpu = options.backend == Backend::kCpu;
-  if (emit == "llvm")
-    return on_cpu ? cpu::LlvmText(module, plan, options) : gpu::LlvmText(module, plan, options);
-  if (on_cpu && !emit.empty()) return cpu::AssemblyText(module, plan, options);
-  HLOV_ASSIGN_OR_RETURN(const CompiledModule compiled,
-                        on_cpu
-                            ? cpu::Build(module, plan, options)
-                            : gpu::Build(module, plan, options, /*also_simulated=*/emit.empty()));
-  return emit.empty() ? Serialize(compiled) : std::get<gpu::Program>(compiled.program).ptx;
+  const std::unique_ptr<const Target> target = MakeTarget(options);
+  if (emit == "llvm") return target->LlvmText(module, plan);
+  if (!emit.empty()) return target->AssemblyText(module, plan);
+  HLOV_ASSIGN_OR_RETURN(const CompiledModule compiled, target->BuildToSave(module, plan));
+  return Serialize(compiled);
 }
 
 void PrintCopies(const Flags& flags, const Module& module) {
@@ -93,8 +87,7 @@ Outcome Compile(const Flags& flags) {
   CompileOptions options = flags.compile;
   if (flags.emit == "ptx" && flags.target == "cpu")
     return Invalid("--emit ptx is for --target gpu");
-  if (flags.emit == "ptx" || (!flags.emit.empty() && flags.target == "gpu-sim"))
-    options.code.backend = Backend::kGpu;
+  if (flags.emit == "ptx") options.code.backend = Backend::kGpu;
   HLOV_ASSIGN_OR_RETURN(Module module, LoadModule(flags.module));
   HLOV_ASSIGN_OR_RETURN(const Lowered lowered, Lower(std::move(module), options));
   HLOV_ASSIGN_OR_RETURN(const std::string code, CodeOf(lowered, options.code, flags.emit));

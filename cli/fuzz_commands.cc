@@ -10,20 +10,20 @@
 #include "hlov/cli/dumps.h"
 #include "hlov/cli/io.h"
 #include "hlov/cli/junit.h"
+#include "hlov/cli/report/campaign_page.h"
+#include "hlov/cli/report/check_page.h"
+#include "hlov/cli/report/html.h"
 #include "hlov/cli/report/progress_line.h"
-#include "hlov/core/text/files.h"
+#include "hlov/core/base/files.h"
 #include "hlov/core/text/parser.h"
 #include "hlov/core/text/printer.h"
-#include "hlov/fuzz/campaign.h"
-#include "hlov/fuzz/command_pass.h"
-#include "hlov/fuzz/generator.h"
-#include "hlov/fuzz/gpu_cases.h"
+#include "hlov/fuzz/campaign/campaign.h"
+#include "hlov/fuzz/campaign/worker.h"
+#include "hlov/fuzz/generate/generator.h"
 #include "hlov/fuzz/reduce/reducer.h"
-#include "hlov/fuzz/worker.h"
+#include "hlov/fuzz/trial/command_pass.h"
+#include "hlov/fuzz/trial/gpu_cases.h"
 #include "hlov/fuzz/xla/dump_finding.h"
-#include "hlov/report/campaign_page.h"
-#include "hlov/report/check_page.h"
-#include "hlov/report/html.h"
 
 namespace hlov::cli {
 namespace {
@@ -212,7 +212,8 @@ Outcome Fuzz(const Flags& flags) {
   }
   if (flags.target == "xla" && (!options.passes.empty() || !flags.backend.empty()))
     return Invalid("--target xla runs XLA's own passes and back end");
-  HLOV_ASSIGN_OR_RETURN(options.target, TargetNamed(flags.target.empty() ? "self" : flags.target));
+  HLOV_ASSIGN_OR_RETURN(options.target,
+                        FuzzTargetNamed(flags.target.empty() ? "self" : flags.target));
   HLOV_ASSIGN_OR_RETURN(const std::vector<std::string> known, FindingFiles(flags.known));
   for (const std::string& file : known) {
     HLOV_ASSIGN_OR_RETURN(options.known[file], LoadFinding(file));

@@ -5,11 +5,11 @@
 
 #include <iostream>
 
-#include "hlov/core/text/files.h"
+#include "hlov/core/base/files.h"
 #include "hlov/core/text/literal_text.h"
 #include "hlov/core/text/npz.h"
 #include "hlov/core/text/parser.h"
-#include "hlov/oracles/inputs.h"
+#include "hlov/oracles/compare/inputs.h"
 
 namespace hlov::cli {
 namespace {

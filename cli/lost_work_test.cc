@@ -1,11 +1,11 @@
 // Whatever happens to hlov, no process or folder stays behind and no result is lost.
 #include <nlohmann/json.hpp>
 
-#include "hlov/core/text/files.h"
+#include "hlov/core/base/files.h"
 #include "hlov/core/text/npy.h"
 #include "hlov/core/text/npz.h"
 #include "hlov/core/text/parser.h"
-#include "hlov/fuzz/trial.h"
+#include "hlov/fuzz/trial/trial.h"
 #include "hlov/testing/matchers.h"
 #include "hlov/testing/modules.h"
 

@@ -5,7 +5,7 @@
 
 #include "hlov/cli/commands.h"
 #include "hlov/cli/io.h"
-#include "hlov/passes/clean_up.h"
+#include "hlov/compiler/target.h"
 
 namespace hlov::cli {
 namespace {
@@ -24,28 +24,6 @@ std::string OperandTypes(const OpInfo& op) {
     if ((op.operand_kinds & kind) != 0) names.push_back(name);
   }
   return absl::StrJoin(names, ", ");
-}
-
-const char* OnCpu(Opcode opcode) {
-  if (opcode == Opcode::kTopK) return "runtime for f32, or expanded";
-  if (Family(opcode) == OpFamily::kStructure && opcode != Opcode::kCopy) return "no code";
-  if (IsComposite(opcode)) return IsCollective(opcode) ? "expanded, for one device" : "expanded";
-  if (opcode == Opcode::kDot || opcode == Opcode::kConvolution) return "generated code or oneDNN";
-  return opcode == Opcode::kFft || opcode == Opcode::kSort || Family(opcode) == OpFamily::kEffect
-             ? "runtime"
-             : "generated code";
-}
-
-const char* OnGpu(Opcode opcode) {
-  if (opcode == Opcode::kTopK) return "expanded";
-  if (opcode == Opcode::kDot) return "kernel or cuBLAS";
-  if (opcode == Opcode::kConvolution) return "kernel or cuDNN";
-  if (IsComposite(opcode) || (Family(opcode) == OpFamily::kStructure && opcode != Opcode::kCopy))
-    return OnCpu(opcode);
-  if (opcode == Opcode::kWhile || opcode == Opcode::kConditional ||
-      Family(opcode) == OpFamily::kEffect)
-    return "runtime";
-  return "kernel";
 }
 
 const char* InProofs(Opcode opcode) {
@@ -83,16 +61,19 @@ Outcome Ops(const Flags& flags) {
     absl::StrAppend(&text, "- ", name, ": `", absl::StrJoin(members, "`, `"), "`\n");
   }
   text += "\n| Op | Operands | CPU back end | GPU back end | Prover |\n|---|---|---|---|---|\n";
+  const std::unique_ptr<const Target> cpu = MakeTarget({.backend = Backend::kCpu});
+  const std::unique_ptr<const Target> gpu = MakeTarget({.backend = Backend::kGpu});
   Json ops = Json::array();
   for (const OpInfo& op : kOps) {
     if (op.opcode == Opcode::kOpaque) continue;
     ops.push_back({{"op", std::string(op.name)},
                    {"operands", OperandTypes(op)},
-                   {"cpu", OnCpu(op.opcode)},
-                   {"gpu", OnGpu(op.opcode)},
+                   {"cpu", cpu->HowItRuns(op.opcode)},
+                   {"gpu", gpu->HowItRuns(op.opcode)},
                    {"prover", InProofs(op.opcode)}});
-    absl::StrAppend(&text, "| `", op.name, "` | ", OperandTypes(op), " | ", OnCpu(op.opcode), " | ",
-                    OnGpu(op.opcode), " | ", InProofs(op.opcode), " |\n");
+    absl::StrAppend(&text, "| `", op.name, "` | ", OperandTypes(op), " | ",
+                    cpu->HowItRuns(op.opcode), " | ", gpu->HowItRuns(op.opcode), " | ",
+                    InProofs(op.opcode), " |\n");
   }
   Print(flags, {{"types", types}, {"ops", ops}}, text);
   return kFine;

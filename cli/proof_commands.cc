@@ -3,11 +3,11 @@
 
 #include "hlov/cli/io.h"
 #include "hlov/cli/proof_options.h"
+#include "hlov/core/base/files.h"
 #include "hlov/core/ir/verifier.h"
-#include "hlov/core/text/files.h"
 #include "hlov/core/text/plan_parser.h"
-#include "hlov/proofs/buffers.h"
-#include "hlov/proofs/equivalence.h"
+#include "hlov/proofs/buffers/buffers.h"
+#include "hlov/proofs/values/equivalence.h"
 
 namespace hlov::cli {
 namespace {

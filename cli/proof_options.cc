@@ -1,9 +1,9 @@
 #include "hlov/cli/proof_options.h"
 
-#include "hlov/core/ir/limits.h"
-#include "hlov/core/text/files.h"
+#include "hlov/core/base/files.h"
+#include "hlov/core/base/limits.h"
 #include "hlov/core/text/npz.h"
-#include "hlov/fuzz/compiler_runner.h"
+#include "hlov/fuzz/trial/compiler_runner.h"
 
 namespace hlov::cli {
 

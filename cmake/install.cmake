@@ -10,7 +10,7 @@ write_basic_package_version_file(hlov-config-version.cmake COMPATIBILITY SameMin
 install(FILES cmake/hlov-config.cmake cmake/hlov-dependencies.cmake
   ${PROJECT_BINARY_DIR}/hlov-config-version.cmake DESTINATION ${package})
 install(FILES hlov.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/hlov)
-install(DIRECTORY cli core fuzz oracles passes proofs report testing
+install(DIRECTORY cli compiler core fuzz oracles passes proofs testing
   DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/hlov FILES_MATCHING PATTERN *.h
   REGEX "/(faults|libfuzzer|regressions|runner|stored|suites)$" EXCLUDE)
 install(FILES README.md CHANGELOG.md LICENSE TYPE DOC)

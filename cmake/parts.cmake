@@ -1,6 +1,6 @@
 # Headers are included as hlov/core/ir/module.h.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/include/hlov)
-foreach(name cli core fuzz hlov.h oracles passes proofs report testing)
+foreach(name cli compiler core fuzz hlov.h oracles passes proofs testing)
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${name} ${PROJECT_BINARY_DIR}/include/hlov/${name} SYMBOLIC)
 endforeach()
 
@@ -30,11 +30,11 @@ endfunction()
 
 # Parsing these takes most of the time of a small file.
 function(hlov_precompile target)
-  if(NOT target STREQUAL hlov_ir)
-    target_precompile_headers(${target} REUSE_FROM hlov_ir)
+  if(NOT target STREQUAL hlov_base)
+    target_precompile_headers(${target} REUSE_FROM hlov_base)
     return()
   endif()
-  target_precompile_headers(hlov_ir PRIVATE <algorithm> <complex> <filesystem> <functional> <map>
+  target_precompile_headers(hlov_base PRIVATE <algorithm> <complex> <filesystem> <functional> <map>
     <memory> <optional> <random> <set> <string> <variant> <vector> <absl/algorithm/container.h>
     <absl/container/flat_hash_map.h> <absl/container/flat_hash_set.h>
     <absl/container/inlined_vector.h> <absl/functional/function_ref.h> <absl/status/statusor.h>

@@ -6,13 +6,13 @@
 #include "hlov/core/text/parser.h"
 #include "hlov/core/text/plan_parser.h"
 #include "hlov/core/text/printer.h"
-#include "hlov/fuzz/finding.h"
-#include "hlov/fuzz/generator.h"
-#include "hlov/fuzz/mutator.h"
-#include "hlov/fuzz/trial.h"
-#include "hlov/oracles/inputs.h"
-#include "hlov/oracles/observation.h"
-#include "hlov/proofs/buffers.h"
+#include "hlov/fuzz/generate/generator.h"
+#include "hlov/fuzz/generate/mutator.h"
+#include "hlov/fuzz/trial/finding.h"
+#include "hlov/fuzz/trial/trial.h"
+#include "hlov/oracles/compare/inputs.h"
+#include "hlov/oracles/compare/observation.h"
+#include "hlov/proofs/buffers/buffers.h"
 
 namespace hlov {
 namespace {

@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "hlov/passes/pipeline.h"
+#include "hlov/compiler/compile.h"
 
 namespace hlov {
 

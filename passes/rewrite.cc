@@ -63,7 +63,7 @@ Instruction* ReplaceLeavesFrom(Builder& builder, Instruction* value, int first,
   if (next == leaves.end() || next->first >= first + value->shape.leaf_count()) return value;
   if (!value->shape.is_tuple()) return next->second;
   InstructionList elements;
-  for (int64_t i = 0; i < value->shape.element_size(); ++i) {
+  for (int64_t i = 0; i < value->shape.tuple_size(); ++i) {
     elements.push_back(ReplaceLeavesFrom(builder, builder.Element(value, i),
                                          first + value->shape.first_leaf(i), leaves));
   }

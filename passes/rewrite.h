@@ -4,6 +4,7 @@
 #include <map>
 
 #include "hlov/core/ir/builder.h"
+#include "hlov/passes/pass.h"
 
 namespace hlov {
 

@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "hlov/core/text/literal_text.h"
-#include "hlov/oracles/inputs.h"
-#include "hlov/oracles/interpreter.h"
+#include "hlov/oracles/compare/inputs.h"
+#include "hlov/oracles/interpreter/interpreter.h"
 
 namespace hlov {
 namespace {

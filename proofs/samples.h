@@ -4,8 +4,8 @@
 #include <map>
 #include <mutex>
 
-#include "hlov/oracles/observation.h"
-#include "hlov/proofs/term.h"
+#include "hlov/oracles/compare/observation.h"
+#include "hlov/proofs/values/terms/term.h"
 #include "hlov/proofs/verdict.h"
 
 namespace hlov {

@@ -8,7 +8,7 @@
 
 #include <ostream>
 
-#include "hlov/core/ir/status.h"
+#include "hlov/core/base/status.h"
 #include "hlov/proofs/verdict.h"
 
 #define HLOV_ASSERT_OK_AND_ASSIGN(target, ...)                     \

@@ -2,14 +2,14 @@
 
 #include <absl/strings/substitute.h>
 
+#include "hlov/core/base/files.h"
 #include "hlov/core/ir/verifier.h"
-#include "hlov/core/text/files.h"
 #include "hlov/core/text/literal_text.h"
 #include "hlov/core/text/parser.h"
 #include "hlov/core/text/printer.h"
-#include "hlov/oracles/inputs.h"
-#include "hlov/oracles/observation.h"
-#include "hlov/proofs/equivalence.h"
+#include "hlov/oracles/compare/inputs.h"
+#include "hlov/oracles/compare/observation.h"
+#include "hlov/proofs/values/equivalence.h"
 #include "hlov/testing/matchers.h"
 
 namespace hlov {
@@ -81,13 +81,16 @@ std::vector<std::string> Texts(const Leaves& values) {
 
 CheckOptions DoubleChecking() { return {.max_steps = 500'000, .runs_when_proved = 4}; }
 
-Module AfterProvedPass(const Module& module,
-                       const std::function<absl::StatusOr<bool>(Module&)>& pass) {
-  const Trace trace = OrDie(RunTraced({{{"the pass", pass}}}, module.Clone()));
+Module AfterProvedPass(const Module& module, const Pass& pass) {
+  const Trace trace = OrDie(RunTraced({{pass}}, module.Clone()));
   EXPECT_THAT(Verify(trace.output()), IsOk());
   EXPECT_THAT(CheckEquivalence(module, trace.output(), DoubleChecking()), IsProved())
       << ModuleText(trace.output());
   return trace.output().Clone();
+}
+
+Module AfterProvedPass(const Module& module, absl::string_view pass) {
+  return AfterProvedPass(module, OrDie(PipelineOf({std::string(pass)})).passes[0]);
 }
 
 void ExpectCodeMatchesInterpreter(const Module& module, const CodeOptions& options) {

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
+#include "hlov/compiler/compile.h"
+#include "hlov/core/base/run_program.h"
 #include "hlov/core/ir/module.h"
-#include "hlov/oracles/run_program.h"
-#include "hlov/passes/pipeline.h"
 #include "hlov/proofs/verdict.h"
 
 namespace hlov {
@@ -44,8 +44,9 @@ CheckOptions DoubleChecking();
 
 // Runs a pass on a copy of the module. The test fails unless the result is valid and proved
 // equivalent, and the pass is right about whether it changed anything.
-Module AfterProvedPass(const Module& module,
-                       const std::function<absl::StatusOr<bool>(Module&)>& pass);
+Module AfterProvedPass(const Module& module, const Pass& pass);
+// The same for the pass of hlov's that has this name.
+Module AfterProvedPass(const Module& module, absl::string_view pass);
 
 // The test fails unless native code gives the interpreter's results and effects exactly.
 void ExpectCodeMatchesInterpreter(const Module& module,

@@ -3,7 +3,7 @@
 
 #include <gmock/gmock.h>
 
-#include "hlov/passes/pipeline.h"
+#include "hlov/compiler/compile.h"
 
 namespace hlov {
 

@@ -1,6 +1,6 @@
 #include "hlov/testing/pass_matchers.h"
 
-#include "hlov/passes/clean_up.h"
+#include "hlov/passes/simplify/cse.h"
 #include "hlov/testing/matchers.h"
 #include "hlov/testing/modules.h"
 

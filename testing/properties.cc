@@ -4,7 +4,7 @@
 #include <rapidcheck/detail/TestListenerAdapter.h>
 
 #include "hlov/core/text/printer.h"
-#include "hlov/fuzz/generator.h"
+#include "hlov/fuzz/generate/generator.h"
 
 namespace hlov {
 

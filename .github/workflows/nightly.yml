@@ -33,14 +33,14 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/cache/restore@v4
         with:
-          path: build-fuzz/corpus
+          path: build-sanitize/corpus
           key: corpus-${{ github.run_id }}
           restore-keys: corpus-
       - run: ./dev fuzz 900
       - uses: actions/cache/save@v4
         if: always()
         with:
-          path: build-fuzz/corpus
+          path: build-sanitize/corpus
           key: corpus-${{ github.run_id }}
       - uses: actions/upload-artifact@v4
         if: failure()
@@ -61,3 +61,12 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: ./dev threads
+  current-libraries:
+    runs-on: ubuntu-latest
+    container: debian:12
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+      - run: apt-get update && apt-get install -y ca-certificates
+      - uses: mamba-org/setup-micromamba@v2
+      - run: ./dev test-current

@@ -12,6 +12,8 @@ jobs:
     timeout-minutes: 60
     steps:
       - uses: actions/checkout@v4
+      - run: apt-get update && apt-get install -y ca-certificates
+      - uses: mamba-org/setup-micromamba@v2
       - run: .ci/run
       - uses: actions/upload-artifact@v4
         if: always()

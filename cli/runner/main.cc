@@ -5,7 +5,7 @@
 
 #include "hlov/cli/io.h"
 #include "hlov/core/runtime/timing.h"
-#include "hlov/oracles/observation.h"
+#include "hlov/oracles/compare/observation.h"
 
 namespace hlov::cli {
 namespace {

@@ -14,11 +14,11 @@ Aliasing::Aliasing(const Module& module, const Dataflow& dataflow)
   for (const Donation& donation : module.donations()) {
     merge({module.entry()->root(), donation.output_leaf}, donation.parameter);
   }
-  for (const Computation* computation : SequencedPostOrder(module)) {
+  for (const Computation* computation : ControlFlowPostOrder(module)) {
     for (Instruction* op : computation->instructions()) {
       for (const InPlaceUpdate& update : InPlaceUpdates(*op))
         merge({op, update.leaf}, update.target.In(*op));
-      if (!Sequences(*op)) continue;
+      if (!IsControlFlow(*op)) continue;
       InstructionList partners;
       if (op->Is(Opcode::kWhile)) {
         partners = {op->operand(0), op->condition()->parameter(0), op->body()->parameter(0),

@@ -9,7 +9,7 @@ void AppendSequenced(Computation* computation, absl::flat_hash_set<const Computa
                      std::vector<Computation*>& order) {
   if (!seen.insert(computation).second) return;
   for (const Instruction* op : computation->instructions()) {
-    if (!Sequences(*op)) continue;
+    if (!IsControlFlow(*op)) continue;
     for (Computation* callee : op->callees) AppendSequenced(callee, seen, order);
   }
   order.push_back(computation);
@@ -17,37 +17,26 @@ void AppendSequenced(Computation* computation, absl::flat_hash_set<const Computa
 
 }  // namespace
 
-std::vector<Computation*> SequencedPostOrder(const Module& module) {
+std::vector<Computation*> ControlFlowPostOrder(const Module& module) {
   absl::flat_hash_set<const Computation*> seen;
   std::vector<Computation*> order;
   AppendSequenced(module.entry(), seen, order);
   return order;
 }
 
-bool FlattenCallGraph(Module& module) {
-  const auto is_control = [](const Instruction* op) {
-    return Family(op->opcode) == OpFamily::kControl;
-  };
-  std::vector<Computation*> pending = module.PostOrder();
-  absl::flat_hash_set<const Computation*> taken;
-  for (const Computation* computation : pending) {
+bool IsCallGraphFlat(const Module& module) {
+  absl::flat_hash_map<const Computation*, int> call_sites;
+  std::vector<const Computation*> callees_of_control_ops;
+  for (const Computation* computation : module.PostOrder()) {
     for (const Instruction* op : computation->instructions()) {
-      if (!is_control(op)) taken.insert(op->callees.begin(), op->callees.end());
-    }
-  }
-  bool changed = false;
-  while (!pending.empty()) {
-    const Computation* caller = pending.back();
-    pending.pop_back();
-    for (Instruction* op : caller->instructions()) {
-      for (Computation*& callee : op->callees) {
-        if (!is_control(op) || taken.insert(callee).second) continue;
-        callee = pending.emplace_back(module.CloneComputation(*callee));
-        changed = true;
+      for (const Computation* callee : op->callees) {
+        ++call_sites[callee];
+        if (Family(op->opcode) == OpFamily::kControl) callees_of_control_ops.push_back(callee);
       }
     }
   }
-  return changed;
+  return absl::c_all_of(callees_of_control_ops,
+                        [&](const Computation* callee) { return call_sites[callee] == 1; });
 }
 
 }  // namespace hlov

@@ -8,7 +8,7 @@ namespace hlov {
 
 Dataflow::Dataflow(const Module& module) {
   int positions = 0;
-  for (const Computation* computation : SequencedPostOrder(module)) {
+  for (const Computation* computation : ControlFlowPostOrder(module)) {
     first_instruction_[computation] = static_cast<int>(first_leaf_.size());
     for (const Instruction* op : computation->instructions()) {
       first_leaf_.push_back(positions);
@@ -29,7 +29,7 @@ Dataflow::Dataflow(const Module& module) {
 
 bool Dataflow::IsConstant(ValueId value) const {
   const auto [op, leaf] = definition(value);
-  if (Sequences(*op) && op->callees.size() == 1)
+  if (IsControlFlow(*op) && op->callees.size() == 1)
     return IsConstant((*this)[{op->callee()->root(), leaf}]);
   return op->Is(Opcode::kConstant);
 }
@@ -44,7 +44,7 @@ void Dataflow::Walk(const Computation& computation) {
   for (Instruction* op : computation.instructions()) {
     if (op->Is(Opcode::kWhile)) {
       WalkLoop(*op);
-    } else if (Sequences(*op)) {
+    } else if (IsControlFlow(*op)) {
       WalkBranches(*op);
     } else if (!op->Is(Opcode::kParameter)) {
       int leaf = 0;
@@ -101,7 +101,7 @@ std::vector<bool> OverwrittenValues(const Module& module, const Dataflow& datafl
     if (dataflow[position] != kNoValue) overwritten[dataflow[position]] = true;
   };
   for (const Donation& donation : module.donations()) mark(donation.parameter);
-  for (const Computation* computation : SequencedPostOrder(module)) {
+  for (const Computation* computation : ControlFlowPostOrder(module)) {
     for (Instruction* op : computation->instructions()) {
       for (const InPlaceUpdate& update : InPlaceUpdates(*op)) mark(update.target.In(*op));
       for (int leaf = 0; op->Is(Opcode::kWhile) && leaf < op->shape.leaf_count(); ++leaf) {

@@ -15,19 +15,6 @@ Position Beneath(Position position) {
   return position;
 }
 
-bool IsUpdate(const Instruction& op) {
-  return op.Is(Opcode::kDynamicUpdateSlice) || op.Is(Opcode::kScatter);
-}
-
-// False for an op that may read anything after it has written anything.
-bool HasOneIterationSpace(const Instruction& op) {
-  using enum Opcode;
-  constexpr Opcode kInSeveralSteps[] = {kBatchNormGrad,   kBatchNormTraining, kFft,
-                                        kRngBitGenerator, kSelectAndScatter,  kTopK};
-  return Family(op.opcode) != OpFamily::kEffect &&
-         !absl::c_linear_search(kInSeveralSteps, op.opcode);
-}
-
 struct FusedUpdate {
   const Instruction* update;
   OperandLeaf target;
@@ -45,16 +32,8 @@ std::optional<FusedUpdate> FindFusedUpdate(const Instruction& fusion, int leaf) 
 }  // namespace
 
 bool OnlyForwards(const Instruction& op) {
-  switch (op.opcode) {
-    case Opcode::kAddDependency:
-    case Opcode::kAfterAll:
-    case Opcode::kBitcast:
-    case Opcode::kGetTupleElement:
-    case Opcode::kOptBarrier:
-    case Opcode::kTuple: return true;
-    case Opcode::kCopy: return op.shape.is_tuple();
-    default: return false;
-  }
+  if (op.Is(Opcode::kCopy)) return op.shape.is_tuple();
+  return Info(op.opcode).storage == Storage::kForwards;
 }
 
 std::vector<OperandLeaf> Forwarded(const Instruction& op) {
@@ -102,7 +81,7 @@ bool CanWriteOver(const Instruction& op, int leaf, absl::Span<const OperandLeaf>
     return holders.size() == 1 && holders[0].operand == leaf &&
            SameElementOrder(op.operand_shape(leaf), op.shape.leaf(leaf));
   }
-  if (!HasOneIterationSpace(op)) {
+  if (Info(op.opcode).storage == Storage::kStaged) {
     return absl::c_all_of(holders, [&](const OperandLeaf& holder) {
       return absl::c_any_of(InPlaceUpdates(op), [&](const InPlaceUpdate& update) {
         return update.leaf == leaf && update.target == holder;

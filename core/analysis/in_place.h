@@ -7,6 +7,10 @@
 
 namespace hlov {
 
+// True for an op that writes into the buffers of its first operands: one for each leaf of its
+// result.
+inline bool IsUpdate(const Instruction& op) { return Info(op.opcode).storage == Storage::kUpdates; }
+
 // One leaf of one operand of an instruction.
 struct OperandLeaf {
   int operand = 0;

@@ -15,9 +15,9 @@ void KeepUntilNow(Instruction* holder, const Dataflow& dataflow, LiveRanges& ran
 
 void LayOut(const Computation& computation, const Dataflow& dataflow, LiveRanges& ranges) {
   for (Instruction* op : computation.instructions()) {
-    const bool branches = Sequences(*op) && !op->Is(Opcode::kWhile);
+    const bool branches = IsControlFlow(*op) && !op->Is(Opcode::kWhile);
     if (op->Is(Opcode::kConditional)) KeepUntilNow(op->operand(0), dataflow, ranges);
-    if (Sequences(*op)) {
+    if (IsControlFlow(*op)) {
       for (const Computation* callee : op->callees) LayOut(*callee, dataflow, ranges);
     }
     const int64_t now = std::ssize(ranges.instructions);

@@ -5,8 +5,8 @@
 
 #include <llvm/IR/IRBuilder.h>
 
+#include "hlov/core/base/status.h"
 #include "hlov/core/codegen/float_math.h"
-#include "hlov/core/ir/status.h"
 
 namespace hlov::codegen {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <numeric>
 
-#include "hlov/core/ir/status.h"
+#include "hlov/core/base/status.h"
 
 namespace hlov::codegen {
 namespace {
@@ -150,7 +150,7 @@ llvm::Type* RegisterType(llvm::IRBuilderBase& builder, ElementType type) {
 Element ConstantElement(llvm::IRBuilderBase& builder, const Literal& literal, int64_t i) {
   const ElementType type = ComponentType(literal.type());
   const Literal parts =
-      literal.Element(i).Reinterpreted(Shape::Array(type, {IsComplex(literal.type()) ? 2 : 1}));
+      literal.ScalarAt(i).Reinterpreted(Shape::Array(type, {IsComplex(literal.type()) ? 2 : 1}));
   const auto part = [&](int64_t which) {
     return builder.CreateBitCast(
         builder.getIntN(IsPred(type) ? 1 : BitWidth(type), parts.Bits(which)),

@@ -7,23 +7,6 @@
 
 namespace hlov::codegen {
 
-bool HasElementForm(const Instruction& op) {
-  switch (op.opcode) {
-    case Opcode::kBitcast:
-      return ByteWidth(op.shape.type()) == ByteWidth(op.operand_shape(0).type());
-    case Opcode::kCopy: return op.shape.is_array();
-    case Opcode::kBitcastConvert:
-    case Opcode::kConstant:
-    case Opcode::kConvolution:
-    case Opcode::kDot:
-    case Opcode::kIota:
-    case Opcode::kMap:
-    case Opcode::kReduce:
-    case Opcode::kReduceWindow: return true;
-    default: return IsElementwise(op.opcode) || Family(op.opcode) == OpFamily::kMovement;
-  }
-}
-
 int LanesFor(int64_t size, const EmitOptions& options, int registers) {
   if (options.vector_lanes == 1) return 1;
   // Wider than one register only where that leaves no register idle.

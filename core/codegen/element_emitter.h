@@ -6,9 +6,6 @@
 
 namespace hlov::codegen {
 
-// True if an ElementEmitter can compute the op, and so it can be part of a fusion or of a reducer.
-bool HasElementForm(const Instruction& op);
-
 // True if a reduce may combine its elements in any order, also as vectors.
 bool MayReorder(const Instruction& reduce, const EmitOptions& options);
 

@@ -6,7 +6,7 @@
 
 #include <numbers>
 
-#include "hlov/core/ir/status.h"
+#include "hlov/core/base/status.h"
 
 namespace hlov::codegen {
 namespace {

@@ -8,49 +8,21 @@
 namespace hlov::codegen {
 namespace {
 
+// In units of one plain operation.
+double WorkPerElement(Cost cost) {
+  constexpr double kCostlyWork = 10;
+  constexpr double kLibmWork = 100;
+  if (cost == Cost::kCostly) return kCostlyWork;
+  return cost == Cost::kLibm ? kLibmWork : 1;
+}
+
 double OwnWork(const Instruction& op) {
   if (op.operands.empty() || op.shape.leaf_count() == 0) return 0;
-  auto work = static_cast<double>(op.shape.leaf(0).element_count());
-  for (const WindowDimension& dimension : op[attr::kWindow])
-    work *= static_cast<double>(dimension.size);
-  switch (op.opcode) {
-    case Opcode::kDynamicUpdateSlice:
-      return static_cast<double>(op.operand_shape(1).element_count());
-    case Opcode::kReduce:
-      return static_cast<double>(op.operand_shape(0).element_count()) * op.callee()->size();
-    case Opcode::kDot:
-      return work * static_cast<double>(Product(
-                        Pick(op.operand_shape(0).dimensions(), op[attr::kLhsContractingDims])));
-    case Opcode::kConvolution:
-      return work *
-             static_cast<double>(op.operand_shape(1).dimension(op[attr::kDimLabels].kernel[1]));
-    case Opcode::kAcos:
-    case Opcode::kAcosh:
-    case Opcode::kAsin:
-    case Opcode::kAsinh:
-    case Opcode::kAtanh:
-    case Opcode::kCosh:
-    case Opcode::kSinh:
-    case Opcode::kAtan2:
-    case Opcode::kCbrt:
-    case Opcode::kCos:
-    case Opcode::kErf:
-    case Opcode::kExpm1:
-    case Opcode::kLog1p:
-    case Opcode::kPower:
-    case Opcode::kSin:
-    case Opcode::kTan: return 100 * work;
-    case Opcode::kDivide:
-    case Opcode::kExp:
-    case Opcode::kGather:
-    case Opcode::kLog:
-    case Opcode::kLogistic:
-    case Opcode::kRemainder:
-    case Opcode::kRsqrt:
-    case Opcode::kSqrt:
-    case Opcode::kTanh: return 10 * work;
-    default: return work;
-  }
+  if (op.Is(Opcode::kDynamicUpdateSlice))
+    return static_cast<double>(op.operand_shape(1).element_count());
+  double work = static_cast<double>(op.shape.leaf(0).element_count()) * TermsPerElement(op);
+  if (op.Is(Opcode::kReduce)) work *= op.callee()->size();
+  return work * WorkPerElement(Info(op.opcode).cost);
 }
 
 absl::Status CheckElementForm(const Instruction& op) {
@@ -70,10 +42,7 @@ std::vector<Instruction*> InstructionsIn(Instruction& op) {
   return op.Is(Opcode::kFusion) ? op.callee()->instructions() : std::vector{&op};
 }
 
-bool IsFold(const Instruction& op) {
-  return op.Is(Opcode::kReduce) || op.Is(Opcode::kReduceWindow) || op.Is(Opcode::kDot) ||
-         op.Is(Opcode::kConvolution);
-}
+bool IsFold(const Instruction& op) { return Info(op.opcode).cost == Cost::kFold; }
 
 bool Scatters(const Instruction& root) {
   return root.Is(Opcode::kScatter) || root.Is(Opcode::kSelectAndScatter);

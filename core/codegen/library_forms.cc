@@ -133,7 +133,8 @@ RequiredLayouts RowMajorLayouts(const Instruction& op) {
   return required;
 }
 
-absl::StatusOr<std::optional<RoutineSpec>> RoutineFor(const Instruction& op, LayoutRule rule) {
+absl::StatusOr<std::optional<RoutineSpec>> RoutineFor(const Instruction& op,
+                                                      LayoutRequirement rule) {
   if (op.Is(Opcode::kRng) || IsCollective(op.opcode))
     return Unsupported(Describe(op), ": the back end needs this op expanded");
   if (Family(op.opcode) == OpFamily::kEffect) return HostCall(op);
@@ -153,7 +154,7 @@ absl::StatusOr<std::optional<RoutineSpec>> RoutineFor(const Instruction& op, Lay
     }
     case Opcode::kFft:
       return FftSpec{required->operands[0], required->result, op[attr::kFftLength],
-                     op[attr::kFftType][0] == 'I'};
+                     IsInverse(op[attr::kFftType])};
     case Opcode::kConvolution: {
       const ConvolutionRoles& roles = op[attr::kDimLabels];
       return ConvolutionSpec{Pick(first.dimensions(), roles.input),

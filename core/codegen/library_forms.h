@@ -22,9 +22,10 @@ RequiredLayouts ConvolutionLayouts(const Instruction& op, IntSpan kernel_roles);
 RequiredLayouts SortLayouts(const Instruction& sort);
 RequiredLayouts RowMajorLayouts(const Instruction& op);
 
-using LayoutRule = absl::FunctionRef<std::optional<RequiredLayouts>(const Instruction&)>;
+using LayoutRequirement = absl::FunctionRef<std::optional<RequiredLayouts>(const Instruction&)>;
 
 // The description of an effect, or of an op or output fusion for which `rule` requires layouts.
-absl::StatusOr<std::optional<RoutineSpec>> RoutineFor(const Instruction& op, LayoutRule rule);
+absl::StatusOr<std::optional<RoutineSpec>> RoutineFor(const Instruction& op,
+                                                      LayoutRequirement rule);
 
 }  // namespace hlov::codegen

@@ -11,8 +11,8 @@
 #include <deque>
 #include <optional>
 
-#include "hlov/core/codegen/affine.h"
 #include "hlov/core/ir/index.h"
+#include "hlov/core/kernel/affine.h"
 
 namespace llvm {
 class BasicBlock;

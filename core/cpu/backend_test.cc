@@ -6,9 +6,9 @@
 #include <thread>
 
 #include "hlov/core/codegen/float_math.h"
-#include "hlov/oracles/inputs.h"
-#include "hlov/oracles/interpreter.h"
-#include "hlov/oracles/observation.h"
+#include "hlov/oracles/compare/inputs.h"
+#include "hlov/oracles/compare/observation.h"
+#include "hlov/oracles/interpreter/interpreter.h"
 #include "hlov/testing/matchers.h"
 #include "hlov/testing/modules.h"
 

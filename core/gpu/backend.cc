@@ -8,15 +8,13 @@
 namespace hlov::gpu {
 
 absl::StatusOr<CompiledModule> Build(const Module& module, const BufferPlan& plan,
-                                     const CodeOptions& options, bool also_simulated) {
+                                     const CodeOptions& options, KernelForms forms) {
   llvm::LLVMContext context;
   llvm::Module code("hlov", context);
   HLOV_ASSIGN_OR_RETURN(CompiledModule compiled, EmitProgram(module, plan, options, code));
   auto& program = std::get<Program>(compiled.program);
-  if (options.backend == Backend::kGpu)
-    HLOV_RETURN_IF_ERROR(AddPtx(*llvm::CloneModule(code), options.processor, program));
-  if (options.backend == Backend::kGpuSim || also_simulated)
-    HLOV_RETURN_IF_ERROR(AddSimulation(code, program));
+  if (forms.ptx) HLOV_RETURN_IF_ERROR(AddPtx(*llvm::CloneModule(code), options.processor, program));
+  if (forms.simulation) HLOV_RETURN_IF_ERROR(AddSimulation(code, program));
   return compiled;
 }
 

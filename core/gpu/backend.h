@@ -10,10 +10,14 @@ class Module;
 
 namespace hlov::gpu {
 
-// For gpu-sim the result has only the simulator's code. For a GPU it has PTX, and with
-// `also_simulated` both.
+// The forms in which the kernels are wanted.
+struct KernelForms {
+  bool ptx = false;
+  bool simulation = false;
+};
+
 absl::StatusOr<CompiledModule> Build(const Module& module, const BufferPlan& plan,
-                                     const CodeOptions& options, bool also_simulated = false);
+                                     const CodeOptions& options, KernelForms forms);
 
 // The kernels as LLVM IR, before they are made for a GPU or for the simulator.
 absl::StatusOr<std::string> LlvmText(const Module& module, const BufferPlan& plan,

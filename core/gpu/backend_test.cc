@@ -7,11 +7,11 @@
 #include <llvm/IR/IntrinsicsNVPTX.h>
 #include <llvm/IR/Module.h>
 
-#include "hlov/core/runtime/gpu/engine.h"
-#include "hlov/core/runtime/gpu/simulated_cuda.h"
-#include "hlov/oracles/inputs.h"
-#include "hlov/oracles/interpreter.h"
-#include "hlov/oracles/observation.h"
+#include "hlov/core/runtime/cuda/engine.h"
+#include "hlov/core/runtime/cuda_sim/simulated_cuda.h"
+#include "hlov/oracles/compare/inputs.h"
+#include "hlov/oracles/compare/observation.h"
+#include "hlov/oracles/interpreter/interpreter.h"
 #include "hlov/testing/matchers.h"
 #include "hlov/testing/modules.h"
 
@@ -36,7 +36,8 @@ std::string Reduction(absl::string_view shape, absl::string_view dimensions) {
 std::string Ptx(absl::string_view text, const std::string& processor = "") {
   const CodeOptions options{.processor = processor, .backend = Backend::kGpu};
   const Lowered lowered = OrDie(Lower(Parse(text), {options}));
-  return std::get<gpu::Program>(OrDie(gpu::Build(lowered.module, lowered.plan, options)).program)
+  return std::get<gpu::Program>(
+             OrDie(MakeTarget(options)->Build(lowered.module, lowered.plan)).program)
       .ptx;
 }
 

@@ -5,7 +5,7 @@
 #include "hlov/core/codegen/kernel_body.h"
 #include "hlov/core/codegen/options.h"
 #include "hlov/core/codegen/placement.h"
-#include "hlov/core/runtime/gpu/program.h"
+#include "hlov/core/runtime/cuda/program.h"
 
 namespace llvm {
 class Instruction;

@@ -13,7 +13,7 @@
 #include "hlov/core/codegen/llvm_tools.h"
 #include "hlov/core/gpu/accesses.h"
 #include "hlov/core/gpu/backend.h"
-#include "hlov/core/runtime/gpu/simulator.h"
+#include "hlov/core/runtime/cuda_sim/simulator.h"
 
 namespace hlov::gpu {
 namespace {

@@ -4,6 +4,8 @@
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_join.h>
 
+#include <charconv>
+
 namespace hlov {
 namespace {
 
@@ -19,6 +21,20 @@ std::string Text(int64_t number) { return absl::StrCat(number); }
 std::string Text(bool flag) { return flag ? "true" : "false"; }
 std::string Text(const IntList& list) { return absl::StrCat("{", absl::StrJoin(list, ","), "}"); }
 std::string Text(const Shape& shape) { return shape.ToString(); }
+
+std::string Text(Keyword auto keyword) { return std::string(Name(keyword)); }
+
+// The shortest text that reads back as the same number.
+std::string Text(float number) {
+  std::array<char, 32> digits;
+  return {digits.data(), std::to_chars(digits.begin(), digits.end(), number).ptr};
+}
+
+std::string Text(const DeviceGroups& devices) {
+  if (!devices.text.empty() || !devices.groups) return devices.text;
+  const auto show = [](const IntList& group) { return Text(group); };
+  return absl::StrCat("{", Join(*devices.groups, ",", show), "}");
+}
 
 std::string Text(const std::vector<Shape>& shapes) {
   return absl::StrCat("{", Join(shapes, ", ", [](const Shape& s) { return s.ToString(); }), "}");

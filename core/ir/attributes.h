@@ -1,10 +1,12 @@
 // Attributes are described once, here. Parsing, printing and comparing them is generic.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
 
+#include "hlov/core/ir/keywords.h"
 #include "hlov/core/ir/shape.h"
 
 namespace hlov {
@@ -62,10 +64,21 @@ struct Alias {
 };
 using Aliases = std::vector<Alias>;
 
+// The groups of a collective, or the pairs of a collective-permute.
+struct DeviceGroups {
+  // None for a spelling that hlov does not read.
+  std::optional<std::vector<IntList>> groups = std::vector<IntList>();
+  // As it was written, so that it prints the same. Empty if it was built from `groups`.
+  std::string text;
+
+  bool operator==(const DeviceGroups&) const = default;
+};
+
 // A string is the attribute's text as written, quotes included.
 using AttributeValue =
     std::variant<std::string, int64_t, bool, IntList, Window, Padding, SliceBounds,
-                 ConvolutionRoles, Shape, std::vector<Shape>, Aliases>;
+                 ConvolutionRoles, Shape, std::vector<Shape>, Aliases, DeviceGroups, float,
+                 Direction, ComparisonType, Distribution, FftType, FusionKind, Transposition>;
 
 template <typename T>
 struct AttributeKey {
@@ -79,22 +92,22 @@ struct AttributeKey {
   ROW(kBatchGroupCount, "batch_group_count", int64_t)                              \
   ROW(kChannelId, "channel_id", int64_t)                                           \
   ROW(kCollapsedSliceDims, "collapsed_slice_dims", IntList)                        \
-  ROW(kComparisonType, "type", std::string)                                        \
+  ROW(kComparisonType, "type", ComparisonType)                                     \
   ROW(kCustomCallHasSideEffect, "custom_call_has_side_effect", bool)               \
   ROW(kCustomCallTarget, "custom_call_target", std::string)                        \
   ROW(kDelta, "delta", int64_t)                                                    \
   ROW(kDimLabels, "dim_labels", ConvolutionRoles)                                  \
   ROW(kDimensions, "dimensions", IntList)                                          \
-  ROW(kDirection, "direction", std::string)                                        \
-  ROW(kDistribution, "distribution", std::string)                                  \
+  ROW(kDirection, "direction", Direction)                                          \
+  ROW(kDistribution, "distribution", Distribution)                                 \
   ROW(kDynamicSliceSizes, "dynamic_slice_sizes", IntList)                          \
-  ROW(kEpsilon, "epsilon", std::string)                                            \
+  ROW(kEpsilon, "epsilon", float)                                                  \
   ROW(kExponentBits, "exponent_bits", int64_t)                                     \
   ROW(kFeatureGroupCount, "feature_group_count", int64_t)                          \
   ROW(kFeatureIndex, "feature_index", int64_t)                                     \
   ROW(kFftLength, "fft_length", IntList)                                           \
-  ROW(kFftType, "fft_type", std::string)                                           \
-  ROW(kFusionKind, "kind", std::string)                                            \
+  ROW(kFftType, "fft_type", FftType)                                               \
+  ROW(kFusionKind, "kind", FusionKind)                                             \
   ROW(kIndex, "index", int64_t)                                                    \
   ROW(kIndexVectorDim, "index_vector_dim", int64_t)                                \
   ROW(kIndicesAreSorted, "indices_are_sorted", bool)                               \
@@ -116,15 +129,17 @@ struct AttributeKey {
   ROW(kOutfeedShape, "outfeed_shape", Shape)                                       \
   ROW(kOutputToOperandAliasing, "output_to_operand_aliasing", Aliases)             \
   ROW(kPadding, "padding", Padding)                                                \
+  ROW(kReplicaGroups, "replica_groups", DeviceGroups)                              \
   ROW(kRhsBatchDims, "rhs_batch_dims", IntList)                                    \
   ROW(kRhsContractingDims, "rhs_contracting_dims", IntList)                        \
   ROW(kScatterDimsToOperandDims, "scatter_dims_to_operand_dims", IntList)          \
   ROW(kScatterIndicesBatchingDims, "scatter_indices_batching_dims", IntList)       \
   ROW(kSlice, "slice", SliceBounds)                                                \
   ROW(kSliceSizes, "slice_sizes", IntList)                                         \
+  ROW(kSourceTargetPairs, "source_target_pairs", DeviceGroups)                     \
   ROW(kStartIndexMap, "start_index_map", IntList)                                  \
   ROW(kStartIndicesBatchingDims, "start_indices_batching_dims", IntList)           \
-  ROW(kTransposeA, "transpose_a", std::string)                                     \
+  ROW(kTransposeA, "transpose_a", Transposition)                                   \
   ROW(kUniqueIndices, "unique_indices", bool)                                      \
   ROW(kUnitDiagonal, "unit_diagonal", bool)                                        \
   ROW(kUpdateWindowDims, "update_window_dims", IntList)                            \

@@ -55,7 +55,7 @@ Instruction* Builder::Leaf(Instruction* value, int leaf) {
 Instruction* Builder::Assemble(const Shape& shape, absl::Span<Instruction* const> leaves) {
   if (!shape.is_tuple()) return leaves[0];
   InstructionList elements;
-  for (int64_t i = 0; i < shape.element_size(); ++i) {
+  for (int64_t i = 0; i < shape.tuple_size(); ++i) {
     elements.push_back(Assemble(shape.element(i), leaves.subspan(shape.first_leaf(i))));
   }
   return Tuple(std::move(elements));
@@ -67,8 +67,7 @@ Instruction* Builder::Broadcast(Instruction* operand, const Shape& shape, IntLis
 }
 
 Instruction* Builder::Compare(Direction direction, Instruction* lhs, Instruction* rhs) {
-  return Op(Opcode::kCompare, {lhs, rhs},
-            {{attr::kDirection, std::string(kDirectionNames[static_cast<int>(direction)])}});
+  return Op(Opcode::kCompare, {lhs, rhs}, {{attr::kDirection, direction}});
 }
 
 Instruction* Builder::Convert(Instruction* operand, ElementType type) {

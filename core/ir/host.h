@@ -1,7 +1,7 @@
 #pragma once
 
+#include "hlov/core/base/status.h"
 #include "hlov/core/ir/literal.h"
-#include "hlov/core/ir/status.h"
 
 namespace hlov {
 

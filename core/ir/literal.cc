@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "hlov/core/ir/status.h"
+#include "hlov/core/base/status.h"
 
 namespace hlov {
 namespace {
@@ -207,7 +207,7 @@ void Literal::CopyElement(int64_t to, const Literal& source, int64_t from) {
   std::memmove(mutable_data() + to * width, source.storage_.get() + from * width, width);
 }
 
-Literal Literal::Element(int64_t i) const {
+Literal Literal::ScalarAt(int64_t i) const {
   Literal element(Shape::Scalar(type()));
   element.CopyElement(0, *this, i);
   return element;

@@ -54,7 +54,7 @@ class Literal {
   void SetComplex(int64_t i, std::complex<double> value);
   void CopyElement(int64_t to, const Literal& source, int64_t from);
 
-  Literal Element(int64_t i) const;
+  Literal ScalarAt(int64_t i) const;
   // True if there is an element and all have its bits.
   bool IsSplat() const;
 

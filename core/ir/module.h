@@ -13,10 +13,10 @@
 #include <string>
 #include <vector>
 
+#include "hlov/core/base/status.h"
 #include "hlov/core/ir/attributes.h"
 #include "hlov/core/ir/literal.h"
 #include "hlov/core/ir/opcode.h"
-#include "hlov/core/ir/status.h"
 
 namespace hlov {
 

@@ -1,8 +1,6 @@
 #include "hlov/core/ir/op_views.h"
 
 #include <absl/strings/escaping.h>
-#include <absl/strings/numbers.h>
-#include <absl/strings/str_replace.h>
 #include <absl/strings/strip.h>
 
 #include "hlov/core/ir/backend_config.h"
@@ -58,9 +56,8 @@ DotDimensions::Side DotSide(const Shape& shape, const IntList& batch, const IntL
 }  // namespace
 
 Comparison::Comparison(const Instruction& compare)
-    : direction(static_cast<Direction>(absl::c_find(kDirectionNames, compare[attr::kDirection]) -
-                                       std::begin(kDirectionNames))),
-      total_order(compare[attr::kComparisonType] == "TOTALORDER" &&
+    : direction(compare[attr::kDirection]),
+      total_order(compare[attr::kComparisonType] == ComparisonType::kTotalOrder &&
                   IsFloat(compare.operand_shape(0).type())) {}
 
 DotDimensions::DotDimensions(const Instruction& dot)
@@ -132,9 +129,43 @@ std::optional<int64_t> AnnotatedTripCount(const Instruction& loop) {
   return backend_config::TripCount(loop).value_or(std::nullopt);
 }
 
+void SetAnnotatedTripCount(Instruction& loop, std::optional<int64_t> trips) {
+  loop.attributes.Erase(attr::kBackendConfig.name);
+  if (!trips) return;
+  loop.attributes.Set(
+      {attr::kBackendConfig, absl::StrCat(R"({"known_trip_count":{"n":")", *trips, R"("}})")});
+}
+
+bool HasPlainShapes(const Instruction& op) {
+  const auto is_plain = [](const Instruction* operand) { return operand->shape.is_plain(); };
+  return op.shape.is_plain() && absl::c_all_of(op.operands, is_plain);
+}
+
+bool HasElementForm(const Instruction& op) {
+  if (op.Is(Opcode::kBitcast))
+    return ByteWidth(op.shape.type()) == ByteWidth(op.operand_shape(0).type());
+  if (op.Is(Opcode::kCopy)) return op.shape.is_array();
+  return Info(op.opcode).lowering == Lowering::kElement;
+}
+
+double TermsPerElement(const Instruction& op) {
+  const auto size_of = [&](int operand, IntSpan dimensions) {
+    return static_cast<double>(Product(Pick(op.operand_shape(operand).dimensions(), dimensions)));
+  };
+  if (op.Is(Opcode::kReduce)) return size_of(0, op[attr::kDimensions]);
+  if (op.Is(Opcode::kDot)) return size_of(0, op[attr::kLhsContractingDims]);
+  const Window* window = op.attributes.Find(attr::kWindow);
+  double terms = 1;
+  if (window) {
+    for (const WindowDimension& dimension : *window) terms *= static_cast<double>(dimension.size);
+  }
+  if (op.Is(Opcode::kConvolution)) terms *= size_of(1, {op[attr::kDimLabels].kernel[1]});
+  return terms;
+}
+
 bool IsTopKCall(const Instruction& op) {
   if (!op.Is(Opcode::kCustomCall) || CustomCallTarget(op) != "TopK" || op.operand_count() != 1 ||
-      op.shape.element_size() != 2)
+      op.shape.tuple_size() != 2)
     return false;
   const Shape& input = op.operand_shape(0);
   const Shape& values = op.shape.element(0);
@@ -184,40 +215,30 @@ bool IsNarrowSum(const Instruction& op) {
   return !op[attr::kUniqueIndices] && Product(windows) > 1;
 }
 
-std::optional<double> Epsilon(const Instruction& batch_norm) {
-  float epsilon = 0;
-  return absl::SimpleAtof(batch_norm[attr::kEpsilon], &epsilon) ? std::optional<double>(epsilon)
-                                                                : std::nullopt;
-}
+bool UsesThreefry(const Instruction& op) { return op[attr::kAlgorithm] == "rng_three_fry"; }
 
 int64_t RandomWordsFor(const Instruction& rng) {
-  return rng.shape.element_count() * (rng[attr::kDistribution] == "rng_normal" ? 2 : 1);
+  return rng.shape.element_count() * (rng[attr::kDistribution] == Distribution::kNormal ? 2 : 1);
 }
 
-std::optional<Alone> ResultWhenAlone(const Instruction& op) {
-  const auto text = [](const Attributes& attributes, absl::string_view name) {
-    const AttributeValue* value = attributes.Find(name);
-    return absl::StrReplaceAll(value ? AttributeText(*value) : "", {{" ", ""}});
-  };
-  const auto is_one_of = [](const std::string& value,
-                            std::initializer_list<absl::string_view> allowed) {
-    return value.empty() || absl::c_linear_search(allowed, value);
-  };
-  const Attributes& header = op.parent->module().attributes;
-  const std::string pairs = text(op.attributes, "source_target_pairs");
-  if (!is_one_of(text(header, "replica_count"), {"1"}) ||
-      !is_one_of(text(header, "num_partitions"), {"1"}) ||
-      !is_one_of(text(op.attributes, "replica_groups"), {"{}", "{{0}}", "[1,1]<=[1]"}) ||
-      !is_one_of(pairs, {"{}", "{{0,0}}"})) {
-    return std::nullopt;
+std::optional<SingleDeviceResult> ResultOnSingleDevice(const Instruction& op) {
+  for (const absl::string_view count : {"replica_count", "num_partitions"}) {
+    const AttributeValue* value = op.parent->module().attributes.Find(count);
+    if (value && AttributeText(*value) != "1") return std::nullopt;
   }
-  if (op.Is(Opcode::kReplicaId) || op.Is(Opcode::kPartitionId)) return Alone::kZeros;
+  using Groups = std::vector<IntList>;
+  const std::optional<Groups>& groups = op[attr::kReplicaGroups].groups;
+  const std::optional<Groups>& pairs = op[attr::kSourceTargetPairs].groups;
+  const bool sends_to_itself = pairs == Groups{IntList{0, 0}};
+  if (groups != Groups{} && groups != Groups{IntList{0}}) return std::nullopt;
+  if (pairs != Groups{} && !sends_to_itself) return std::nullopt;
+  if (op.Is(Opcode::kReplicaId) || op.Is(Opcode::kPartitionId)) return SingleDeviceResult::kZeros;
   std::vector<Shape> operands;
   for (const Instruction* operand : op.operands) operands.push_back(operand->shape);
   const bool one_array = operands.size() == 1 && op.shape.is_array();
   if (!op.shape.Compatible(one_array ? operands[0] : Shape::Tuple(operands))) return std::nullopt;
-  return op.Is(Opcode::kCollectivePermute) && pairs != "{{0,0}}" ? Alone::kZeros
-                                                                 : Alone::kItsOperands;
+  return op.Is(Opcode::kCollectivePermute) && !sends_to_itself ? SingleDeviceResult::kZeros
+                                                               : SingleDeviceResult::kOperands;
 }
 
 Shape OutfeedShape(const Instruction& outfeed) {

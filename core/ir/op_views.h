@@ -8,10 +8,6 @@
 
 namespace hlov {
 
-enum class Direction : uint8_t { kEq, kNe, kLt, kLe, kGt, kGe };
-
-inline constexpr absl::string_view kDirectionNames[] = {"EQ", "NE", "LT", "LE", "GT", "GE"};
-
 struct Comparison {
   explicit Comparison(const Instruction& compare);
 
@@ -78,6 +74,17 @@ Shape CustomCallResultShape(const Instruction& custom_call);
 
 // The count that a while's backend_config claims under `known_trip_count`.
 std::optional<int64_t> AnnotatedTripCount(const Instruction& loop);
+// Replaces the loop's whole backend_config, whose other claims may rest on the old count.
+void SetAnnotatedTripCount(Instruction& loop, std::optional<int64_t> trips);
+
+// True if hlov can hold the op's operands and result in memory.
+bool HasPlainShapes(const Instruction& op);
+
+// True if there is code for one element of the op, so that it can be part of a fusion or a reducer.
+bool HasElementForm(const Instruction& op);
+
+// How many terms the op folds into one element of its result; 1 if it does not fold.
+double TermsPerElement(const Instruction& op);
 
 // True for the custom call that XLA's CPU pipeline makes of a topk of the largest elements.
 bool IsTopKCall(const Instruction& op);
@@ -90,16 +97,16 @@ bool IsSum(const Instruction& op);
 // True for such a sum of floats narrower than f32. They accumulate in f32, and round once.
 bool IsNarrowSum(const Instruction& op);
 
-// A batch norm's, as an f32. None if the text is no number.
-std::optional<double> Epsilon(const Instruction& batch_norm);
+// True for an rng-bit-generator that uses Threefry. The others use Philox.
+bool UsesThreefry(const Instruction& op);
 
 // How many u64 of the generator an `rng` uses up: one an element, or two for a normal distribution.
 int64_t RandomWordsFor(const Instruction& rng);
 
 // What a collective gives when the module runs on one device.
-enum class Alone : uint8_t { kItsOperands, kZeros };
+enum class SingleDeviceResult : uint8_t { kOperands, kZeros };
 // None if the op or the module's header asks for more devices.
-std::optional<Alone> ResultWhenAlone(const Instruction& collective);
+std::optional<SingleDeviceResult> ResultOnSingleDevice(const Instruction& collective);
 
 // What a back end asks of an op's operands and result.
 struct RequiredLayouts {

@@ -5,7 +5,7 @@
 
 #include <limits>
 
-#include "hlov/core/ir/limits.h"
+#include "hlov/core/base/limits.h"
 
 namespace hlov {
 
@@ -97,7 +97,7 @@ std::optional<std::pair<Shape, int>> Shape::AtPath(IntSpan path) const {
   const Shape* part = this;
   int first = 0;
   for (const int64_t step : path) {
-    if (step < 0 || step >= part->element_size()) return std::nullopt;
+    if (step < 0 || step >= part->tuple_size()) return std::nullopt;
     first += part->first_leaf(step);
     part = &part->element(step);
   }
@@ -133,7 +133,7 @@ Shape Shape::MapLeavesFrom(int first, absl::FunctionRef<Shape(const Shape&, int)
   if (!is_tuple()) return map(*this, first);
   std::vector<Shape> mapped;
   bool same = true;
-  for (int64_t i = 0; i < element_size(); ++i) {
+  for (int64_t i = 0; i < tuple_size(); ++i) {
     mapped.push_back(element(i).MapLeavesFrom(first + first_leaf(i), map));
     same &= mapped.back().data_ == element(i).data_;
   }
@@ -171,7 +171,7 @@ std::string Shape::ToStringWithoutLayouts() const {
 void Shape::Append(std::string& text, bool with_layouts) const {
   if (is_tuple()) {
     text += '(';
-    for (int64_t i = 0; i < element_size(); ++i) {
+    for (int64_t i = 0; i < tuple_size(); ++i) {
       if (i > 0) text += ", ";
       element(i).Append(text, with_layouts);
     }
@@ -180,12 +180,12 @@ void Shape::Append(std::string& text, bool with_layouts) const {
   }
   absl::StrAppend(&text, extras().is_buffer ? "b(" : "", Name(type()), "[");
   for (int64_t i = 0; i < rank(); ++i) {
-    const char dynamic = extras().dynamic.empty() ? ' ' : extras().dynamic[i];
+    const SizeKind kind = extras().size_kinds.empty() ? SizeKind::kStatic : extras().size_kinds[i];
     if (i > 0) text += ',';
-    if (dynamic == '?') {
+    if (kind == SizeKind::kUnbounded) {
       text += '?';
     } else {
-      absl::StrAppend(&text, dynamic == '<' ? "<=" : "", dimension(i));
+      absl::StrAppend(&text, kind == SizeKind::kBounded ? "<=" : "", dimension(i));
     }
   }
   text += ']';

@@ -12,6 +12,9 @@
 
 namespace hlov {
 
+// How the size of a dimension is written: `8`, `<=8` or `?`.
+enum class SizeKind : uint8_t { kStatic, kBounded, kUnbounded };
+
 // An array, a token, or a tuple of shapes. Immutable, and as cheap to copy as a pointer.
 //
 // The arrays and tokens in a shape are its leaves, numbered depth first. Most of hlov handles a
@@ -20,8 +23,8 @@ class Shape {
  public:
   // What XLA can say of an array and hlov only carries along.
   struct Extras {
-    // One entry a dimension, or none: ' ' static, '<' bounded, '?' unbounded.
-    std::string dynamic;
+    // One for each dimension, or none if all are static.
+    std::vector<SizeKind> size_kinds;
     // The text after the colon in `{1,0:T(8,128)}`.
     std::string layout_suffix;
     // Written `b(f32[8])`.
@@ -67,7 +70,7 @@ class Shape {
 
   const std::vector<Shape>& elements() const;
   const Shape& element(int64_t i) const { return elements()[i]; }
-  int64_t element_size() const { return std::ssize(elements()); }
+  int64_t tuple_size() const { return std::ssize(elements()); }
 
   int leaf_count() const;
   const Shape& leaf(int i) const;

@@ -9,4 +9,7 @@ namespace hlov {
 // from the shape that the instruction already has.
 absl::StatusOr<Shape> InferShape(const Instruction& instruction);
 
+// Checks only the numbers of operands and callees.
+absl::Status CheckArity(const Instruction& op);
+
 }  // namespace hlov

@@ -4,10 +4,10 @@
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
 
-#include "hlov/core/ir/limits.h"
+#include "hlov/core/base/limits.h"
 #include "hlov/core/ir/op_views.h"
 #include "hlov/core/ir/shape_inference.h"
-#include "hlov/core/ir/shape_rules.h"
+#include "hlov/core/ir/shape_rules/shape_rules.h"
 #include "hlov/core/ir/source_line.h"
 
 namespace hlov {
@@ -57,11 +57,8 @@ absl::Status CheckInstruction(const Instruction& op) {
     }
   }
   HLOV_REQUIRE(!op.shape.is_too_large(), "the result has more than 2^56 elements");
-  const bool plain =
-      op.shape.is_plain() &&
-      absl::c_all_of(op.operands, [](const Instruction* each) { return each->shape.is_plain(); });
   // hlov has no typing rules for dynamic sizes and foreign types, and never runs them.
-  if (!plain && Info(op.opcode).operand_kinds != kAnything) return absl::OkStatus();
+  if (!HasPlainShapes(op) && Info(op.opcode).operand_kinds != kAnything) return CheckArity(op);
   HLOV_ASSIGN_OR_RETURN(const Shape inferred, InferShape(op));
   HLOV_REQUIRE(inferred.Compatible(op.shape), "it is declared ", op.shape.ToStringWithoutLayouts(),
                ", but computes ", inferred.ToStringWithoutLayouts());
@@ -234,7 +231,7 @@ absl::Status VerifyFusionLayouts(const Module& module) {
 
 absl::Status VerifyRunnable(const Instruction& op) {
   if (op.Is(Opcode::kOpaque)) return Unsupported("hlov cannot run the op ", op.op_name());
-  if (IsCollective(op.opcode) && !ResultWhenAlone(op))
+  if (IsCollective(op.opcode) && !ResultOnSingleDevice(op))
     return Unsupported("hlov cannot run the op ", op.op_name(), " on more than one device");
   if (!op.shape.is_plain()) return Unsupported("hlov cannot run the shape ", op.shape.ToString());
   if (op.Is(Opcode::kConstant) && !op.has_value())

@@ -13,7 +13,7 @@ TEST(VerifierTest, RejectsEachFamilyOfOpsWhenItIsMisused) {
       {"f32[2,3] add(x)", "it takes 2 operands, but has 1"},
       {"f32[2,3] and(x, x)", "operand 0 cannot be f32[2,3]"},
       {"f32[3,2] negate(x)", "it is declared f32[3,2], but computes f32[2,3]"},
-      {"pred[2,3] compare(x, x), direction=UP", "direction must be"},
+      {"pred[2,3] compare(x, x)", "it needs a direction"},
       {"f32[2,4] broadcast(v), dimensions={1}", "(broadcast)"},
       {"f32[5] reshape(x)", "(reshape)"},
       {"f32[3,2] transpose(x), dimensions={1,1}", "(transpose)"},

@@ -4,7 +4,7 @@
 #include "hlov/core/analysis/call_graph.h"
 #include "hlov/core/analysis/in_place.h"
 #include "hlov/core/analysis/live_ranges.h"
-#include "hlov/core/ir/limits.h"
+#include "hlov/core/base/limits.h"
 #include "hlov/core/ir/verifier.h"
 #include "hlov/core/memory/arena.h"
 
@@ -104,7 +104,7 @@ class Assigner {
   }
 
   void ReuseOperands(Instruction& op, int64_t time) {
-    if (OnlyForwards(op) || Sequences(op)) return;
+    if (OnlyForwards(op) || IsControlFlow(op)) return;
     auto dying = DyingOperands(op, time);
     for (int leaf = 0; leaf < op.shape.leaf_count() && !dying.empty(); ++leaf) {
       const ValueId result = dataflow_[{&op, leaf}];

@@ -1,10 +1,11 @@
 #include "hlov/core/memory/buffer_assignment.h"
 
 #include "hlov/core/memory/arena.h"
-#include "hlov/core/memory/scheduler.h"
 #include "hlov/core/text/printer.h"
-#include "hlov/passes/copy_insertion.h"
-#include "hlov/proofs/buffers.h"
+#include "hlov/passes/copies/copy_insertion.h"
+#include "hlov/passes/order/scheduler.h"
+#include "hlov/passes/simplify/flatten_call_graph.h"
+#include "hlov/proofs/buffers/buffers.h"
 #include "hlov/testing/matchers.h"
 #include "hlov/testing/modules.h"
 
@@ -14,6 +15,7 @@ namespace {
 struct Planned {
   // The listed order is the schedule.
   explicit Planned(absl::string_view text) : module(Parse(text)) {
+    FlattenCallGraph(module);
     InsertCopies(module);
     module.is_scheduled = true;
     // Each test gives its own instructions unique names; this renames those that Loop repeats.
@@ -196,8 +198,8 @@ TEST(SchedulerTest, ConsumesEachLargeValueBeforeMakingTheNext) {
     absl::StrAppend(&text, "big", i, " = s32[1024] broadcast(x), dimensions={} ");
   for (int i = 0; i < 4; ++i)
     absl::StrAppend(&text, "small", i, " = slice(big", i, "), slice={[0:1]} ");
-  const Module module =
-      AfterProvedPass(Parse(text + "ROOT r = tuple(small0, small1, small2, small3) }"), Schedule);
+  const Module module = AfterProvedPass(
+      Parse(text + "ROOT r = tuple(small0, small1, small2, small3) }"), "scheduler");
   EXPECT_EQ(OrDie(AssignBuffers(module)).temporary_bytes(), 4096);
 }
 

@@ -4,7 +4,7 @@
 #include <variant>
 
 #include "hlov/core/ir/buffer_plan.h"
-#include "hlov/core/runtime/gpu/program.h"
+#include "hlov/core/runtime/cuda/program.h"
 
 namespace hlov {
 

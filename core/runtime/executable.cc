@@ -1,9 +1,9 @@
 #include "hlov/core/runtime/executable.h"
 
-#include "hlov/core/ir/limits.h"
+#include "hlov/core/base/files.h"
+#include "hlov/core/base/limits.h"
 #include "hlov/core/ir/verifier.h"
-#include "hlov/core/runtime/gpu/engine.h"
-#include "hlov/core/text/files.h"
+#include "hlov/core/runtime/cuda/engine.h"
 
 namespace hlov {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <thread>
 
-#include "hlov/core/text/files.h"
-#include "hlov/fuzz/generator.h"
-#include "hlov/oracles/inputs.h"
-#include "hlov/oracles/observation.h"
+#include "hlov/core/base/files.h"
+#include "hlov/fuzz/generate/generator.h"
+#include "hlov/oracles/compare/inputs.h"
+#include "hlov/oracles/compare/observation.h"
 #include "hlov/testing/matchers.h"
 #include "hlov/testing/modules.h"
 

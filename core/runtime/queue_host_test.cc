@@ -2,7 +2,7 @@
 
 #include <thread>
 
-#include "hlov/oracles/interpreter.h"
+#include "hlov/oracles/interpreter/interpreter.h"
 #include "hlov/testing/matchers.h"
 #include "hlov/testing/modules.h"
 

@@ -8,8 +8,9 @@
 
 #include <map>
 
+#include "hlov/core/base/files.h"
 #include "hlov/core/ir/verifier.h"
-#include "hlov/core/text/files.h"
+#include "hlov/core/text/dump_steps.h"
 #include "hlov/core/text/parser.h"
 #include "hlov/core/text/plan_parser.h"
 #include "hlov/core/text/printer.h"
@@ -53,10 +54,10 @@ std::optional<ParsedName> ParseName(const std::filesystem::path& path) {
                  std::string(last)};
     name.pipeline = std::string(parts.end()[-3]);
     stage_parts = 4;
-  } else if (parts.size() >= 4 && parts.end()[-2] == kCopyInsertionStep &&
+  } else if (parts.size() >= 4 && parts.end()[-2] == kCopyInsertionName &&
              absl::SimpleAtoi(parts.end()[-3], &name.position)) {
     // A state inside that pass, which is rightly unsafe. It only shows that the pass ran.
-    name.file = {{}, std::string(kCopyInsertionStep)};
+    name.file = {{}, std::string(kCopyInsertionName)};
     stage_parts = 3;
   } else {
     return std::nullopt;
@@ -130,6 +131,69 @@ std::vector<Unchecked> UncheckedIn(const DumpedModule& dump) {
   return unchecked;
 }
 
+absl::StatusOr<Trace> ReadSteps(const DumpedModule& dump) {
+  Trace trace{.from_xla = dump.from_xla, .unchecked = UncheckedIn(dump)};
+  std::shared_ptr<const Module> latest;
+  std::string latest_text;
+  bool is_ill_formed = false;
+  const auto read = [&](size_t number) -> absl::Status {
+    const DumpedModule::File& file = dump.files[number];
+    HLOV_ASSIGN_OR_RETURN(std::string text, ReadFile(file.path));
+    if (latest && text == latest_text) return absl::OkStatus();
+    // Without this, a file that ends between two computations would read as another module.
+    if (absl::StartsWith(text, "HloModule") && !absl::StrContains(text, "ENTRY"))
+      return Invalid(file.path.filename().string(),
+                     " has no ENTRY computation, so it was cut short");
+    HLOV_ASSIGN_OR_RETURN(Module module,
+                          ParseUnverifiedModule(text, file.path.filename().string()));
+    const absl::Status valid = Verify(module);
+    if (!latest) HLOV_RETURN_IF_ERROR(valid);
+    is_ill_formed = !valid.ok();
+    latest_text = std::move(text);
+    const std::string pass = latest ? NameOfChange(dump, number, *latest, module) : "";
+    latest = std::make_shared<Module>(std::move(module));
+    trace.input ? trace.steps.push_back({pass, latest}) : void(trace.input = latest);
+    return absl::OkStatus();
+  };
+  // More must hold after these two, even if they changed nothing.
+  const auto list_unchanged = [&](absl::string_view pass) {
+    if (absl::c_none_of(trace.steps, [&](const Trace::Step& step) { return step.pass == pass; }))
+      trace.steps.push_back({std::string(pass), latest});
+  };
+  HLOV_RETURN_IF_ERROR(read(0));
+  for (size_t number = 1; number < dump.files.size(); ++number) {
+    const DumpedModule::File& file = dump.files[number];
+    const DumpedModule::File& previous = dump.files[number - 1];
+    if (file.path.empty()) continue;
+    for (const absl::string_view pass : {kLayoutAssignmentName, kCopyInsertionName}) {
+      const bool ran_unseen = previous.path.empty()
+                                  ? pass == previous.after
+                                  : pass == previous.before && !file.after.empty();
+      if (ran_unseen && file.after != pass && !file.follows_a_gap) list_unchanged(pass);
+    }
+    if (const absl::Status status = read(number); !status.ok()) {
+      trace.unreadable = std::string(status.message());
+      return trace;
+    }
+    // The trace ends with that module, for a checker to blame.
+    if (is_ill_formed) return trace;
+    if (file.after == kLayoutAssignmentName || file.after == kCopyInsertionName)
+      list_unchanged(file.after);
+  }
+  // The plan is for the final module alone.
+  if (dump.plan.empty() || !dump.is_finished) return trace;
+  const absl::StatusOr<std::string> text = ReadFile(dump.plan);
+  const absl::StatusOr<BufferPlan> plan =
+      text.ok() ? ParsePlan(*text, *latest, dump.plan.filename().string()) : text.status();
+  if (!plan.ok()) {
+    trace.unreadable = std::string(plan.status().message());
+    return trace;
+  }
+  trace.plan = *plan;
+  trace.plan->may_be_cut_short = !absl::StrContains(*text, "\nTotal bytes used");
+  return trace;
+}
+
 }  // namespace
 
 absl::StatusOr<std::vector<DumpedModule>> ListDump(const std::filesystem::path& directory) {
@@ -168,65 +232,8 @@ absl::StatusOr<std::vector<DumpedModule>> ListDump(const std::filesystem::path& 
 }
 
 absl::StatusOr<Trace> ReadDump(const DumpedModule& dump) {
-  Trace trace{.from_xla = dump.from_xla, .unchecked = UncheckedIn(dump)};
-  std::shared_ptr<const Module> latest;
-  std::string latest_text;
-  bool is_ill_formed = false;
-  const auto read = [&](size_t number) -> absl::Status {
-    const DumpedModule::File& file = dump.files[number];
-    HLOV_ASSIGN_OR_RETURN(std::string text, ReadFile(file.path));
-    if (latest && text == latest_text) return absl::OkStatus();
-    // Without this, a file that ends between two computations would read as another module.
-    if (absl::StartsWith(text, "HloModule") && !absl::StrContains(text, "ENTRY"))
-      return Invalid(file.path.filename().string(),
-                     " has no ENTRY computation, so it was cut short");
-    HLOV_ASSIGN_OR_RETURN(Module module,
-                          ParseUnverifiedModule(text, file.path.filename().string()));
-    const absl::Status valid = Verify(module);
-    if (!latest) HLOV_RETURN_IF_ERROR(valid);
-    is_ill_formed = !valid.ok();
-    latest_text = std::move(text);
-    const std::string pass = latest ? NameOfChange(dump, number, *latest, module) : "";
-    latest = std::make_shared<Module>(std::move(module));
-    trace.input ? trace.steps.push_back({pass, latest}) : void(trace.input = latest);
-    return absl::OkStatus();
-  };
-  // More must hold after these two, even if they changed nothing.
-  const auto list_unchanged = [&](absl::string_view pass) {
-    if (absl::c_none_of(trace.steps, [&](const Trace::Step& step) { return step.pass == pass; }))
-      trace.steps.push_back({std::string(pass), latest});
-  };
-  HLOV_RETURN_IF_ERROR(read(0));
-  for (size_t number = 1; number < dump.files.size(); ++number) {
-    const DumpedModule::File& file = dump.files[number];
-    const DumpedModule::File& previous = dump.files[number - 1];
-    if (file.path.empty()) continue;
-    for (const absl::string_view pass : {kLayoutAssignmentStep, kCopyInsertionStep}) {
-      const bool ran_unseen = previous.path.empty()
-                                  ? pass == previous.after
-                                  : pass == previous.before && !file.after.empty();
-      if (ran_unseen && file.after != pass && !file.follows_a_gap) list_unchanged(pass);
-    }
-    if (const absl::Status status = read(number); !status.ok()) {
-      trace.unreadable = std::string(status.message());
-      return trace;
-    }
-    // The trace ends with that module, for a checker to blame.
-    if (is_ill_formed) return trace;
-    if (file.after == kLayoutAssignmentStep || file.after == kCopyInsertionStep)
-      list_unchanged(file.after);
-  }
-  // The plan is for the final module alone.
-  if (dump.plan.empty() || !dump.is_finished) return trace;
-  const absl::StatusOr<std::string> text = ReadFile(dump.plan);
-  const absl::StatusOr<BufferPlan> plan =
-      text.ok() ? ParsePlan(*text, *latest, dump.plan.filename().string()) : text.status();
-  if (!plan.ok()) {
-    trace.unreadable = std::string(plan.status().message());
-    return trace;
-  }
-  trace.plan = *plan;
-  trace.plan->may_be_cut_short = !absl::StrContains(*text, "\nTotal bytes used");
+  HLOV_ASSIGN_OR_RETURN(Trace trace, ReadSteps(dump));
+  SetObligationsByName(trace);
   return trace;
 }
 

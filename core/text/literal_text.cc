@@ -95,7 +95,7 @@ void ReadElements(Scanner& in, const Shape& shape, int64_t depth, Literal& parts
 void ReadLeaves(Scanner& in, const Shape& shape, Leaves& leaves) {
   if (shape.is_tuple()) {
     in.Expect("(");
-    for (int64_t i = 0; i < shape.element_size(); ++i) {
+    for (int64_t i = 0; i < shape.tuple_size(); ++i) {
       if (i > 0) in.Expect(",");
       ReadLeaves(in, shape.element(i), leaves);
     }
@@ -171,7 +171,7 @@ std::string ElementText(const Literal& literal, int64_t i) {
   if (IsSigned(type)) return absl::StrCat(literal.Int(i));
   if (IsUnsigned(type)) return absl::StrCat(literal.Bits(i));
   if (IsFloat(type)) return FloatText(literal, i);
-  const Literal parts = literal.Element(i).Reinterpreted(PartsShape(Shape::Scalar(type)));
+  const Literal parts = literal.ScalarAt(i).Reinterpreted(PartsShape(Shape::Scalar(type)));
   return absl::StrCat("(", FloatText(parts, 0), ", ", FloatText(parts, 1), ")");
 }
 
@@ -181,7 +181,7 @@ std::string ValueText(const Shape& shape, absl::Span<const Literal> leaves) {
     int64_t next = 0;
     AppendElements(text, leaves[0], 0, next);
   } else if (shape.is_tuple()) {
-    for (int64_t i = 0; i < shape.element_size(); ++i) {
+    for (int64_t i = 0; i < shape.tuple_size(); ++i) {
       absl::StrAppend(&text, i > 0 ? ", " : "",
                       ValueText(shape.element(i), leaves.subspan(shape.first_leaf(i))));
     }

@@ -5,8 +5,8 @@
 
 #include <cstring>
 
-#include "hlov/core/ir/limits.h"
-#include "hlov/core/ir/status.h"
+#include "hlov/core/base/limits.h"
+#include "hlov/core/base/status.h"
 #include "hlov/core/text/scanner.h"
 
 namespace hlov {

@@ -5,8 +5,8 @@
 #include <absl/strings/str_join.h>
 #include <zip.h>
 
-#include "hlov/core/ir/limits.h"
-#include "hlov/core/text/files.h"
+#include "hlov/core/base/files.h"
+#include "hlov/core/base/limits.h"
 #include "hlov/core/text/npy.h"
 
 namespace hlov {

@@ -1,8 +1,8 @@
 #include "hlov/core/text/npz.h"
 
-#include "hlov/core/text/files.h"
+#include "hlov/core/base/files.h"
 #include "hlov/core/text/npy.h"
-#include "hlov/oracles/inputs.h"
+#include "hlov/oracles/compare/inputs.h"
 #include "hlov/testing/matchers.h"
 #include "hlov/testing/modules.h"
 

@@ -4,7 +4,7 @@
 #include <absl/strings/match.h>
 #include <absl/strings/strip.h>
 
-#include "hlov/core/ir/limits.h"
+#include "hlov/core/base/limits.h"
 #include "hlov/core/ir/shape_inference.h"
 #include "hlov/core/ir/verifier.h"
 #include "hlov/core/text/literal_text.h"

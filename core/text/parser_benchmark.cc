@@ -1,7 +1,7 @@
 #include <absl/strings/substitute.h>
 #include <benchmark/benchmark.h>
 
-#include "hlov/core/text/files.h"
+#include "hlov/core/base/files.h"
 #include "hlov/core/text/printer.h"
 #include "hlov/testing/modules.h"
 #include "hlov/testing/peak_memory.h"

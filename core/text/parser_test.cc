@@ -4,7 +4,7 @@
 
 #include "hlov/core/text/literal_text.h"
 #include "hlov/core/text/printer.h"
-#include "hlov/oracles/inputs.h"
+#include "hlov/oracles/compare/inputs.h"
 #include "hlov/testing/matchers.h"
 #include "hlov/testing/modules.h"
 

@@ -7,7 +7,7 @@
 
 #include <charconv>
 
-#include "hlov/core/ir/limits.h"
+#include "hlov/core/base/limits.h"
 
 namespace hlov {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "hlov/core/ir/status.h"
+#include "hlov/core/base/status.h"
 
 namespace hlov {
 

@@ -1,21 +1,27 @@
 #include "hlov/core/text/value_parser.h"
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_join.h>
 
-#include "hlov/core/ir/limits.h"
+#include "hlov/core/base/limits.h"
 
 namespace hlov {
 namespace {
 
-void ReadDimensions(Scanner& in, IntList& dimensions, std::string& dynamic) {
+void ReadDimensions(Scanner& in, IntList& dimensions, std::vector<SizeKind>& kinds) {
   in.List("[", "]", [&] {
     const size_t mark = in.Mark();
-    dynamic += in.Accept("?") ? '?' : in.Accept("<=") ? '<' : ' ';
-    dimensions.push_back(dynamic.back() == '?' ? 0 : in.Integer());
+    const bool is_unbounded = in.Accept("?");
+    if (is_unbounded || in.Accept("<=")) {
+      kinds.resize(dimensions.size(), SizeKind::kStatic);
+      kinds.push_back(is_unbounded ? SizeKind::kUnbounded : SizeKind::kBounded);
+    }
+    dimensions.push_back(is_unbounded ? 0 : in.Integer());
     if (dimensions.back() < 0) in.FailAt(mark, "a dimension cannot be negative");
     if (dimensions.size() > kMaxRank) in.FailAt(mark, absl::StrCat("the rank is over ", kMaxRank));
   });
-  if (dynamic.find_first_not_of(' ') == std::string::npos) dynamic.clear();
+  if (!kinds.empty()) kinds.resize(dimensions.size(), SizeKind::kStatic);
 }
 
 // A brace after a shape may also open a computation or a literal.
@@ -54,7 +60,7 @@ Shape ReadArrayShape(Scanner& in) {
     return {};
   }
   IntList dimensions;
-  ReadDimensions(in, dimensions, extras.dynamic);
+  ReadDimensions(in, dimensions, extras.size_kinds);
   std::optional<IntList> layout;
   if (AtLayout(in, dimensions.empty()))
     layout = ReadLayout(in, dimensions.size(), extras.layout_suffix);
@@ -86,6 +92,49 @@ void Read(Scanner& in, bool& flag) {
 
 void Read(Scanner& in, IntList& list) {
   in.List("{", "}", [&] { list.push_back(in.Integer()); });
+}
+
+void Read(Scanner& in, float& number) {
+  const size_t mark = in.Mark();
+  if (!absl::SimpleAtof(in.Balanced(), &number)) in.FailAt(mark, "expected a number");
+}
+
+template <Keyword T>
+void Read(Scanner& in, T& keyword) {
+  const auto spellings = SpellingsOf(keyword);
+  for (size_t i = 0; i < spellings.size(); ++i) {
+    if (in.AcceptWord(spellings[i])) {
+      keyword = static_cast<T>(i);
+      return;
+    }
+  }
+  in.Expected(absl::StrCat("one of ", absl::StrJoin(spellings, ", ")));
+}
+
+// Reads `{{0,1},{2,3}}`, and the same as `[2,2]<=[4]`. Any other spelling is only kept.
+std::optional<std::vector<IntList>> GroupsIn(absl::string_view text) {
+  constexpr int64_t kMaxGroupsOrMembers = 256;
+  Scanner in(text, "");
+  std::vector<IntList> groups;
+  if (in.Accept("[")) {
+    const int64_t count = in.Integer();
+    in.Expect(",");
+    const int64_t size = in.Integer();
+    if (std::min(count, size) < 1 || std::max(count, size) > kMaxGroupsOrMembers)
+      return std::nullopt;
+    in.Expect(absl::StrCat("]<=[", count * size, "]"));
+    groups.assign(count, IntList(size));
+    for (int64_t group = 0; group < count; ++group) absl::c_iota(groups[group], group * size);
+  } else {
+    in.List("{", "}", [&] { Read(in, groups.emplace_back()); });
+  }
+  if (!in.ok() || !in.AtEnd()) return std::nullopt;
+  return groups;
+}
+
+void Read(Scanner& in, DeviceGroups& devices) {
+  Read(in, devices.text);
+  devices.groups = GroupsIn(devices.text);
 }
 
 void Read(Scanner& in, std::vector<Shape>& shapes) {

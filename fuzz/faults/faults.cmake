@@ -6,7 +6,7 @@
 # The text and the expression together must occur once in the file, apart from white space.
 # `culprits` is a regular expression for the steps that may rightly be blamed.
 
-in_file(passes/interference.cc)
+in_file(passes/copies/interference.cc)
 plant(constant-updated-in-place copy-insertion "id == kNoValue ||" "!dataflow_.IsConstant(id)" true)
 plant(parameter-updated-in-place copy-insertion "value.writable =" "!value.from_outside()" true)
 plant(result-updated-in-place copy-insertion "if (" "value.returned" false)
@@ -23,11 +23,11 @@ plant(branch-roots-not-copied copy-insertion "" "!chain.first->from_outside() &&
   "chain.first->position.instruction->parent != chain.first->position.instruction->parent->module().entry() || (!chain.first->from_outside() && chain.first->writable)")
 plant(branch-result-written-too-early copy-insertion "" "callee.CanFollow(result, inner)" true)
 plant(donation-ignored copy-insertion "" "module.donations()" "std::vector<Donation>()")
-in_file(passes/fusion_reads.cc)
+in_file(passes/copies/fusion_reads.cc)
 plant(fusion-reads-own-target copy-insertion "" "CanWriteOver(fusion, update.leaf, {update.target})" true)
 
 set(licm while-loop-invariant-code-motion)
-in_file(passes/licm.cc)
+in_file(passes/loops/licm.cc)
 plant(every-slot-invariant ${licm} "" "invariant_slots[*slot]" "*slot > 0")
 plant(one-invariant-operand-suffices ${licm} "return" "invariant[each->index]"
   "invariant[op->operand(0)->index]")
@@ -36,12 +36,14 @@ plant(hoisted-slots-reversed ${licm} "" "old_size + std::ssize(passed)"
   "old_size + std::ssize(hoisted) - 1 - std::ssize(passed)")
 plant(licm-drops-control-edges ${licm} "" "outside.Tuple(std::move(initial))"
   "(loop.control_predecessors.clear(), outside.Tuple(std::move(initial)))")
-plant(shared-body-widened-twice ${licm} "" "FlattenCallGraph(module)" false)
 plant(users-see-the-wide-state ${licm} "" "!user->Is(Opcode::kGetTupleElement)" false)
 plant(hoisted-operands-reversed ${licm} "" "CloneInto(builder, *op, operands)"
   "CloneInto(builder, *op, operands.size() == 2 && IsElementwise(op->opcode) ? InstructionList{operands[1], operands[0]} : operands)")
 
-in_file(passes/layout_assignment.cc)
+in_file(passes/catalog.cc)
+plant(shared-body-widened-twice ${licm} "HoistLoopInvariants, {.needs =" kNeedsFlat "Invariants{}")
+
+in_file(passes/layout/layout_assignment.cc)
 plant(bitcast-operand-unconstrained layout-assignment "" "RequiredLayouts{{op.operand_shape(0)}, op.shape}"
   "RequiredLayouts{{}, op.shape}")
 plant(relayout-by-bitcast layout-assignment "" "SameElementOrder(shape, relaid)" true)
@@ -49,7 +51,7 @@ plant(one-copy-for-two-layouts layout-assignment "" "copies_[{{value, leaf}, *la
 plant(nested-loop-state-wrong-index layout-assignment "" "&result.leaf(leaf).minor_to_major()"
   "&result.leaf(result.first_leaf(result.PathToLeaf(leaf)[0])).minor_to_major()")
 plant(custom-call-layout-unconstrained layout-assignment "" "op.Is(Opcode::kCustomCall) || op.Is(Opcode::kOpaque)" false)
-in_file(passes/layout_rules.cc)
+in_file(passes/layout/layout_rules.cc)
 plant(transpose-always-a-bitcast layout-assignment "" "SameElementOrder(op.shape.WithLayout(*free), op.shape)" true)
 plant(reshape-ignores-gaps layout-assignment "" "strides[next] != stride * count" false)
 plant(transpose-layout-not-inverted layout-assignment "" "Restricted(operand_layout, op[attr::kDimensions])"
@@ -84,12 +86,12 @@ plant(parameter-reused buffer-assignment "" "BufferOf(value).home.kind == Alloca
 in_file(core/memory/arena.cc)
 plant(gap-too-small buffer-assignment "" "gaps_by_size_.lower_bound({size, 0})" "gaps_by_size_.lower_bound({size / 2, 0})")
 
-in_file(passes/loop_simplifier.cc)
+in_file(passes/loops/loop_simplifier.cc)
 plant(constant-sunk-into-shared-body simplify-while-loops "" "FlattenCallGraph(module)" false)
-in_file(passes/conditional_simplifier.cc)
+in_file(passes/simplify/conditional_simplifier.cc)
 plant(wild-selector-takes-first-branch simplify-conditional "" "std::min(index, op.callees.size() - 1)"
   "index < op.callees.size() ? index : 0")
-in_file(passes/algebraic_simplifier.cc)
+in_file(passes/simplify/algebraic_simplifier.cc)
 plant(positive-zero-is-an-identity algsimp "" "IsFloat(type) ? -0.0 : 0" 0.0)
 
 in_file(core/codegen/movement.cc)

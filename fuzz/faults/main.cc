@@ -5,8 +5,8 @@
 #include <chrono>
 #include <regex>
 
-#include "hlov/core/text/files.h"
-#include "hlov/fuzz/campaign.h"
+#include "hlov/core/base/files.h"
+#include "hlov/fuzz/campaign/campaign.h"
 #include "hlov/fuzz/faults/planted.h"
 #include "hlov/fuzz/reduce/reducer.h"
 #include "hlov/testing/modules.h"

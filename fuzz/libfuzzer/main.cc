@@ -8,7 +8,7 @@
 #include <cstring>
 #include <iostream>
 
-#include "hlov/core/text/files.h"
+#include "hlov/core/base/files.h"
 #include "hlov/fuzz/byte_targets.h"
 
 namespace {

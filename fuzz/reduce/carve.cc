@@ -1,9 +1,9 @@
 #include "hlov/fuzz/reduce/carve.h"
 
+#include "hlov/compiler/compile.h"
 #include "hlov/core/ir/verifier.h"
-#include "hlov/fuzz/compiler_runner.h"
+#include "hlov/fuzz/trial/compiler_runner.h"
 #include "hlov/oracles/compare/probed_module.h"
-#include "hlov/passes/pipeline.h"
 #include "hlov/passes/rewrite.h"
 
 namespace hlov {
@@ -95,10 +95,7 @@ bool KeepSuffix(Specimen& specimen, int first) {
 bool Flatten(Specimen& specimen) {
   const std::vector<std::string> names = {"call-inliner", "tuple-simplifier", "flatten-call-graph"};
   const absl::StatusOr<Pipeline> pipeline = PipelineOf(names);
-  for (const Pass& pass : pipeline->passes) {
-    if (!pass.run(specimen.module).ok()) return false;
-  }
-  return true;
+  return RunPasses(pipeline->passes, specimen.module).ok();
 }
 
 bool DropSourceLines(Specimen& specimen) {
@@ -207,7 +204,7 @@ class Carver {
   void CutStart() { Bisect(0, specimen_.module.entry()->size() - 1, KeepSuffix); }
 
   void EmptyLoop() {
-    const int64_t slots = LargestLoop(specimen_.module)->shape.element_size();
+    const int64_t slots = LargestLoop(specimen_.module)->shape.tuple_size();
     for (int64_t slot = 0; slot < slots && IsLarge(); ++slot) {
       const auto empty = [&](Specimen& copy) {
         return LargestLoop(copy.module) && EmptySlot(copy, slot);

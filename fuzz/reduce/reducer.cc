@@ -2,14 +2,14 @@
 
 #include <absl/strings/match.h>
 
+#include "hlov/core/base/files.h"
+#include "hlov/core/base/run_program.h"
 #include "hlov/core/ir/verifier.h"
-#include "hlov/core/text/files.h"
 #include "hlov/core/text/parser.h"
 #include "hlov/core/text/printer.h"
+#include "hlov/fuzz/campaign/worker.h"
 #include "hlov/fuzz/reduce/carve.h"
-#include "hlov/fuzz/worker.h"
-#include "hlov/oracles/run_program.h"
-#include "hlov/oracles/xla_runner.h"
+#include "hlov/oracles/xla/xla_runner.h"
 
 namespace hlov {
 namespace {
@@ -157,7 +157,7 @@ Specimen Reduce(Specimen specimen, absl::FunctionRef<bool(const Specimen&)> stil
 
 absl::StatusOr<Finding> ReduceFinding(Finding finding, TrialOptions options,
                                       const ReduceProgress& progress) {
-  if (finding.trial.target == Target::kXla) HLOV_RETURN_IF_ERROR(XlaRunner().Start());
+  if (finding.trial.target == FuzzTarget::kXla) HLOV_RETURN_IF_ERROR(XlaRunner().Start());
   // A header written by hand need not say what fails.
   if (finding.failure.culprit.empty()) {
     HLOV_ASSIGN_OR_RETURN(const TrialResult first, Worker(options).Run(finding.trial));
@@ -170,7 +170,7 @@ absl::StatusOr<Finding> ReduceFinding(Finding finding, TrialOptions options,
   if (finding.trial.any_floats) finding = Carved(std::move(finding), options, progress);
   options.run_native_code = absl::EndsWith(finding.failure.culprit, "-backend");
   // Each candidate that still hangs takes this long.
-  const bool quick = finding.failure.property == "hang" && finding.trial.target != Target::kXla;
+  const bool quick = finding.failure.property == "hang" && finding.trial.target != FuzzTarget::kXla;
   Worker worker(std::move(options), {.time = std::chrono::seconds(quick ? 3 : 15)});
   Finding smallest = finding;
   // From the first run, since a line of this build's source may have had another number before.

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "hlov/fuzz/finding.h"
 #include "hlov/fuzz/reduce/shrinks.h"
+#include "hlov/fuzz/trial/finding.h"
 
 namespace hlov {
 

@@ -1,6 +1,6 @@
 #include "hlov/fuzz/reduce/shrinks.h"
 
-#include "hlov/oracles/inputs.h"
+#include "hlov/oracles/compare/inputs.h"
 #include "hlov/passes/rewrite.h"
 
 namespace hlov {
@@ -124,7 +124,7 @@ bool Narrow(Instruction& tuple, int64_t slot) {
 Instruction* Without(Instruction* tuple, int64_t slot) {
   Builder builder(*tuple->parent);
   InstructionList elements;
-  for (const int64_t i : OtherDimensions(tuple->shape.element_size(), {slot}))
+  for (const int64_t i : OtherDimensions(tuple->shape.tuple_size(), {slot}))
     elements.push_back(builder.Element(tuple, i));
   return builder.Tuple(elements);
 }
@@ -143,7 +143,7 @@ bool DropResult(Specimen& specimen, Instruction& op, int64_t slot) {
 bool DropBranchInput(Specimen& specimen, Instruction& op, int64_t way) {
   const int64_t branch = way % std::ssize(op.callees);
   const int64_t slot = way / std::ssize(op.callees);
-  if (slot >= op.operand_shape(branch + 1).element_size()) return false;
+  if (slot >= op.operand_shape(branch + 1).tuple_size()) return false;
   op.operands[branch + 1] = Without(op.operand(branch + 1), slot);
   op.callees[branch] = specimen.module.CloneComputation(*op.callees[branch]);
   return Narrow(*op.callees[branch]->parameter(0), slot);
@@ -248,12 +248,12 @@ constexpr Shrink kShrinks[] = {
      },
      MakeConstant},
     {[](const Instruction& op) {
-       return If(IsControl(op) && op.shape.is_plain(), op.shape.element_size());
+       return If(IsControl(op) && op.shape.is_plain(), op.shape.tuple_size());
      },
      DropResult},
     {[](const Instruction& op) {
        return op.Is(Opcode::kConditional)
-                  ? std::ssize(op.callees) * op.operand_shape(1).element_size()
+                  ? std::ssize(op.callees) * op.operand_shape(1).tuple_size()
                   : 0;
      },
      DropBranchInput},

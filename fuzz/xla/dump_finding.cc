@@ -4,10 +4,10 @@
 #include <absl/strings/match.h>
 #include <absl/strings/str_split.h>
 
-#include "hlov/core/text/files.h"
+#include "hlov/core/base/files.h"
 #include "hlov/core/text/parser.h"
 #include "hlov/oracles/compare/arguments.h"
-#include "hlov/oracles/interpreter.h"
+#include "hlov/oracles/interpreter/interpreter.h"
 
 namespace hlov {
 namespace {
@@ -41,7 +41,7 @@ absl::StatusOr<Finding> FindingFromDump(const DumpedModule& dump, std::optional<
     return Invalid(dump.name, " was dumped by hlov, and only XLA's dumps are run");
   if (!dump.files[0].after.empty())
     return Invalid("the dump of ", dump.name, " has no before_optimizations file");
-  Trial trial{.target = Target::kXla, .any_floats = true};
+  Trial trial{.target = FuzzTarget::kXla, .any_floats = true};
   HLOV_ASSIGN_OR_RETURN(trial.module, ReadFile(first));
   HLOV_ASSIGN_OR_RETURN(const Module module, ParseModule(trial.module, first.filename().string()));
   HLOV_RETURN_IF_ERROR(CheckMemoryNeeded(module));

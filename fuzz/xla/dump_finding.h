@@ -1,7 +1,7 @@
 #pragma once
 
 #include "hlov/core/text/dump.h"
-#include "hlov/fuzz/finding.h"
+#include "hlov/fuzz/trial/finding.h"
 
 namespace hlov {
 

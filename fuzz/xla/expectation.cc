@@ -1,9 +1,9 @@
 #include "hlov/fuzz/xla/expectation.h"
 
-#include "hlov/fuzz/compiler_runner.h"
+#include "hlov/fuzz/trial/compiler_runner.h"
 #include "hlov/oracles/compare/noise.h"
-#include "hlov/oracles/interpreter.h"
-#include "hlov/oracles/interpreter/lazy_evaluator.h"
+#include "hlov/oracles/interpreter/interpreter.h"
+#include "hlov/oracles/interpreter/lazy/lazy_evaluator.h"
 
 namespace hlov {
 namespace {
@@ -92,8 +92,8 @@ std::optional<std::string> FindMismatch(const Expectation& expected, const Leave
           was.integer == is.integer && Magnitude(was.number - is.number) <= tolerance;
       if (is_close || tolerance == INFINITY) continue;
       return DifferenceAt(absl::StrCat("output ", leaf),
-                          RowMajorIndex(i, result.shape().dimensions()), result.Element(i),
-                          actual[leaf].Element(i))
+                          RowMajorIndex(i, result.shape().dimensions()), result.ScalarAt(i),
+                          actual[leaf].ScalarAt(i))
           .text;
     }
   }

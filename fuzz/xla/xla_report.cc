@@ -4,13 +4,13 @@
 #include <absl/strings/str_replace.h>
 #include <absl/strings/str_split.h>
 
-#include "hlov/core/text/files.h"
+#include "hlov/core/base/files.h"
 #include "hlov/core/text/literal_text.h"
 #include "hlov/core/text/npz.h"
 #include "hlov/core/text/parser.h"
 #include "hlov/fuzz/xla/expectation.h"
-#include "hlov/oracles/interpreter.h"
-#include "hlov/oracles/xla_runner.h"
+#include "hlov/oracles/interpreter/interpreter.h"
+#include "hlov/oracles/xla/xla_runner.h"
 
 namespace hlov {
 namespace {

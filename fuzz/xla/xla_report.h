@@ -1,6 +1,6 @@
 #pragma once
 
-#include "hlov/fuzz/finding.h"
+#include "hlov/fuzz/trial/finding.h"
 
 namespace hlov {
 

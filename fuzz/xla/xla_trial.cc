@@ -2,17 +2,17 @@
 
 #include <absl/strings/ascii.h>
 
+#include "hlov/core/base/files.h"
 #include "hlov/core/text/dump.h"
-#include "hlov/core/text/files.h"
 #include "hlov/core/text/literal_text.h"
 #include "hlov/core/text/npz.h"
 #include "hlov/core/text/printer.h"
-#include "hlov/fuzz/compiler_runner.h"
-#include "hlov/fuzz/exactness.h"
+#include "hlov/fuzz/trial/compiler_runner.h"
+#include "hlov/fuzz/trial/exactness.h"
 #include "hlov/fuzz/xla/expectation.h"
-#include "hlov/oracles/inputs.h"
-#include "hlov/oracles/observation.h"
-#include "hlov/oracles/xla_runner.h"
+#include "hlov/oracles/compare/inputs.h"
+#include "hlov/oracles/compare/observation.h"
+#include "hlov/oracles/xla/xla_runner.h"
 #include "hlov/proofs/check/check.h"
 
 namespace hlov {
@@ -40,7 +40,8 @@ std::string Refusal(absl::string_view message) {
 absl::StatusOr<Trace> TraceOf(const Module& module, const std::filesystem::path& folder) {
   HLOV_ASSIGN_OR_RETURN(const std::vector<DumpedModule> dumps, ListDump(folder));
   HLOV_ASSIGN_OR_RETURN(Trace trace, ReadDump(dumps.back()));
-  trace.steps.insert(trace.steps.begin(), {"import", trace.input});
+  trace.steps.insert(trace.steps.begin(),
+                     {.pass = "import", .module = trace.input, .may_round = true});
   trace.input = std::make_shared<Module>(module.Clone());
   return trace;
 }
@@ -189,7 +190,7 @@ class XlaTrial {
 }  // namespace
 
 Trial DrawXlaTrial(const Module& module, Random& random) {
-  Trial trial{.module = ModuleText(module), .seed = random.Bits(), .target = Target::kXla};
+  Trial trial{.module = ModuleText(module), .seed = random.Bits(), .target = FuzzTarget::kXla};
   trial.inputs = *RandomArguments(
       module, trial.seed, HasFloats(module) ? ValueRange::kExactSums : ValueRange::kModerate);
   if (random.OneIn(3))

@@ -2,7 +2,7 @@
 // which pass is to blame.
 #pragma once
 
-#include "hlov/fuzz/trial.h"
+#include "hlov/fuzz/trial/trial.h"
 
 namespace hlov {
 

@@ -2,13 +2,13 @@
 
 #include <absl/strings/substitute.h>
 
-#include "hlov/core/text/files.h"
+#include "hlov/core/base/files.h"
+#include "hlov/core/base/run_program.h"
 #include "hlov/core/text/printer.h"
-#include "hlov/fuzz/campaign.h"
+#include "hlov/fuzz/campaign/campaign.h"
 #include "hlov/fuzz/reduce/reducer.h"
 #include "hlov/fuzz/xla/dump_finding.h"
-#include "hlov/oracles/run_program.h"
-#include "hlov/oracles/xla_runner.h"
+#include "hlov/oracles/xla/xla_runner.h"
 #include "hlov/testing/matchers.h"
 #include "hlov/testing/modules.h"
 
@@ -30,7 +30,7 @@ class XlaTest : public testing::Test {
                  : "this needs jaxlib 0.10.2, not " + runner.version();
     }();
     if (missing.empty()) return;
-    ASSERT_EQ(std::getenv("HLOV_REQUIRE_XLA"), nullptr) << missing;
+    ASSERT_EQ(std::getenv("HLOV_REQUIRE_TOOLS"), nullptr) << missing;
     GTEST_SKIP() << missing;
   }
 
@@ -54,7 +54,7 @@ TEST_F(XlaTest, ARightCompilationIsNoFinding) {
       .module =
           "HloModule m\nENTRY main {\n x = s32[2] parameter(0)\n ROOT r = s32[2] negate(x)\n}",
       .inputs = Values({"s32[2] {1, 2}"}),
-      .target = Target::kXla};
+      .target = FuzzTarget::kXla};
   const TrialResult result = OrDie(Worker({}).Run(trial));
   EXPECT_EQ(result.failure.value_or(Failure{}).seen, "");
   EXPECT_EQ(result.skipped, "");

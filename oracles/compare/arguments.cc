@@ -1,6 +1,6 @@
 #include "hlov/oracles/compare/arguments.h"
 
-#include "hlov/core/ir/random.h"
+#include "hlov/core/base/random.h"
 
 namespace hlov {
 namespace {

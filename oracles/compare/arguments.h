@@ -2,7 +2,7 @@
 #pragma once
 
 #include "hlov/core/ir/module.h"
-#include "hlov/oracles/interpreter/lazy_array.h"
+#include "hlov/oracles/interpreter/lazy/lazy_array.h"
 
 namespace hlov {
 

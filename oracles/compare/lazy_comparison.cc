@@ -2,10 +2,10 @@
 
 #include <numeric>
 
-#include "hlov/core/ir/random.h"
+#include "hlov/core/base/random.h"
 #include "hlov/core/text/literal_text.h"
-#include "hlov/oracles/interpreter/lazy_evaluator.h"
-#include "hlov/oracles/observation.h"
+#include "hlov/oracles/compare/observation.h"
+#include "hlov/oracles/interpreter/lazy/lazy_evaluator.h"
 
 namespace hlov {
 namespace {

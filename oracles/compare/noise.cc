@@ -1,9 +1,9 @@
 #include "hlov/oracles/compare/noise.h"
 
+#include "hlov/core/base/random.h"
 #include "hlov/core/ir/builder.h"
-#include "hlov/core/ir/random.h"
 #include "hlov/core/ir/verifier.h"
-#include "hlov/oracles/elementwise.h"
+#include "hlov/oracles/interpreter/elementwise.h"
 
 namespace hlov {
 namespace {
@@ -155,7 +155,7 @@ std::optional<Difference> NoisyResults::Compare(const Leaves& actual, Strictness
   const auto [leaf, i] = *worst;
   Difference difference = DifferenceAt(absl::StrCat("output ", leaf),
                                        RowMajorIndex(i, results_[leaf].shape().dimensions()),
-                                       results_[leaf].Element(i), actual[leaf].Element(i));
+                                       results_[leaf].ScalarAt(i), actual[leaf].ScalarAt(i));
   difference.leaf = leaf;
   return difference;
 }

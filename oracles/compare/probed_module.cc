@@ -5,12 +5,12 @@
 
 #include <map>
 
+#include "hlov/core/base/limits.h"
 #include "hlov/core/ir/builder.h"
-#include "hlov/core/ir/limits.h"
 #include "hlov/core/ir/verifier.h"
-#include "hlov/oracles/interpreter.h"
-#include "hlov/oracles/observation.h"
-#include "hlov/oracles/sharing.h"
+#include "hlov/oracles/compare/observation.h"
+#include "hlov/oracles/interpreter/interpreter.h"
+#include "hlov/oracles/memory/sharing.h"
 
 namespace hlov {
 namespace {

@@ -1,6 +1,6 @@
 #include "hlov/oracles/compare/runner.h"
 
-#include "hlov/oracles/interpreter.h"
+#include "hlov/oracles/interpreter/interpreter.h"
 
 namespace hlov {
 

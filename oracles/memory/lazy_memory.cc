@@ -1,10 +1,10 @@
 #include "hlov/oracles/memory/lazy_memory.h"
 
 #include "hlov/core/ir/verifier.h"
-#include "hlov/oracles/element_order.h"
-#include "hlov/oracles/index_maps.h"
-#include "hlov/oracles/interpreter.h"
-#include "hlov/oracles/interpreter/lazy_evaluator.h"
+#include "hlov/oracles/interpreter/index_maps.h"
+#include "hlov/oracles/interpreter/interpreter.h"
+#include "hlov/oracles/interpreter/lazy/lazy_evaluator.h"
+#include "hlov/oracles/memory/element_order.h"
 #include "hlov/oracles/memory/stamps.h"
 
 namespace hlov {

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "hlov/oracles/compare/arguments.h"
-#include "hlov/oracles/memory_interpreter.h"
+#include "hlov/oracles/memory/memory_interpreter.h"
 
 namespace hlov {
 

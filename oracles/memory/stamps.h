@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "hlov/oracles/sharing.h"
+#include "hlov/oracles/memory/sharing.h"
 
 namespace hlov {
 

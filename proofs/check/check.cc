@@ -3,10 +3,10 @@
 #include <condition_variable>
 #include <map>
 
-#include "hlov/proofs/buffers.h"
+#include "hlov/proofs/buffers/buffers.h"
 #include "hlov/proofs/check/drift.h"
 #include "hlov/proofs/check/obligations.h"
-#include "hlov/proofs/equivalence.h"
+#include "hlov/proofs/values/equivalence.h"
 
 namespace hlov {
 namespace {

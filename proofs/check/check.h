@@ -2,7 +2,7 @@
 #pragma once
 
 #include "hlov/core/ir/trace.h"
-#include "hlov/proofs/values/region_checker.h"
+#include "hlov/proofs/values/regions/region_checker.h"
 #include "hlov/proofs/verdict.h"
 
 namespace hlov {

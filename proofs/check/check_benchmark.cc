@@ -2,10 +2,10 @@
 
 #include <cstdlib>
 
-#include "hlov/core/text/files.h"
-#include "hlov/proofs/buffers.h"
+#include "hlov/core/base/files.h"
+#include "hlov/proofs/buffers/buffers.h"
 #include "hlov/proofs/check/check.h"
-#include "hlov/proofs/equivalence.h"
+#include "hlov/proofs/values/equivalence.h"
 #include "hlov/testing/modules.h"
 
 namespace hlov {
@@ -25,12 +25,14 @@ void FourSteps(benchmark::State& state, const std::string& text) {
   for ([[maybe_unused]] auto run : state) {
     Verdict weakest = CheckBuffers(trace.output(), trace.plan ? &*trace.plan : nullptr).verdict;
     const Module* before = trace.input.get();
-    for (const auto& [pass, after] : trace.steps) {
-      if (pass == "while-loop-invariant-code-motion" || pass == kLayoutAssignmentStep ||
-          pass == kCopyInsertionStep) {
+    for (const Trace::Step& step : trace.steps) {
+      const std::string& pass = step.pass;
+      const std::shared_ptr<const Module>& after = step.module;
+      if (pass == "while-loop-invariant-code-motion" || pass == "layout-assignment" ||
+          pass == "copy-insertion") {
         weakest = std::max(weakest, OrDie(CheckEquivalence(*before, *after)).verdict);
       }
-      if (pass == kCopyInsertionStep) weakest = std::max(weakest, CheckBuffers(*after).verdict);
+      if (pass == "copy-insertion") weakest = std::max(weakest, CheckBuffers(*after).verdict);
       before = after.get();
     }
     state.SetLabel(std::string(Name(weakest)));

@@ -1,5 +1,6 @@
 #include "hlov/proofs/check/check.h"
 
+#include "hlov/core/text/dump_steps.h"
 #include "hlov/testing/matchers.h"
 #include "hlov/testing/modules.h"
 
@@ -12,6 +13,7 @@ CheckReport Checked(absl::string_view input,
   Trace trace{.input = std::make_shared<Module>(Parse(input))};
   for (const auto& [pass, text] : steps)
     trace.steps.push_back({pass, std::make_shared<Module>(Parse(text))});
+  SetObligationsByName(trace);
   return CheckTrace(trace);
 }
 

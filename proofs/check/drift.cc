@@ -1,7 +1,7 @@
 #include "hlov/proofs/check/drift.h"
 
 #include "hlov/oracles/compare/noise.h"
-#include "hlov/proofs/values/refutation.h"
+#include "hlov/proofs/values/regions/refutation.h"
 
 namespace hlov {
 namespace {

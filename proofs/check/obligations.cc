@@ -1,10 +1,8 @@
 #include "hlov/proofs/check/obligations.h"
 
-#include <absl/strings/match.h>
-
 #include "hlov/core/ir/verifier.h"
-#include "hlov/proofs/buffers.h"
-#include "hlov/proofs/equivalence.h"
+#include "hlov/proofs/buffers/buffers.h"
+#include "hlov/proofs/values/equivalence.h"
 
 namespace hlov {
 namespace {
@@ -25,26 +23,6 @@ absl::Status CheckEntryLayoutKept(const Module& before, const Module& after) {
                    is.ToString());
   }
   return absl::OkStatus();
-}
-
-// Any other pass of XLA's is given the benefit of the doubt.
-bool KeepsFloatsBitForBit(absl::string_view pass) {
-  constexpr absl::string_view kExact[] = {kCopyInsertionStep,
-                                          kFusionStep,
-                                          kLayoutAssignmentStep,
-                                          "call-inliner",
-                                          "cse",
-                                          "dce",
-                                          "flatten-call-graph",
-                                          "fusion-wrapper",
-                                          "scheduler",
-                                          "simplify-conditional",
-                                          "simplify-while-loops",
-                                          "small-while-loop-hoisting",
-                                          "tuple-simplifier",
-                                          "while-loop-constant-sinking",
-                                          "while-loop-invariant-code-motion"};
-  return absl::c_linear_search(kExact, pass);
 }
 
 absl::Status CheckOwnStep(const Module& input, const Module& after, bool laid_out) {
@@ -78,6 +56,7 @@ class Lister {
     for (const Trace::Step& step : trace_.steps) {
       if (!AddStep(step)) return std::move(list_);
       before_ = step.module.get();
+      held_ = step.must_hold;
     }
     if (trace_.plan) {
       Add(Kind::kPlan, std::string(kBufferAssignmentStep), *before_).before = nullptr;
@@ -106,19 +85,17 @@ class Lister {
 
   absl::Status CheckWellFormed(const Trace::Step& step) const {
     const Module& after = *step.module;
-    if (&after == before_ && step.pass != kLayoutAssignmentStep) return absl::OkStatus();
+    const bool laid_out = step.must_hold.Has(Invariant::kLaidOut);
+    if (&after == before_ && laid_out == held_.Has(Invariant::kLaidOut)) return absl::OkStatus();
     HLOV_RETURN_IF_ERROR(Verify(after));
-    return trace_.from_xla ? CheckXlaStep(*before_, after, laid_out_)
-                           : CheckOwnStep(*trace_.input, after, laid_out_);
+    return trace_.from_xla ? CheckXlaStep(*before_, after, laid_out)
+                           : CheckOwnStep(*trace_.input, after, laid_out);
   }
 
   // False if nothing after this step can be checked.
   bool AddStep(const Trace::Step& step) {
     const Module& after = *step.module;
     const bool changed = &after != before_;
-    // A trace may also start from a module that is already laid out.
-    laid_out_ |= step.pass == kLayoutAssignmentStep ||
-                 (step.pass == kFusionStep && VerifyLayouts(*before_).ok());
     if (const absl::Status valid = CheckWellFormed(step); !valid.ok()) {
       // The other errors are limits of hlov's.
       const bool is_fault = absl::IsInvalidArgument(valid) || !trace_.from_xla;
@@ -134,14 +111,13 @@ class Lister {
       first_of_signature_ = &after;
     } else {
       Obligation& equivalence = Add(Kind::kEquivalence, step.pass, after);
-      equivalence.may_round = trace_.from_xla && !KeepsFloatsBitForBit(step.pass);
+      equivalence.may_round = step.may_round;
       if (!changed) equivalence.settled = Proved();
     }
 
-    in_place_ |= step.pass == kCopyInsertionStep;
-    if (in_place_) {
+    if (step.must_hold.Has(Invariant::kSafeInPlace)) {
       Add(Kind::kInPlace, step.pass, after);
-    } else if (changed && laid_out_ && absl::StrContains(step.pass, kFusionStep) &&
+    } else if (changed && step.forms_fusions && step.must_hold.Has(Invariant::kLaidOut) &&
                HasNewUpdatingFusion(*before_, after)) {
       Add(Kind::kFusionsInPlace, step.pass, after);
     }
@@ -152,8 +128,8 @@ class Lister {
   const Trace& trace_;
   const Module* before_;
   const Module* first_of_signature_;
-  bool laid_out_ = false;
-  bool in_place_ = false;
+  // What had to hold of `before_`.
+  Invariants held_;
   std::vector<Obligation> list_;
 };
 

@@ -1,8 +1,8 @@
 // Trip counts. Both the proof and the runs look only at what a loop's condition depends on.
 #include "hlov/core/ir/verifier.h"
-#include "hlov/oracles/interpreter/lazy_evaluator.h"
-#include "hlov/proofs/equivalence.h"
-#include "hlov/proofs/symbolic_run.h"
+#include "hlov/oracles/interpreter/lazy/lazy_evaluator.h"
+#include "hlov/proofs/values/equivalence.h"
+#include "hlov/proofs/values/terms/symbolic_run.h"
 
 namespace hlov {
 namespace {

@@ -1,6 +1,6 @@
 #include "hlov/proofs/values/proof_attempt.h"
 
-#include "hlov/proofs/symbolic_run.h"
+#include "hlov/proofs/values/terms/symbolic_run.h"
 
 namespace hlov {
 namespace {

@@ -1,7 +1,7 @@
 // Tries to prove two modules equal, with the term and element tiers.
 #pragma once
 
-#include "hlov/proofs/elements.h"
+#include "hlov/proofs/values/terms/elements.h"
 #include "hlov/proofs/verdict.h"
 
 namespace hlov {

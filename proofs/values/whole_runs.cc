@@ -4,8 +4,8 @@
 
 #include "hlov/core/ir/source_line.h"
 #include "hlov/core/ir/verifier.h"
-#include "hlov/oracles/interpreter.h"
-#include "hlov/oracles/memory_interpreter.h"
+#include "hlov/oracles/interpreter/interpreter.h"
+#include "hlov/oracles/memory/memory_interpreter.h"
 
 namespace hlov {
 namespace {

@@ -3,11 +3,11 @@ hlov_find_dependencies(testing)
 
 # Tests and benchmarks sit beside the code. Each kind links into one program.
 function(hlov_program name suffix)
-  set(patterns cli core fuzz oracles passes proofs report testing)
+  set(patterns cli compiler core fuzz oracles passes proofs testing)
   list(TRANSFORM patterns REPLACE .+ "${PROJECT_SOURCE_DIR}/\\0/*_${suffix}.cc")
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
   add_executable(${name} ${sources})
-  target_link_libraries(${name} PRIVATE hlov_testing hlov_report hlov_options ${ARGN})
+  target_link_libraries(${name} PRIVATE hlov_testing hlov_cli hlov_options ${ARGN})
   target_compile_definitions(${name} PRIVATE HLOV_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 endfunction()
 
@@ -21,10 +21,13 @@ target_precompile_headers(hlov_tests PRIVATE <filesystem> <gmock/gmock.h> <rapid
 add_dependencies(hlov_tests hlov hlov-run)
 
 # With NVIDIA's headers, a test compares hlov's declarations with them.
-find_path(HLOV_CUDA_HEADERS cuda.h HINTS $ENV{CUDA_HOME}/include /usr/local/cuda/include)
-if(HLOV_CUDA_HEADERS)
-  target_include_directories(hlov_tests SYSTEM PRIVATE ${HLOV_CUDA_HEADERS})
-endif()
+foreach(header cuda cudnn)
+  find_path(HLOV_${header}_HEADERS ${header}.h HINTS $ENV{CUDA_HOME} /usr/local/cuda
+    PATH_SUFFIXES include targets/x86_64-linux/include)
+  if(HLOV_${header}_HEADERS)
+    target_include_directories(hlov_tests SYSTEM PRIVATE ${HLOV_${header}_HEADERS})
+  endif()
+endforeach()
 
 # A process for each test would spend most of its time loading LLVM.
 set(shards 8)

@@ -1,0 +1,106 @@
+#include "hlov/cli/report/campaign_page.h"
+
+#include <absl/strings/str_format.h>
+#include <absl/strings/str_split.h>
+
+#include "hlov/cli/report/html.h"
+
+namespace hlov {
+namespace {
+
+using html::Tag;
+
+std::string Findings(const CampaignReport& report, const std::filesystem::path& folder) {
+  std::string body = report.causes.empty() ? Tag("p", "None.", "proved") : "";
+  for (const auto& [name, cause] : report.causes) {
+    std::string files;
+    for (const std::string& file : cause.files)
+      absl::StrAppend(&files, (folder / file).string(), "\n");
+    absl::StrAppend(&body,
+                    Tag("p",
+                        absl::StrCat(cause.count, " in which ", cause.first.culprit, " fails ",
+                                     cause.first.property),
+                        "refuted"),
+                    Tag("pre", cause.first.seen), "<details><summary>Files</summary>",
+                    Tag("pre", files), "</details>\n");
+  }
+  return body;
+}
+
+// Modules a second, between one note in the history and the next.
+std::string Throughput(const CampaignReport& report) {
+  constexpr double kLeft = 50;
+  constexpr double kWidth = 900;
+  constexpr double kBottom = 170;
+  constexpr double kHeight = 150;
+  std::vector<std::pair<double, double>> rates;
+  double fastest = 1;
+  for (size_t i = 1; i < report.history.size(); ++i) {
+    const auto [from, done_before] = report.history[i - 1];
+    const auto [to, done] = report.history[i];
+    const double rate = static_cast<double>(done - done_before) / std::max(to - from, 1e-3);
+    rates.insert(rates.end(), {{from, rate}, {to, rate}});
+    fastest = std::max(fastest, rate);
+  }
+  if (rates.empty()) return "";
+  std::string points;
+  for (const auto& [time, rate] : rates)
+    absl::StrAppendFormat(&points, "%.1f,%.1f ", kLeft + kWidth * time / report.seconds,
+                          kBottom - kHeight * rate / fastest);
+  return absl::StrFormat(
+      R"(<figure><svg class="chart" role="img" aria-label="modules a second" viewBox="0 0 960 190">
+<line x1="50" y1="20" x2="50" y2="170"/><line x1="50" y1="170" x2="950" y2="170"/><polyline points="%s"/>
+<text x="0" y="24">%.0f/s</text><text x="0" y="174">0/s</text><text x="50" y="186">0 s</text><text x="950" y="186" text-anchor="end">%.0f s</text>
+</svg></figure>
+)",
+      points, fastest, report.seconds);
+}
+
+std::string Verdicts(const CampaignReport& report) {
+  std::map<std::pair<std::string, std::string>, std::map<std::string, int64_t>> by_step;
+  for (const auto& [key, count] : report.verdicts) {
+    std::vector<std::string> parts = absl::StrSplit(key, '/');
+    parts.resize(3);
+    by_step[{parts[0], parts[1]}][parts[2]] = count;
+  }
+  std::string table =
+      "<table><tr><th>Pass<th>Property<th>proved<th>tested<th>unknown<th>refuted</tr>\n";
+  for (auto& [step, counts] : by_step) {
+    absl::StrAppend(&table, "<tr>", Tag("td", step.first), Tag("td", step.second));
+    for (const char* verdict : {"proved", "tested", "unknown", "refuted"})
+      table += Tag("td", absl::StrCat(counts[verdict]), counts[verdict] == 0 ? "quiet" : verdict);
+    table += "</tr>\n";
+  }
+  table += "</table>\n";
+  for (const auto& [reason, count] : report.skipped)
+    table += Tag("p", absl::StrCat("Skipped ", count, ": ", reason));
+  return table;
+}
+
+std::string OpCoverage(const CampaignReport& report) {
+  std::string rows;
+  for (const OpInfo& op : kOps) {
+    if (op.opcode == Opcode::kOpaque) continue;
+    const auto found = report.ops.find(std::string(op.name));
+    const int64_t count = found == report.ops.end() ? 0 : found->second;
+    absl::StrAppend(&rows, "<div>", Tag("span", op.name, count == 0 ? "tested" : ""),
+                    "<meter max=\"", std::max<int64_t>(report.modules, 1), "\" value=\"", count,
+                    "\"></meter>", Tag("span", absl::StrCat(count)), "</div>\n");
+  }
+  return absl::StrCat("<div class=\"ops\">\n", rows, "</div>\n");
+}
+
+}  // namespace
+
+std::string CampaignPage(const CampaignReport& report, const std::filesystem::path& folder) {
+  return html::Page(
+      "hlov fuzz",
+      absl::StrCat(Tag("p", absl::StrFormat("%d modules in %.0f s%s.", report.modules,
+                                            report.seconds, report.finished ? "" : ", unfinished")),
+                   "<h2>Findings</h2>\n", Findings(report, folder),
+                   report.history.empty() ? "" : "<h2>Throughput</h2>\n", Throughput(report),
+                   "<h2>Steps that changed a module</h2>\n", Verdicts(report),
+                   "<h2>Modules with each op</h2>\n", OpCoverage(report)));
+}
+
+}  // namespace hlov

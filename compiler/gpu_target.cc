@@ -1,0 +1,74 @@
+#include "hlov/compiler/targets.h"
+#include "hlov/core/gpu/backend.h"
+#include "hlov/core/gpu/library_calls.h"
+#include "hlov/core/runtime/cuda/cuda.h"
+
+namespace hlov {
+namespace {
+
+class GpuTarget final : public Target {
+ public:
+  explicit GpuTarget(CodeOptions options) : options_(std::move(options)) {}
+
+  absl::string_view name() const override { return "gpu"; }
+  // The simulator has the host's math library in place of libdevice.
+  TargetTraits traits() const override {
+    return {.is_massively_parallel = true,
+            .has_own_real_functions = !is_simulated(),
+            .has_own_complex_functions = true};
+  }
+  std::vector<std::string> OtherRunnableProcessors() const override { return {}; }
+
+  std::string HowItRuns(Opcode opcode) const override {
+    if (opcode == Opcode::kDot) return "kernel or cuBLAS";
+    if (opcode == Opcode::kConvolution) return "kernel or cuDNN";
+    return DescribeLowering(opcode, /*generated=*/"kernel", /*control=*/"runtime");
+  }
+
+  // With a known count, the host need not wait for the GPU after each trip.
+  std::vector<std::string> OwnPasses() const override {
+    return {"while-loop-trip-count-annotator"};
+  }
+  std::optional<RequiredLayouts> LayoutsRequiredBy(const Instruction& op) const override {
+    return gpu::LayoutsRequiredBy(op, options_);
+  }
+  bool IsLibraryCall(const Instruction& op) const override {
+    return gpu::UsesLibrary(op, options_);
+  }
+
+  absl::StatusOr<CompiledModule> Build(const Module& module,
+                                       const BufferPlan& plan) const override {
+    return gpu::Build(module, plan, options_,
+                      {.ptx = !is_simulated(), .simulation = is_simulated()});
+  }
+  absl::StatusOr<std::string> LlvmText(const Module& module,
+                                       const BufferPlan& plan) const override {
+    return gpu::LlvmText(module, plan, options_);
+  }
+  absl::StatusOr<CompiledModule> BuildToSave(const Module& module,
+                                             const BufferPlan& plan) const override {
+    return gpu::Build(module, plan, options_, {.ptx = !is_simulated(), .simulation = true});
+  }
+  absl::StatusOr<std::string> AssemblyText(const Module& module,
+                                           const BufferPlan& plan) const override {
+    HLOV_ASSIGN_OR_RETURN(const CompiledModule compiled,
+                          gpu::Build(module, plan, options_, {.ptx = true}));
+    return std::get<gpu::Program>(compiled.program).ptx;
+  }
+  absl::Status CheckDevice() const override {
+    return is_simulated() ? absl::OkStatus() : gpu::InstalledCuda().status();
+  }
+
+ private:
+  bool is_simulated() const { return options_.backend == Backend::kGpuSim; }
+
+  CodeOptions options_;
+};
+
+}  // namespace
+
+std::unique_ptr<const Target> MakeGpuTarget(const CodeOptions& options) {
+  return std::make_unique<GpuTarget>(options);
+}
+
+}  // namespace hlov

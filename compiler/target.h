@@ -1,0 +1,62 @@
+#pragma once
+
+#include <memory>
+
+#include "hlov/core/codegen/options.h"
+#include "hlov/core/ir/op_views.h"
+#include "hlov/core/runtime/compiled_module.h"
+#include "hlov/passes/fusion/fusion.h"
+
+namespace hlov {
+
+// Where a target's results may differ from the interpreter's even under strict_float.
+struct TargetTraits {
+  // The elements of a kernel run at once, so a false promise of unique indices is a race.
+  bool is_massively_parallel = false;
+  // Functions such as `exponential` do not come from the interpreter's math library.
+  bool has_own_real_functions = false;
+  bool has_own_complex_functions = false;
+};
+
+// A back end, set up with one CodeOptions. No other code asks which back end it is serving.
+class Target {
+ public:
+  virtual ~Target() = default;
+
+  // `cpu` or `gpu`. The simulator is a device of the second.
+  virtual absl::string_view name() const = 0;
+  virtual TargetTraits traits() const = 0;
+  // Values for CodeOptions::processor, other than the default, whose code this host can run.
+  virtual std::vector<std::string> OtherRunnableProcessors() const = 0;
+  // For docs/ops.md.
+  virtual std::string HowItRuns(Opcode opcode) const = 0;
+
+  // The names of the passes that it wants between the simplifications and layout assignment.
+  virtual std::vector<std::string> OwnPasses() const = 0;
+  // None if any layouts will do.
+  virtual std::optional<RequiredLayouts> LayoutsRequiredBy(const Instruction& op) const = 0;
+  // True for an op that goes to a library, whatever its layouts are now.
+  virtual bool IsLibraryCall(const Instruction& op) const = 0;
+  virtual FusionCosts fusion_costs() const { return {}; }
+
+  // An error if code could be compiled, but not run here.
+  virtual absl::Status CheckDevice() const = 0;
+  // Code for the device that the options name.
+  virtual absl::StatusOr<CompiledModule> Build(const Module& module,
+                                               const BufferPlan& plan) const = 0;
+  // The same, and code for any stand-in for that device, so that a saved file can be tried
+  // anywhere.
+  virtual absl::StatusOr<CompiledModule> BuildToSave(const Module& module,
+                                                     const BufferPlan& plan) const {
+    return Build(module, plan);
+  }
+  virtual absl::StatusOr<std::string> LlvmText(const Module& module,
+                                               const BufferPlan& plan) const = 0;
+  // Assembly, or PTX.
+  virtual absl::StatusOr<std::string> AssemblyText(const Module& module,
+                                                   const BufferPlan& plan) const = 0;
+};
+
+std::unique_ptr<const Target> MakeTarget(const CodeOptions& options);
+
+}  // namespace hlov

@@ -1,0 +1,75 @@
+#include "hlov/core/runtime/cuda_sim/simulator.h"
+
+#include "hlov/core/runtime/cuda_sim/race_detector.h"
+#include "hlov/testing/matchers.h"
+#include "hlov/testing/modules.h"
+
+namespace hlov {
+namespace {
+
+using Access = gpu::RaceDetector::Access;
+
+// Whether the last of these accesses to one word is a race.
+bool EndsInARace(const std::vector<Access>& accesses) {
+  alignas(4) static constexpr std::byte kWord[4] = {};
+  gpu::RaceDetector detector;
+  for (size_t i = 0; i + 1 < accesses.size(); ++i)
+    EXPECT_FALSE(detector.Record(kWord, 4, accesses[i]));
+  return detector.Record(kWord, 4, accesses.back()).has_value();
+}
+
+TEST(RaceDetectorTest, ABarrierOrdersOnlyTheThreadsOfItsBlock) {
+  EXPECT_TRUE(EndsInARace({{0, 0, 0, true}, {0, 1, 0}}));
+  EXPECT_FALSE(EndsInARace({{0, 0, 0, true}, {0, 0, 0}, {0, 1, 1}}));
+  EXPECT_TRUE(EndsInARace({{0, 0, 0, true}, {1, 0, 1}}));
+}
+
+TEST(RaceDetectorTest, RemembersAReaderThatLaterOnesHide) {
+  EXPECT_TRUE(EndsInARace({{0, 0, 0}, {0, 1, 0}, {0, 1, 0}, {0, 1, 0, true}}));
+  EXPECT_TRUE(EndsInARace({{0, 0, 0}, {1, 0, 0}, {1, 1, 0}, {1, 1, 1, true}}));
+}
+
+TEST(RaceDetectorTest, AtomicsRaceOnlyWithPlainAccesses) {
+  EXPECT_FALSE(EndsInARace({{0, 0, 0, true, true}, {1, 0, 0, true, true}}));
+  EXPECT_TRUE(EndsInARace({{0, 0, 0, true, true}, {1, 0, 0}}));
+}
+
+TEST(RaceDetectorTest, TellsTheBytesOfAWordApart) {
+  alignas(4) const std::byte word[4] = {};
+  gpu::RaceDetector detector;
+  EXPECT_FALSE(detector.Record(word, 2, {0, 0, 0, true}));
+  EXPECT_FALSE(detector.Record(word + 2, 1, {0, 1, 0, true}));
+  EXPECT_TRUE(detector.Record(word, 4, {0, 0, 0}));
+}
+
+TEST(SimulatorTest, CatchesABarrierThatOnlySomeThreadsReach) {
+  // Threads below the first number wait once.
+  const gpu::SimulatedKernel kernel =
+      [](gpu::Simulator*, std::byte*, int64_t waiting, int64_t, std::byte*, std::byte*, int32_t,
+         int32_t thread, int32_t resume) { return resume == 0 && thread < waiting ? 1 : 0; };
+  Random random(1);
+  EXPECT_THAT(gpu::Simulate({"k", 2, 8}, kernel, nullptr, {8}, random), IsOk());
+  EXPECT_THAT(gpu::Simulate({"k", 2, 8}, kernel, nullptr, {7}, random),
+              FailsWith("waits at a barrier that other threads do not reach"));
+}
+
+TEST(SimulatorTest, TheSeedDecidesTheOrder) {
+  const auto order = [](uint64_t seed) {
+    std::string log;
+    Random random(seed);
+    const gpu::SimulatedKernel kernel = [](gpu::Simulator*, std::byte* text, int64_t, int64_t,
+                                           std::byte*, std::byte*, int32_t block, int32_t thread,
+                                           int32_t) {
+      absl::StrAppend(reinterpret_cast<std::string*>(text), block, thread, " ");
+      return 0;
+    };
+    EXPECT_THAT(gpu::Simulate({"k", 4, 4}, kernel, reinterpret_cast<std::byte*>(&log), {}, random),
+                IsOk());
+    return log;
+  };
+  EXPECT_EQ(order(1), order(1));
+  EXPECT_NE(order(1), order(2));
+}
+
+}  // namespace
+}  // namespace hlov

@@ -1,0 +1,45 @@
+struct WorkerLimits {
+  std::chrono::milliseconds time = std::chrono::seconds(60);
+  int64_t memory_bytes = int64_t{4} << 30;
+};
+
+// Runs trials in a child process, so that a crash, a hang or a memory blow-up of the compiler is a
+// result like any other.
+#pragma once
+
+#include <chrono>
+#include <filesystem>
+
+#include "hlov/core/base/child_process.h"
+#include "hlov/fuzz/trial/trial.h"
+
+namespace hlov {
+
+class Worker {
+ public:
+  explicit Worker(TrialOptions options, WorkerLimits limits = {})
+      : options_(std::move(options)), limits_(limits) {}
+
+  // The child lives on from one trial to the next, and is replaced if it has died.
+  absl::Status Start(const Trial& trial);
+  // Takes in what the child has said, without waiting. Gives the result once there is one.
+  std::optional<absl::StatusOr<TrialResult>> Poll();
+  // Waits a moment, or until one of the workers has something to say.
+  static void WaitForAny(absl::Span<Worker* const> workers);
+
+  absl::StatusOr<TrialResult> Run(const Trial& trial);
+
+ private:
+  void Serve(LineChannel& parent);
+
+  TrialOptions options_;
+  WorkerLimits limits_;
+  ChildProcess child_;
+  // Holds the inputs of the running trial, if they are large.
+  std::shared_ptr<const std::filesystem::path> inputs_folder_;
+  std::string stage_;
+  // The limit on time is for each stage.
+  std::chrono::steady_clock::time_point started_;
+};
+
+}  // namespace hlov

@@ -1,0 +1,114 @@
+#include "hlov/testing/properties.h"
+
+#include "hlov/core/ir/verifier.h"
+#include "hlov/core/text/printer.h"
+#include "hlov/oracles/compare/inputs.h"
+#include "hlov/oracles/compare/observation.h"
+#include "hlov/oracles/memory/memory_interpreter.h"
+#include "hlov/oracles/memory/sharing.h"
+#include "hlov/passes/copies/copy_insertion.h"
+#include "hlov/passes/rewrite.h"
+#include "hlov/proofs/buffers/buffers.h"
+#include "hlov/testing/matchers.h"
+#include "hlov/testing/modules.h"
+
+namespace hlov {
+namespace {
+
+constexpr int kModules = 600;
+constexpr int64_t kMaxSteps = 10'000'000;
+
+// Bare, with the calls and fusions that were generated, or cleaned up and fused by our own passes.
+std::vector<Module> ReadyForCopyInsertion(const Module& module) {
+  std::vector<Module> modules;
+  for (const std::vector<std::string>& passes :
+       {std::vector<std::string>{"sequence-effects", "layout-assignment"},
+        {"sequence-effects", "call-inliner", "tuple-simplifier", "algsimp", "cse",
+         "layout-assignment", "fusion"}}) {
+    modules.push_back(OrDie(RunTraced(OrDie(PipelineOf(passes)), module.Clone())).output().Clone());
+  }
+  return modules;
+}
+
+TEST(PropertyTest, GeneratedModulesAreValidEndAndReadBack) {
+  EXPECT_EQ(FindCounterexample(
+                kModules,
+                [](const Module& module) -> std::string {
+                  absl::Status status = Verify(module);
+                  if (status.ok())
+                    status = Observe(module,
+                                     OrDie(RandomArguments(module, 0, ValueRange::kWithExtremes)),
+                                     kMaxSteps)
+                                 .status();
+                  if (!status.ok()) return status.ToString();
+                  return ModuleText(Parse(ModuleText(module))) == ModuleText(module)
+                             ? ""
+                             : "it reads back as another";
+                }),
+            std::nullopt);
+}
+
+TEST(PropertyTest, AfterCopyInsertionNoOrderHasABadReadAndASecondRunChangesNothing) {
+  EXPECT_EQ(FindCounterexample(kModules,
+                               [](const Module& generated) -> std::string {
+                                 for (Module& module : ReadyForCopyInsertion(generated)) {
+                                   InsertCopies(module);
+                                   for (uint64_t seed = 0; seed < 4; ++seed) {
+                                     RecordingHost host;
+                                     const MemoryRun run = OrDie(
+                                         RunInMemory(module, OrDie(RandomArguments(module, seed)),
+                                                     {{&host}, nullptr, RandomOrders(seed)}));
+                                     if (!run.fault.empty()) return run.fault;
+                                   }
+                                   const std::string once = ModuleText(module);
+                                   if (InsertCopies(module) || ModuleText(module) != once)
+                                     return absl::StrCat("a second run turns\n", once, "into\n",
+                                                         ModuleText(module));
+                                 }
+                                 return "";
+                               }),
+            std::nullopt);
+}
+
+TEST(PropertyTest, NoCopyThatCopyInsertionLeavesCanBeDeleted) {
+  int copies = 0;
+  EXPECT_EQ(FindCounterexample(
+                kModules,
+                [&](const Module& generated) -> std::string {
+                  for (Module& module : ReadyForCopyInsertion(generated)) {
+                    InsertCopies(module);
+                    for (const Computation* computation : SequencedComputations(module)) {
+                      for (const Instruction* copy : computation->instructions()) {
+                        if (!copy->Is(Opcode::kCopy) || !copy->shape.is_array() ||
+                            copy->shape != copy->operand_shape(0))
+                          continue;
+                        ++copies;
+                        const Module without = module.Clone();
+                        Rewrite(*Named(without, copy->name).parent, [&](Instruction& op, Builder&) {
+                          return op.name == copy->name ? op.operand(0) : nullptr;
+                        });
+                        if (CheckBuffers(without, nullptr, {.runs = 0}).verdict == Verdict::kProved)
+                          return absl::StrCat(copy->name, " is needless in\n", ModuleText(module));
+                      }
+                    }
+                  }
+                  return "";
+                }),
+            std::nullopt);
+  EXPECT_GT(copies, 1000);
+}
+
+TEST(PropertyTest, AFalsePropertyShrinksToASmallModule) {
+  int64_t first_size = 0;
+  const std::optional<Counterexample> found =
+      FindCounterexample(kModules, [&](const Module& module) {
+        if (CountOps(module, Opcode::kWhile) == 0) return "";
+        if (first_size == 0) first_size = module.instruction_count();
+        return "it has a loop";
+      });
+  ASSERT_TRUE(found);
+  EXPECT_LT(Parse(found->module).instruction_count(), std::min<int64_t>(first_size, 40));
+}
+
+}  // namespace
+}  // namespace hlov

@@ -1,0 +1,96 @@
+// One trial: a module and its inputs, through the compiler, the checks and the native code.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "hlov/compiler/compile.h"
+#include "hlov/core/base/random.h"
+#include "hlov/fuzz/trial/pass_orders.h"
+#include "hlov/proofs/check/check.h"
+
+namespace hlov {
+
+// What is under test.
+enum class FuzzTarget : uint8_t {
+  // hlov's passes, buffer assignment and a back end.
+  kSelf,
+  // The prover: it must not prove a mutated step of the compilation that a run shows to be wrong.
+  kProver,
+  // Real XLA, through jaxlib.
+  kXla,
+};
+inline constexpr absl::string_view kFuzzTargetNames[] = {"self", "prover", "xla"};
+inline absl::string_view Name(FuzzTarget target) {
+  return kFuzzTargetNames[static_cast<int>(target)];
+}
+absl::StatusOr<FuzzTarget> FuzzTargetNamed(absl::string_view name);
+
+struct Trial {
+  // HLO text, so that what runs is exactly what a finding stores.
+  std::string module;
+  Leaves inputs;
+  // A list that establishes kReadyForBuffers goes on to a buffer plan and native code.
+  std::vector<std::string> passes;
+  // For the other inputs and the orders that the checks draw.
+  uint64_t seed = 0;
+  CodeOptions options;
+  FuzzTarget target = FuzzTarget::kSelf;
+  // For XLA, each as `name=value`.
+  std::vector<std::string> xla_flags;
+  // For XLA: only these inputs are run, and their floats need not be whole, so results are compared
+  // within their errors.
+  bool any_floats = false;
+};
+
+// Draws the inputs, passes and options for a module that can be run.
+absl::StatusOr<Trial> DrawTrial(const Module& module, Random& random,
+                                Backend backend = Backend::kCpu);
+Trial GenerateTrial(uint64_t seed, Backend backend = Backend::kCpu);
+
+struct Failure {
+  // A pass, `buffer-assignment`, `cpu-backend`, `gpu-backend`, `prover` or `checker`. For XLA also
+  // `import`, which comes before its passes, and `xla-backend`, which comes after them.
+  std::string culprit;
+  // A property of `hlov check`, or `result`, `error`, `crash`, `hang` or `memory`.
+  std::string property;
+  std::string seen;
+
+  std::string cause() const { return culprit + "-" + property; }
+  // The cause, and for a crash its signal and the place of a failed check. Equal for the same
+  // failure on a smaller module.
+  std::string signature() const;
+};
+
+struct TrialResult {
+  std::optional<Failure> failure;
+  // If not empty, why the trial could not be finished.
+  std::string skipped;
+  // By `pass/property/verdict`, over the steps that changed something.
+  std::map<std::string, int64_t> verdicts;
+  // The inputs that show the failure, where they are not the trial's.
+  std::optional<Leaves> inputs;
+};
+
+struct TrialOptions {
+  // Passes that a trial may name besides hlov's.
+  std::vector<Pass> own_passes;
+  // May change the pipeline before it runs.
+  std::function<void(Pipeline&)> edit_pipeline = [](Pipeline&) {};
+  bool run_native_code = true;
+  // For XLA with any floats: if false, a wrong result is blamed on `xla`, which saves checking a
+  // dump.
+  bool names_pass = true;
+  // Shown the compilation and the verdicts on it.
+  std::function<void(const Trace&, const CheckReport&)> checked = [](const Trace&,
+                                                                     const CheckReport&) {};
+  // Told whom to blame if the process dies from now on.
+  std::function<void(absl::string_view)> entering = [](absl::string_view) {};
+};
+
+// An error means that the trial itself is malformed.
+absl::StatusOr<TrialResult> RunTrial(const Trial& trial, const TrialOptions& options = {});
+
+}  // namespace hlov

@@ -1,0 +1,83 @@
+// The reference interpreter: hlov's definition of what a module means.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "hlov/core/ir/host.h"
+#include "hlov/core/ir/module.h"
+#include "hlov/oracles/interpreter/applied_ops.h"
+
+namespace hlov {
+
+struct InterpreterOptions {
+  // Needed only by modules with feeds, channels or custom calls.
+  Host* host = nullptr;
+  // A step is one element or product that an instruction computes. Starting one takes eight.
+  int64_t max_steps = 1'000'000'000;
+  // Sees the value of each instruction, each time that it has run.
+  std::function<void(const Instruction&, const Leaves&)> watch;
+  // Decides what `rng` draws.
+  uint64_t rng_seed = 0;
+};
+
+struct Interpretation {
+  Leaves results;
+  // If not empty, why another correct implementation might give other results.
+  std::string unspecified;
+  // How often the state of `rng` moved on.
+  int64_t draws = 0;
+  int64_t steps = 0;
+};
+
+// `arguments` are the leaves of all the entry's parameters.
+absl::StatusOr<Interpretation> Interpret(const Module& module, absl::Span<const Literal> arguments,
+                                         const InterpreterOptions& options = {});
+
+// Evaluates parts of a module that VerifyRunnable accepts. After an error it gives zeros, until the
+// caller looks at status().
+class Evaluator final : public Applier {
+ public:
+  explicit Evaluator(const InterpreterOptions& options) : options_(options) {}
+
+  const absl::Status& status() const { return status_; }
+  const std::string& unspecified() const { return unspecified_; }
+
+  int64_t draws() const { return draws_; }
+  int64_t steps() const { return steps_; }
+
+  // `operands` are the leaves of all operands, in order.
+  Leaves Evaluate(const Instruction& op, absl::Span<const Literal> operands);
+  // The value of every instruction, given the leaves of all parameters.
+  std::vector<Leaves> EvaluateAll(const Computation& computation,
+                                  absl::Span<const Literal> arguments);
+  Leaves Apply(const Computation& computation, absl::Span<const Literal> arguments) override;
+  void NoteUnspecified(const Instruction& op, absl::string_view what) override;
+
+  // Counts work against the limit. False once the run has failed.
+  bool Spend(int64_t steps);
+
+ private:
+  Leaves EvaluateArrayOp(const Instruction& op, absl::Span<const Literal> operands);
+  Leaves EvaluateControl(const Instruction& op, absl::Span<const Literal> operands);
+  absl::StatusOr<Leaves> EvaluateEffect(const Instruction& op, absl::Span<const Literal> operands);
+  void NoteIfNanBitsShow(const Instruction& op, absl::Span<const Literal> operands);
+
+  InterpreterOptions options_;
+  int64_t steps_ = 0;
+  int64_t draws_ = 0;
+  uint64_t rng_counter_ = 0;
+  absl::Status status_;
+  std::string unspecified_;
+};
+
+// Roughly how many elements or products the op works through, apart from its callees.
+int64_t StepsOf(const Instruction& op);
+
+// The branch that a conditional takes for this selector.
+int64_t BranchTaken(const Instruction& conditional, const Literal& selector);
+
+// Refuses a module whose arrays would not fit in kMaxRunBytes.
+absl::Status CheckMemoryNeeded(const Module& module);
+
+}  // namespace hlov

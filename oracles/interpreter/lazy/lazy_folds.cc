@@ -1,0 +1,232 @@
+// Dots, convolutions and reductions: each element is a fold over a set of indices.
+#include "hlov/oracles/interpreter/index_maps.h"
+#include "hlov/oracles/interpreter/lazy/lazy_ops.h"
+
+namespace hlov {
+namespace {
+
+// Calls `visit` for each index until the heap stops. The steps are charged first, so that a fold
+// past the limit ends at once.
+template <typename Visit>
+void ForEachStep(LazyHeap& heap, IntSpan sizes, const Visit& visit) {
+  if (!heap.Spend(Product(sizes))) return;
+  ForEachIndex(sizes, [&](const IntList& step) {
+    if (!heap.stopped()) visit(step);
+  });
+}
+
+// A sum in the accumulator type. In bounded arithmetic its error holds for any order of the terms.
+class Sum {
+ public:
+  Sum(ElementType result, Arithmetic arithmetic, bool is_closed)
+      : result_(result),
+        type_(AccumulatorType(result)),
+        arithmetic_(arithmetic),
+        is_closed_(is_closed),
+        any_order_(arithmetic.bounded && IsInexact(result)),
+        add_(Opcode::kAdd, type_, arithmetic),
+        multiply_(Opcode::kMultiply, type_, arithmetic) {}
+
+  void StartFrom(const Element& initial) { total_ = initial; }
+
+  void AddProduct(const Element& a, ElementType a_type, const Element& b, ElementType b_type) {
+    const Element left = Convert(a, a_type, type_, arithmetic_);
+    const Element right = Convert(b, b_type, type_, arithmetic_);
+    Add(multiply_({left, right}));
+  }
+
+  void Add(const Element& term) {
+    if (!any_order_ || !term.is_finite() || !total_.is_finite()) {
+      total_ = add_({total_, term});
+      return;
+    }
+    total_.number += term.number;
+    total_.error += term.error;
+    magnitude_ += Magnitude(term.number);
+    ++count_;
+  }
+
+  Element Total() const {
+    Element total = total_;
+    if (any_order_ && total.is_finite()) {
+      // Roundings mostly cancel, but not in a sum of equal constants.
+      const double roundings = is_closed_ ? count_ : std::sqrt(count_);
+      total.error += roundings * UnitRoundoff(type_) * (magnitude_ + Magnitude(total.number));
+      if (magnitude_ > LargestFinite(ComponentType(type_))) total = Opened(total);
+    }
+    return Convert(total, type_, result_, arithmetic_);
+  }
+
+ private:
+  ElementType result_;
+  ElementType type_;
+  Arithmetic arithmetic_;
+  bool is_closed_;
+  bool any_order_;
+  ElementOp add_;
+  ElementOp multiply_;
+  Element total_;
+  double magnitude_ = 0;
+  double count_ = 0;
+};
+
+class ProductArray final : public LazyArray {
+ public:
+  ProductArray(LazyHeap& heap, const Instruction& op, const LazyArrays& operands)
+      : LazyArray(heap, op.shape, Memory::kRemembers),
+        op_(op),
+        lhs_(*operands[0]),
+        rhs_(*operands[1]) {}
+
+ private:
+  Element Compute(IntSpan index) override {
+    Sum sum(shape().type(), heap().arithmetic(), is_closed);
+    const auto add = [&](IntSpan left, IntSpan right) {
+      if (heap().stopped()) return;
+      const Element a = lhs_.At(left);
+      const Element b = rhs_.At(right);
+      // A zero may be padding that a step has written out. HLO does not say whether padding is
+      // multiplied.
+      const bool may_be_padding = op_.Is(Opcode::kConvolution) && a.number == 0.0 && !b.is_finite();
+      sum.AddProduct(may_be_padding && heap().arithmetic().bounded ? Opened(a) : a,
+                     lhs_.shape().type(), b, rhs_.shape().type());
+    };
+    if (op_.Is(Opcode::kConvolution)) {
+      if (heap().Spend(Product(WindowSizes(op_[attr::kWindow])))) ForEachProduct(op_, index, add);
+      return sum.Total();
+    }
+    const DotDimensions d(op_);
+    const IntSpan lhs_free = index.subspan(d.lhs.batch.size());
+    const IntSpan rhs_free = lhs_free.subspan(d.lhs.free.size());
+    IntList left = Merge(lhs_.shape().rank(), {{d.lhs.batch, index}, {d.lhs.free, lhs_free}});
+    IntList right = Merge(rhs_.shape().rank(), {{d.rhs.batch, index}, {d.rhs.free, rhs_free}});
+    ForEachStep(heap(), Pick(lhs_.shape().dimensions(), d.lhs.contracting), [&](IntSpan step) {
+      for (size_t i = 0; i < step.size(); ++i) {
+        left[d.lhs.contracting[i]] = step[i];
+        right[d.rhs.contracting[i]] = step[i];
+      }
+      add(left, right);
+    });
+    return sum.Total();
+  }
+
+  const Instruction& op_;
+  LazyArray& lhs_;
+  LazyArray& rhs_;
+};
+
+Elements ElementsAt(absl::Span<LazyArray* const> arrays, IntSpan index) {
+  Elements elements;
+  for (LazyArray* array : arrays) elements.push_back(array->At(index));
+  return elements;
+}
+
+bool IsAssociativeAndCommutative(std::optional<Opcode> opcode) {
+  constexpr Opcode kOpcodes[] = {Opcode::kAdd,     Opcode::kAnd,      Opcode::kMaximum,
+                                 Opcode::kMinimum, Opcode::kMultiply, Opcode::kOr,
+                                 Opcode::kXor};
+  return opcode && absl::c_linear_search(kOpcodes, *opcode);
+}
+
+// One leaf of a reduce, a reduce-window or a map.
+class ReducedArray final : public LazyArray {
+ public:
+  ReducedArray(LazyHeap& heap, const Instruction& op, int leaf, LazyArrays operands,
+               Combiner& combiner)
+      : LazyArray(heap, op.shape.leaf(leaf), Memory::kRemembers),
+        op_(op),
+        leaf_(leaf),
+        operands_(std::move(operands)),
+        combiner_(combiner) {}
+
+ private:
+  void ForEachInput(IntSpan index, absl::FunctionRef<void(const Elements&)> visit) {
+    const auto inputs = absl::MakeConstSpan(operands_).first(VariadicCount(op_));
+    const Shape& input = inputs[0]->shape();
+    if (op_.Is(Opcode::kReduceWindow)) {
+      const Window& window = op_[attr::kWindow];
+      ForEachStep(heap(), WindowSizes(window), [&](IntSpan tap) {
+        const std::optional<IntList> element = TapElement(window, input.dimensions(), index, tap);
+        if (element) visit(ElementsAt(inputs, *element));
+      });
+      return;
+    }
+    const IntList kept = OtherDimensions(input.rank(), op_[attr::kDimensions]);
+    const IntList reduced = OtherDimensions(input.rank(), kept);
+    IntList element = Merge(input.rank(), {{kept, index}});
+    ForEachStep(heap(), Pick(input.dimensions(), reduced), [&](IntSpan step) {
+      for (size_t i = 0; i < step.size(); ++i) element[reduced[i]] = step[i];
+      visit(ElementsAt(inputs, element));
+    });
+  }
+
+  Elements Sums(IntSpan index, const Elements& initial) {
+    std::vector<Sum> sums;
+    for (int i = 0; i < op_.shape.leaf_count(); ++i) {
+      sums.emplace_back(op_.shape.leaf(i).type(), heap().arithmetic(), is_closed);
+      sums.back().StartFrom(initial[i]);
+    }
+    ForEachInput(index, [&](const Elements& input) {
+      for (size_t i = 0; i < sums.size(); ++i) sums[i].Add(input[i]);
+    });
+    Elements totals;
+    for (const Sum& sum : sums) totals.push_back(sum.Total());
+    return totals;
+  }
+
+  // An implementation may use the initial value any number of times.
+  bool IsIdentity(const Elements& initial, const Elements& folded) {
+    return absl::c_equal(combiner_(initial, initial), initial, AreWithinRounding) &&
+           absl::c_equal(combiner_(folded, initial), folded, AreWithinRounding);
+  }
+
+  Element Compute(IntSpan index) override {
+    if (op_.Is(Opcode::kMap)) return combiner_(ElementsAt(operands_, index))[0];
+    const Arithmetic arithmetic = heap().arithmetic();
+    const auto initial_values = absl::MakeConstSpan(operands_).subspan(VariadicCount(op_));
+    const Elements initial = ElementsAt(initial_values, {});
+    Elements folded = initial;
+    // A rounding step may reorder any reduction, so a second order shows whether that matters.
+    const bool tries_two_orders = arithmetic.bounded && arithmetic.is_original &&
+                                  !IsAssociativeAndCommutative(combiner_.only_opcode()) &&
+                                  !IsSum(op_);
+    Elements reordered = initial;
+    if (IsNarrowSum(op_) || (arithmetic.bounded && IsSum(op_))) {
+      folded = Sums(index, initial);
+    } else {
+      ForEachInput(index, [&](const Elements& input) {
+        heap().Spend(combiner_.cost());
+        folded = combiner_(folded, input);
+        if (tries_two_orders) reordered = combiner_(input, reordered);
+      });
+    }
+    const bool order_matters =
+        tries_two_orders && !absl::c_equal(folded, reordered, AreWithinRounding);
+    const bool is_empty = op_.operand_shape(0).element_count() == 0;
+    const bool initial_matters =
+        arithmetic.is_original && !is_empty && !IsIdentity(initial, folded);
+    return order_matters || initial_matters ? Opened(folded[leaf_]) : folded[leaf_];
+  }
+
+  const Instruction& op_;
+  int leaf_;
+  LazyArrays operands_;
+  Combiner& combiner_;
+};
+
+}  // namespace
+
+LazyArray* LazyProduct(LazyHeap& heap, const Instruction& dot_or_convolution,
+                       const LazyArrays& operands) {
+  return heap.New<ProductArray>(dot_or_convolution, operands);
+}
+
+LazyArrays LazyReduce(LazyHeap& heap, const Instruction& op, const LazyArrays& operands,
+                      Combiner& combiner) {
+  LazyArrays leaves;
+  for (int leaf = 0; leaf < op.shape.leaf_count(); ++leaf)
+    leaves.push_back(heap.New<ReducedArray>(op, leaf, operands, combiner));
+  return leaves;
+}
+
+}  // namespace hlov

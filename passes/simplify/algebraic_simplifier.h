@@ -1,0 +1,10 @@
+#pragma once
+
+#include "hlov/core/ir/module.h"
+
+namespace hlov {
+
+// Applies identities that hold exactly. It drops copies, so it belongs before layout assignment.
+bool SimplifyAlgebra(Module& module);
+
+}  // namespace hlov

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "hlov/core/ir/module.h"
+
+namespace hlov {
+
+// Inlines a conditional whose selector is a constant.
+bool SimplifyConditionals(Module& module);
+
+}  // namespace hlov

@@ -1,0 +1,15 @@
+#include "hlov/passes/simplify/dce.h"
+
+#include "hlov/passes/rewrite.h"
+
+namespace hlov {
+
+bool EliminateDeadCode(Module& module) {
+  const Effects effects(module);
+  bool changed = false;
+  for (Computation* computation : module.PostOrder())
+    changed |= RemoveDeadInstructions(*computation, effects);
+  return module.RemoveUnusedComputations() || changed;
+}
+
+}  // namespace hlov
