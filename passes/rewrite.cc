@@ -70,6 +70,14 @@ Instruction* ReplaceLeavesFrom(Builder& builder, Instruction* value, int first,
   return builder.Tuple(std::move(elements));
 }
 
+// `clones` is by the index of the original.
+InstructionList ClonesOf(absl::Span<Instruction* const> originals,
+                         const std::vector<Instruction*>& clones) {
+  InstructionList list;
+  for (const Instruction* original : originals) list.push_back(clones[original->index]);
+  return list;
+}
+
 }  // namespace
 
 bool RemoveDeadInstructions(Computation& computation, const Effects& effects) {
@@ -158,20 +166,39 @@ Instruction* CloneInto(Builder& builder, const Instruction& op, const Instructio
 
 Instruction* Inline(Builder& builder, const Computation& callee, const InstructionList& arguments) {
   std::vector<Instruction*> clones(callee.size());
-  const auto cloned = [&](const InstructionList& originals) {
-    InstructionList list;
-    for (const Instruction* original : originals) list.push_back(clones[original->index]);
-    return list;
-  };
   for (const Instruction* op : callee.instructions()) {
     if (op->Is(Opcode::kParameter)) {
       clones[op->index] = arguments[op->parameter_number];
       continue;
     }
-    clones[op->index] = CloneInto(builder, *op, cloned(op->operands));
-    clones[op->index]->control_predecessors = cloned(op->control_predecessors);
+    clones[op->index] = CloneInto(builder, *op, ClonesOf(op->operands, clones));
+    clones[op->index]->control_predecessors = ClonesOf(op->control_predecessors, clones);
   }
   return clones[callee.root()->index];
+}
+
+InstructionList CloneCone(Builder& builder, absl::Span<Instruction* const> outputs,
+                          const ConeInputs& inputs) {
+  if (outputs.empty()) return {};
+  const Computation& source = *outputs.front()->parent;
+  std::vector<bool> in_cone(source.size());
+  for (const Instruction* output : outputs) in_cone[output->index] = true;
+  for (int index = source.size() - 1; index >= 0; --index) {
+    const Instruction& op = *source.instructions()[index];
+    if (!in_cone[index] || inputs.is_input(op)) continue;
+    for (const Instruction* operand : op.operands) in_cone[operand->index] = true;
+  }
+
+  std::vector<Instruction*> clones(source.size());
+  for (const Instruction* op : source.instructions()) {
+    if (!in_cone[op->index]) continue;
+    if (inputs.is_input(*op)) {
+      clones[op->index] = inputs.value_of(*op);
+    } else {
+      clones[op->index] = CloneInto(builder, *op, ClonesOf(op->operands, clones));
+    }
+  }
+  return ClonesOf(outputs, clones);
 }
 
 Instruction* ReplaceLeaves(Builder& builder, Instruction* value,

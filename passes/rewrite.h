@@ -30,6 +30,20 @@ Instruction* CloneInto(Builder& builder, const Instruction& op, const Instructio
 // Adds a copy of all of `callee`, and gives its result.
 Instruction* Inline(Builder& builder, const Computation& callee, const InstructionList& arguments);
 
+// Where a cone of operands ends, and what its copy reads in place of the instructions there.
+struct ConeInputs {
+  // Must hold for each parameter that the cone reaches.
+  absl::FunctionRef<bool(const Instruction& op)> is_input;
+  // Called once for each input that the cone reaches, in the order of their computation.
+  absl::FunctionRef<Instruction*(const Instruction& input)> value_of;
+};
+
+// Adds copies of `outputs` and of all that they are computed from, back to the inputs, and gives
+// the copies of `outputs`. Those must be in one computation, which is in order and is not the
+// builder's. Control edges are neither followed nor copied.
+InstructionList CloneCone(Builder& builder, absl::Span<Instruction* const> outputs,
+                          const ConeInputs& inputs);
+
 // The same value with some leaves replaced. Only the tuples on the way to those are rebuilt.
 Instruction* ReplaceLeaves(Builder& builder, Instruction* value,
                            const std::map<int, Instruction*>& leaves);

@@ -73,27 +73,12 @@ std::vector<Instruction*> PlanHoisting(const Instruction& loop) {
 
 // Computes the hoisted values from the loop's initial state.
 InstructionList ComputeAhead(const Instruction& loop, const std::vector<Instruction*>& hoisted) {
-  const Computation& body = *loop.body();
-  std::vector<bool> needed(body.size());
-  for (const Instruction* op : hoisted) needed[op->index] = true;
-  for (int index = body.size() - 1; index >= 0; --index) {
-    const Instruction& op = *body.instructions()[index];
-    if (!needed[index] || SlotRead(op)) continue;
-    for (const Instruction* operand : op.operands) needed[operand->index] = true;
-  }
   Builder builder(*loop.parent);
-  std::vector<Instruction*> clones(body.size());
-  for (const Instruction* op : body.instructions()) {
-    if (!needed[op->index]) continue;
-    InstructionList operands;
-    for (const Instruction* operand : op->operands) operands.push_back(clones[operand->index]);
-    const std::optional<int64_t> slot = SlotRead(*op);
-    clones[op->index] =
-        slot ? builder.Element(loop.operand(0), *slot) : CloneInto(builder, *op, operands);
-  }
-  InstructionList values;
-  for (const Instruction* op : hoisted) values.push_back(clones[op->index]);
-  return values;
+  const auto reads_slot = [](const Instruction& op) { return SlotRead(op).has_value(); };
+  const auto initial_value = [&](const Instruction& read) {
+    return builder.Element(loop.operand(0), *SlotRead(read));
+  };
+  return CloneCone(builder, hoisted, {.is_input = reads_slot, .value_of = initial_value});
 }
 
 InstructionList Elements(Builder& builder, Instruction* tuple, int64_t count) {
