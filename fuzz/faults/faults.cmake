@@ -37,8 +37,10 @@ plant(hoisted-slots-reversed ${licm} "" "old_size + std::ssize(passed)"
 plant(licm-drops-control-edges ${licm} "" "outside.Tuple(std::move(initial))"
   "(loop.control_predecessors.clear(), outside.Tuple(std::move(initial)))")
 plant(users-see-the-wide-state ${licm} "" "!user->Is(Opcode::kGetTupleElement)" false)
-plant(hoisted-operands-reversed ${licm} "" "CloneInto(builder, *op, operands)"
-  "CloneInto(builder, *op, operands.size() == 2 && IsElementwise(op->opcode) ? InstructionList{operands[1], operands[0]} : operands)")
+in_file(passes/rewrite.cc)
+plant(hoisted-operands-reversed "${licm}|copy-insertion" "else { clones[op->index] ="
+  "CloneInto(builder, *op, ClonesOf(op->operands, clones))"
+  "CloneInto(builder, *op, ClonesOf(op->operand_count() == 2 && IsElementwise(op->opcode) ? InstructionList{op->operand(1), op->operand(0)} : op->operands, clones))")
 
 in_file(passes/catalog.cc)
 plant(shared-body-widened-twice ${licm} "HoistLoopInvariants, {.needs =" kNeedsFlat "Invariants{}")
