@@ -174,9 +174,9 @@ Complex Function(Opcode opcode, Complex a, Complex b) {
 
 }  // namespace
 
-Element EmitComplexFunction(llvm::IRBuilderBase& builder, Opcode opcode, const Element& a,
-                            const Element& b) {
-  const auto wrapped = [&](const Element& z) {
+IrElement EmitComplexFunction(llvm::IRBuilderBase& builder, Opcode opcode, const IrElement& a,
+                              const IrElement& b) {
+  const auto wrapped = [&](const IrElement& z) {
     return Complex{{&builder, z.value}, {&builder, z.imaginary}};
   };
   const Complex result = Function(opcode, wrapped(a), wrapped(b));

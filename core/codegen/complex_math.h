@@ -7,7 +7,7 @@ namespace hlov::codegen {
 
 // A complex op past multiplication, on c128, in real arithmetic and calls to the C library. Unary
 // ones ignore `b`. It agrees with the interpreter up to rounding where the operands are finite.
-Element EmitComplexFunction(llvm::IRBuilderBase& builder, Opcode opcode, const Element& a,
-                            const Element& b);
+IrElement EmitComplexFunction(llvm::IRBuilderBase& builder, Opcode opcode, const IrElement& a,
+                              const IrElement& b);
 
 }  // namespace hlov::codegen

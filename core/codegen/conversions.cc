@@ -174,7 +174,7 @@ Value* ElementOps::FloatToInteger(Value* value, ElementType to_type) {
                          is_signed ? b_.CreateFPToSI(safe, type) : b_.CreateFPToUI(safe, type));
 }
 
-Element ElementOps::Convert(const Element& from, ElementType from_type, ElementType to_type) {
+IrElement ElementOps::Convert(const IrElement& from, ElementType from_type, ElementType to_type) {
   if (from_type == to_type) return from;
   const ElementType source = ComponentType(from_type);
   if (IsComplex(to_type)) {
@@ -200,7 +200,7 @@ Element ElementOps::Convert(const Element& from, ElementType from_type, ElementT
                            IsSigned(source))};
 }
 
-Value* ElementOps::ToBits(const Element& element, ElementType type) {
+Value* ElementOps::ToBits(const IrElement& element, ElementType type) {
   llvm::Type* bits = TypeLike(element.value, b_.getIntNTy(BitWidth(type)));
   if (!element.imaginary) return b_.CreateZExtOrBitCast(element.value, bits);
   const auto part = [&](Value* value) {
@@ -210,7 +210,7 @@ Value* ElementOps::ToBits(const Element& element, ElementType type) {
   return b_.CreateOr(low, b_.CreateShl(part(element.imaginary), BitWidth(type) / 2));
 }
 
-Element ElementOps::FromBits(Value* bits, ElementType type) {
+IrElement ElementOps::FromBits(Value* bits, ElementType type) {
   if (!IsComplex(type))
     return {b_.CreateTruncOrBitCast(bits, TypeLike(bits, RegisterType(b_, type)))};
   const int half = BitWidth(type) / 2;

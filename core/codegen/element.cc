@@ -15,7 +15,7 @@ constexpr int64_t kMaxShuffledStride = 4;
 // The lanes of one load or store, in units of the type in memory.
 class Access {
  public:
-  Access(LoopNest& nest, const ArrayRef& array, const Index& index, int part)
+  Access(LoopNest& nest, const IrArray& array, const GuardedIndex& index, int part)
       : nest_(nest),
         b_(nest.builder()),
         array_(array),
@@ -123,7 +123,7 @@ class Access {
 
   LoopNest& nest_;
   llvm::IRBuilderBase& b_;
-  const ArrayRef& array_;
+  const IrArray& array_;
   llvm::Type* type_;
   llvm::Align align_;
   Affine offset_;
@@ -147,7 +147,7 @@ llvm::Type* RegisterType(llvm::IRBuilderBase& builder, ElementType type) {
   }
 }
 
-Element ConstantElement(llvm::IRBuilderBase& builder, const Literal& literal, int64_t i) {
+IrElement ConstantElement(llvm::IRBuilderBase& builder, const Literal& literal, int64_t i) {
   const ElementType type = ComponentType(literal.type());
   const Literal parts =
       literal.ScalarAt(i).Reinterpreted(Shape::Array(type, {IsComplex(literal.type()) ? 2 : 1}));
@@ -159,8 +159,8 @@ Element ConstantElement(llvm::IRBuilderBase& builder, const Literal& literal, in
   return {part(0), parts.size() == 2 ? part(1) : nullptr};
 }
 
-Element Select(LoopNest& nest, llvm::Value* condition, const Element& if_true,
-               const Element& if_false) {
+IrElement Select(LoopNest& nest, llvm::Value* condition, const IrElement& if_true,
+                 const IrElement& if_false) {
   if (!condition) return if_true;
   const auto select = [&](llvm::Value* a, llvm::Value* b) {
     a = nest.Widen(nest.Widen(a, b), condition);
@@ -170,8 +170,8 @@ Element Select(LoopNest& nest, llvm::Value* condition, const Element& if_true,
           if_true.imaginary ? select(if_true.imaginary, if_false.imaginary) : nullptr};
 }
 
-Element Load(LoopNest& nest, const ArrayRef& array, const Index& index) {
-  Element element{Access(nest, array, index, 0).Load()};
+IrElement Load(LoopNest& nest, const IrArray& array, const GuardedIndex& index) {
+  IrElement element{Access(nest, array, index, 0).Load()};
   if (IsComplex(array.shape.type())) element.imaginary = Access(nest, array, index, 1).Load();
   if (IsPred(array.shape.type())) element.value = nest.builder().CreateIsNotNull(element.value);
   if (const int bits = BitWidth(array.shape.type()); bits < 8)
@@ -180,25 +180,26 @@ Element Load(LoopNest& nest, const ArrayRef& array, const Index& index) {
   return element;
 }
 
-void Store(LoopNest& nest, const ArrayRef& array, const Index& index, const Element& element) {
+void Store(LoopNest& nest, const IrArray& array, const GuardedIndex& index,
+           const IrElement& element) {
   Access(nest, array, index, 0).Store(element.value);
   if (element.imaginary) Access(nest, array, index, 1).Store(element.imaginary);
 }
 
-Variable::Variable(LoopNest& nest, ElementType type, int lanes)
+ElementVariable::ElementVariable(LoopNest& nest, ElementType type, int lanes)
     : nest_(&nest), type_(RegisterType(nest.builder(), type)) {
   if (lanes > 1) type_ = llvm::FixedVectorType::get(type_, lanes);
   addresses_ = {nest.NewVariable(type_), IsComplex(type) ? nest.NewVariable(type_) : nullptr};
 }
 
-Element Variable::Get() const {
+IrElement ElementVariable::Get() const {
   const auto get = [&](llvm::Value* address) {
     return address ? nest_->builder().CreateLoad(type_, address) : nullptr;
   };
   return {get(addresses_.value), get(addresses_.imaginary)};
 }
 
-void Variable::Set(const Element& element) const {
+void ElementVariable::Set(const IrElement& element) const {
   nest_->builder().CreateStore(nest_->Widen(element.value, llvm::PoisonValue::get(type_)),
                                addresses_.value);
   if (addresses_.imaginary) nest_->builder().CreateStore(element.imaginary, addresses_.imaginary);

@@ -21,7 +21,7 @@ int LanesFor(int64_t size, const EmitOptions& options, int registers) {
 ElementEmitter::ElementEmitter(LoopNest& nest, const EmitOptions& options)
     : nest_(nest), options_(options), ops_(nest, options), floor_(nest.depth()) {}
 
-Element ElementEmitter::Emit(Position position, const Index& index) {
+IrElement ElementEmitter::Emit(Position position, const GuardedIndex& index) {
   const Instruction& op = *position.instruction;
   const auto array = arrays_.find(position);
   const bool loaded = array != arrays_.end() || op.Is(Opcode::kConstant);
@@ -44,10 +44,10 @@ Element ElementEmitter::Emit(Position position, const Index& index) {
                 index.guard.value};
   auto known = emitted_.find(key);
   if (known == emitted_.end()) {
-    Elements elements;
+    IrElements elements;
     nest_.At(home, [&] {
-      elements = op.Is(Opcode::kConstant) ? Elements{Constant(op, position.leaf, index)}
-                 : loaded                 ? Elements{Load(nest_, array->second, index)}
+      elements = op.Is(Opcode::kConstant) ? IrElements{Constant(op, position.leaf, index)}
+                 : loaded                 ? IrElements{Load(nest_, array->second, index)}
                                           : Compute(op, index);
     });
     known = emitted_.emplace(key, std::move(elements)).first;
@@ -55,7 +55,7 @@ Element ElementEmitter::Emit(Position position, const Index& index) {
   return known->second[loaded ? 0 : position.leaf];
 }
 
-Element ElementEmitter::Constant(const Instruction& op, int leaf, const Index& index) {
+IrElement ElementEmitter::Constant(const Instruction& op, int leaf, const GuardedIndex& index) {
   const Literal& literal = op.literals[leaf];
   llvm::IRBuilderBase& b = nest_.builder();
   if (literal.IsSplat()) return ConstantElement(b, literal, 0);
@@ -69,8 +69,8 @@ Element ElementEmitter::Constant(const Instruction& op, int leaf, const Index& i
   return Load(nest_, arrays_[position], index);
 }
 
-Elements ElementEmitter::Apply(const Computation& computation,
-                               absl::Span<const Element> arguments) {
+IrElements ElementEmitter::Apply(const Computation& computation,
+                                 absl::Span<const IrElement> arguments) {
   // Inside, lanes stand for different calls, so nothing may open lanes of its own.
   EmitOptions options = options_;
   options.vector_lanes = 1;
@@ -80,14 +80,14 @@ Elements ElementEmitter::Apply(const Computation& computation,
   for (Instruction* op : computation.instructions()) {
     if (op->shape.is_scalar()) inner.Emit({op, 0}, {});
   }
-  Elements results;
+  IrElements results;
   for (int leaf = 0; leaf < computation.root()->shape.leaf_count(); ++leaf) {
     results.push_back(inner.Emit({computation.root(), leaf}, {}));
   }
   return results;
 }
 
-Element ElementEmitter::BitcastConvert(const Instruction& op, const Index& index) {
+IrElement ElementEmitter::BitcastConvert(const Instruction& op, const GuardedIndex& index) {
   llvm::IRBuilderBase& b = nest_.builder();
   const ElementType from = op.operand_shape(0).type();
   const ElementType to = op.shape.type();
@@ -118,21 +118,21 @@ Element ElementEmitter::BitcastConvert(const Instruction& op, const Index& index
   return ops_.FromBits(whole, to);
 }
 
-Elements ElementEmitter::Compute(const Instruction& op, const Index& index) {
+IrElements ElementEmitter::Compute(const Instruction& op, const GuardedIndex& index) {
   if (IsElementwise(op.opcode) || op.Is(Opcode::kMap)) {
-    Elements operands;
+    IrElements operands;
     for (int i = 0; i < op.operand_count(); ++i) {
-      operands.push_back(Operand(op, i, op.operand_shape(i).rank() == 0 ? Index{} : index));
+      operands.push_back(Operand(op, i, op.operand_shape(i).rank() == 0 ? GuardedIndex{} : index));
     }
     return op.Is(Opcode::kMap) ? Apply(*op.callee(), operands)
-                               : Elements{ops_.Elementwise(op, operands)};
+                               : IrElements{ops_.Elementwise(op, operands)};
   }
   switch (op.opcode) {
     case Opcode::kBitcast: {
       const Shape& operand = op.operand_shape(0);
       const Affine offset =
           nest_.Linearize(index.coordinates, op.shape.dimensions(), op.shape.minor_to_major());
-      const Element element = Operand(
+      const IrElement element = Operand(
           op, 0,
           index.With(nest_.Delinearize(offset, operand.dimensions(), operand.minor_to_major())));
       if (operand.type() == op.shape.type()) return {element};
@@ -145,7 +145,7 @@ Elements ElementEmitter::Compute(const Instruction& op, const Index& index) {
       const int64_t dimension = op[attr::kIotaDimension];
       const bool small = op.shape.dimension(dimension) <= std::numeric_limits<int32_t>::max();
       const ElementType type = small ? ElementType::kS32 : ElementType::kS64;
-      const Element count =
+      const IrElement count =
           ops_.Convert({nest_.ValueOf(index.coordinates[dimension])}, ElementType::kS64, type);
       return {ops_.Convert(count, type, op.shape.type())};
     }

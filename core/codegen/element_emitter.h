@@ -27,28 +27,28 @@ class ElementEmitter {
   ElementEmitter(LoopNest& nest, const EmitOptions& options);
 
   // Elements of this position are loaded from memory.
-  void Bind(Position position, ArrayRef array) { arrays_[position] = std::move(array); }
+  void Bind(Position position, IrArray array) { arrays_[position] = std::move(array); }
   // This element of this op has been computed elsewhere.
-  void Provide(const Instruction& op, const Index& index, const Element& element) {
+  void Provide(const Instruction& op, const GuardedIndex& index, const IrElement& element) {
     emitted_[{nest_.scope_id(HomeOf(index)), &op, 0, index.coordinates, index.guard.value}] = {
         element};
   }
-  Element Emit(Position position, const Index& index);
+  IrElement Emit(Position position, const GuardedIndex& index);
   // Calls a computation on scalars, or on one scalar for each lane.
-  Elements Apply(const Computation& computation, absl::Span<const Element> arguments);
+  IrElements Apply(const Computation& computation, absl::Span<const IrElement> arguments);
 
   // Combines two partial results of a reduce that may have come in either order.
-  Elements Merge(const Computation& reducer, Elements a, Elements b);
+  IrElements Merge(const Computation& reducer, IrElements a, IrElements b);
 
   // Where the window of a dynamic-slice or dynamic-update-slice starts, after clamping.
   Coordinates WindowStart(const Instruction& op);
   // The start of the window of a gather or scatter for one index of the windowed array. It is
   // clamped; `inside` is narrowed to where that changed nothing.
-  Coordinates WindowStart(const Instruction& op, const IndexedWindows& windows, const Index& index,
-                          llvm::Value*& inside);
+  Coordinates WindowStart(const Instruction& op, const IndexedWindows& windows,
+                          const GuardedIndex& index, llvm::Value*& inside);
   // The element under one tap of a window, if it can be inside the array; see LoopNest::Restrict.
-  std::optional<Index> Tap(const Window& window, IntSpan base, const Index& position,
-                           const Coordinates& tap, llvm::Value*& inside);
+  std::optional<GuardedIndex> Tap(const Window& window, IntSpan base, const GuardedIndex& position,
+                                  const Coordinates& tap, llvm::Value*& inside);
 
   LoopNest& nest() const { return nest_; }
   ElementOps& ops() { return ops_; }
@@ -70,60 +70,61 @@ class ElementEmitter {
   };
 
   // One step of a fold: the elements to combine, unless `inside` is false or there are none.
-  struct Step {
-    Elements elements;
+  struct FoldTerm {
+    IrElements elements;
     llvm::Value* inside = nullptr;
   };
   struct Fold {
     IntList sizes;
     std::vector<ElementType> types;
-    Elements initial;
-    std::function<Step(const Coordinates&)> step;
-    std::function<Elements(const Elements&, const Elements&)> combine;
+    IrElements initial;
+    std::function<FoldTerm(const Coordinates&)> step;
+    std::function<IrElements(const IrElements&, const IrElements&)> combine;
     // Combines the lanes' results, if `combine` does not.
-    std::function<Elements(const Elements&, const Elements&)> merge;
+    std::function<IrElements(const IrElements&, const IrElements&)> merge;
     // All that `combine` does is to add.
     bool is_sum = false;
     // The dimension to run in lanes, which reorders the fold.
     std::optional<int64_t> across_lanes;
   };
 
-  Element Operand(const Instruction& op, int64_t operand, const Index& index) {
+  IrElement Operand(const Instruction& op, int64_t operand, const GuardedIndex& index) {
     return Emit({op.operand(operand), 0}, index);
   }
-  int HomeOf(const Index& index) const { return std::max(index.depth(), floor_); }
-  Elements Compute(const Instruction& op, const Index& index);
-  Element Constant(const Instruction& op, int leaf, const Index& index);
-  Element BitcastConvert(const Instruction& op, const Index& index);
+  int HomeOf(const GuardedIndex& index) const { return std::max(index.depth(), floor_); }
+  IrElements Compute(const Instruction& op, const GuardedIndex& index);
+  IrElement Constant(const Instruction& op, int leaf, const GuardedIndex& index);
+  IrElement BitcastConvert(const Instruction& op, const GuardedIndex& index);
 
   // In movement.cc.
-  Element Move(const Instruction& op, const Index& index);
-  Element Concatenate(const Instruction& op, const Index& index);
-  Element Pad(const Instruction& op, const Index& index);
-  Element UpdateSlice(const Instruction& op, const Index& index);
-  Affine ClampedStart(Position indices, const Index& index, int64_t last, llvm::Value** inside);
+  IrElement Move(const Instruction& op, const GuardedIndex& index);
+  IrElement Concatenate(const Instruction& op, const GuardedIndex& index);
+  IrElement Pad(const Instruction& op, const GuardedIndex& index);
+  IrElement UpdateSlice(const Instruction& op, const GuardedIndex& index);
+  Affine ClampedStart(Position indices, const GuardedIndex& index, int64_t last,
+                      llvm::Value** inside);
   // The element of a dimension that has `size` elements `step` apart at `coordinate`.
-  std::optional<Affine> Undilate(const Affine& coordinate, int64_t size, int64_t step,
-                                 Condition& guard, llvm::Value*& inside);
+  std::optional<Affine> Undilate(const Affine& coordinate, int64_t size, int64_t step, Guard& guard,
+                                 llvm::Value*& inside);
 
   // In folds.cc.
-  Elements Reduce(const Instruction& op, const Index& index);
-  Element Dot(const Instruction& op, const Index& index);
-  Element Convolution(const Instruction& op, const Index& index);
-  Element SumOfProducts(const Instruction& op, IntList sizes, std::optional<int64_t> across_lanes,
-                        const std::function<Step(const Coordinates&)>& factors);
-  Elements Run(const Fold& fold);
-  Elements RunInWiderTypes(const Fold& sum, const std::vector<ElementType>& types);
-  Elements RunAcrossLanes(const Fold& fold);
+  IrElements Reduce(const Instruction& op, const GuardedIndex& index);
+  IrElement Dot(const Instruction& op, const GuardedIndex& index);
+  IrElement Convolution(const Instruction& op, const GuardedIndex& index);
+  IrElement SumOfProducts(const Instruction& op, IntList sizes, std::optional<int64_t> across_lanes,
+                          const std::function<FoldTerm(const Coordinates&)>& factors);
+  IrElements Run(const Fold& fold);
+  IrElements RunInWiderTypes(const Fold& sum, const std::vector<ElementType>& types);
+  IrElements RunAcrossLanes(const Fold& fold);
 
   LoopNest& nest_;
   EmitOptions options_;
   ElementOps ops_;
   // Nothing is emitted outside this scope, where the arguments of an applied computation are known.
   int floor_;
-  absl::Span<const Element> arguments_;
-  absl::flat_hash_map<Position, ArrayRef> arrays_;
-  absl::flat_hash_map<Key, Elements> emitted_;
+  absl::Span<const IrElement> arguments_;
+  absl::flat_hash_map<Position, IrArray> arrays_;
+  absl::flat_hash_map<Key, IrElements> emitted_;
   absl::flat_hash_map<std::tuple<int, llvm::Value*, bool, int64_t>, Affine> starts_;
 };
 

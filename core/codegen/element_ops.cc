@@ -52,7 +52,7 @@ ElementOps::ElementOps(LoopNest& nest, const EmitOptions& options)
 Value* ElementOps::IntegerPower(ElementType type, Value* base, Value* exponent) {
   const auto* vector = llvm::dyn_cast<llvm::FixedVectorType>(base->getType());
   const int lanes = vector ? static_cast<int>(vector->getNumElements()) : 1;
-  const Variable result(nest_, type, lanes);
+  const ElementVariable result(nest_, type, lanes);
   result.Set({IntLike(base, 1)});
   nest_.For(b_.getInt64(0), b_.getInt64(BitWidth(type)), BitWidth(type), [&](const Affine& step) {
     Value* bit = nest_.Widen(
@@ -118,7 +118,8 @@ Value* ElementOps::Integer(Opcode opcode, ElementType type, Value* a, Value* b) 
   }
 }
 
-Element ElementOps::Complex(Opcode opcode, ElementType type, const Element& a, const Element& b) {
+IrElement ElementOps::Complex(Opcode opcode, ElementType type, const IrElement& a,
+                              const IrElement& b) {
   const ElementType part = ComponentType(type);
   switch (opcode) {
     case Opcode::kReal: return {a.value};
@@ -132,8 +133,8 @@ Element ElementOps::Complex(Opcode opcode, ElementType type, const Element& a, c
     case Opcode::kMinimum: return Select(nest_, Compare(Direction::kLe, false, type, a, b), a, b);
     default: break;
   }
-  const Element x = Convert(a, type, ElementType::kC128);
-  const Element y = Convert(b, type, ElementType::kC128);
+  const IrElement x = Convert(a, type, ElementType::kC128);
+  const IrElement y = Convert(b, type, ElementType::kC128);
   if (opcode == Opcode::kMultiply) {
     Value* products[] = {b_.CreateFMul(x.value, y.value), b_.CreateFMul(x.imaginary, y.imaginary),
                          b_.CreateFMul(x.value, y.imaginary), b_.CreateFMul(x.imaginary, y.value)};
@@ -152,12 +153,12 @@ Element ElementOps::Complex(Opcode opcode, ElementType type, const Element& a, c
   b_.CreateCall(b_.GetInsertBlock()->getModule()->getOrInsertFunction(
                     "hlov_complex_op", b_.getVoidTy(), b_.getPtrTy(), b_.getPtrTy()),
                 {b_.CreateGlobalString(std::string(Info(opcode).name)), parts});
-  const Element result{b_.CreateLoad(b_.getDoubleTy(), at(0)),
-                       b_.CreateLoad(b_.getDoubleTy(), at(1))};
+  const IrElement result{b_.CreateLoad(b_.getDoubleTy(), at(0)),
+                         b_.CreateLoad(b_.getDoubleTy(), at(1))};
   return Convert(result, ElementType::kC128, result_type);
 }
 
-Element ElementOps::Arithmetic(Opcode opcode, ElementType type, Element a, Element b) {
+IrElement ElementOps::Arithmetic(Opcode opcode, ElementType type, IrElement a, IrElement b) {
   if (IsComplex(type)) return Complex(opcode, type, a, b);
   a.value = nest_.Widen(a.value, b.value);
   b.value = nest_.Widen(b.value, a.value);
@@ -176,7 +177,7 @@ Element ElementOps::Arithmetic(Opcode opcode, ElementType type, Element a, Eleme
 }
 
 Value* ElementOps::Compare(Direction direction, bool total_order, ElementType type,
-                           const Element& a, const Element& b) {
+                           const IrElement& a, const IrElement& b) {
   const Predicates& predicates = kPredicates[static_cast<int>(direction)];
   if (IsComplex(type)) {
     Value* tied = b_.CreateFCmpOEQ(a.value, b.value);
@@ -199,10 +200,10 @@ Value* ElementOps::Compare(Direction direction, bool total_order, ElementType ty
   return b_.CreateCmp(predicate, left, key(b.value, a.value));
 }
 
-Element ElementOps::Elementwise(const Instruction& op, Elements operands) {
+IrElement ElementOps::Elementwise(const Instruction& op, IrElements operands) {
   const ElementType type = op.operands.back()->shape.type();
-  const Element& first = operands.front();
-  const Element& last = operands.back();
+  const IrElement& first = operands.front();
+  const IrElement& last = operands.back();
   switch (op.opcode) {
     case Opcode::kClamp:
       return Arithmetic(Opcode::kMinimum, type,
@@ -221,17 +222,17 @@ Element ElementOps::Elementwise(const Instruction& op, Elements operands) {
   }
 }
 
-Elements ElementOps::AddEach(absl::Span<const ElementType> types, const Elements& a,
-                             const Elements& b) {
-  Elements sums;
+IrElements ElementOps::AddEach(absl::Span<const ElementType> types, const IrElements& a,
+                               const IrElements& b) {
+  IrElements sums;
   for (size_t i = 0; i < types.size(); ++i)
     sums.push_back(Arithmetic(Opcode::kAdd, types[i], a[i], b[i]));
   return sums;
 }
 
-Elements ElementOps::ConvertEach(const Elements& from, absl::Span<const ElementType> from_types,
-                                 absl::Span<const ElementType> to_types) {
-  Elements converted;
+IrElements ElementOps::ConvertEach(const IrElements& from, absl::Span<const ElementType> from_types,
+                                   absl::Span<const ElementType> to_types) {
+  IrElements converted;
   for (size_t i = 0; i < from.size(); ++i)
     converted.push_back(Convert(from[i], from_types[i], to_types[i]));
   return converted;

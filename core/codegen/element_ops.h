@@ -21,18 +21,18 @@ class ElementOps {
  public:
   ElementOps(LoopNest& nest, const EmitOptions& options);
 
-  Element Elementwise(const Instruction& op, Elements operands);
+  IrElement Elementwise(const Instruction& op, IrElements operands);
   // A unary or binary op that has no attributes. Unary ones ignore `b`.
-  Element Arithmetic(Opcode opcode, ElementType type, Element a, Element b);
-  Element Convert(const Element& from, ElementType from_type, ElementType to_type);
+  IrElement Arithmetic(Opcode opcode, ElementType type, IrElement a, IrElement b);
+  IrElement Convert(const IrElement& from, ElementType from_type, ElementType to_type);
   // For the arrays of a variadic fold, each with its own type.
-  Elements AddEach(absl::Span<const ElementType> types, const Elements& a, const Elements& b);
-  Elements ConvertEach(const Elements& from, absl::Span<const ElementType> from_types,
-                       absl::Span<const ElementType> to_types);
+  IrElements AddEach(absl::Span<const ElementType> types, const IrElements& a, const IrElements& b);
+  IrElements ConvertEach(const IrElements& from, absl::Span<const ElementType> from_types,
+                         absl::Span<const ElementType> to_types);
 
   // As an integer of the type's width, and back.
-  llvm::Value* ToBits(const Element& element, ElementType type);
-  Element FromBits(llvm::Value* bits, ElementType type);
+  llvm::Value* ToBits(const IrElement& element, ElementType type);
+  IrElement FromBits(llvm::Value* bits, ElementType type);
 
  private:
   // As a float or double.
@@ -43,9 +43,9 @@ class ElementOps {
   llvm::Value* FloatToInteger(llvm::Value* value, ElementType to_type);
   llvm::Value* Integer(Opcode opcode, ElementType type, llvm::Value* a, llvm::Value* b);
   llvm::Value* IntegerPower(ElementType type, llvm::Value* base, llvm::Value* exponent);
-  Element Complex(Opcode opcode, ElementType type, const Element& a, const Element& b);
-  llvm::Value* Compare(Direction direction, bool total_order, ElementType type, const Element& a,
-                       const Element& b);
+  IrElement Complex(Opcode opcode, ElementType type, const IrElement& a, const IrElement& b);
+  llvm::Value* Compare(Direction direction, bool total_order, ElementType type, const IrElement& a,
+                       const IrElement& b);
   llvm::Value* ReducePrecision(const Instruction& op, ElementType type, llvm::Value* value);
 
   LoopNest& nest_;

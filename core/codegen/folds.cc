@@ -97,21 +97,21 @@ std::optional<int64_t> LaneDimension(const Instruction& op, const EmitOptions& o
   return followed == MinorDimension(op.operand_shape(left ? 0 : 1)) ? std::nullopt : best;
 }
 
-void Place(Coordinates& index, IntSpan dimensions, absl::Span<const Affine> coordinates) {
+void SetCoordinates(Coordinates& index, IntSpan dimensions, absl::Span<const Affine> coordinates) {
   for (size_t i = 0; i < dimensions.size(); ++i) index[dimensions[i]] = coordinates[i];
 }
 
-std::vector<Variable> NewVariables(LoopNest& nest, absl::Span<const ElementType> types, int lanes,
-                                   const Elements& initial) {
-  std::vector<Variable> variables;
+std::vector<ElementVariable> NewVariables(LoopNest& nest, absl::Span<const ElementType> types,
+                                          int lanes, const IrElements& initial) {
+  std::vector<ElementVariable> variables;
   for (size_t i = 0; i < types.size(); ++i)
     variables.emplace_back(nest, types[i], lanes).Set(initial[i]);
   return variables;
 }
 
-Elements GetAll(const std::vector<Variable>& variables) {
-  Elements elements;
-  for (const Variable& variable : variables) elements.push_back(variable.Get());
+IrElements GetAll(const std::vector<ElementVariable>& variables) {
+  IrElements elements;
+  for (const ElementVariable& variable : variables) elements.push_back(variable.Get());
   return elements;
 }
 
@@ -141,7 +141,7 @@ bool FoldsAcrossLanes(const Instruction& op, const EmitOptions& options) {
   return LaneDimension(op, options).has_value();
 }
 
-Elements ElementEmitter::Run(const Fold& fold) {
+IrElements ElementEmitter::Run(const Fold& fold) {
   if (Product(fold.sizes) == 0) return fold.initial;
   const bool runs_across_lanes = fold.across_lanes && nest_.lanes() == 1;
   if (fold.is_sum) {
@@ -154,37 +154,40 @@ Elements ElementEmitter::Run(const Fold& fold) {
     if (wide_types != fold.types) return RunInWiderTypes(fold, wide_types);
   }
   if (runs_across_lanes) return RunAcrossLanes(fold);
-  const std::vector<Variable> sums = NewVariables(nest_, fold.types, nest_.lanes(), fold.initial);
+  const std::vector<ElementVariable> sums =
+      NewVariables(nest_, fold.types, nest_.lanes(), fold.initial);
   const LoopOrder order{Sequence(std::ssize(fold.sizes)), 1,
                         Product(fold.sizes) <= kMaxUnrolledSteps};
   nest_.ForEach(fold.sizes, order, Coordinates(fold.sizes.size()), [&](const Coordinates& at) {
-    const Step step = fold.step(at);
+    const FoldTerm step = fold.step(at);
     if (step.elements.empty()) return;
-    const Elements before = GetAll(sums);
-    const Elements after = fold.combine(before, step.elements);
+    const IrElements before = GetAll(sums);
+    const IrElements after = fold.combine(before, step.elements);
     for (size_t i = 0; i < sums.size(); ++i)
       sums[i].Set(Select(nest_, step.inside, after[i], before[i]));
   });
   return GetAll(sums);
 }
 
-Elements ElementEmitter::RunInWiderTypes(const Fold& sum, const std::vector<ElementType>& types) {
+IrElements ElementEmitter::RunInWiderTypes(const Fold& sum, const std::vector<ElementType>& types) {
   Fold wide = sum;
   wide.types = types;
   wide.initial = ops_.ConvertEach(sum.initial, sum.types, types);
   wide.step = [&](const Coordinates& at) {
-    Step step = sum.step(at);
+    FoldTerm step = sum.step(at);
     step.elements = ops_.ConvertEach(step.elements, sum.types, types);
     return step;
   };
-  wide.combine = [&](const Elements& a, const Elements& b) { return ops_.AddEach(types, a, b); };
+  wide.combine = [&](const IrElements& a, const IrElements& b) {
+    return ops_.AddEach(types, a, b);
+  };
   wide.merge = nullptr;
   return ops_.ConvertEach(Run(wide), types, sum.types);
 }
 
 // A reducer that carries indices along may favour its left side, as argmax does between two NaNs.
 // With the lower index on the left, the result is that of a fold in order.
-Elements ElementEmitter::Merge(const Computation& reducer, Elements a, Elements b) {
+IrElements ElementEmitter::Merge(const Computation& reducer, IrElements a, IrElements b) {
   if (const std::optional<int> carried = CarriedIndex(reducer)) {
     llvm::IRBuilderBase& builder = nest_.builder();
     llvm::Value* left = nest_.Widen(a[*carried].value, b[*carried].value);
@@ -193,7 +196,7 @@ Elements ElementEmitter::Merge(const Computation& reducer, Elements a, Elements 
     llvm::Value* swaps =
         is_signed ? builder.CreateICmpSLT(right, left) : builder.CreateICmpULT(right, left);
     for (size_t i = 0; i < a.size(); ++i) {
-      const Element first = Select(nest_, swaps, b[i], a[i]);
+      const IrElement first = Select(nest_, swaps, b[i], a[i]);
       b[i] = Select(nest_, swaps, a[i], b[i]);
       a[i] = first;
     }
@@ -204,23 +207,23 @@ Elements ElementEmitter::Merge(const Computation& reducer, Elements a, Elements 
 
 // Each lane starts from its first element, so the initial value is used once even if it is no
 // identity.
-Elements ElementEmitter::RunAcrossLanes(const Fold& fold) {
+IrElements ElementEmitter::RunAcrossLanes(const Fold& fold) {
   llvm::IRBuilderBase& b = nest_.builder();
   const int64_t extent = fold.sizes[*fold.across_lanes];
   const int registers = RegistersPerArray(fold.types.size());
   // No wider than the dimension, so that the first vector is full.
   int lanes = std::min(LanesFor(extent, options_, registers),
                        static_cast<int>(std::bit_floor<uint64_t>(std::min<int64_t>(extent, 1024))));
-  const std::vector<Variable> sums = NewVariables(nest_, fold.types, lanes, fold.initial);
-  const Variable started(nest_, ElementType::kPred, 1);
+  const std::vector<ElementVariable> sums = NewVariables(nest_, fold.types, lanes, fold.initial);
+  const ElementVariable started(nest_, ElementType::kPred, 1);
   started.Set({b.getFalse()});
   const LoopOrder order{
       Concat(OtherDimensions(std::ssize(fold.sizes), {*fold.across_lanes}), {*fold.across_lanes}),
       lanes};
   nest_.ForEach(fold.sizes, order, Coordinates(fold.sizes.size()), [&](const Coordinates& at) {
-    const Elements next = fold.step(at).elements;
-    const Elements before = GetAll(sums);
-    const Elements after = fold.combine(before, next);
+    const IrElements next = fold.step(at).elements;
+    const IrElements before = GetAll(sums);
+    const IrElements after = fold.combine(before, next);
     llvm::Value* later = started.Get().value;
     for (size_t i = 0; i < sums.size(); ++i) {
       sums[i].Set(Select(nest_, nest_.mask(), Select(nest_, later, after[i], next[i]), before[i]));
@@ -228,13 +231,13 @@ Elements ElementEmitter::RunAcrossLanes(const Fold& fold) {
     started.Set({b.getTrue()});
   });
 
-  Elements partial = GetAll(sums);
+  IrElements partial = GetAll(sums);
   for (lanes /= 2; lanes > 0; lanes /= 2) {
     const auto half = [&](int first) {
       llvm::SmallVector<int> picked(lanes);
       absl::c_iota(picked, first);
-      Elements halves;
-      for (const Element& whole : partial) {
+      IrElements halves;
+      for (const IrElement& whole : partial) {
         llvm::Value* value = whole.value;
         if (value->getType()->isVectorTy())
           value = lanes == 1 ? b.CreateExtractElement(value, first)
@@ -243,13 +246,13 @@ Elements ElementEmitter::RunAcrossLanes(const Fold& fold) {
       }
       return halves;
     };
-    const Elements low = half(0);
+    const IrElements low = half(0);
     partial = (fold.merge ? fold.merge : fold.combine)(low, half(lanes));
   }
   return fold.combine(fold.initial, partial);
 }
 
-Elements ElementEmitter::Reduce(const Instruction& op, const Index& index) {
+IrElements ElementEmitter::Reduce(const Instruction& op, const GuardedIndex& index) {
   const int count = VariadicCount(op);
   const Shape& input = op.operand_shape(0);
   const Window& window = op[attr::kWindow];
@@ -262,30 +265,31 @@ Elements ElementEmitter::Reduce(const Instruction& op, const Index& index) {
     fold.initial.push_back(Operand(op, count + i, {}));
   }
   fold.step = [&](const Coordinates& at) {
-    Step step;
-    std::optional<Index> source = Index{Coordinates(input.rank()), index.guard};
+    FoldTerm step;
+    std::optional<GuardedIndex> source = GuardedIndex{Coordinates(input.rank()), index.guard};
     if (op.Is(Opcode::kReduceWindow)) {
       source = Tap(window, input.dimensions(), index, at, step.inside);
     } else {
-      Place(source->coordinates, OtherDimensions(input.rank(), reduced), index.coordinates);
-      Place(source->coordinates, reduced, at);
+      SetCoordinates(source->coordinates, OtherDimensions(input.rank(), reduced),
+                     index.coordinates);
+      SetCoordinates(source->coordinates, reduced, at);
     }
     for (int i = 0; source && i < count; ++i)
       step.elements.push_back(Operand(op, i, source->With(source->coordinates)));
     return step;
   };
-  fold.combine = [&](Elements arguments, const Elements& next) {
+  fold.combine = [&](IrElements arguments, const IrElements& next) {
     arguments.insert(arguments.end(), next.begin(), next.end());
     return Apply(*op.callee(), arguments);
   };
-  fold.merge = [&](const Elements& a, const Elements& b) { return Merge(*op.callee(), a, b); };
+  fold.merge = [&](const IrElements& a, const IrElements& b) { return Merge(*op.callee(), a, b); };
   fold.is_sum = IsSum(op);
   return Run(fold);
 }
 
-Element ElementEmitter::SumOfProducts(const Instruction& op, IntList sizes,
-                                      std::optional<int64_t> across_lanes,
-                                      const std::function<Step(const Coordinates&)>& factors) {
+IrElement ElementEmitter::SumOfProducts(
+    const Instruction& op, IntList sizes, std::optional<int64_t> across_lanes,
+    const std::function<FoldTerm(const Coordinates&)>& factors) {
   const ElementType type = AccumulatorType(op.shape.type());
   Fold fold{.sizes = std::move(sizes),
             .types = {type},
@@ -293,40 +297,40 @@ Element ElementEmitter::SumOfProducts(const Instruction& op, IntList sizes,
             .is_sum = true,
             .across_lanes = across_lanes};
   fold.step = [&](const Coordinates& at) {
-    Step step = factors(at);
+    FoldTerm step = factors(at);
     if (step.elements.empty()) return step;
-    const Element lhs = ops_.Convert(step.elements[0], op.operand_shape(0).type(), type);
+    const IrElement lhs = ops_.Convert(step.elements[0], op.operand_shape(0).type(), type);
     step.elements = {
         ops_.Arithmetic(Opcode::kMultiply, type, lhs,
                         ops_.Convert(step.elements[1], op.operand_shape(1).type(), type))};
     return step;
   };
-  fold.combine = [&](const Elements& sum, const Elements& product) {
-    return Elements{ops_.Arithmetic(Opcode::kAdd, type, sum[0], product[0])};
+  fold.combine = [&](const IrElements& sum, const IrElements& product) {
+    return IrElements{ops_.Arithmetic(Opcode::kAdd, type, sum[0], product[0])};
   };
   return ops_.Convert(Run(fold)[0], type, op.shape.type());
 }
 
-Element ElementEmitter::Dot(const Instruction& op, const Index& index) {
+IrElement ElementEmitter::Dot(const Instruction& op, const GuardedIndex& index) {
   const DotDimensions d(op);
   const absl::Span<const Affine> result = index.coordinates;
   const auto factor = [&](int operand, const DotDimensions::Side& side, size_t first_free,
                           const Coordinates& at) {
     Coordinates source(op.operand_shape(operand).rank());
-    Place(source, side.batch, result);
-    Place(source, side.free, result.subspan(first_free));
-    Place(source, side.contracting, at);
+    SetCoordinates(source, side.batch, result);
+    SetCoordinates(source, side.free, result.subspan(first_free));
+    SetCoordinates(source, side.contracting, at);
     return Operand(op, operand, index.With(std::move(source)));
   };
   return SumOfProducts(
       op, Pick(op.operand_shape(0).dimensions(), d.lhs.contracting), LaneDimension(op, options_),
       [&](const Coordinates& at) {
-        return Step{{factor(0, d.lhs, d.lhs.batch.size(), at),
-                     factor(1, d.rhs, d.lhs.batch.size() + d.lhs.free.size(), at)}};
+        return FoldTerm{{factor(0, d.lhs, d.lhs.batch.size(), at),
+                         factor(1, d.rhs, d.lhs.batch.size() + d.lhs.free.size(), at)}};
       });
 }
 
-Element ElementEmitter::Convolution(const Instruction& op, const Index& index) {
+IrElement ElementEmitter::Convolution(const Instruction& op, const GuardedIndex& index) {
   const ConvolutionRoles& roles = op[attr::kDimLabels];
   const Window& window = op[attr::kWindow];
   const IntList input_sizes = Pick(op.operand_shape(0).dimensions(), roles.input);
@@ -338,22 +342,22 @@ Element ElementEmitter::Convolution(const Instruction& op, const Index& index) {
   };
   const Affine batch = out[0] + group(attr::kBatchGroupCount) * op.shape.dimension(roles.output[0]);
   const Affine first_feature = group(attr::kFeatureGroupCount) * kernel_sizes[1];
-  const Index position{{out.begin() + 2, out.end()}, index.guard};
+  const GuardedIndex position{{out.begin() + 2, out.end()}, index.guard};
 
   return SumOfProducts(
       op, Concat(IntSpan(kernel_sizes).subspan(2), {kernel_sizes[1]}), std::nullopt,
       [&](Coordinates tap) {
         const Affine feature = tap.back();
         tap.pop_back();
-        Step step;
-        const std::optional<Index> place =
+        FoldTerm step;
+        const std::optional<GuardedIndex> place =
             Tap(window, IntSpan(input_sizes).subspan(2), position, tap, step.inside);
         if (!place) return step;
         Coordinates input(out.size());
-        Place(input, IntSpan(roles.input).first(2), {batch, first_feature + feature});
-        Place(input, IntSpan(roles.input).subspan(2), place->coordinates);
+        SetCoordinates(input, IntSpan(roles.input).first(2), {batch, first_feature + feature});
+        SetCoordinates(input, IntSpan(roles.input).subspan(2), place->coordinates);
         Coordinates kernel(out.size());
-        Place(kernel, IntSpan(roles.kernel).first(2), {out[1], feature});
+        SetCoordinates(kernel, IntSpan(roles.kernel).first(2), {out[1], feature});
         for (size_t d = 0; d < window.size(); ++d) {
           kernel[roles.kernel[d + 2]] =
               window[d].reversed != 0 ? window[d].size - 1 - tap[d] : tap[d];

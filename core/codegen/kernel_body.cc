@@ -18,10 +18,10 @@ KernelBody::KernelBody(LoopNest& nest, Instruction& op, const EmitOptions& optio
 
 void KernelBody::Iteration(const Coordinates& at) {
   const bool update = root_.Is(Opcode::kDynamicUpdateSlice);
-  Index target{at};
+  GuardedIndex target{at};
   if (update)
     absl::c_transform(at, emitter_.WindowStart(root_), target.coordinates.begin(), std::plus());
-  Elements values;
+  IrElements values;
   for (int leaf = 0; leaf < std::ssize(results_); ++leaf)
     values.push_back(emitter_.Emit({update ? root_.operand(1) : &root_, leaf}, {at}));
   for (size_t leaf = 0; leaf < results_.size(); ++leaf)
@@ -38,23 +38,23 @@ void KernelBody::RunAlong(int64_t dimension, Coordinates at) {
   ElementOps& ops = emitter_.ops();
   std::vector<ElementType> types;
   std::vector<ElementType> running_types;
-  std::vector<Variable> running;
+  std::vector<ElementVariable> running;
   for (int i = 0; i < count; ++i) {
     types.push_back(results_[i].shape.type());
     running_types.push_back(is_sum ? TypeForSum(types[i], size, options_) : types[i]);
-    const Element initial = emitter_.Emit({root_.operand(count + i), 0}, {});
+    const IrElement initial = emitter_.Emit({root_.operand(count + i), 0}, {});
     running.emplace_back(nest_, running_types[i], nest_.lanes());
     running[i].Set(ops.Convert(initial, types[i], running_types[i]));
   }
   nest_.ForEach({size}, {{0}}, {0}, [&](const Coordinates& step) {
     at[dimension] = place(step[0]);
-    Elements before;
-    Elements terms;
+    IrElements before;
+    IrElements terms;
     for (int i = 0; i < count; ++i) {
       before.push_back(running[i].Get());
       terms.push_back(emitter_.Emit({root_.operand(i), 0}, {at}));
     }
-    Elements after;
+    IrElements after;
     if (is_sum) {
       after = ops.AddEach(running_types, before, ops.ConvertEach(terms, types, running_types));
     } else {
@@ -68,12 +68,12 @@ void KernelBody::RunAlong(int64_t dimension, Coordinates at) {
   });
 }
 
-void KernelBody::CombineAlone(absl::Span<const ArrayRef> arrays, const Index& target,
-                              const Elements& values, const Computation& combiner) {
-  Elements arguments;
-  for (const ArrayRef& array : arrays) arguments.push_back(Load(nest_, array, target));
+void KernelBody::CombineAlone(absl::Span<const IrArray> arrays, const GuardedIndex& target,
+                              const IrElements& values, const Computation& combiner) {
+  IrElements arguments;
+  for (const IrArray& array : arrays) arguments.push_back(Load(nest_, array, target));
   arguments.insert(arguments.end(), values.begin(), values.end());
-  const Elements combined = emitter_.Apply(combiner, arguments);
+  const IrElements combined = emitter_.Apply(combiner, arguments);
   for (size_t i = 0; i < arrays.size(); ++i) Store(nest_, arrays[i], target, combined[i]);
 }
 
@@ -84,12 +84,12 @@ void KernelBody::ScatterWindow(const Coordinates& which, const LoopOrder& within
   nest_.If(inside, [&] {
     nest_.ForEach(
         root_.operands.back()->shape.dimensions(), within, which, [&](const Coordinates& at) {
-          Index target{start};
+          GuardedIndex target{start};
           for (size_t i = 0; i < windows.window.size(); ++i) {
             Affine& coordinate = target.coordinates[windows.operand_window[i]];
             coordinate = coordinate + at[windows.window[i]];
           }
-          Elements values;
+          IrElements values;
           for (size_t i = 0; i < results_.size(); ++i)
             values.push_back(emitter_.Emit({root_.operands[results_.size() + 1 + i], 0}, {at}));
           combine(results_, target, values, *root_.callee());
@@ -97,7 +97,7 @@ void KernelBody::ScatterWindow(const Coordinates& which, const LoopOrder& within
   });
 }
 
-ArrayRef KernelBody::FlatResult() const {
+IrArray KernelBody::FlatResult() const {
   const Shape& shape = results_[0].shape;
   return {results_[0].address, Shape::Array(shape.type(), {shape.element_count()})};
 }
@@ -112,18 +112,18 @@ void KernelBody::SelectAndScatter(const Coordinates& position, Combine combine) 
   const Window& window = root_[attr::kWindow];
   IntList taps;
   for (const WindowDimension& dimension : window) taps.push_back(dimension.size);
-  const Variable best(nest_, shape.type(), 1);
+  const ElementVariable best(nest_, shape.type(), 1);
   // The offset of the best element so far, or -1.
-  const Variable place(nest_, ElementType::kS64, 1);
+  const ElementVariable place(nest_, ElementType::kS64, 1);
   best.Set(emitter_.Emit({root_.operand(2), 0}, {}));
   place.Set({b.getInt64(-1)});
   nest_.ForEach(
       taps, {Sequence(shape.rank())}, Coordinates(shape.rank()), [&](const Coordinates& tap) {
         llvm::Value* inside = nullptr;
-        const std::optional<Index> index =
+        const std::optional<GuardedIndex> index =
             emitter_.Tap(window, shape.dimensions(), {position}, tap, inside);
         if (!index) return;
-        const Element next = emitter_.Emit({root_.operand(0), 0}, *index);
+        const IrElement next = emitter_.Emit({root_.operand(0), 0}, *index);
         llvm::Value* keep = emitter_.Apply(*root_.callees[0], {best.Get(), next})[0].value;
         nest_.If(
             nest_.And(inside, b.CreateNot(b.CreateAnd(keep, b.CreateIsNotNeg(place.Get().value)))),
@@ -134,7 +134,8 @@ void KernelBody::SelectAndScatter(const Coordinates& position, Combine combine) 
             });
       });
   nest_.If(b.CreateIsNotNeg(place.Get().value), [&] {
-    const Index target{{nest_.Opaque(place.Get().value, shape.element_count() - 1, nest_.depth())}};
+    const GuardedIndex target{
+        {nest_.Opaque(place.Get().value, shape.element_count() - 1, nest_.depth())}};
     combine({FlatResult()}, target, {emitter_.Emit({root_.operand(1), 0}, {position})},
             *root_.callees[1]);
   });

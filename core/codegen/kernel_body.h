@@ -9,19 +9,20 @@
 
 namespace hlov::codegen {
 
-using ArrayOf = absl::FunctionRef<ArrayRef(Position)>;
+using ArrayOf = absl::FunctionRef<IrArray(Position)>;
 
 class KernelBody {
  public:
   // Puts `values` together with the elements at `target` in the arrays, through `combiner`.
-  using Combine = absl::FunctionRef<void(absl::Span<const ArrayRef> arrays, const Index& target,
-                                         const Elements& values, const Computation& combiner)>;
+  using Combine =
+      absl::FunctionRef<void(absl::Span<const IrArray> arrays, const GuardedIndex& target,
+                             const IrElements& values, const Computation& combiner)>;
 
   // The op must pass CheckKernel. Nothing is emitted outside the nest's current scope.
   KernelBody(LoopNest& nest, Instruction& op, const EmitOptions& options, ArrayOf array_of);
 
   ElementEmitter& emitter() { return emitter_; }
-  const std::vector<ArrayRef>& results() const { return results_; }
+  const std::vector<IrArray>& results() const { return results_; }
 
   // `at` is in the IterationSpace.
   void Iteration(const Coordinates& at);
@@ -36,19 +37,19 @@ class KernelBody {
   // Gives one element of a select-and-scatter's result its initial value.
   void Clear(const Affine& offset);
   // A Combine for when no other thread can touch the elements.
-  void CombineAlone(absl::Span<const ArrayRef> arrays, const Index& target, const Elements& values,
-                    const Computation& combiner);
+  void CombineAlone(absl::Span<const IrArray> arrays, const GuardedIndex& target,
+                    const IrElements& values, const Computation& combiner);
 
  private:
   void ScatterWindow(const Coordinates& which, const LoopOrder& within, Combine combine);
   void SelectAndScatter(const Coordinates& position, Combine combine);
-  ArrayRef FlatResult() const;
+  IrArray FlatResult() const;
 
   LoopNest& nest_;
   Instruction& root_;
   EmitOptions options_;
   ElementEmitter emitter_;
-  std::vector<ArrayRef> results_;
+  std::vector<IrArray> results_;
 };
 
 }  // namespace hlov::codegen

@@ -4,15 +4,15 @@
 
 namespace hlov::codegen {
 
-int Index::depth() const {
+int GuardedIndex::depth() const {
   int depth = guard.depth;
   for (const Affine& coordinate : coordinates) depth = std::max(depth, coordinate.depth());
   return depth;
 }
 
-Index Index::With(Coordinates others) const {
+GuardedIndex GuardedIndex::With(Coordinates others) const {
   const bool guarded = absl::c_any_of(others, [](const Affine& each) { return each.guarded; });
-  return {std::move(others), guarded || guard.forbids_reads ? guard : Condition{}};
+  return {std::move(others), guarded || guard.forbids_reads ? guard : Guard{}};
 }
 
 LoopNest::LoopNest(llvm::IRBuilderBase& builder) : builder_(builder) {
@@ -228,7 +228,7 @@ Coordinates LoopNest::Delinearize(Affine offset, IntSpan sizes, IntSpan order) {
   return coordinates;
 }
 
-std::optional<Affine> LoopNest::Restrict(const Affine& coordinate, int64_t size, Condition& guard,
+std::optional<Affine> LoopNest::Restrict(const Affine& coordinate, int64_t size, Guard& guard,
                                          llvm::Value*& inside) {
   if (size == 0 || coordinate.max < 0 || coordinate.min >= size) return std::nullopt;
   if (coordinate.min >= 0 && coordinate.max < size) return coordinate;

@@ -25,22 +25,22 @@ namespace hlov::codegen {
 using Coordinates = absl::InlinedVector<Affine, 4>;
 
 // A pred, or a vector of them, and the scope in which it is known. Null means true.
-struct Condition {
+struct Guard {
   llvm::Value* value = nullptr;
   int depth = 0;
   // Where it is false, even an element that is in bounds may not be read.
   bool forbids_reads = false;
 };
 
-struct Index {
+struct GuardedIndex {
   int depth() const;
   // Other coordinates under the same guard, which is dropped unless one needs it or it forbids
   // reads.
-  Index With(Coordinates others) const;
+  GuardedIndex With(Coordinates others) const;
 
   Coordinates coordinates;
   // The lanes in which the guarded coordinates are in bounds.
-  Condition guard;
+  Guard guard;
 };
 
 // How to run over the elements of an array.
@@ -100,7 +100,7 @@ class LoopNest {
   // Turns a coordinate that may be outside [0, size) into one that is safe to read at, and narrows
   // `inside` to where it was not outside. Lanes that are get masked off through `guard`.
   // None if it is always outside.
-  std::optional<Affine> Restrict(const Affine& coordinate, int64_t size, Condition& guard,
+  std::optional<Affine> Restrict(const Affine& coordinate, int64_t size, Guard& guard,
                                  llvm::Value*& inside);
 
   // Makes a scalar as wide as `like` is.

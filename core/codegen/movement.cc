@@ -5,11 +5,11 @@
 
 namespace hlov::codegen {
 
-Affine ElementEmitter::ClampedStart(Position indices, const Index& index, int64_t last,
+Affine ElementEmitter::ClampedStart(Position indices, const GuardedIndex& index, int64_t last,
                                     llvm::Value** inside) {
   llvm::IRBuilderBase& b = nest_.builder();
   const ElementType type = indices.shape().type();
-  const Element start = Emit(indices, index);
+  const IrElement start = Emit(indices, index);
   const int home = HomeOf(index);
   const auto widened = [&] {
     return b.CreateIntCast(start.value, start.value->getType()->getWithNewBitWidth(64),
@@ -48,7 +48,7 @@ Coordinates ElementEmitter::WindowStart(const Instruction& op) {
 }
 
 Coordinates ElementEmitter::WindowStart(const Instruction& op, const IndexedWindows& w,
-                                        const Index& index, llvm::Value*& inside) {
+                                        const GuardedIndex& index, llvm::Value*& inside) {
   const bool gather = op.Is(Opcode::kGather);
   Coordinates in_indices(w.indices.rank());
   for (size_t i = 0; i < w.batch.size(); ++i)
@@ -66,7 +66,7 @@ Coordinates ElementEmitter::WindowStart(const Instruction& op, const IndexedWind
 }
 
 std::optional<Affine> ElementEmitter::Undilate(const Affine& coordinate, int64_t size, int64_t step,
-                                               Condition& guard, llvm::Value*& inside) {
+                                               Guard& guard, llvm::Value*& inside) {
   std::optional<Affine> dilated =
       nest_.Restrict(coordinate, size == 0 ? 0 : (size - 1) * step + 1, guard, inside);
   if (!dilated || step == 1) return dilated;
@@ -76,9 +76,10 @@ std::optional<Affine> ElementEmitter::Undilate(const Affine& coordinate, int64_t
   return element;
 }
 
-std::optional<Index> ElementEmitter::Tap(const Window& window, IntSpan base, const Index& position,
-                                         const Coordinates& tap, llvm::Value*& inside) {
-  Index element{{}, position.guard};
+std::optional<GuardedIndex> ElementEmitter::Tap(const Window& window, IntSpan base,
+                                                const GuardedIndex& position,
+                                                const Coordinates& tap, llvm::Value*& inside) {
+  GuardedIndex element{{}, position.guard};
   for (size_t d = 0; d < window.size(); ++d) {
     const WindowDimension& w = window[d];
     const std::optional<Affine> coordinate =
@@ -90,29 +91,29 @@ std::optional<Index> ElementEmitter::Tap(const Window& window, IntSpan base, con
   return element;
 }
 
-Element ElementEmitter::Concatenate(const Instruction& op, const Index& index) {
+IrElement ElementEmitter::Concatenate(const Instruction& op, const GuardedIndex& index) {
   const int64_t dimension = op[attr::kDimensions][0];
-  std::optional<Element> result;
+  std::optional<IrElement> result;
   int64_t offset = 0;
   for (int i = 0; i < op.operand_count(); ++i) {
     const int64_t size = op.operand_shape(i).dimension(dimension);
-    Index source = index;
+    GuardedIndex source = index;
     llvm::Value* inside = nullptr;
     const std::optional<Affine> coordinate =
         nest_.Restrict(index.coordinates[dimension] - offset, size, source.guard, inside);
     offset += size;
     if (!coordinate) continue;
     source.coordinates[dimension] = *coordinate;
-    const Element element = Operand(op, i, source.With(source.coordinates));
+    const IrElement element = Operand(op, i, source.With(source.coordinates));
     result = result ? Select(nest_, inside, element, *result) : element;
   }
   HLOV_CHECK(result);
   return *result;
 }
 
-Element ElementEmitter::Pad(const Instruction& op, const Index& index) {
-  const Element padding = Operand(op, 1, {});
-  Index source = index;
+IrElement ElementEmitter::Pad(const Instruction& op, const GuardedIndex& index) {
+  const IrElement padding = Operand(op, 1, {});
+  GuardedIndex source = index;
   llvm::Value* inside = nullptr;
   for (int64_t d = 0; d < op.shape.rank(); ++d) {
     const PaddingDimension& edge = op[attr::kPadding][d];
@@ -125,10 +126,10 @@ Element ElementEmitter::Pad(const Instruction& op, const Index& index) {
   return Select(nest_, inside, Operand(op, 0, source.With(source.coordinates)), padding);
 }
 
-Element ElementEmitter::UpdateSlice(const Instruction& op, const Index& index) {
-  const Element old = Operand(op, 0, index);
+IrElement ElementEmitter::UpdateSlice(const Instruction& op, const GuardedIndex& index) {
+  const IrElement old = Operand(op, 0, index);
   const Coordinates start = WindowStart(op);
-  Index source = index;
+  GuardedIndex source = index;
   llvm::Value* inside = nullptr;
   for (int64_t d = 0; d < op.shape.rank(); ++d) {
     const std::optional<Affine> coordinate = nest_.Restrict(
@@ -139,7 +140,7 @@ Element ElementEmitter::UpdateSlice(const Instruction& op, const Index& index) {
   return Select(nest_, inside, Operand(op, 1, source.With(source.coordinates)), old);
 }
 
-Element ElementEmitter::Move(const Instruction& op, const Index& index) {
+IrElement ElementEmitter::Move(const Instruction& op, const GuardedIndex& index) {
   const Shape& operand = op.operand_shape(0);
   const IntList& dimensions = op[attr::kDimensions];
   const Coordinates& at = index.coordinates;

@@ -21,15 +21,25 @@ int VectorLanes(const llvm::TargetMachine& machine) {
                                                         : 4;
 }
 
+codegen::EmitOptions EmitOptionsFor(const llvm::TargetMachine& machine,
+                                    const CodeOptions& options) {
+  const int lanes = VectorLanes(machine);
+  // On x86-64 hlov requires glibc 2.35, whose libmvec has every function that the emitter calls.
+  const bool has_libmvec = machine.getTargetTriple().getArch() == llvm::Triple::x86_64;
+  return {.strict_float = options.strict_float,
+          .vector_lanes = lanes,
+          .math_vector_bytes = has_libmvec ? lanes * ByteWidth(ElementType::kF32) : 0};
+}
+
 struct Translation {
   absl::Status Run(const Module& module, const BufferPlan& plan, const CodeOptions& options) {
     HLOV_ASSIGN_OR_RETURN(machine,
                           codegen::HostMachine(options.processor, codegen::Effort::kFastCode));
     codegen::SetTarget(code, *machine);
-    HLOV_ASSIGN_OR_RETURN(const codegen::Placement placement, codegen::Placement::Of(module, plan));
-    HLOV_ASSIGN_OR_RETURN(routines,
-                          EmitProgram(module, placement, options, VectorLanes(*machine), code));
-    layout = placement.Layout();
+    HLOV_ASSIGN_OR_RETURN(const codegen::SliceMap slice_map, codegen::SliceMap::Of(module, plan));
+    HLOV_ASSIGN_OR_RETURN(
+        routines, EmitProgram(module, slice_map, options, EmitOptionsFor(*machine, options), code));
+    layout = slice_map.Layout();
     return codegen::RunPasses(code, machine.get(), kCleanUpPasses);
   }
 

@@ -4,9 +4,9 @@
 #include <llvm/IR/Module.h>
 
 #include "hlov/core/codegen/library_forms.h"
-#include "hlov/core/cpu/kernel.h"
 #include "hlov/core/cpu/library_calls.h"
 #include "hlov/core/cpu/local_temporaries.h"
+#include "hlov/core/cpu/loop_kernel.h"
 
 namespace hlov::cpu {
 namespace {
@@ -23,13 +23,11 @@ constexpr int kWeightOfStore = 16;
 
 class ProgramEmitter {
  public:
-  ProgramEmitter(const codegen::Placement& placement, const CodeOptions& options, int vector_lanes,
-                 llvm::Module& code)
-      : placement_(placement),
+  ProgramEmitter(const codegen::SliceMap& slice_map, const CodeOptions& options,
+                 const codegen::EmitOptions& emit_options, llvm::Module& code)
+      : slice_map_(slice_map),
         options_(options),
-        emit_options_{.strict_float = options.strict_float,
-                      .vector_lanes = vector_lanes,
-                      .math_vector_bytes = HasVectorMath() ? 4 * vector_lanes : 0},
+        emit_options_(emit_options),
         code_(code),
         b_(code.getContext()) {}
 
@@ -51,7 +49,7 @@ class ProgramEmitter {
   };
 
   Value* AddressOf(Position position) {
-    const BufferPlan::Slice* slice = placement_.SliceOf(position);
+    const BufferPlan::Slice* slice = slice_map_.SliceOf(position);
     if (!slice) return llvm::ConstantPointerNull::get(b_.getPtrTy());
     Value*& base = frame_.bases[slice->allocation];
     if (!base) {
@@ -61,7 +59,7 @@ class ProgramEmitter {
           at_entry.CreateConstGEP1_64(b_.getPtrTy(), frame_.allocations, slice->allocation));
     }
     Value* address = b_.CreateConstGEP1_64(b_.getInt8Ty(), base, slice->offset);
-    if (placement_.IsTemporary(*slice))
+    if (slice_map_.IsTemporary(*slice))
       locals_.Note(*slice, position.shape().byte_size(), llvm::cast<llvm::Instruction>(address));
     return address;
   }
@@ -163,10 +161,10 @@ class ProgramEmitter {
         b_.getInt8Ty(), {b_.getPtrTy(), b_.getInt64Ty(), b_.getInt64Ty()}, 0,
         [&](llvm::Function& function) {
           codegen::LoopNest nest(b_);
-          codegen::Elements arguments;
+          codegen::IrElements arguments;
           for (int i = 0; i < sort.operand_count(); ++i) {
             const int64_t count = sort.operand_shape(i).element_count();
-            const codegen::ArrayRef array{
+            const codegen::IrArray array{
                 b_.CreateLoad(b_.getPtrTy(),
                               b_.CreateConstGEP1_64(b_.getPtrTy(), function.getArg(0), i)),
                 Shape::Array(sort.operand_shape(i).type(), {count})};
@@ -208,9 +206,9 @@ class ProgramEmitter {
       EmitRoutineCall(op, *std::move(routine));
       return absl::OkStatus();
     }
-    HLOV_ASSIGN_OR_RETURN(const Kernel kernel, Kernel::For(op, emit_options_));
+    HLOV_ASSIGN_OR_RETURN(const LoopKernel kernel, LoopKernel::For(op, emit_options_));
     const auto array_of = [&](Position position) {
-      return codegen::ArrayRef{AddressOf(position), position.shape()};
+      return codegen::IrArray{AddressOf(position), position.shape()};
     };
     if (kernel.pieces() == 1 ||
         codegen::WorkOf(op) < static_cast<double>(options_.min_parallel_work)) {
@@ -247,7 +245,7 @@ class ProgramEmitter {
     if (codegen::TakesWork(op)) status_.Update(EmitComputeOp(op));
   }
 
-  const codegen::Placement& placement_;
+  const codegen::SliceMap& slice_map_;
   const CodeOptions& options_;
   codegen::EmitOptions emit_options_;
   llvm::Module& code_;
@@ -262,10 +260,11 @@ class ProgramEmitter {
 }  // namespace
 
 absl::StatusOr<std::vector<RoutineSpec>> EmitProgram(const Module& module,
-                                                     const codegen::Placement& placement,
-                                                     const CodeOptions& options, int vector_lanes,
+                                                     const codegen::SliceMap& slice_map,
+                                                     const CodeOptions& options,
+                                                     const codegen::EmitOptions& emit_options,
                                                      llvm::Module& code) {
-  return ProgramEmitter(placement, options, vector_lanes, code).Run(*module.entry());
+  return ProgramEmitter(slice_map, options, emit_options, code).Run(*module.entry());
 }
 
 }  // namespace hlov::cpu

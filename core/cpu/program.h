@@ -2,8 +2,9 @@
 // small kernels, and a function for each kernel that runs on threads.
 #pragma once
 
+#include "hlov/core/codegen/element_ops.h"
 #include "hlov/core/codegen/options.h"
-#include "hlov/core/codegen/placement.h"
+#include "hlov/core/codegen/slice_map.h"
 
 namespace llvm {
 class Module;
@@ -13,8 +14,9 @@ namespace hlov::cpu {
 
 // Gives the routines that the code calls.
 absl::StatusOr<std::vector<RoutineSpec>> EmitProgram(const Module& module,
-                                                     const codegen::Placement& placement,
-                                                     const CodeOptions& options, int vector_lanes,
+                                                     const codegen::SliceMap& slice_map,
+                                                     const CodeOptions& options,
+                                                     const codegen::EmitOptions& emit_options,
                                                      llvm::Module& code);
 
 }  // namespace hlov::cpu

@@ -79,8 +79,8 @@ class Transform {
       source[d] = nest.Opaque(b.CreateSelect(mirrored, nest.ValueOf(opposite), nest.ValueOf(at[d])),
                               spec_.operand.dimension(d) - 1, nest.depth());
     }
-    Element value = kernel.ops().Convert(Load(nest, kernel.Array({op_.operand(0), 0}), {source}),
-                                         spec_.operand.type(), kWide);
+    IrElement value = kernel.ops().Convert(Load(nest, kernel.Array({op_.operand(0), 0}), {source}),
+                                           spec_.operand.type(), kWide);
     value.imaginary = b.CreateSelect(mirrored, b.CreateFNeg(value.imaginary), value.imaginary);
     Store(nest, kernel.Array(current_, whole_), {at}, value);
   }
@@ -93,7 +93,7 @@ class Transform {
     const int64_t points = done * radix;
     const std::pair<Affine, Affine> place = kernel.Split(at[d], points);
     const Affine first = place.first * done + kernel.Split(place.second, done).second;
-    const codegen::Variable sum(nest, kWide, 1);
+    const codegen::ElementVariable sum(nest, kWide, 1);
     sum.Set({Double(kernel, 0), Double(kernel, 0)});
     nest.ForEach({radix}, {{0}}, {0}, [&](const Coordinates& part) {
       llvm::Value* turns = b.CreateURem(
@@ -101,11 +101,11 @@ class Transform {
       llvm::Value* angle = b.CreateFMul(b.CreateUIToFP(turns, b.getDoubleTy()),
                                         Double(kernel, (spec_.inverse ? 2 : -2) * std::numbers::pi /
                                                            static_cast<double>(points)));
-      const Element twiddle{codegen::EmitMathCall(b, "cos", {angle}),
-                            codegen::EmitMathCall(b, "sin", {angle})};
+      const IrElement twiddle{codegen::EmitMathCall(b, "cos", {angle}),
+                              codegen::EmitMathCall(b, "sin", {angle})};
       Coordinates source = at;
       source[d] = first + part[0] * (whole_.dimension(d) / radix);
-      const Element term = kernel.ops().Arithmetic(
+      const IrElement term = kernel.ops().Arithmetic(
           Opcode::kMultiply, kWide, Load(nest, kernel.Array(current_, whole_), {source}), twiddle);
       sum.Set(kernel.ops().Arithmetic(Opcode::kAdd, kWide, sum.Get(), term));
     });
@@ -113,7 +113,7 @@ class Transform {
   }
 
   void Narrow(KernelWriter& kernel, const Coordinates& at) const {
-    Element value = Load(kernel.nest(), kernel.Array(current_, whole_), {at});
+    IrElement value = Load(kernel.nest(), kernel.Array(current_, whole_), {at});
     llvm::Value* points =
         Double(kernel, spec_.inverse ? static_cast<double>(Product(spec_.lengths)) : 1);
     for (llvm::Value** part : {&value.value, &value.imaginary})

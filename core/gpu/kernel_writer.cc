@@ -86,7 +86,7 @@ llvm::Value* KernelWriter::Buffer(llvm::Instruction* address, Region region) {
   return address;
 }
 
-ArrayRef KernelWriter::Array(Region region, const Shape& shape) {
+IrArray KernelWriter::Array(Region region, const Shape& shape) {
   llvm::IRBuilderBase& b = builder();
   llvm::Value*& address = buffers_[{region.offset, region.size}];
   if (!address)
@@ -97,11 +97,11 @@ ArrayRef KernelWriter::Array(Region region, const Shape& shape) {
   return {address, shape, std::gcd(region.offset, kUsefulAlignment)};
 }
 
-ArrayRef KernelWriter::Array(Position position) {
+IrArray KernelWriter::Array(Position position) {
   return Array(program_.RegionOf(position), position.shape());
 }
 
-ArrayRef KernelWriter::Shared(const Shape& shape) {
+IrArray KernelWriter::Shared(const Shape& shape) {
   llvm::IRBuilderBase& b = builder();
   const int64_t bytes = shape.byte_size();
   llvm::Type* type = llvm::ArrayType::get(b.getInt8Ty(), bytes);
@@ -120,7 +120,7 @@ void KernelWriter::Barrier() const {
   builder().CreateIntrinsic(llvm::Intrinsic::nvvm_barrier0, {}, {});
 }
 
-Element KernelWriter::ShuffleDown(const Element& element, ElementType type, int distance) {
+IrElement KernelWriter::ShuffleDown(const IrElement& element, ElementType type, int distance) {
   llvm::IRBuilderBase& b = builder();
   const unsigned width = std::max(BitWidth(type), 32);
   llvm::Value* bits = b.CreateZExt(ops().ToBits(element, type), b.getIntNTy(width));
@@ -148,16 +148,16 @@ std::pair<Affine, Affine> KernelWriter::Split(const Affine& value, int64_t divis
   return {quotient, (value - quotient * divisor).Within(0, divisor - 1)};
 }
 
-ProgramWriter::ProgramWriter(const codegen::Placement& placement, const BufferPlan& plan,
+ProgramWriter::ProgramWriter(const codegen::SliceMap& slice_map, const BufferPlan& plan,
                              const CodeOptions& options, llvm::Module& code)
-    : placement_(placement), options_(options), code_(code) {
+    : slice_map_(slice_map), options_(options), code_(code) {
   for (const BufferPlan::Allocation& allocation : plan.allocations)
     program_.offsets.push_back(Scratch(allocation.size).offset);
   scratch_start_ = scratch_end_;
 }
 
 Region ProgramWriter::RegionOf(Position position) const {
-  const BufferPlan::Slice* slice = placement_.SliceOf(position);
+  const BufferPlan::Slice* slice = slice_map_.SliceOf(position);
   return slice ? Region{program_.offsets[slice->allocation] + slice->offset,
                         position.shape().byte_size()}
                : Region{};

@@ -4,7 +4,7 @@
 
 #include "hlov/core/codegen/kernel_body.h"
 #include "hlov/core/codegen/options.h"
-#include "hlov/core/codegen/placement.h"
+#include "hlov/core/codegen/slice_map.h"
 #include "hlov/core/runtime/cuda/program.h"
 
 namespace llvm {
@@ -15,10 +15,10 @@ class Module;
 namespace hlov::gpu {
 
 using codegen::Affine;
-using codegen::ArrayRef;
 using codegen::Coordinates;
-using codegen::Element;
-using codegen::Elements;
+using codegen::IrArray;
+using codegen::IrElement;
+using codegen::IrElements;
 
 inline constexpr int kBlockThreads = 256;
 
@@ -47,13 +47,13 @@ class KernelWriter {
   // One of the two numbers of the launch.
   llvm::Value* number(int which) const;
 
-  ArrayRef Array(Region region, const Shape& shape);
-  ArrayRef Array(Position position);
-  ArrayRef Shared(const Shape& shape);
+  IrArray Array(Region region, const Shape& shape);
+  IrArray Array(Position position);
+  IrArray Shared(const Shape& shape);
 
   void Barrier() const;
   // The element of the thread `distance` further on in the warp. All of the warp must take part.
-  Element ShuffleDown(const Element& element, ElementType type, int distance);
+  IrElement ShuffleDown(const IrElement& element, ElementType type, int distance);
 
   // Emits code for the threads in which `value` is below `limit`, and passes it on with that bound.
   void IfBelow(const Affine& value, int64_t limit, absl::FunctionRef<void(const Affine&)> emit);
@@ -74,7 +74,7 @@ class KernelWriter {
 // The program while it is being written.
 class ProgramWriter {
  public:
-  ProgramWriter(const codegen::Placement& placement, const BufferPlan& plan,
+  ProgramWriter(const codegen::SliceMap& slice_map, const BufferPlan& plan,
                 const CodeOptions& options, llvm::Module& code);
 
   const CodeOptions& options() const { return options_; }
@@ -96,7 +96,7 @@ class ProgramWriter {
                   absl::FunctionRef<void(KernelWriter&, const Affine&)> emit);
 
  private:
-  const codegen::Placement& placement_;
+  const codegen::SliceMap& slice_map_;
   const CodeOptions& options_;
   llvm::Module& code_;
   Program program_;

@@ -94,10 +94,10 @@ class StepEmitter {
 
 absl::StatusOr<CompiledModule> EmitProgram(const Module& module, const BufferPlan& plan,
                                            const CodeOptions& options, llvm::Module& code) {
-  HLOV_ASSIGN_OR_RETURN(const codegen::Placement placement, codegen::Placement::Of(module, plan));
-  ProgramWriter writer(placement, plan, options, code);
+  HLOV_ASSIGN_OR_RETURN(const codegen::SliceMap slice_map, codegen::SliceMap::Of(module, plan));
+  ProgramWriter writer(slice_map, plan, options, code);
   HLOV_ASSIGN_OR_RETURN(writer.program().steps, StepEmitter(module, writer).Emit(*module.entry()));
-  return CompiledModule{placement.Layout(), std::move(writer.program())};
+  return CompiledModule{slice_map.Layout(), std::move(writer.program())};
 }
 
 }  // namespace hlov::gpu

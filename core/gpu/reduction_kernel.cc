@@ -28,9 +28,9 @@ struct Stage {
   // `inputs`.
   int64_t shares = 1;
   int64_t members = 1;
-  std::function<Elements(KernelWriter&, const Affine& output, const Affine& input)> load;
+  std::function<IrElements(KernelWriter&, const Affine& output, const Affine& input)> load;
   std::function<void(KernelWriter&, const Affine& output, const Affine& share,
-                     const Elements& sums)>
+                     const IrElements& sums)>
       store;
 };
 
@@ -67,7 +67,7 @@ class StageWriter {
     const int64_t by_shuffles =
         stage_.along_rows ? std::min<int64_t>(stage_.members, kWarpSize) : 1;
     for (int distance = static_cast<int>(by_shuffles) / 2; distance > 0; distance /= 2) {
-      Elements others;
+      IrElements others;
       for (size_t i = 0; i < sums_.size(); ++i)
         others.push_back(kernel_.ShuffleDown(sums_[i].Get(), types_[i], distance));
       Add(others);
@@ -80,15 +80,15 @@ class StageWriter {
   }
 
  private:
-  Elements Sums() const {
-    Elements elements;
-    for (const codegen::Variable& sum : sums_) elements.push_back(sum.Get());
+  IrElements Sums() const {
+    IrElements elements;
+    for (const codegen::ElementVariable& sum : sums_) elements.push_back(sum.Get());
     return elements;
   }
-  void Set(const Elements& elements) const {
+  void Set(const IrElements& elements) const {
     for (size_t i = 0; i < sums_.size(); ++i) sums_[i].Set(elements[i]);
   }
-  void Add(const Elements& next) {
+  void Add(const IrElements& next) {
     Set(kernel_.Body(op_).emitter().Merge(*codegen::RootOf(op_).callee(), Sums(), next));
   }
 
@@ -107,7 +107,7 @@ class StageWriter {
   void FoldParts(const Affine& team, const Affine& member, int64_t apart) {
     const int64_t parts = stage_.members / apart;
     if (parts == 1) return kernel_.Barrier();
-    std::vector<ArrayRef> shared;
+    std::vector<IrArray> shared;
     for (const ElementType type : types_)
       shared.push_back(kernel_.Shared(Shape::Array(type, {parts, teams_per_block_})));
     const std::pair<Affine, Affine> place = kernel_.Split(member, apart);
@@ -118,8 +118,8 @@ class StageWriter {
     kernel_.Barrier();
     kernel_.IfBelow(member, 1, [&](const Affine&) {
       nest_.ForEach({parts - 1}, {{0}}, {0}, [&](const Coordinates& part) {
-        Elements next;
-        for (const ArrayRef& array : shared)
+        IrElements next;
+        for (const IrArray& array : shared)
           next.push_back(Load(nest_, array, {{part[0] + 1, team}}));
         Add(next);
       });
@@ -132,7 +132,7 @@ class StageWriter {
   const Stage& stage_;
   int64_t teams_per_block_;
   std::vector<ElementType> types_;
-  std::vector<codegen::Variable> sums_;
+  std::vector<codegen::ElementVariable> sums_;
 };
 
 Step EmitStage(ProgramWriter& program, Instruction& op, const Stage& stage) {
@@ -163,18 +163,18 @@ Stage WholeReduction(Instruction& op) {
     const Coordinates position =
         kernel.nest().Delinearize(output, result.dimensions(), result.minor_to_major());
     for (size_t i = 0; i < kept.size(); ++i) at[kept[i]] = position[i];
-    Elements elements;
+    IrElements elements;
     for (int i = 0; i < VariadicCount(reduce); ++i)
       elements.push_back(body.emitter().Emit({reduce.operand(i), 0}, {at}));
     return elements;
   };
   stage.store = [=, &op, &reduce](KernelWriter& kernel, const Affine& output, const Affine&,
-                                  Elements sums) {
+                                  IrElements sums) {
     codegen::KernelBody body = kernel.Body(op);
     const int count = VariadicCount(reduce);
     for (int i = 0; i < count; ++i)
       sums.insert(sums.begin() + i, body.emitter().Emit({reduce.operand(count + i), 0}, {}));
-    const Elements totals = body.emitter().Apply(*reduce.callee(), sums);
+    const IrElements totals = body.emitter().Apply(*reduce.callee(), sums);
     const Coordinates position =
         kernel.nest().Delinearize(output, result.dimensions(), result.minor_to_major());
     for (int i = 0; i < count; ++i) Store(kernel.nest(), body.results()[i], {position}, totals[i]);
@@ -195,13 +195,13 @@ Stage SplitInTwo(ProgramWriter& program, const Instruction& op, Stage& first) {
                .members = std::min<int64_t>(first.shares, kBlockThreads),
                .store = first.store};
   first.store = [partial](KernelWriter& kernel, const Affine& output, const Affine& share,
-                          const Elements& sums) {
+                          const IrElements& sums) {
     for (size_t i = 0; i < sums.size(); ++i)
       Store(kernel.nest(), kernel.Array(partial[i].first, partial[i].second), {{output, share}},
             sums[i]);
   };
   second.load = [partial](KernelWriter& kernel, const Affine& output, const Affine& share) {
-    Elements elements;
+    IrElements elements;
     for (const auto& [region, shape] : partial)
       elements.push_back(Load(kernel.nest(), kernel.Array(region, shape), {{output, share}}));
     return elements;

@@ -14,8 +14,8 @@ bool IsAtomicAdd(const Computation& combiner, ElementType type) {
          BitWidth(type) >= 32 && !IsComplex(type);
 }
 
-void CombineAtomically(KernelWriter& kernel, codegen::KernelBody& body, const ArrayRef& array,
-                       const codegen::Index& target, const Element& value,
+void CombineAtomically(KernelWriter& kernel, codegen::KernelBody& body, const IrArray& array,
+                       const codegen::GuardedIndex& target, const IrElement& value,
                        const Computation& combiner) {
   constexpr auto kRelaxed = llvm::AtomicOrdering::Monotonic;
   llvm::IRBuilderBase& b = kernel.builder();
@@ -38,7 +38,7 @@ void CombineAtomically(KernelWriter& kernel, codegen::KernelBody& body, const Ar
   b.SetInsertPoint(again);
   llvm::PHINode* guess = b.CreatePHI(word, 2);
   guess->addIncoming(llvm::Constant::getNullValue(word), before);
-  const Element combined =
+  const IrElement combined =
       body.emitter().Apply(combiner, {kernel.ops().FromBits(guess, type), value})[0];
   llvm::Value* outcome =
       b.CreateAtomicCmpXchg(address, guess, b.CreateZExt(kernel.ops().ToBits(combined, type), word),
@@ -83,8 +83,8 @@ Steps EmitScatter(ProgramWriter& program, Instruction& op) {
         codegen::KernelBody body = kernel.Body(op);
         body.ScatterOne(
             kernel.nest().Delinearize(offset, updates.dimensions(), updates.minor_to_major()),
-            [&](absl::Span<const ArrayRef> arrays, const codegen::Index& target,
-                const Elements& values, const Computation& combiner) {
+            [&](absl::Span<const IrArray> arrays, const codegen::GuardedIndex& target,
+                const IrElements& values, const Computation& combiner) {
               apart ? body.CombineAlone(arrays, target, values, combiner)
                     : CombineAtomically(kernel, body, arrays[0], target, values[0], combiner);
             });

@@ -53,11 +53,11 @@ class Sorter {
   }
 
  private:
-  ArrayRef Rows(KernelWriter& kernel, Region region, int array) const {
+  IrArray Rows(KernelWriter& kernel, Region region, int array) const {
     return kernel.Array(region, places_shape_.WithType(op_.shape.leaf(array).type()));
   }
 
-  Element ElementAt(KernelWriter& kernel, int array, const Affine& row, Value* place) const {
+  IrElement ElementAt(KernelWriter& kernel, int array, const Affine& row, Value* place) const {
     const Affine column =
         kernel.nest().Opaque(kernel.builder().CreateZExt(place, kernel.builder().getInt64Ty()),
                              length_ - 1, kernel.nest().depth());
@@ -86,17 +86,17 @@ class Sorter {
             nest.Opaque(b.CreateXor(low, mask), limit - 1, nest.depth())};
   }
 
-  void Exchange(KernelWriter& kernel, const Affine& row, const ArrayRef& places,
-                const codegen::Index& low, const codegen::Index& high) const {
+  void Exchange(KernelWriter& kernel, const Affine& row, const IrArray& places,
+                const codegen::GuardedIndex& low, const codegen::GuardedIndex& high) const {
     llvm::IRBuilderBase& b = kernel.builder();
     codegen::LoopNest& nest = kernel.nest();
-    const Element first = Load(nest, places, low);
-    const Element second = Load(nest, places, high);
-    Elements forwards;
-    Elements backwards;
+    const IrElement first = Load(nest, places, low);
+    const IrElement second = Load(nest, places, high);
+    IrElements forwards;
+    IrElements backwards;
     for (int array = 0; array < op_.operand_count(); ++array) {
-      const Element left = ElementAt(kernel, array, row, first.value);
-      const Element right = ElementAt(kernel, array, row, second.value);
+      const IrElement left = ElementAt(kernel, array, row, first.value);
+      const IrElement right = ElementAt(kernel, array, row, second.value);
       forwards.insert(forwards.end(), {left, right});
       backwards.insert(backwards.end(), {right, left});
     }
@@ -118,13 +118,13 @@ class Sorter {
         [&](KernelWriter& kernel) {
           llvm::IRBuilderBase& b = kernel.builder();
           codegen::LoopNest& nest = kernel.nest();
-          const ArrayRef places = kernel.Array(places_, places_shape_);
-          const ArrayRef tile = kernel.Shared(Shape::Array(places_shape_.type(), {tile_}));
+          const IrArray places = kernel.Array(places_, places_shape_);
+          const IrArray tile = kernel.Shared(Shape::Array(places_shape_.type(), {tile_}));
           const Affine start = kernel.block() * tile_;
           const auto for_own_two = [&](const auto& emit) {
             for (const Affine& own : {kernel.thread(), kernel.thread() + tile_ / 2})
               IfReal(kernel, start + own, [&](const Affine& row, const Affine& column) {
-                emit(codegen::Index{{own}}, codegen::Index{{row, column}});
+                emit(codegen::GuardedIndex{{own}}, codegen::GuardedIndex{{row, column}});
               });
           };
           const auto stage = [&](const Affine& top) {
@@ -142,7 +142,7 @@ class Sorter {
               kernel.Barrier();
             });
           };
-          for_own_two([&](const codegen::Index& own, const codegen::Index& at) {
+          for_own_two([&](const codegen::GuardedIndex& own, const codegen::GuardedIndex& at) {
             Store(nest, tile, own,
                   from_scratch ? kernel.ops().Convert({nest.ValueOf(at.coordinates[1])},
                                                       ElementType::kS64, places_shape_.type())
@@ -152,7 +152,7 @@ class Sorter {
           from_scratch ? nest.ForEach({std::min(stages_, tile_stages_)}, {{0}}, {0},
                                       [&](const Coordinates& top) { stage(top[0]); })
                        : stage(tile_stages_ - 1);
-          for_own_two([&](const codegen::Index& own, const codegen::Index& at) {
+          for_own_two([&](const codegen::GuardedIndex& own, const codegen::GuardedIndex& at) {
             Store(nest, places, at, Load(nest, tile, own));
           });
         });

@@ -62,7 +62,7 @@ std::optional<Steps> EmitTranspose(ProgramWriter& program, Instruction& op) {
   return Steps{program.AddKernel(op, Product(tiles), kBlockThreads, [&](KernelWriter& kernel) {
     codegen::LoopNest& nest = kernel.nest();
     // With one more column, the elements of a column lie in different banks.
-    const ArrayRef tile = kernel.Shared(Shape::Array(turn.op->shape.type(), {kSide, kSide + 1}));
+    const IrArray tile = kernel.Shared(Shape::Array(turn.op->shape.type(), {kSide, kSide + 1}));
     const Coordinates which = nest.Delinearize(kernel.block(), tiles, space.minor_to_major());
     const std::pair<Affine, Affine> thread = kernel.Split(kernel.thread(), kSide);
     // The threads of a warp go along `fast`, and `emit` gets their place in the tile as (slow,

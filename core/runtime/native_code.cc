@@ -17,9 +17,6 @@ void* SystemSymbol(const char* name) {
 
 }  // namespace
 
-// This one came last, in glibc 2.35.
-bool HasVectorMath() { return SystemSymbol("_ZGVbN4v_erff") != nullptr; }
-
 absl::string_view HostArchitecture() {
 #ifdef __x86_64__
   return "x86_64";

@@ -36,9 +36,6 @@ absl::string_view HostArchitecture();
 // whether this processor has each.
 const std::map<std::string, bool>& HostFeatures();
 
-// True if glibc's libmvec has vector forms of all the transcendental functions.
-bool HasVectorMath();
-
 // Gives the address of the image in executable memory. Symbols not in `provided` come from the
 // libraries of the process.
 absl::StatusOr<std::shared_ptr<std::byte>> LoadNativeCode(

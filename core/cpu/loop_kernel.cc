@@ -1,4 +1,4 @@
-#include "hlov/core/cpu/kernel.h"
+#include "hlov/core/cpu/loop_kernel.h"
 
 #include <llvm/IR/IRBuilder.h>
 
@@ -33,16 +33,16 @@ bool IsPointwise(Instruction& op, const Shape& space) {
 
 }  // namespace
 
-absl::StatusOr<Kernel> Kernel::For(Instruction& op, codegen::EmitOptions options) {
+absl::StatusOr<LoopKernel> LoopKernel::For(Instruction& op, codegen::EmitOptions options) {
   HLOV_RETURN_IF_ERROR(codegen::CheckKernel(op));
-  Kernel kernel(op);
+  LoopKernel kernel(op);
   if (codegen::InvolvesComplex(op)) options.vector_lanes = 1;
   kernel.options_ = options;
   if (!codegen::Scatters(*kernel.root_)) kernel.PlanLoops();
   return kernel;
 }
 
-void Kernel::PlanLoops() {
+void LoopKernel::PlanLoops() {
   space_ = codegen::IterationSpace(*op_);
   running_ = codegen::RunningDimension(*root_, options_);
   // Lanes across rows would have to gather.
@@ -77,8 +77,8 @@ void Kernel::PlanLoops() {
   inner_.dimensions = order;
 }
 
-void Kernel::Emit(llvm::IRBuilderBase& builder, codegen::ArrayOf array_of, llvm::Value* begin,
-                  llvm::Value* end) const {
+void LoopKernel::Emit(llvm::IRBuilderBase& builder, codegen::ArrayOf array_of, llvm::Value* begin,
+                      llvm::Value* end) const {
   codegen::LoopNest nest(builder);
   // Before AVX-512, a masked store costs many times as much as a plain one.
   if (options_.vector_lanes < kAvx512Lanes) nest.SeparateTails();

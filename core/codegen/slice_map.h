@@ -6,10 +6,10 @@
 
 namespace hlov::codegen {
 
-class Placement {
+class SliceMap {
  public:
   // The module and the plan must outlive it.
-  static absl::StatusOr<Placement> Of(const Module& module, const BufferPlan& plan);
+  static absl::StatusOr<SliceMap> Of(const Module& module, const BufferPlan& plan);
 
   // Null for a leaf without bytes.
   const BufferPlan::Slice* SliceOf(Position position) const;
@@ -19,7 +19,7 @@ class Placement {
   ExecutableLayout Layout() const;
 
  private:
-  Placement(const Module& module, const BufferPlan& plan)
+  SliceMap(const Module& module, const BufferPlan& plan)
       : module_(&module), plan_(&plan), dataflow_(module) {}
 
   const Module* module_;

@@ -1,30 +1,30 @@
-#include "hlov/core/codegen/placement.h"
+#include "hlov/core/codegen/slice_map.h"
 
 #include "hlov/core/analysis/in_place.h"
 #include "hlov/core/ir/verifier.h"
 
 namespace hlov::codegen {
 
-absl::StatusOr<Placement> Placement::Of(const Module& module, const BufferPlan& plan) {
+absl::StatusOr<SliceMap> SliceMap::Of(const Module& module, const BufferPlan& plan) {
   HLOV_RETURN_IF_ERROR(VerifyRunnable(module));
   absl::flat_hash_map<std::pair<absl::string_view, int>, const BufferPlan::Slice*> by_name;
   for (const BufferPlan::Slice& slice : plan.slices)
     by_name[{slice.instruction, slice.leaf}] = &slice;
-  Placement placement(module, plan);
-  for (ValueId value = 0; value < placement.dataflow_.value_count(); ++value) {
-    const Position position = placement.dataflow_.definition(value);
+  SliceMap slice_map(module, plan);
+  for (ValueId value = 0; value < slice_map.dataflow_.value_count(); ++value) {
+    const Position position = slice_map.dataflow_.definition(value);
     const auto found = by_name.find({position.instruction->name, position.leaf});
     if (found == by_name.end()) return Invalid("the plan has no place for ", position.ToString());
-    placement.slices_.push_back(found->second);
+    slice_map.slices_.push_back(found->second);
   }
-  return placement;
+  return slice_map;
 }
 
-const BufferPlan::Slice* Placement::SliceOf(Position position) const {
+const BufferPlan::Slice* SliceMap::SliceOf(Position position) const {
   return dataflow_[position] == kNoValue ? nullptr : slices_[dataflow_[position]];
 }
 
-ExecutableLayout Placement::Layout() const {
+ExecutableLayout SliceMap::Layout() const {
   ExecutableLayout layout{.allocations = plan_->allocations};
   for (ValueId value = 0; value < dataflow_.value_count(); ++value) {
     const Position position = dataflow_.definition(value);

@@ -5,9 +5,9 @@
 
 namespace hlov::cpu {
 
-class Kernel {
+class LoopKernel {
  public:
-  static absl::StatusOr<Kernel> For(Instruction& op, codegen::EmitOptions options);
+  static absl::StatusOr<LoopKernel> For(Instruction& op, codegen::EmitOptions options);
 
   // The kernel is this many pieces, which may run on different threads.
   int64_t pieces() const { return pieces_; }
@@ -16,7 +16,7 @@ class Kernel {
             llvm::Value* end) const;
 
  private:
-  explicit Kernel(Instruction& op) : op_(&op), root_(&codegen::RootOf(op)) {}
+  explicit LoopKernel(Instruction& op) : op_(&op), root_(&codegen::RootOf(op)) {}
   void PlanLoops();
 
   Instruction* op_;
