@@ -21,7 +21,7 @@ absl::StatusOr<std::string> SaveWitness(const Judgement& judgement, const Flags&
   if (judgement.witness->byte_size() > kMaxRunBytes)
     return absl::StrCat("the inputs take more than ", kMaxRunBytes >> 30,
                         " GiB, and were not written\n");
-  HLOV_RETURN_IF_ERROR(WriteNpz(flags.witness, "arg", judgement.witness->Written()));
+  HLOV_RETURN_IF_ERROR(WriteNpz(flags.witness, "arg", judgement.witness->Materialize()));
   return absl::StrCat("the inputs are in ", flags.witness, "\n");
 }
 

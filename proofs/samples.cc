@@ -120,7 +120,7 @@ std::string InputsText(const Arguments& arguments) {
   if (elements > kMaxShownElements) return "";
   std::string text;
   int key = 0;
-  for (const Literal& argument : arguments.Written()) {
+  for (const Literal& argument : arguments.Materialize()) {
     if (!argument.shape().is_token())
       absl::StrAppend(&text, "\n  arg", key++, " = ", LiteralText(argument));
   }

@@ -16,8 +16,7 @@ absl::StatusOr<bool> WriteGpuCase(uint64_t seed, Backend backend, const std::str
   // With no host, it refuses any effect that the run reaches.
   const absl::StatusOr<Interpretation> expected =
       Interpret(module, trial.inputs, {.max_steps = kMaxSteps});
-  if (!expected.ok() || !expected->unspecified.empty() ||
-      HasInexactCall(module, /*real_too=*/true) ||
+  if (!expected.ok() || expected->unspecified || HasInexactCall(module, /*real_too=*/true) ||
       (!trial.options.strict_float && !IsExactRun(module, trial.inputs, kMaxSteps)))
     return false;
   HLOV_ASSIGN_OR_RETURN(const Lowered lowered, Lower(std::move(module), {trial.options}));

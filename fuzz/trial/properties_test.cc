@@ -58,7 +58,7 @@ TEST(PropertyTest, AfterCopyInsertionNoOrderHasABadReadAndASecondRunChangesNothi
                                      const MemoryRun run = OrDie(
                                          RunInMemory(module, OrDie(RandomArguments(module, seed)),
                                                      {{&host}, nullptr, RandomOrders(seed)}));
-                                     if (!run.fault.empty()) return run.fault;
+                                     if (run.fault) return *run.fault;
                                    }
                                    const std::string once = ModuleText(module);
                                    if (InsertCopies(module) || ModuleText(module) != once)
@@ -77,7 +77,7 @@ TEST(PropertyTest, NoCopyThatCopyInsertionLeavesCanBeDeleted) {
                 [&](const Module& generated) -> std::string {
                   for (Module& module : ReadyForCopyInsertion(generated)) {
                     InsertCopies(module);
-                    for (const Computation* computation : SequencedComputations(module)) {
+                    for (const Computation* computation : ComputationsRunInMemory(module)) {
                       for (const Instruction* copy : computation->instructions()) {
                         if (!copy->Is(Opcode::kCopy) || !copy->shape.is_array() ||
                             copy->shape != copy->operand_shape(0))

@@ -70,7 +70,7 @@ class MutantSearch {
   std::string Contradiction(const Module& before, const Module& mutant) {
     for (int i = 0; i < kRunsOfWhatIsProved; ++i) {
       const absl::StatusOr<Observation>& expected = samples_.Observed(before, i);
-      if (!expected.ok() || !expected->unspecified.empty()) continue;
+      if (!expected.ok() || expected->unspecified) continue;
       const absl::StatusOr<Observation> actual =
           Observe(InRandomOrder(mutant, random_.Bits()), *samples_.Input(i), kSlack * kMaxSteps);
       if (!actual.ok()) return std::string(actual.status().message());
@@ -98,7 +98,7 @@ class MutantSearch {
   // A witness on which the interpreter finds the two modules alike.
   std::string FalseAlarm(const Module& before, const Module& mutant, const Judgement& judgement) {
     if (!judgement.witness) return "there is no witness";
-    const Leaves witness = judgement.witness->Written();
+    const Leaves witness = judgement.witness->Materialize();
     const absl::StatusOr<Observation> expected = Observe(before, witness, kSlack * kMaxSteps);
     const absl::StatusOr<Observation> actual = Observe(mutant, witness, kSlack * kMaxSteps);
     // With effects, the fault may take another order, or other data from the host.
@@ -111,7 +111,7 @@ class MutantSearch {
 
   static std::vector<Instruction*> OpsOfKind(const Module& module, Opcode opcode) {
     std::vector<Instruction*> found;
-    for (const Computation* computation : SequencedComputations(module)) {
+    for (const Computation* computation : ComputationsRunInMemory(module)) {
       absl::c_copy_if(computation->instructions(), std::back_inserter(found),
                       [&](const Instruction* op) { return op->Is(opcode); });
     }
@@ -160,7 +160,7 @@ class MutantSearch {
     if (judgement.verdict == Verdict::kProved && input.ok() && is_wrong_on(*input) == true)
       contradiction = "a run takes other trips";
     if (judgement.verdict == Verdict::kRefuted && !Effects(mutant).In(*mutant.entry()) &&
-        is_wrong_on(judgement.witness->Written()) == false)
+        is_wrong_on(judgement.witness->Materialize()) == false)
       contradiction = "the witness takes those trips";
     Record("annotations", judgement.verdict, absl::StrCat(config, " on ", loop.name), contradiction,
            mutant);

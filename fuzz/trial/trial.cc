@@ -46,7 +46,7 @@ absl::StatusOr<Invariants> PromisedOf(const Module& module, absl::Span<const Pas
 // Why a difference from the interpreter is no fault, if it is none.
 std::string Excuse(const Trial& trial, const Module& module, const Observation& expected,
                    const Observation& actual) {
-  if (!expected.unspecified.empty()) return kLeftOpen;
+  if (expected.unspecified) return kLeftOpen;
   const Tolerance signed_zeros{.absolute = std::numeric_limits<double>::min()};
   const bool may_round = !trial.options.strict_float && HasFloats(module);
   if (may_round && (!FindDifference(expected, actual, signed_zeros) ||
@@ -83,7 +83,7 @@ void RunNativeCode(const Trial& trial, const Trace& trace, const BufferPlan& pla
   const absl::StatusOr<Leaves> afterwards = status.ok() ? workspace->Arguments() : status;
   const absl::StatusOr<Leaves> results = afterwards.ok() ? workspace->Results() : afterwards;
   // A false promise of unique indices is a race.
-  if (!results.ok() && !expected.unspecified.empty() &&
+  if (!results.ok() && expected.unspecified &&
       MakeTarget(trial.options)->traits().is_massively_parallel) {
     result.skipped = kLeftOpen;
     return;

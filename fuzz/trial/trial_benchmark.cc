@@ -33,8 +33,8 @@ void PassesAndInterpreters(uint64_t seed) {
   const Lowered lowered = OrDie(Lower(std::move(module)));
   RecordingHost host;
   const MemoryRun run = OrDie(RunInMemory(lowered.module, arguments, {{&host}, &lowered.plan}));
-  HLOV_CHECK(run.fault.empty() &&
-             (!expected.unspecified.empty() || !FindDifference(expected.results, run.results)));
+  HLOV_CHECK(!run.fault &&
+             (expected.unspecified || !FindDifference(expected.results, run.results)));
 }
 
 void RunClean(uint64_t seed, const TrialOptions& options) {

@@ -48,7 +48,7 @@ absl::StatusOr<Finding> FindingFromDump(const DumpedModule& dump, std::optional<
   if (inputs) {
     trial.inputs = *std::move(inputs);
   } else {
-    trial.inputs = Arguments(module, {FloatStyle::kWeights}, /*seed=*/0, {}).Written();
+    trial.inputs = Arguments(module, {FloatDistribution::kWeights}, /*seed=*/0, {}).Materialize();
   }
   const std::filesystem::path options = first.parent_path() / (dump.name + ".debug_options");
   if (std::error_code error; std::filesystem::exists(options, error)) {

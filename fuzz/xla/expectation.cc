@@ -26,19 +26,18 @@ absl::StatusOr<Expectation> FromBounds(const Module& module, const Leaves& argum
   }
   LazyEvaluator evaluator(module, heap);
   Expectation expectation;
-  for (LazyArray* array : evaluator.Run(*module.entry(), Arguments(arguments).On(heap))) {
+  for (LazyArray* array : evaluator.Run(*module.entry(), Arguments(arguments).AsLazyArrays(heap))) {
     HLOV_RETURN_IF_ERROR(heap.status());
     Literal& result = expectation.results.emplace_back(array->shape());
     Literal& tolerance = expectation.tolerances.emplace_back(ToleranceArray(result));
     for (int64_t i = 0; i < result.size() && result.shape().is_array() && !heap.stopped(); ++i) {
-      const Element element = heap.Read(*array, RowMajorIndex(i, result.shape().dimensions()));
+      const LazyElement element = heap.Read(*array, RowMajorIndex(i, result.shape().dimensions()));
       SetElement(result, i, element);
       tolerance.SetReal(i, element.is_finite() ? kTimesError * element.error : INFINITY);
     }
   }
   HLOV_RETURN_IF_ERROR(heap.status());
-  if (!evaluator.unknown_op().empty())
-    return Unsupported("hlov cannot compute ", evaluator.unknown_op());
+  if (evaluator.unknown_op()) return CannotCompute(*evaluator.unknown_op());
   return expectation;
 }
 
@@ -56,9 +55,9 @@ absl::StatusOr<Expectation> FromNoise(const Module& module, const Leaves& argume
     // The error of a long sum is not noise, so half of the digits are allowed for it.
     const double relative = std::sqrt(UnitRoundoff(result.type()));
     for (int64_t i = 0; i < result.size() && result.shape().is_array(); ++i) {
-      const Element element = ElementOf(result, i);
+      const LazyElement element = ElementOf(result, i);
       const double allowed =
-          kTimesNoise * noisy.Tolerance(leaf, i) + relative * Magnitude(element.number);
+          kTimesNoise * noisy.ToleranceAt(leaf, i) + relative * Magnitude(element.number);
       tolerance.SetReal(i, element.is_finite() ? allowed : INFINITY);
     }
   }
@@ -85,8 +84,8 @@ std::optional<std::string> FindMismatch(const Expectation& expected, const Leave
   for (size_t leaf = 0; leaf < expected.results.size(); ++leaf) {
     const Literal& result = expected.results[leaf];
     for (int64_t i = 0; i < result.size() && result.shape().is_array(); ++i) {
-      const Element was = ElementOf(result, i);
-      const Element is = ElementOf(actual[leaf], i);
+      const LazyElement was = ElementOf(result, i);
+      const LazyElement is = ElementOf(actual[leaf], i);
       const double tolerance = expected.tolerances[leaf].Real(i);
       const bool is_close =
           was.integer == is.integer && Magnitude(was.number - is.number) <= tolerance;

@@ -92,7 +92,7 @@ class XlaTrial {
     }
     const CheckedStep* culprit = report.culprit();
     if (culprit && wrong_.empty() && culprit->judgement.witness)
-      HLOV_RETURN_IF_ERROR(Compare(culprit->judgement.witness->Written()));
+      HLOV_RETURN_IF_ERROR(Compare(culprit->judgement.witness->Materialize()));
     if (wrong_.empty()) {
       if (culprit)
         result_.skipped =
@@ -160,7 +160,7 @@ class XlaTrial {
   absl::Status Compare(const Leaves& inputs) {
     options_.entering("checker");
     const absl::StatusOr<Observation> expected = Observe(module_, inputs, kMaxSteps);
-    if (!expected.ok() || !expected->unspecified.empty() ||
+    if (!expected.ok() || expected->unspecified ||
         (HasFloats(module_) && !IsExactRun(module_, inputs, kMaxSteps))) {
       result_.skipped = "some inputs have no one right result";
       return absl::OkStatus();

@@ -129,7 +129,7 @@ TEST_F(XlaTest, ADumpWithRealFloatsReducesToAScriptAndNamesThePass) {
     })");
   const std::filesystem::path dump = folder_.path() / "dump";
   ASSERT_EQ(XlaRunner().Compile(ModuleText(Parse(text)), {}, dump), absl::OkStatus());
-  Leaves inputs = Arguments(Parse(text), {}, /*seed=*/0, {}).Written();
+  Leaves inputs = Arguments(Parse(text), {}, /*seed=*/0, {}).Materialize();
   inputs[1].SetInt(0, 0);
   inputs[2].SetInt(0, 7);
   const Finding whole = OrDie(FindingFromDump(OrDie(ListDump(dump)).back(), inputs));

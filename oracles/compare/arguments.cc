@@ -16,7 +16,7 @@ void SortAndDeduplicate(std::vector<T>& values) {
 // Each element is a function of the seed and its offset.
 class DrawnArray {
  public:
-  DrawnArray(const Shape& shape, DrawStyle style, uint64_t seed,
+  DrawnArray(const Shape& shape, InputDistribution style, uint64_t seed,
              std::shared_ptr<const NotableValues> notable)
       : type_(shape.type()), style_(style), seed_(Mix(seed)), notable_(std::move(notable)) {
     // A larger bound would mostly make loops long.
@@ -31,7 +31,7 @@ class DrawnArray {
     }
   }
 
-  Element operator()(int64_t offset) const {
+  LazyElement operator()(int64_t offset) const {
     const uint64_t bits = Mix(seed_ + offset);
     if (!Accepts(Opcode::kAdd, type_)) return {};
     if (IsPred(type_)) return {.integer = static_cast<int64_t>(bits % 2)};
@@ -51,19 +51,19 @@ class DrawnArray {
     const uint64_t more = Mix(bits);
     const auto small = static_cast<int64_t>(IsSigned(type_) ? bits % 13 - 3 : bits % 10);
     switch (style_.integers) {
-      case IntegerStyle::kSmall: return small;
-      case IntegerStyle::kNegative: return -1 - static_cast<int64_t>(bits % 9);
-      case IntegerStyle::kIndices: return static_cast<int64_t>(bits % bound_);
-      case IntegerStyle::kDistinct: {
+      case IntegerDistribution::kSmall: return small;
+      case IntegerDistribution::kNegative: return -1 - static_cast<int64_t>(bits % 9);
+      case IntegerDistribution::kIndices: return static_cast<int64_t>(bits % bound_);
+      case IntegerDistribution::kDistinct: {
         // A prime above every bound, so that the multiples do not repeat early.
         constexpr int64_t kStride = 1'299'709;
         return (offset % bound_ * kStride + static_cast<int64_t>(seed_ % bound_)) % bound_;
       }
-      case IntegerStyle::kNotable: {
+      case IntegerDistribution::kNotable: {
         const uint64_t near = NotableInteger(more) + bits % 3 - 1;
         return static_cast<int64_t>(bits % 7 == 0 ? -near : near);
       }
-      case IntegerStyle::kAny: {
+      case IntegerDistribution::kAny: {
         const uint64_t sign = uint64_t{1} << (BitWidth(type_) - 1);
         const uint64_t choices[] = {more, more, more, sign, sign - 1, ~uint64_t{0}};
         return static_cast<int64_t>(choices[bits % std::size(choices)]);
@@ -78,29 +78,29 @@ class DrawnArray {
     const double positive = 0.1 + 1.9 * fraction;
     const std::vector<double>& reals = notable_->reals;
     switch (style_.floats) {
-      case FloatStyle::kSigned: return moderate;
-      case FloatStyle::kPositive: return positive;
-      case FloatStyle::kNegative: return -positive;
-      case FloatStyle::kWeights: return moderate * weight_scale_;
-      case FloatStyle::kPositiveWeights: return positive * weight_scale_ * weight_scale_;
-      case FloatStyle::kWhole: return static_cast<double>(bits % 8) - 3;
-      case FloatStyle::kNotable: {
+      case FloatDistribution::kSigned: return moderate;
+      case FloatDistribution::kPositive: return positive;
+      case FloatDistribution::kNegative: return -positive;
+      case FloatDistribution::kWeights: return moderate * weight_scale_;
+      case FloatDistribution::kPositiveWeights: return positive * weight_scale_ * weight_scale_;
+      case FloatDistribution::kWhole: return static_cast<double>(bits % 8) - 3;
+      case FloatDistribution::kNotable: {
         if (reals.empty() || bits % 4 == 0) return moderate;
         const double notable = reals[Mix(bits) % reals.size()];
         const double factors[] = {1, 1, 1, -1, 0.5, 2, 2 * notable};
         const double largest = LargestFinite(ComponentType(type_));
         return std::clamp(notable * factors[bits % std::size(factors)], -largest, largest);
       }
-      case FloatStyle::kLarge: {
+      case FloatDistribution::kLarge: {
         const double size =
             std::min(std::ldexp(positive, least_large_exponent_ + static_cast<int>(Mix(bits) % 16)),
                      LargestFinite(ComponentType(type_)));
         return bits % 4 == 0 ? -size : size;
       }
-      case FloatStyle::kManyScales:
+      case FloatDistribution::kManyScales:
         return bits % 4 == 0 ? 0 : std::ldexp(moderate, -static_cast<int>(Mix(bits) % 40));
-      case FloatStyle::kWithNans: return bits % 4 == 0 ? NAN : moderate;
-      case FloatStyle::kWithExtremes: {
+      case FloatDistribution::kWithNans: return bits % 4 == 0 ? NAN : moderate;
+      case FloatDistribution::kWithExtremes: {
         const double largest = LargestFinite(ComponentType(type_));
         const double extremes[] = {0, 0, INFINITY, NAN, largest, 1 / largest, 1, 0.5};
         const double extreme = std::copysign(extremes[Mix(bits) % std::size(extremes)], moderate);
@@ -111,7 +111,7 @@ class DrawnArray {
   }
 
   ElementType type_;
-  DrawStyle style_;
+  InputDistribution style_;
   uint64_t seed_;
   std::shared_ptr<const NotableValues> notable_;
   int64_t bound_;
@@ -142,15 +142,17 @@ void NotableValues::AddFrom(const Module& module) {
   SortAndDeduplicate(reals);
 }
 
-DrawStyle StyleOfRun(int number, bool may_round) {
-  using enum FloatStyle;
-  constexpr FloatStyle kFloats[] = {kSigned, kPositive,   kLarge,   kNegative, kWithNans,
-                                    kWhole,  kManyScales, kNotable, kWeights,  kWithExtremes};
-  constexpr IntegerStyle kIntegerStyles[] = {
-      IntegerStyle::kSmall, IntegerStyle::kDistinct, IntegerStyle::kNotable, IntegerStyle::kIndices,
-      IntegerStyle::kAny,   IntegerStyle::kNegative, IntegerStyle::kNotable};
-  DrawStyle style{kFloats[number % std::size(kFloats)],
-                  kIntegerStyles[number % std::size(kIntegerStyles)]};
+InputDistribution DistributionOfRun(int number, bool may_round) {
+  using enum FloatDistribution;
+  constexpr FloatDistribution kFloats[] = {kSigned,   kPositive,    kLarge,      kNegative,
+                                           kWithNans, kWhole,       kManyScales, kNotable,
+                                           kWeights,  kWithExtremes};
+  constexpr IntegerDistribution kIntegerStyles[] = {
+      IntegerDistribution::kSmall,   IntegerDistribution::kDistinct, IntegerDistribution::kNotable,
+      IntegerDistribution::kIndices, IntegerDistribution::kAny,      IntegerDistribution::kNegative,
+      IntegerDistribution::kNotable};
+  InputDistribution style{kFloats[number % std::size(kFloats)],
+                          kIntegerStyles[number % std::size(kIntegerStyles)]};
   if (may_round && style.floats == kWithExtremes) style.floats = kPositiveWeights;
   return style;
 }
@@ -162,7 +164,7 @@ Arguments::Arguments(const Leaves& arrays) {
   }
 }
 
-Arguments::Arguments(const Module& module, DrawStyle style, uint64_t seed,
+Arguments::Arguments(const Module& module, InputDistribution style, uint64_t seed,
                      const NotableValues& notable) {
   const auto shared = std::make_shared<const NotableValues>(notable);
   for (const Instruction* parameter : module.entry()->parameters()) {
@@ -177,7 +179,7 @@ int64_t Arguments::byte_size() const {
   return bytes;
 }
 
-void Arguments::SetElement(int leaf, IntSpan index, const Element& value) {
+void Arguments::SetElement(int leaf, IntSpan index, const LazyElement& value) {
   Leaf& array = leaves_[leaf];
   const auto is_inside = [](int64_t at, int64_t size) { return at >= 0 && at < size; };
   if (!absl::c_equal(index, array.shape.dimensions(), is_inside)) return;
@@ -192,13 +194,13 @@ void Arguments::SetArray(int leaf, const Arguments& from, int from_leaf) {
   leaves_[leaf] = from.leaves_[from_leaf];
 }
 
-LazyArrays Arguments::On(LazyHeap& heap) const {
+LazyArrays Arguments::AsLazyArrays(LazyHeap& heap) const {
   LazyArrays arrays;
   for (const Leaf& leaf : leaves_) arrays.push_back(heap.Given(leaf.shape, leaf.element));
   return arrays;
 }
 
-Leaves Arguments::Written() const {
+Leaves Arguments::Materialize() const {
   Leaves arrays;
   for (const Leaf& leaf : leaves_) {
     Literal& array = arrays.emplace_back(leaf.written ? *leaf.written : Literal(leaf.shape));

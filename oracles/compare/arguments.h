@@ -15,7 +15,7 @@ struct NotableValues {
   std::vector<double> reals;
 };
 
-enum class FloatStyle : uint8_t {
+enum class FloatDistribution : uint8_t {
   kSigned,
   // So that sqrt and log have something to give.
   kPositive,
@@ -38,7 +38,7 @@ enum class FloatStyle : uint8_t {
   kWithExtremes,
 };
 
-enum class IntegerStyle : uint8_t {
+enum class IntegerDistribution : uint8_t {
   kSmall,
   // Evenly below a notable integer, as indices are.
   kIndices,
@@ -50,35 +50,36 @@ enum class IntegerStyle : uint8_t {
   kNegative,
 };
 
-struct DrawStyle {
-  FloatStyle floats = FloatStyle::kSigned;
-  IntegerStyle integers = IntegerStyle::kSmall;
+struct InputDistribution {
+  FloatDistribution floats = FloatDistribution::kSigned;
+  IntegerDistribution integers = IntegerDistribution::kSmall;
 };
 
 // Goes through all the styles, the most telling first. A rounding step is not held to extremes.
-DrawStyle StyleOfRun(int number, bool may_round);
+InputDistribution DistributionOfRun(int number, bool may_round);
 
 // The leaves of all of an entry's parameters. Copies are cheap.
 class Arguments {
  public:
   explicit Arguments(const Leaves& arrays);
-  Arguments(const Module& module, DrawStyle style, uint64_t seed, const NotableValues& notable);
+  Arguments(const Module& module, InputDistribution style, uint64_t seed,
+            const NotableValues& notable);
 
   int size() const { return static_cast<int>(leaves_.size()); }
   const Shape& shape(int leaf) const { return leaves_[leaf].shape; }
   int64_t byte_size() const;
 
   // Ignores an index that is outside the array.
-  void SetElement(int leaf, IntSpan index, const Element& value);
+  void SetElement(int leaf, IntSpan index, const LazyElement& value);
   void SetArray(int leaf, const Arguments& from, int from_leaf);
 
-  LazyArrays On(LazyHeap& heap) const;
-  Leaves Written() const;
+  LazyArrays AsLazyArrays(LazyHeap& heap) const;
+  Leaves Materialize() const;
 
  private:
   struct Leaf {
     Shape shape;
-    std::function<Element(int64_t offset)> element;
+    std::function<LazyElement(int64_t offset)> element;
     // The same elements, if they are already in memory.
     std::optional<Literal> written;
   };

@@ -13,7 +13,7 @@ namespace {
 constexpr double kRoundingsOfDrift = 16;
 
 // In f64, a right rewrite differs only by the rounding of the constants that it folded.
-bool AreFarApart(const Element& a, const Element& b) {
+bool AreFarApart(const LazyElement& a, const LazyElement& b) {
   constexpr double kRelative = 0.02;
   constexpr double kAbsolute = 1e-4;
   return Magnitude(a.number - b.number) > kRelative * Magnitude(a.number) + kAbsolute;
@@ -108,9 +108,11 @@ class Comparer {
 
   LazyComparison Run(const Arguments& arguments) {
     result_.covered.resize(before_.entry()->root()->shape.leaf_count());
-    expected_.results = expected_.evaluator.Run(*before_.entry(), arguments.On(expected_.heap));
+    expected_.results =
+        expected_.evaluator.Run(*before_.entry(), arguments.AsLazyArrays(expected_.heap));
     if (running()) {
-      actual_.results = actual_.evaluator.Run(*after_.entry(), arguments.On(actual_.heap));
+      actual_.results =
+          actual_.evaluator.Run(*after_.entry(), arguments.AsLazyArrays(actual_.heap));
       NoteEndlessLoop();
     }
     if (running()) PairEffects();
@@ -120,17 +122,18 @@ class Comparer {
     result_.steps = steps();
     result_.obstacle.Update(expected_.heap.status());
     result_.obstacle.Update(actual_.heap.status());
-    result_.unknown_op = expected_.evaluator.unknown_op();
-    if (result_.unknown_op.empty()) result_.unknown_op = actual_.evaluator.unknown_op();
+    for (const Side* side : {&expected_, &actual_}) {
+      const Instruction* unknown = side->evaluator.unknown_op();
+      if (unknown) result_.blind_spot.Update(CannotCompute(*unknown));
+    }
     if (result_.difference && expected_.evaluator.events().size() > 1) {
-      if (const std::string unordered = UnorderedEffects(before_); !unordered.empty()) {
+      if (const std::optional<std::string> unordered = FindUnorderedEffects(before_)) {
         result_ = {
             .covered = result_.covered,
-            .obstacle = Invalid("the results differ, but HLO leaves them open at ", unordered)};
+            .obstacle = Invalid("the results differ, but HLO leaves them open at ", *unordered)};
       }
     }
-    if (result_.compared == 0 && !result_.unknown_op.empty())
-      result_.obstacle.Update(Unsupported("hlov cannot compute ", result_.unknown_op));
+    if (result_.compared == 0) result_.obstacle.Update(result_.blind_spot);
     if (result_.compared == 0)
       result_.obstacle.Update(
           Invalid("no element had one right value: HLO leaves them open, or they "
@@ -205,10 +208,10 @@ class Comparer {
   }
 
   // None if the element has no right value.
-  std::optional<bool> Agree(ElementType type, const Element& expected,
-                            const Element& actual) const {
+  std::optional<bool> Agree(ElementType type, const LazyElement& expected,
+                            const LazyElement& actual) const {
     if (expected.is_open()) return std::nullopt;
-    if (actual.is_open() && !actual_.evaluator.unknown_op().empty()) return std::nullopt;
+    if (actual.is_open() && actual_.evaluator.unknown_op()) return std::nullopt;
     if (options_.strictness == Strictness::kRounding) {
       if (actual.is_open()) return std::nullopt;
       // A rounding step may turn a NaN into something else. An infinity that is not open was asked
@@ -225,8 +228,8 @@ class Comparer {
   }
 
   void CompareElement(Pair& pair, const IntList& index) {
-    const Element expected = expected_.heap.Read(*pair.expected, index);
-    const Element actual = actual_.heap.Read(*pair.actual, index);
+    const LazyElement expected = expected_.heap.Read(*pair.expected, index);
+    const LazyElement actual = actual_.heap.Read(*pair.actual, index);
     const ElementType type = pair.expected->shape().type();
     const std::optional<bool> agree = Agree(type, expected, actual);
     if (!running()) return;
@@ -292,7 +295,7 @@ bool IsOpenResult(const Module& module, const Arguments& arguments, int leaf, In
                   int64_t max_steps) {
   LazyHeap heap({}, max_steps);
   LazyEvaluator evaluator(module, heap);
-  const LazyArrays results = evaluator.Run(*module.entry(), arguments.On(heap));
+  const LazyArrays results = evaluator.Run(*module.entry(), arguments.AsLazyArrays(heap));
   return leaf < std::ssize(results) && heap.Read(*results[leaf], index).is_open() &&
          !heap.stopped();
 }

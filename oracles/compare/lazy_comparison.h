@@ -47,16 +47,16 @@ Difference DifferenceAt(absl::string_view name, const IntList& index, const Lite
 
 struct LazyComparison {
   std::optional<Difference> difference;
-  // Elements that had a right value, and had it.
+  // LazyElements that had a right value, and had it.
   int64_t compared = 0;
-  // Elements that are far apart, but whose errors are so large that they may both be right.
+  // LazyElements that are far apart, but whose errors are so large that they may both be right.
   int64_t vague = 0;
   // For each leaf of the result: it is empty, or an element of it was compared.
   std::vector<bool> covered;
   // Why the run ended early, or had nothing to compare.
   absl::Status obstacle;
-  // If not empty, an op that could not be computed, so that what depends on it went unseen.
-  std::string unknown_op;
+  // An error if an op could not be computed, so that what depends on it went unseen.
+  absl::Status blind_spot;
   // If set, a loop of `after` that used up the limit, though `before` had ended.
   const Instruction* endless_loop = nullptr;
   int64_t steps = 0;

@@ -159,7 +159,7 @@ TEST(LazyComparisonTest, ReportsWhatItCouldNotCompute) {
     ROOT r = tuple(x, c) })";
   const LazyComparison comparison = Drawn(text, text);
   EXPECT_THAT(comparison.covered, testing::ElementsAre(true, false));
-  EXPECT_THAT(comparison.unknown_op, HasSubstr("custom-call"));
+  EXPECT_THAT(comparison.blind_spot, FailsWith("custom-call"));
 }
 
 }  // namespace

@@ -82,8 +82,8 @@ absl::Status NoisyResults::Add(const Leaves& other) {
     // Integers that rounding decides, such as indices of maxima, have no size to go by.
     if (!IsInexact(results_[leaf].type())) noise_[leaf] = INFINITY;
     for (int64_t i = 0; i < results_[leaf].size(); ++i) {
-      const Element was = ElementOf(results_[leaf], i);
-      const Element is = ElementOf(other[leaf], i);
+      const LazyElement was = ElementOf(results_[leaf], i);
+      const LazyElement is = ElementOf(other[leaf], i);
       if (was.is_finite() && is.is_finite()) {
         noise_[leaf] = std::max(noise_[leaf], Magnitude(was.number - is.number));
       } else if (!HaveSameValue(was, is)) {
@@ -98,7 +98,7 @@ absl::StatusOr<NoisyResults> NoisyResults::Measure(const Module& module,
                                                    const ProbedModule& compiled,
                                                    const Runner& runner, const Leaves& arguments,
                                                    Leaves results) {
-  NoisyResults noisy = NoisyResults().Around(std::move(results));
+  NoisyResults noisy = NoisyResults().WithResults(std::move(results));
   const std::optional<Module> wide = Widened(module);
   std::optional<ProbedModule> wide_compiled;
   Leaves wide_arguments = arguments;
@@ -115,7 +115,7 @@ absl::StatusOr<NoisyResults> NoisyResults::Measure(const Module& module,
   return noisy;
 }
 
-NoisyResults NoisyResults::Around(Leaves results) const {
+NoisyResults NoisyResults::WithResults(Leaves results) const {
   NoisyResults moved = *this;
   moved.results_ = std::move(results);
   moved.noise_.resize(moved.results_.size());
@@ -123,9 +123,9 @@ NoisyResults NoisyResults::Around(Leaves results) const {
   return moved;
 }
 
-double NoisyResults::Tolerance(int leaf, int64_t i) const {
+double NoisyResults::ToleranceAt(int leaf, int64_t i) const {
   if (unstable_[leaf].contains(i)) return INFINITY;
-  const Element element = ElementOf(results_[leaf], i);
+  const LazyElement element = ElementOf(results_[leaf], i);
   const double size = element.is_finite() ? Magnitude(element.number) : 0;
   return kTimesNoise * noise_[leaf] + kLeastRoundings * UnitRoundoff(results_[leaf].type()) * size;
 }
@@ -137,14 +137,14 @@ std::optional<Difference> NoisyResults::Compare(const Leaves& actual, Strictness
   for (int leaf = 0; leaf < std::ssize(results_); ++leaf) {
     if (results_[leaf] == actual[leaf]) continue;
     for (int64_t i = 0; i < results_[leaf].size(); ++i) {
-      const Element was = ElementOf(results_[leaf], i);
-      const Element is = ElementOf(actual[leaf], i);
+      const LazyElement was = ElementOf(results_[leaf], i);
+      const LazyElement is = ElementOf(actual[leaf], i);
       if (HaveSameValue(was, is) || (!was.is_finite() && strictness != Strictness::kDrift))
         continue;
       const bool is_measurable = was.is_finite() && is.is_finite() && was.integer == is.integer;
       const double distance = is_measurable ? Magnitude(was.number - is.number) : INFINITY;
       // A NaN, from infinity over infinity or zero over zero, is no difference.
-      const double ratio = distance / Tolerance(leaf, i);
+      const double ratio = distance / ToleranceAt(leaf, i);
       if (ratio > worst_ratio) {
         worst = {leaf, i};
         worst_ratio = ratio;

@@ -19,11 +19,11 @@ class NoisyResults {
                                               Leaves results);
 
   // The same noise around the results of a module that is nearly the same.
-  NoisyResults Around(Leaves results) const;
+  NoisyResults WithResults(Leaves results) const;
 
   const Leaves& results() const { return results_; }
   // How far an element may be off. Infinite if even its being finite is in doubt.
-  double Tolerance(int leaf, int64_t i) const;
+  double ToleranceAt(int leaf, int64_t i) const;
 
   // The element that is furthest off. Under kDrift, one that is no longer NaN or infinite counts
   // too.

@@ -25,7 +25,7 @@ bool SameElement(const Literal& a, const Literal& b, int64_t i, Tolerance tolera
 
 }  // namespace
 
-std::string UnorderedEffects(const Module& module) {
+std::optional<std::string> FindUnorderedEffects(const Module& module) {
   const Effects effects(module);
   for (const Computation* computation : module.PostOrder()) {
     if (!effects.In(*computation)) continue;
@@ -48,7 +48,7 @@ std::string UnorderedEffects(const Module& module) {
       latest[op->index] = previous = op->index;
     }
   }
-  return "";
+  return std::nullopt;
 }
 
 Leaves RecordingHost::Supply(std::string what, const Shape& shape) {
@@ -101,8 +101,8 @@ absl::StatusOr<Observation> Observe(const Module& module, absl::Span<const Liter
   RecordingHost host;
   HLOV_ASSIGN_OR_RETURN(Interpretation run,
                         Interpret(module, arguments, {.host = &host, .max_steps = max_steps}));
-  if (run.unspecified.empty() && std::ssize(host.events()) + run.draws > 1)
-    run.unspecified = UnorderedEffects(module);
+  if (!run.unspecified && std::ssize(host.events()) + run.draws > 1)
+    run.unspecified = FindUnorderedEffects(module);
   return Observation{std::move(run.results), host.events(), std::move(run.unspecified), run.steps};
 }
 

@@ -45,13 +45,13 @@ class RecordingHost final : public Host {
 struct Observation {
   Leaves results;
   std::vector<Event> events;
-  // If not empty, why another correct run might differ.
-  std::string unspecified;
+  // Set if another correct run might differ, and says why.
+  std::optional<std::string> unspecified;
   int64_t steps = 0;
 };
 
 // Names two effects of one computation that no edge orders, if there are any.
-std::string UnorderedEffects(const Module& module);
+std::optional<std::string> FindUnorderedEffects(const Module& module);
 
 // Runs the reference interpreter with a RecordingHost.
 absl::StatusOr<Observation> Observe(const Module& module, absl::Span<const Literal> arguments,

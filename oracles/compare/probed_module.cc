@@ -58,7 +58,7 @@ class ProbedModule::Instrumenter {
   void AddProbe(int number, const Probe& probe) {
     // In the order of their first values, so that the taps do not depend on addresses.
     std::vector<CallPath> paths = {probe.path};
-    for (const ValuePlace& value : probe.values) {
+    for (const ProbedValue& value : probe.values) {
       if (!absl::c_linear_search(paths, value.path)) paths.push_back(value.path);
     }
     const bool waits_for_callee =
@@ -84,7 +84,7 @@ class ProbedModule::Instrumenter {
   void LimitLoops() {
     absl::flat_hash_map<const Computation*, int64_t> work;
     std::vector<Computation*> conditions;
-    for (const Computation* computation : SequencedComputations(copy_)) {
+    for (const Computation* computation : ComputationsRunInMemory(copy_)) {
       for (Instruction* loop : computation->instructions()) {
         if (!loop->Is(Opcode::kWhile)) continue;
         // A trip count is a claim, which the runner must not act on.

@@ -11,7 +11,7 @@ namespace hlov {
 // The way from the entry to one use of a computation: each call site, and which of its callees.
 using CallPath = std::vector<std::pair<const Instruction*, int>>;
 
-struct ValuePlace {
+struct ProbedValue {
   CallPath path;
   Position position;
 };
@@ -20,7 +20,7 @@ struct ValuePlace {
 // the latest.
 struct Probe {
   CallPath path;
-  std::vector<ValuePlace> values;
+  std::vector<ProbedValue> values;
 };
 
 // The work of a run, counted as the interpreter's steps in the trips of its loops.

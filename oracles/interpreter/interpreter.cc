@@ -135,7 +135,7 @@ bool Evaluator::Spend(int64_t steps) {
 }
 
 void Evaluator::NoteUnspecified(const Instruction& op, absl::string_view what) {
-  if (unspecified_.empty()) unspecified_ = absl::StrCat(Describe(op), ": ", what);
+  if (!unspecified_) unspecified_ = absl::StrCat(Describe(op), ": ", what);
 }
 
 void Evaluator::NoteIfNanBitsShow(const Instruction& op, Arrays operands) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 
 #include "hlov/core/ir/host.h"
@@ -23,8 +24,8 @@ struct InterpreterOptions {
 
 struct Interpretation {
   Leaves results;
-  // If not empty, why another correct implementation might give other results.
-  std::string unspecified;
+  // Set if another correct implementation might give other results, and says why.
+  std::optional<std::string> unspecified;
   // How often the state of `rng` moved on.
   int64_t draws = 0;
   int64_t steps = 0;
@@ -41,7 +42,7 @@ class Evaluator final : public Applier {
   explicit Evaluator(const InterpreterOptions& options) : options_(options) {}
 
   const absl::Status& status() const { return status_; }
-  const std::string& unspecified() const { return unspecified_; }
+  const std::optional<std::string>& unspecified() const { return unspecified_; }
 
   int64_t draws() const { return draws_; }
   int64_t steps() const { return steps_; }
@@ -68,7 +69,7 @@ class Evaluator final : public Applier {
   int64_t draws_ = 0;
   uint64_t rng_counter_ = 0;
   absl::Status status_;
-  std::string unspecified_;
+  std::optional<std::string> unspecified_;
 };
 
 // Roughly how many elements or products the op works through, apart from its callees.

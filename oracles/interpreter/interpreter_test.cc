@@ -288,7 +288,7 @@ TEST(InterpreterTest, NoticesWhenARunDependsOnWhatHloLeavesOpen) {
   };
   for (const Case& each : cases)
     EXPECT_THAT(OrDie(Interpret(ModuleOf(each), Values(each.operands))).unspecified,
-                testing::HasSubstr(each.results[0]));
+                testing::Optional(testing::HasSubstr(each.results[0])));
 }
 
 TEST(InterpreterTest, StopsAtItsLimits) {

@@ -113,7 +113,8 @@ class IterationTracer {
         const bool steers = !IsInexact(array->shape().type()) || floats_steer_;
         watched.push_back(heap_.Given(array->shape(), [=](int64_t offset) {
           reads->emplace_back(position, offset);
-          return steers ? array->At(RowMajorIndex(offset, array->shape().dimensions())) : Element{};
+          return steers ? array->At(RowMajorIndex(offset, array->shape().dimensions()))
+                        : LazyElement{};
         }));
       }
     }
@@ -160,13 +161,13 @@ class LazyMachine {
         memory_(map) {}
 
   absl::StatusOr<std::optional<std::string>> Run(const Arguments& arguments) {
-    for (const Computation* computation : SequencedComputations(module_)) {
+    for (const Computation* computation : ComputationsRunInMemory(module_)) {
       live_[computation] = LiveInstructions(*computation, effects_);
       for (Instruction* op : computation->instructions()) {
         if (op->Is(Opcode::kConstant)) constants_[op] = Stored(*op, evaluator_.Evaluate(*op, {}));
       }
     }
-    const LazyArrays arrays = arguments.On(heap_);
+    const LazyArrays arrays = arguments.AsLazyArrays(heap_);
     Values parameters;
     for (Instruction* parameter : module_.entry()->parameters()) {
       for (int leaf = 0; leaf < parameter->shape.leaf_count(); ++leaf)
@@ -204,9 +205,9 @@ class LazyMachine {
   // The scalar that decides a loop or a conditional.
   Literal Decision(const Instruction& op, Position position, const Value& value, bool live) {
     if (live) Fail(memory_.FaultOfReading(op.name, position, value.stamp));
-    const Element element = heap_.Read(*value.array, {});
-    if (element.is_open() && !evaluator_.unknown_op().empty())
-      heap_.Fail(Unsupported("hlov cannot compute ", evaluator_.unknown_op()));
+    const LazyElement element = heap_.Read(*value.array, {});
+    if (element.is_open() && evaluator_.unknown_op())
+      heap_.Fail(CannotCompute(*evaluator_.unknown_op()));
     return ScalarOf(position.shape().type(), element);
   }
 
@@ -298,7 +299,7 @@ absl::StatusOr<std::optional<std::string>> FindMemoryFaultLazily(const Module& m
   HLOV_RETURN_IF_ERROR(VerifyRunnable(module));
   HLOV_RETURN_IF_ERROR(VerifyLayouts(module));
   const MemoryMap map(module, options.plan);
-  if (!map.fault().empty()) return map.fault();
+  if (map.fault()) return map.fault()->message;
   return LazyMachine(module, map, options).Run(arguments);
 }
 

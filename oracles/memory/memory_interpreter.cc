@@ -25,7 +25,7 @@ class Machine {
   }
 
   absl::StatusOr<MemoryRun> Run(absl::Span<const Literal> arguments) {
-    for (const Computation* computation : SequencedComputations(module_)) {
+    for (const Computation* computation : ComputationsRunInMemory(module_)) {
       live_[computation] = LiveInstructions(*computation, effects_);
       for (Instruction* op : computation->instructions()) {
         for (int leaf = 0; leaf < std::ssize(op->literals); ++leaf) {
@@ -45,13 +45,13 @@ class Machine {
       results.push_back(
           Read("the caller", {module_.entry()->root(), leaf}, outputs[leaf], /*live=*/true));
     }
-    if (!fault_.empty()) return MemoryRun{.fault = fault_};
+    if (fault_) return MemoryRun{.fault = fault_};
     HLOV_RETURN_IF_ERROR(evaluator_.status());
     return MemoryRun{.results = std::move(results)};
   }
 
  private:
-  bool running() const { return fault_.empty() && evaluator_.status().ok(); }
+  bool running() const { return !fault_ && evaluator_.status().ok(); }
   void Fail(std::optional<std::string> fault) {
     if (fault && running()) fault_ = *std::move(fault);
   }
@@ -146,7 +146,7 @@ class Machine {
   absl::flat_hash_map<const Instruction*, Stamps> constants_;
   std::vector<std::vector<std::byte>> bytes_;
   StampedMemory stamps_;
-  std::string fault_;
+  std::optional<std::string> fault_;
 };
 
 }  // namespace
@@ -191,7 +191,7 @@ absl::StatusOr<MemoryRun> RunInMemory(const Module& module, absl::Span<const Lit
   HLOV_RETURN_IF_ERROR(VerifyArguments(module.entry_layout().parameters, arguments));
   HLOV_RETURN_IF_ERROR(CheckMemoryNeeded(module));
   const MemoryMap map(module, options.plan);
-  if (!map.fault().empty()) return MemoryRun{.fault = map.fault()};
+  if (map.fault()) return MemoryRun{.fault = map.fault()->message};
   int64_t total = 0;
   for (const MemoryMap::Block& block : map.blocks()) total += std::min(block.size, kMaxRunBytes);
   if (total > kMaxRunBytes) {

@@ -28,8 +28,8 @@ struct MemoryRunOptions {
 };
 
 struct MemoryRun {
-  // If not empty, what went wrong; there are no results then.
-  std::string fault;
+  // What went wrong, if anything. There are no results then.
+  std::optional<std::string> fault;
   Leaves results;
 };
 

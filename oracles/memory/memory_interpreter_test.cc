@@ -9,7 +9,8 @@ namespace {
 using testing::HasSubstr;
 
 std::string FaultOf(absl::string_view text, const InstructionOrder& order = nullptr) {
-  return OrDie(RunInMemory(Parse(text), Values({"s32[4] {1, 2, 3, 4}"}), {.order = order})).fault;
+  return OrDie(RunInMemory(Parse(text), Values({"s32[4] {1, 2, 3, 4}"}), {.order = order}))
+      .fault.value_or("none");
 }
 
 constexpr const char* kUnorderedReadAndUpdate = R"(main {
@@ -61,7 +62,7 @@ TEST(MemoryInterpreterTest, IgnoresTheReadsOfDeadInstructions) {
     ROOT updated = dynamic-update-slice(old, s32[1] constant({9}), s32[] constant(0))
     dead = add(old, updated)
   })"),
-            "");
+            "none");
 }
 
 }  // namespace

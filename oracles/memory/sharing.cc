@@ -103,7 +103,7 @@ bool RunsCalleesInMemory(const Instruction& op) {
   return op.Is(Opcode::kWhile) || op.Is(Opcode::kConditional) || op.Is(Opcode::kCall);
 }
 
-std::vector<const Computation*> SequencedComputations(const Module& module) {
+std::vector<const Computation*> ComputationsRunInMemory(const Module& module) {
   std::vector<const Computation*> order = {module.entry()};
   absl::flat_hash_set<const Computation*> seen;
   for (size_t next = 0; next < order.size(); ++next) {
@@ -132,7 +132,7 @@ std::string ByteRange::ToString() const {
 }
 
 MemoryMap::MemoryMap(const Module& module, const BufferPlan* plan) {
-  const std::vector<const Computation*> computations = SequencedComputations(module);
+  const std::vector<const Computation*> computations = ComputationsRunInMemory(module);
   for (const Computation* computation : computations) {
     for (Instruction* op : computation->instructions()) {
       first_number_[op] = static_cast<int>(positions_.size());
@@ -151,8 +151,8 @@ MemoryMap::MemoryMap(const Module& module, const BufferPlan* plan) {
   plan ? PlaceByPlan(*plan) : PlaceInOwnBlocks();
   for (int number = 0; number < std::ssize(positions_); ++number)
     starts_[number] = starts_[Group(number)];
-  if (fault_.empty()) CheckEntry(module, plan);
-  if (fault_.empty() && plan) CheckAllocations(module, *plan);
+  if (!fault_) CheckEntry(module, plan);
+  if (!fault_ && plan) CheckAllocations(module, *plan);
 }
 
 ByteRange MemoryMap::operator[](Position position) const {
@@ -162,7 +162,7 @@ ByteRange MemoryMap::operator[](Position position) const {
 }
 
 void MemoryMap::Fail(std::string fault) {
-  if (fault_.empty()) fault_ = std::move(fault);
+  if (!fault_) fault_ = Fault{.message = std::move(fault)};
 }
 
 int MemoryMap::Group(int number) {
@@ -238,8 +238,9 @@ void MemoryMap::PlaceByPlan(const BufferPlan& plan) {
   }
   for (int number = 0; number < std::ssize(positions_); ++number) {
     if (!starts_[Group(number)] && positions_[number].shape().byte_size() > 0) {
-      lacks_a_place_ = true;
-      return Fail(absl::StrCat("the plan has no place for ", positions_[number].ToString()));
+      Fail(absl::StrCat("the plan has no place for ", positions_[number].ToString()));
+      fault_->is_missing_slice = true;
+      return;
     }
   }
   // When such a value is written is not part of the schedule, so it can share with none that is.
@@ -261,8 +262,8 @@ void MemoryMap::CheckAllocations(const Module& module, const BufferPlan& plan) {
   absl::flat_hash_set<std::pair<int64_t, int>> parameters;
   for (size_t number = 0; number < plan.allocations.size(); ++number) {
     const BufferPlan::Allocation& allocation = plan.allocations[number];
-    std::string& read_only = blocks_[number].read_only;
-    if (allocation.kind == Kind::kConstant && read_only.empty())
+    std::optional<std::string>& read_only = blocks_[number].read_only;
+    if (allocation.kind == Kind::kConstant && !read_only)
       read_only = "the allocation of a constant";
     if (allocation.kind != Kind::kParameter) continue;
     if (allocation.parameter_leaf < 0) {
@@ -316,12 +317,12 @@ void MemoryMap::CheckEntry(const Module& module, const BufferPlan* plan) {
     const ByteRange range = (*this)[{module.entry()->root(), leaf}];
     if (range.empty()) continue;
     std::string& owner = owners[range.block];
-    const bool donated = donated_blocks.contains(leaf) && blocks_[range.block].read_only.empty() &&
+    const bool donated = donated_blocks.contains(leaf) && !blocks_[range.block].read_only &&
                          !owner.starts_with("output");
     if (!owner.empty() && !donated) {
-      const std::string& read_only = blocks_[range.block].read_only;
-      return Fail(absl::StrCat("output ", leaf, " shares its buffer with ",
-                               read_only.empty() ? owner : read_only));
+      const std::optional<std::string>& read_only = blocks_[range.block].read_only;
+      return Fail(
+          absl::StrCat("output ", leaf, " shares its buffer with ", read_only.value_or(owner)));
     }
     if (plan && (range.begin != 0 || !plan->allocations[range.block].live_out)) {
       return Fail(absl::StrCat("output ", leaf,

@@ -33,7 +33,7 @@ Position Origin(Position position);
 // True for while, conditional and call, whose callees run in memory instruction by instruction.
 bool RunsCalleesInMemory(const Instruction& op);
 // The entry and what it reaches through those, callers first.
-std::vector<const Computation*> SequencedComputations(const Module& module);
+std::vector<const Computation*> ComputationsRunInMemory(const Module& module);
 // By index: the instructions whose values reach the root, an effect or a loop, which must end.
 // Others' reads do not count.
 std::vector<bool> LiveInstructions(const Computation& computation, const Effects& effects);
@@ -56,18 +56,21 @@ class MemoryMap {
  public:
   struct Block {
     int64_t size = 0;
-    // If not empty, the constant or parameter that makes the block read-only.
-    std::string read_only;
+    // Set if the block is read-only: what it holds, such as `the parameter x`.
+    std::optional<std::string> read_only;
+  };
+  struct Fault {
+    std::string message;
+    // The plan leaves a value out.
+    bool is_missing_slice = false;
   };
 
   // Without a plan, each group of positions that must share gets a block of its own.
   MemoryMap(const Module& module, const BufferPlan* plan);
 
   // What is wrong whatever the inputs: a plan that is out of bounds or splits a group, or outputs
-  // that share memory. If this is not empty, the ranges mean nothing.
-  const std::string& fault() const { return fault_; }
-  // The fault is that the plan leaves a value out.
-  bool lacks_a_place() const { return lacks_a_place_; }
+  // that share memory. If there is a fault, the ranges mean nothing.
+  const std::optional<Fault>& fault() const { return fault_; }
   const std::vector<Block>& blocks() const { return blocks_; }
   ByteRange operator[](Position position) const;
 
@@ -90,8 +93,7 @@ class MemoryMap {
   // By position number.
   std::vector<std::optional<ByteRange>> starts_;
   std::vector<Block> blocks_;
-  std::string fault_;
-  bool lacks_a_place_ = false;
+  std::optional<Fault> fault_;
 };
 
 }  // namespace hlov

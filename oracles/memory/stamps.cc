@@ -22,9 +22,9 @@ Stamp StampedMemory::Store(Position position) {
 
 std::optional<std::string> StampedMemory::FaultOfWriting(Position position) const {
   const ByteRange range = map_[position];
-  if (range.empty() || map_.blocks()[range.block].read_only.empty()) return std::nullopt;
+  if (range.empty() || !map_.blocks()[range.block].read_only) return std::nullopt;
   return absl::StrCat(position.ToString(), " is written over ",
-                      map_.blocks()[range.block].read_only, ", which is read-only");
+                      *map_.blocks()[range.block].read_only, ", which is read-only");
 }
 
 std::optional<std::string> StampedMemory::FaultOfReading(absl::string_view reader,

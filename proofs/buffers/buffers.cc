@@ -103,7 +103,7 @@ Module Isolated(const Module& module, const Instruction& fusion) {
 
 std::vector<const Instruction*> UpdatingFusions(const Module& module) {
   std::vector<const Instruction*> fusions;
-  for (const Computation* computation : SequencedComputations(module)) {
+  for (const Computation* computation : ComputationsRunInMemory(module)) {
     absl::c_copy_if(
         computation->instructions(), std::back_inserter(fusions),
         [](const Instruction* op) { return op->Is(Opcode::kFusion) && !Overwrites(*op).empty(); });
@@ -135,7 +135,7 @@ std::vector<Arguments> ArgumentsFromModel(const Module& module, const PossibleCo
       if (shape.element_count() != 1 || !IsInteger(shape.type())) continue;
       for (size_t i = 0; i < conflict.starts.size(); ++i) {
         const auto [start, value] = conflict.starts[i];
-        const Element element = ElementOf(Literal::OfInt(shape.type(), value), 0);
+        const LazyElement element = ElementOf(Literal::OfInt(shape.type(), value), 0);
         const Position origin = Origin({start->parent->instructions()[start->index], 0});
         if (origin == Position{parameter, leaf})
           list[0].SetElement(argument, IntList(shape.rank()), element);
@@ -197,8 +197,8 @@ class HazardSearch {
         RunInMemory(module_, input, {{&host, 2 * options_.max_steps}, plan_, OrderOfRun(number)});
     obstacle_ = run.status();
     if (!run.ok()) return;
-    std::string fault = run->fault;
-    if (fault.empty() && expected->unspecified.empty())
+    std::string fault = run->fault.value_or("");
+    if (fault.empty() && !expected->unspecified)
       fault = FindDifference(*expected, {run->results, host.events()}).value_or("");
     if (fault.empty()) {
       ++agreed_;
@@ -211,7 +211,8 @@ class HazardSearch {
     NotableValues notable;
     notable.AddFrom(module_);
     const auto drawn = [&](int run) {
-      return Arguments(module_, StyleOfRun(run, /*may_round=*/true), options_.seed + run, notable);
+      return Arguments(module_, DistributionOfRun(run, /*may_round=*/true), options_.seed + run,
+                       notable);
     };
     std::vector<Arguments> list = ArgumentsFromModel(module_, hazard_->conflict, drawn(0));
     if (options_.first_input) list.insert(list.begin(), Arguments(*options_.first_input));
@@ -286,11 +287,12 @@ Judgement CheckBuffers(const Module& module, const BufferPlan* plan, const Check
   std::optional<Hazard> hazard;
   if (std::string why = WhyOutOfScope(module); !why.empty()) {
     hazard = {std::move(why)};
-  } else if (const MemoryMap memory(module, plan); !memory.fault().empty()) {
-    if (plan && plan->may_be_cut_short && memory.lacks_a_place())
-      return {Verdict::kUnknown, memory.fault() + ", and its file may have been cut short"};
+  } else if (const MemoryMap memory(module, plan); memory.fault()) {
+    if (plan && plan->may_be_cut_short && memory.fault()->is_missing_slice)
+      return {Verdict::kUnknown,
+              memory.fault()->message + ", and its file may have been cut short"};
     // The memory interpreter stops at this before it runs anything, on any input.
-    return {Verdict::kRefuted, memory.fault(), Arguments(module, {}, options.seed, {})};
+    return {Verdict::kRefuted, memory.fault()->message, Arguments(module, {}, options.seed, {})};
   } else {
     hazard = FindHazard(module, memory, options);
   }

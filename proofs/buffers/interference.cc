@@ -73,7 +73,7 @@ class Walker {
       for (int leaf = 0; leaf < parameter->shape.leaf_count(); ++leaf)
         arguments.push_back(NewName(preset.emplace_back(parameter, leaf)));
     }
-    for (const Computation* computation : SequencedComputations(module_)) {
+    for (const Computation* computation : ComputationsRunInMemory(module_)) {
       for (Instruction* op : computation->instructions()) {
         for (int leaf = 0; op->Is(Opcode::kConstant) && leaf < op->shape.leaf_count(); ++leaf) {
           constants_[op].push_back(NewName(preset.emplace_back(op, leaf)));
@@ -308,9 +308,9 @@ class Walker {
     Define(frame, op, names, [](int) { return kNoBytes; });
     if (!checking_ || hazard_) return names;
     for (const Write& write : absl::MakeConstSpan(frame.writes).subspan(first_write)) {
-      const std::string& owner = memory_.blocks()[write.range.block].read_only;
-      if (!owner.empty())
-        Report({absl::StrCat(write.of.ToString(), " is written over ", owner,
+      const std::optional<std::string>& owner = memory_.blocks()[write.range.block].read_only;
+      if (owner)
+        Report({absl::StrCat(write.of.ToString(), " is written over ", *owner,
                              ", which is read-only")});
     }
     const std::optional<PossibleConflict> conflict =

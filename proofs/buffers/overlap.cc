@@ -1,7 +1,7 @@
 #include "hlov/proofs/buffers/overlap.h"
 
 #include "hlov/core/ir/op_views.h"
-#include "hlov/oracles/interpreter/sparse.h"
+#include "hlov/oracles/interpreter/single_element.h"
 #include "hlov/oracles/memory/element_order.h"
 #include "hlov/proofs/solver/symbolic_index.h"
 

@@ -49,7 +49,7 @@ class DriftSearch {
     const size_t middle = (first + end) / 2;
     HLOV_ASSIGN_OR_RETURN(const Leaves between, ResultsOf(*steps_[middle]->before));
     HLOV_RETURN_IF_ERROR(Bisect(first, middle, before, between));
-    return Bisect(middle, end, before.Around(between), after);
+    return Bisect(middle, end, before.WithResults(between), after);
   }
 
   // `finite_output` is set if a result that was finite has moved.

@@ -32,7 +32,7 @@ std::string WrongCount(const Instruction& loop, int64_t claim, absl::string_view
 std::optional<std::string> FindWrongCounter(const Instruction& loop, const CounterClaim& claim,
                                             LazyHeap& heap, const LazyArrays& state,
                                             int64_t trips) {
-  const Element actual = heap.Read(*state[claim.leaf], {});
+  const LazyElement actual = heap.Read(*state[claim.leaf], {});
   const uint64_t bits =
       static_cast<uint64_t>(claim.start) + static_cast<uint64_t>(claim.step) * trips;
   const int64_t claimed =
@@ -68,15 +68,14 @@ TripRun CountTrips(const Module& module, const Arguments& arguments, int64_t max
     if (run.fault) heap.Fail(absl::CancelledError());
   };
   // A loop inside a reducer or a map runs only when an element is read.
-  for (LazyArray* result : evaluator.Run(*module.entry(), arguments.On(heap))) {
+  for (LazyArray* result : evaluator.Run(*module.entry(), arguments.AsLazyArrays(heap))) {
     if (!has_counted && result->shape().byte_size() > 0)
       heap.Read(*result, IntList(result->shape().rank()));
   }
   if (!run.fault) run.fault = overrun;
   run.obstacle = heap.status();
   if (!has_counted) run.obstacle.Update(Invalid("no loop with a trip count was run"));
-  if (!evaluator.unknown_op().empty())
-    run.obstacle.Update(Unsupported("hlov cannot compute ", evaluator.unknown_op()));
+  if (evaluator.unknown_op()) run.obstacle.Update(CannotCompute(*evaluator.unknown_op()));
   return run;
 }
 
@@ -101,10 +100,10 @@ Judgement CheckAnnotations(const Module& module, const CheckOptions& options) {
   absl::Status obstacle;
   const int runs = failure.empty() ? options.runs_when_proved : options.runs;
   for (int i = 0; i < runs && i - agreed < kMaxFailedRuns; ++i) {
-    const Arguments arguments =
-        i == 0 && options.first_input
-            ? Arguments(*options.first_input)
-            : Arguments(module, StyleOfRun(i, /*may_round=*/true), options.seed + i, notable);
+    const Arguments arguments = i == 0 && options.first_input
+                                    ? Arguments(*options.first_input)
+                                    : Arguments(module, DistributionOfRun(i, /*may_round=*/true),
+                                                options.seed + i, notable);
     const TripRun run = CountTrips(module, arguments, options.max_steps);
     if (run.fault) {
       return {Verdict::kRefuted, *run.fault + InputsText(arguments), arguments,

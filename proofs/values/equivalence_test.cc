@@ -71,7 +71,7 @@ TEST(EquivalenceTest, TheSolverFindsTheOneInputThatDiffersAndTheWitnessReplays) 
   HLOV_ASSERT_OK_AND_ASSIGN(const Judgement judgement,
                             Variants(text, "select(hit, not(x), x)", "copy(x)"));
   EXPECT_THAT(judgement, IsRefuted("arg0 = s32[] 1234567"));
-  EXPECT_EQ(judgement.witness->Written(), Values({"s32[] 1234567"}));
+  EXPECT_EQ(judgement.witness->Materialize(), Values({"s32[] 1234567"}));
 }
 
 TEST(EquivalenceTest, ARefutationNamesTheFirstInstructionToDiffer) {

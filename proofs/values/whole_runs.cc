@@ -92,9 +92,9 @@ class Replay {
     const std::optional<std::string> difference = FindDifference(*expected, *actual);
     if (!difference) {
       ++runs.agreed;
-    } else if (!expected->unspecified.empty()) {
+    } else if (expected->unspecified) {
       runs.obstacle =
-          Invalid("the results differ, but HLO leaves them open at ", expected->unspecified);
+          Invalid("the results differ, but HLO leaves them open at ", *expected->unspecified);
     } else {
       const Arguments witness(*input);
       runs.refutation = {

@@ -1,6 +1,6 @@
 #include "hlov/oracles/interpreter/lazy/combiner.h"
 
-#include "hlov/oracles/interpreter/sparse.h"
+#include "hlov/oracles/interpreter/single_element.h"
 
 namespace hlov {
 
@@ -16,7 +16,7 @@ Combiner::Combiner(const Computation& computation, Arithmetic arithmetic, Functi
   }
 }
 
-int Combiner::NewSlot(const Element& value) {
+int Combiner::NewSlot(const LazyElement& value) {
   slots_.push_back(value);
   return static_cast<int>(slots_.size()) - 1;
 }
@@ -60,21 +60,21 @@ std::optional<Combiner::Slots> Combiner::Translate(const Computation& computatio
   return values[computation.root()->index];
 }
 
-Elements Combiner::operator()(absl::Span<const Element> arguments) {
+LazyElements Combiner::operator()(absl::Span<const LazyElement> arguments) {
   if (!results_) return general_(arguments);
   absl::c_copy(arguments, slots_.begin());
   for (const Step& step : steps_) {
-    Elements operands;
+    LazyElements operands;
     for (const int slot : step.operands) operands.push_back(slots_[slot]);
     slots_[step.result] = step.op(operands);
   }
-  Elements results;
+  LazyElements results;
   for (const int slot : *results_) results.push_back(slots_[slot]);
   return results;
 }
 
-Elements Combiner::operator()(const Elements& left, const Elements& right) {
-  Elements both = left;
+LazyElements Combiner::operator()(const LazyElements& left, const LazyElements& right) {
+  LazyElements both = left;
   both.insert(both.end(), right.begin(), right.end());
   return (*this)(both);
 }

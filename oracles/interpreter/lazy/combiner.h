@@ -6,17 +6,17 @@
 
 namespace hlov {
 
-using Elements = absl::InlinedVector<Element, 4>;
+using LazyElements = absl::InlinedVector<LazyElement, 4>;
 
 class Combiner {
  public:
-  using Function = std::function<Elements(absl::Span<const Element>)>;
+  using Function = std::function<LazyElements(absl::Span<const LazyElement>)>;
 
   // `general` runs the computation if it is more than a straight line of ops on scalars.
   Combiner(const Computation& computation, Arithmetic arithmetic, Function general);
 
-  Elements operator()(absl::Span<const Element> arguments);
-  Elements operator()(const Elements& left, const Elements& right);
+  LazyElements operator()(absl::Span<const LazyElement> arguments);
+  LazyElements operator()(const LazyElements& left, const LazyElements& right);
 
   // The opcode, if all that it does is to apply one to its two parameters.
   std::optional<Opcode> only_opcode() const { return only_opcode_; }
@@ -32,13 +32,13 @@ class Combiner {
   };
 
   std::optional<Slots> Translate(const Computation& computation, Slots arguments);
-  int NewSlot(const Element& value);
+  int NewSlot(const LazyElement& value);
 
   Arithmetic arithmetic_;
   Function general_;
   std::optional<Opcode> only_opcode_;
   // The arguments come first.
-  std::vector<Element> slots_;
+  std::vector<LazyElement> slots_;
   std::vector<Step> steps_;
   std::optional<Slots> results_;
 };

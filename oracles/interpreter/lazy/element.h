@@ -9,7 +9,7 @@
 namespace hlov {
 
 // The element's type is kept by whoever holds it, and says which fields count.
-struct Element {
+struct LazyElement {
   // Floats and complex numbers.
   std::complex<double> number;
   // Integers and pred, as Literal::Int gives them.
@@ -23,7 +23,7 @@ struct Element {
   bool is_finite() const { return std::isfinite(number.real()) && std::isfinite(number.imag()); }
 };
 
-inline Element Opened(Element element) {
+inline LazyElement Opened(LazyElement element) {
   element.error = INFINITY;
   return element;
 }
@@ -33,13 +33,13 @@ inline double Magnitude(std::complex<double> number) {
   return number.imag() == 0 ? std::fabs(number.real()) : std::abs(number);
 }
 
-inline Element ElementOf(const Literal& array, int64_t i) {
+inline LazyElement ElementOf(const Literal& array, int64_t i) {
   if (IsInexact(array.type())) return {.number = array.Complex(i)};
   return {.integer = array.Int(i)};
 }
 
 // Rounds to the array's type.
-inline void SetElement(Literal& array, int64_t i, const Element& element) {
+inline void SetElement(Literal& array, int64_t i, const LazyElement& element) {
   if (IsInexact(array.type())) {
     array.SetComplex(i, element.number);
   } else {
@@ -47,14 +47,14 @@ inline void SetElement(Literal& array, int64_t i, const Element& element) {
   }
 }
 
-inline Literal ScalarOf(ElementType type, const Element& element) {
+inline Literal ScalarOf(ElementType type, const LazyElement& element) {
   Literal scalar(Shape::Scalar(type));
   SetElement(scalar, 0, element);
   return scalar;
 }
 
 // Ignores the errors. Zeros of two signs differ, and all NaNs are alike.
-inline bool HaveSameValue(const Element& a, const Element& b) {
+inline bool HaveSameValue(const LazyElement& a, const LazyElement& b) {
   const auto same = [](double x, double y) {
     if (std::isnan(x) || std::isnan(y)) return std::isnan(x) && std::isnan(y);
     return x == y && std::signbit(x) == std::signbit(y);
@@ -67,7 +67,7 @@ inline bool HaveSameValue(const Element& a, const Element& b) {
 inline constexpr double kErrorSlack = 4;
 
 // True if rounding could explain the difference between two elements.
-inline bool AreWithinRounding(const Element& a, const Element& b) {
+inline bool AreWithinRounding(const LazyElement& a, const LazyElement& b) {
   if (a.is_open() || b.is_open() || HaveSameValue(a, b)) return true;
   return a.integer == b.integer && a.is_finite() && b.is_finite() &&
          Magnitude(a.number - b.number) <= kErrorSlack * (a.error + b.error);

@@ -33,7 +33,7 @@ const FloatLimits& LimitsOf(ElementType type) {
   return table[static_cast<int>(type)];
 }
 
-Wide WideOf(const Element& element, ElementType type) {
+Wide WideOf(const LazyElement& element, ElementType type) {
   return IsSigned(type) ? Wide{element.integer} : Wide{static_cast<uint64_t>(element.integer)};
 }
 
@@ -49,10 +49,12 @@ Complex RoundedComplex(ElementType type, Complex value) {
   return {RoundedTo(part, value.real()), IsComplex(type) ? RoundedTo(part, value.imag()) : 0};
 }
 
-Element OpenIf(bool open, const Element& element) { return open ? Opened(element) : element; }
+LazyElement OpenIf(bool open, const LazyElement& element) {
+  return open ? Opened(element) : element;
+}
 
 // Adds `roundings` roundings to the type. A tiny result may be flushed to zero.
-Element WithRoundings(ElementType type, Complex value, double error, double roundings) {
+LazyElement WithRoundings(ElementType type, Complex value, double error, double roundings) {
   const FloatLimits& limits = LimitsOf(type);
   const double size = Magnitude(value);
   // Written so that a NaN is open too.
@@ -78,25 +80,25 @@ bool IsExact(Opcode opcode, ElementType type, double a, double b, double value) 
 }
 
 // How far `function` moves while its argument stays within the error. NaN if it leaves its domain.
-double Spread(absl::FunctionRef<double(double)> function, const Element& a, double value) {
+double Spread(absl::FunctionRef<double(double)> function, const LazyElement& a, double value) {
   if (a.error == 0) return 0;
   const double below = std::fabs(function(a.real() - kErrorSlack * a.error) - value);
   const double above = std::fabs(function(a.real() + kErrorSlack * a.error) - value);
   return std::isnan(below + above) ? NAN : std::max(below, above) / kErrorSlack;
 }
 
-double ErrorOfQuotient(const Element& a, const Element& b, double value) {
+double ErrorOfQuotient(const LazyElement& a, const LazyElement& b, double value) {
   const double least_divisor = std::fabs(b.real()) - kErrorSlack * b.error;
   return least_divisor > 0 ? (a.error + std::fabs(value) * b.error) / least_divisor : INFINITY;
 }
 
-bool MayBeZero(const Element& a) { return Magnitude(a.number) <= kErrorSlack * a.error; }
+bool MayBeZero(const LazyElement& a) { return Magnitude(a.number) <= kErrorSlack * a.error; }
 
-Element ConvertInexact(const Element& element, ElementType to, Arithmetic arithmetic) {
+LazyElement ConvertInexact(const LazyElement& element, ElementType to, Arithmetic arithmetic) {
   const Complex value = IsComplex(to) ? element.number : Complex(element.real());
   const bool keeps_value = arithmetic.bounded && element.error > 0 && element.is_finite();
   if (keeps_value) return WithRoundings(to, value, element.error, /*roundings=*/1);
-  const Element rounded{.number = RoundedComplex(to, value), .error = element.error};
+  const LazyElement rounded{.number = RoundedComplex(to, value), .error = element.error};
   if (!arithmetic.bounded || element.is_open()) return rounded;
   if (element.error == 0 && HaveSameValue(rounded, {.number = value})) return rounded;
   // Some types have no sign, or no infinity.
@@ -108,13 +110,15 @@ Element ConvertInexact(const Element& element, ElementType to, Arithmetic arithm
 
 double UnitRoundoff(ElementType type) { return LimitsOf(type).roundoff; }
 
-Element Convert(const Element& element, ElementType from, ElementType to, Arithmetic arithmetic) {
+LazyElement Convert(const LazyElement& element, ElementType from, ElementType to,
+                    Arithmetic arithmetic) {
   if (from == to) return element;
   if (!IsInexact(from) && !IsInexact(to))
     return {.integer = Wrapped(to, element.integer), .error = element.error};
   if (!IsInexact(from)) {
     const auto exact = static_cast<long double>(WideOf(element, from));
-    const Element rounded{.number = RoundedTo(ComponentType(to), exact), .error = element.error};
+    const LazyElement rounded{.number = RoundedTo(ComponentType(to), exact),
+                              .error = element.error};
     if (!arithmetic.bounded || element.is_open() || rounded.real() == exact) return rounded;
     if (!rounded.is_finite()) return Opened(rounded);
     return WithRoundings(to, static_cast<double>(exact), 0, /*roundings=*/1);
@@ -130,8 +134,8 @@ Element Convert(const Element& element, ElementType from, ElementType to, Arithm
   return OpenIf(open, {.integer = Wrapped(to, FloatToInteger(element.real(), to))});
 }
 
-Element ConstantElement(const Literal& constant, int64_t i, Arithmetic arithmetic) {
-  Element element = ElementOf(constant, i);
+LazyElement ConstantElement(const Literal& constant, int64_t i, Arithmetic arithmetic) {
+  LazyElement element = ElementOf(constant, i);
   if (!arithmetic.bounded || !IsInexact(constant.type()) || !element.is_finite()) return element;
   // A number such as 0.5 or 1024, which needs at most half of the mantissa, means just that.
   const auto is_short = [&](double part) {
@@ -161,9 +165,9 @@ ElementOp::ElementOp(const Instruction& op, Arithmetic arithmetic)
 ElementOp::ElementOp(Opcode opcode, ElementType type, Arithmetic arithmetic)
     : opcode_(opcode), from_(type), to_(type), arithmetic_(arithmetic) {}
 
-Element ElementOp::NonFinite(Opcode opcode, const Element& a, const Element& b,
-                             double value) const {
-  const Element certain{.number = value};
+LazyElement ElementOp::NonFinite(Opcode opcode, const LazyElement& a, const LazyElement& b,
+                                 double value) const {
+  const LazyElement certain{.number = value};
   const bool from_finite = a.is_finite() && b.is_finite();
   const bool operands_exact = a.error == 0 && b.error == 0;
   if (std::isinf(value) && !from_finite) {
@@ -186,7 +190,8 @@ Element ElementOp::NonFinite(Opcode opcode, const Element& a, const Element& b,
   return OpenIf(opcode == Opcode::kPower && b.error > 0, certain);
 }
 
-Element ElementOp::BoundedReal(Opcode opcode, const Element& a, const Element& b) const {
+LazyElement ElementOp::BoundedReal(Opcode opcode, const LazyElement& a,
+                                   const LazyElement& b) const {
   const double x = a.real();
   const double y = b.real();
   const double value = RealOp(opcode, x, y);
@@ -220,7 +225,7 @@ Element ElementOp::BoundedReal(Opcode opcode, const Element& a, const Element& b
     case Opcode::kRoundEven:
     case Opcode::kSign: return OpenIf(Spread(of_a, a, value) != 0, {.number = value});
     case Opcode::kRemainder: {
-      const Element quotient{.number = x / y, .error = ErrorOfQuotient(a, b, x / y)};
+      const LazyElement quotient{.number = x / y, .error = ErrorOfQuotient(a, b, x / y)};
       const double whole = std::trunc(quotient.real());
       if (Spread([](double q) { return std::trunc(q); }, quotient, whole) != 0)
         return Opened({.number = value});
@@ -243,9 +248,10 @@ Element ElementOp::BoundedReal(Opcode opcode, const Element& a, const Element& b
   }
 }
 
-Element ElementOp::BoundedComplex(Opcode opcode, const Element& a, const Element& b) const {
+LazyElement ElementOp::BoundedComplex(Opcode opcode, const LazyElement& a,
+                                      const LazyElement& b) const {
   const Complex value = ComplexOp(opcode, a.number, b.number);
-  const Element open = Opened({.number = value});
+  const LazyElement open = Opened({.number = value});
   if (a.is_open() || b.is_open() || !a.is_finite() || !b.is_finite()) return open;
   constexpr Opcode kWithoutCuts[] = {Opcode::kAbs,    Opcode::kAdd,  Opcode::kDivide,
                                      Opcode::kExp,    Opcode::kImag, Opcode::kMultiply,
@@ -264,7 +270,7 @@ Element ElementOp::BoundedComplex(Opcode opcode, const Element& a, const Element
   return WithRoundings(to_, value, error, kRoundingsPerFunction);
 }
 
-Element ElementOp::Binary(Opcode opcode, const Element& a, const Element& b) const {
+LazyElement ElementOp::Binary(Opcode opcode, const LazyElement& a, const LazyElement& b) const {
   const double error = std::max(a.error, b.error);
   if (!IsInexact(from_)) {
     const Wide value = IntegerOp(opcode, from_, WideOf(a, from_), WideOf(b, from_));
@@ -277,7 +283,7 @@ Element ElementOp::Binary(Opcode opcode, const Element& a, const Element& b) con
   return {.number = RoundedComplex(to_, value), .error = error};
 }
 
-Element ElementOp::Compare(const Element& a, const Element& b) const {
+LazyElement ElementOp::Compare(const LazyElement& a, const LazyElement& b) const {
   bool open = a.is_open() || b.is_open();
   std::partial_ordering order = WideOf(a, from_) <=> WideOf(b, from_);
   if (IsInexact(from_)) {
@@ -294,8 +300,9 @@ Element ElementOp::Compare(const Element& a, const Element& b) const {
   return OpenIf(open, {.integer = Satisfies(order, comparison_->direction) ? 1 : 0});
 }
 
-Element ElementOp::Select(const Element& predicate, const Element& a, const Element& b) const {
-  Element chosen = predicate.integer != 0 ? a : b;
+LazyElement ElementOp::Select(const LazyElement& predicate, const LazyElement& a,
+                              const LazyElement& b) const {
+  LazyElement chosen = predicate.integer != 0 ? a : b;
   if (!predicate.is_open()) return chosen;
   if (!arithmetic_.bounded || !IsInexact(to_) || !a.is_finite() || !b.is_finite())
     return Opened(chosen);
@@ -303,14 +310,14 @@ Element ElementOp::Select(const Element& predicate, const Element& a, const Elem
   return chosen;
 }
 
-Element ElementOp::Reinterpret(const Element& a) const {
+LazyElement ElementOp::Reinterpret(const LazyElement& a) const {
   if (from_ == to_) return a;
   const Literal bits = ScalarOf(from_, a).Reinterpreted(Shape::Scalar(to_));
   const bool bits_in_doubt = a.is_nan() || (arithmetic_.bounded && a.number == 0.0);
   return OpenIf(a.error > 0 || (IsInexact(from_) && bits_in_doubt), ElementOf(bits, 0));
 }
 
-Element ElementOp::ReducePrecision(const Element& a) const {
+LazyElement ElementOp::ReducePrecision(const LazyElement& a) const {
   const auto reduced = [&](double value) {
     return EvaluateOneElement(*op_, {ScalarOf(from_, {.number = value})}).Real(0);
   };
@@ -320,9 +327,9 @@ Element ElementOp::ReducePrecision(const Element& a) const {
   return {.number = value, .error = std::isnan(spread) ? INFINITY : kErrorSlack * spread};
 }
 
-Element ElementOp::operator()(absl::Span<const Element> operands) const {
-  const Element& first = operands.front();
-  const Element& last = operands.back();
+LazyElement ElementOp::operator()(absl::Span<const LazyElement> operands) const {
+  const LazyElement& first = operands.front();
+  const LazyElement& last = operands.back();
   switch (opcode_) {
     case Opcode::kBitcast:
     case Opcode::kBitcastConvert: return Reinterpret(first);

@@ -33,17 +33,19 @@ class ElementOp {
   // For an op without attributes, whose operands and result have one type.
   ElementOp(Opcode opcode, ElementType type, Arithmetic arithmetic);
 
-  Element operator()(absl::Span<const Element> operands) const;
+  LazyElement operator()(absl::Span<const LazyElement> operands) const;
 
  private:
-  Element Binary(Opcode opcode, const Element& a, const Element& b) const;
-  Element BoundedReal(Opcode opcode, const Element& a, const Element& b) const;
-  Element BoundedComplex(Opcode opcode, const Element& a, const Element& b) const;
-  Element NonFinite(Opcode opcode, const Element& a, const Element& b, double value) const;
-  Element Compare(const Element& a, const Element& b) const;
-  Element Select(const Element& predicate, const Element& a, const Element& b) const;
-  Element Reinterpret(const Element& a) const;
-  Element ReducePrecision(const Element& a) const;
+  LazyElement Binary(Opcode opcode, const LazyElement& a, const LazyElement& b) const;
+  LazyElement BoundedReal(Opcode opcode, const LazyElement& a, const LazyElement& b) const;
+  LazyElement BoundedComplex(Opcode opcode, const LazyElement& a, const LazyElement& b) const;
+  LazyElement NonFinite(Opcode opcode, const LazyElement& a, const LazyElement& b,
+                        double value) const;
+  LazyElement Compare(const LazyElement& a, const LazyElement& b) const;
+  LazyElement Select(const LazyElement& predicate, const LazyElement& a,
+                     const LazyElement& b) const;
+  LazyElement Reinterpret(const LazyElement& a) const;
+  LazyElement ReducePrecision(const LazyElement& a) const;
 
   const Instruction* op_ = nullptr;
   Opcode opcode_;
@@ -54,9 +56,10 @@ class ElementOp {
 };
 
 // The meaning of `convert`.
-Element Convert(const Element& element, ElementType from, ElementType to, Arithmetic arithmetic);
+LazyElement Convert(const LazyElement& element, ElementType from, ElementType to,
+                    Arithmetic arithmetic);
 
 // An element of a constant. In bounded arithmetic it may stand for a number that it only rounds.
-Element ConstantElement(const Literal& constant, int64_t i, Arithmetic arithmetic);
+LazyElement ConstantElement(const Literal& constant, int64_t i, Arithmetic arithmetic);
 
 }  // namespace hlov

@@ -12,15 +12,15 @@ constexpr int64_t kMaxLandmarks = 256;
 
 class GivenArray final : public LazyArray {
  public:
-  GivenArray(LazyHeap& heap, const Shape& shape, std::function<Element(int64_t)> element)
+  GivenArray(LazyHeap& heap, const Shape& shape, std::function<LazyElement(int64_t)> element)
       : LazyArray(heap, shape, Memory::kForgets), element_(std::move(element)) {}
 
  private:
-  Element Compute(IntSpan index) override {
+  LazyElement Compute(IntSpan index) override {
     return element_(RowMajorOffset(index, shape().dimensions()));
   }
 
-  std::function<Element(int64_t)> element_;
+  std::function<LazyElement(int64_t)> element_;
 };
 
 }  // namespace
@@ -49,7 +49,7 @@ LazyArray* LazyHeap::Keep(std::unique_ptr<LazyArray> array) {
   return arrays_.emplace_back(std::move(array)).get();
 }
 
-LazyArray* LazyHeap::Given(const Shape& shape, std::function<Element(int64_t)> element) {
+LazyArray* LazyHeap::Given(const Shape& shape, std::function<LazyElement(int64_t)> element) {
   return New<GivenArray>(shape, std::move(element));
 }
 
@@ -57,10 +57,10 @@ LazyArray* LazyHeap::Given(const Literal& array) {
   return Given(array.shape(), [array](int64_t offset) { return ElementOf(array, offset); });
 }
 
-Element LazyHeap::Read(LazyArray& array, IntSpan index) {
+LazyElement LazyHeap::Read(LazyArray& array, IntSpan index) {
   if (depth_ > 0) return array.At(index);
   postponed_.assign(1, {&array, IntList(index.begin(), index.end())});
-  Element element;
+  LazyElement element;
   while (!postponed_.empty() && !failed_) {
     const auto [next, at] = postponed_.back();
     element = next->At(at);
@@ -88,7 +88,7 @@ void LazyArray::AddReader(bool repeats_reads) {
   has_reader_ = true;
 }
 
-Element LazyArray::At(IntSpan index) {
+LazyElement LazyArray::At(IntSpan index) {
   if (!heap_.Spend(1)) return {};
   const auto offset = [&] { return RowMajorOffset(index, shape_.dimensions()); };
   if (memory_ == Memory::kRemembers) {
@@ -100,7 +100,7 @@ Element LazyArray::At(IntSpan index) {
     return {};
   }
   ++heap_.depth_;
-  const Element element = Compute(index);
+  const LazyElement element = Compute(index);
   --heap_.depth_;
   if (heap_.unwinding_ && heap_.depth_ == kMaxDepth / 2) {
     // From halfway, both this element and those that wait for it have room for their other reads.

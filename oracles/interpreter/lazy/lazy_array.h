@@ -41,11 +41,11 @@ class LazyHeap {
     return Keep(std::make_unique<Array>(*this, std::forward<Arguments>(arguments)...));
   }
   // An array whose element at a row-major offset is `element(offset)`.
-  LazyArray* Given(const Shape& shape, std::function<Element(int64_t)> element);
+  LazyArray* Given(const Shape& shape, std::function<LazyElement(int64_t)> element);
   LazyArray* Given(const Literal& array);
 
   // The way to read an array from outside. It takes little stack, however long the chain of arrays.
-  Element Read(LazyArray& array, IntSpan index);
+  LazyElement Read(LazyArray& array, IntSpan index);
 
   void NoteLandmark(IntSpan dimensions, IntSpan index);
   const std::vector<Landmark>& landmarks() const { return landmarks_; }
@@ -80,7 +80,7 @@ class LazyArray {
 
   const Shape& shape() const { return shape_; }
   // For one array to read another. Others go through LazyHeap::Read.
-  Element At(IntSpan index);
+  LazyElement At(IntSpan index);
 
   // Says that another array will read it, which may be at one index more than once.
   void AddReader(bool repeats_reads);
@@ -92,14 +92,14 @@ class LazyArray {
   LazyHeap& heap() const { return heap_; }
 
  private:
-  virtual Element Compute(IntSpan index) = 0;
+  virtual LazyElement Compute(IntSpan index) = 0;
 
   LazyHeap& heap_;
   Shape shape_;
   Memory memory_;
   bool has_reader_ = false;
   // By row-major offset.
-  absl::flat_hash_map<int64_t, Element> known_;
+  absl::flat_hash_map<int64_t, LazyElement> known_;
 };
 
 }  // namespace hlov

@@ -15,7 +15,7 @@ class LeafArray final : public LazyArray {
       : LazyArray(heap, shape, Memory::kForgets), leaf_(leaf), block_(std::move(block)) {}
 
  private:
-  Element Compute(IntSpan index) override { return block_->At(leaf_, index); }
+  LazyElement Compute(IntSpan index) override { return block_->At(leaf_, index); }
 
   int leaf_;
   std::shared_ptr<Block> block_;
@@ -38,7 +38,7 @@ class SortedRows {
         operands_(std::move(operands)),
         less_(less) {}
 
-  Element At(int leaf, IntSpan index) {
+  LazyElement At(int leaf, IntSpan index) {
     IntList start(index.begin(), index.end());
     start[dimension_] = 0;
     if (!rows_.contains(start)) {
@@ -50,11 +50,11 @@ class SortedRows {
   }
 
  private:
-  using Row = std::vector<Elements>;
+  using Row = std::vector<LazyElements>;
 
-  Element Less(const Elements& a, const Elements& b) {
+  LazyElement Less(const LazyElements& a, const LazyElements& b) {
     if (!heap_.Spend(1 + less_.cost() / 2)) return {};
-    Elements pairs;
+    LazyElements pairs;
     for (size_t i = 0; i < a.size(); ++i) pairs.insert(pairs.end(), {a[i], b[i]});
     return less_(pairs)[0];
   }
@@ -64,7 +64,7 @@ class SortedRows {
     const bool ties_are_open = heap_.arithmetic().is_original && !op_[attr::kIsStable];
     std::vector<bool> may_swap(row.size());
     for (size_t i = 1; i < row.size(); ++i) {
-      const Element in_order = Less(row[i - 1], row[i]);
+      const LazyElement in_order = Less(row[i - 1], row[i]);
       may_swap[i] = in_order.is_open() || (ties_are_open && in_order.integer == 0);
     }
     size_t first = 0;
@@ -72,11 +72,11 @@ class SortedRows {
       if (end < row.size() && may_swap[end]) continue;
       const auto run = absl::MakeSpan(row).subspan(first, end - first);
       for (size_t leaf = 0; leaf < operands_.size(); ++leaf) {
-        const auto is_alike = [&](const Elements& each) {
+        const auto is_alike = [&](const LazyElements& each) {
           return HaveSameValue(each[leaf], run[0][leaf]);
         };
         if (absl::c_all_of(run, is_alike)) continue;
-        for (Elements& each : run) each[leaf] = Opened(each[leaf]);
+        for (LazyElements& each : run) each[leaf] = Opened(each[leaf]);
       }
       first = end;
     }
@@ -87,19 +87,21 @@ class SortedRows {
     for (int64_t i = 0; i < op_.operand_shape(0).dimension(dimension_); ++i) {
       if (heap_.stopped()) return row;
       index[dimension_] = i;
-      Elements& elements = row.emplace_back();
+      LazyElements& elements = row.emplace_back();
       for (LazyArray* operand : operands_) elements.push_back(operand->At(index));
     }
     // A key that is open, or NaN, could go anywhere and shift all the others.
-    const auto is_wild = [&](const Elements& elements) {
-      const auto is_unordered = [](const Element& each) { return each.is_open() || each.is_nan(); };
+    const auto is_wild = [&](const LazyElements& elements) {
+      const auto is_unordered = [](const LazyElement& each) {
+        return each.is_open() || each.is_nan();
+      };
       return absl::c_any_of(elements, is_unordered) && Less(elements, elements).is_open();
     };
     const bool has_wild_key = absl::c_any_of(row, is_wild);
     absl::c_stable_sort(
-        row, [&](const Elements& a, const Elements& b) { return Less(a, b).integer != 0; });
+        row, [&](const LazyElements& a, const LazyElements& b) { return Less(a, b).integer != 0; });
     OpenWhatMaySwap(row);
-    for (Elements& elements : row) {
+    for (LazyElements& elements : row) {
       if (has_wild_key) absl::c_transform(elements, elements.begin(), Opened);
     }
     return row;
@@ -120,11 +122,11 @@ class WholeResult {
   WholeResult(LazyHeap& heap, const Instruction& op, LazyArrays operands)
       : heap_(heap), op_(op), operands_(std::move(operands)) {}
 
-  Element At(int leaf, IntSpan index) {
+  LazyElement At(int leaf, IntSpan index) {
     if (results_.empty()) Compute();
     if (heap_.stopped()) return {};
     const Literal& result = results_[leaf];
-    Element element = ElementOf(result, RowMajorOffset(index, result.shape().dimensions()));
+    LazyElement element = ElementOf(result, RowMajorOffset(index, result.shape().dimensions()));
     element.error = errors_[leaf];
     return element;
   }
@@ -139,7 +141,7 @@ class WholeResult {
     Evaluator evaluator({.host = &host});
     Leaves results = evaluator.Evaluate(op_, operands);
     heap_.Fail(evaluator.status());
-    open_ |= !evaluator.unspecified().empty();
+    open_ |= evaluator.unspecified().has_value();
     return results;
   }
 
@@ -153,7 +155,7 @@ class WholeResult {
       if (!heap_.Spend(shape.element_count())) return literals;
       Literal& literal = literals.emplace_back(shape);
       for (int64_t i = 0; i < literal.size() && shape.is_array() && !heap_.stopped(); ++i) {
-        Element element = operand->At(RowMajorIndex(i, shape.dimensions()));
+        LazyElement element = operand->At(RowMajorIndex(i, shape.dimensions()));
         open_ |= element.is_open();
         if (heap_.arithmetic().bounded && IsInexact(shape.type()) && !element.is_open()) {
           open_ |= !element.is_finite();
@@ -173,8 +175,8 @@ class WholeResult {
     for (size_t leaf = 0; leaf < results.size(); ++leaf) {
       const ElementType type = results[leaf].type();
       for (int64_t i = 0; i < results[leaf].size(); ++i) {
-        const Element element = ElementOf(results[leaf], i);
-        const Element other = ElementOf(moved[leaf], i);
+        const LazyElement element = ElementOf(results[leaf], i);
+        const LazyElement other = ElementOf(moved[leaf], i);
         double error = INFINITY;
         if (element.integer == other.integer && element.is_finite() && other.is_finite()) {
           error = Magnitude(element.number - other.number) +

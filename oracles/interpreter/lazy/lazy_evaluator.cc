@@ -4,7 +4,7 @@
 #include "hlov/oracles/compare/observation.h"
 #include "hlov/oracles/interpreter/interpreter.h"
 #include "hlov/oracles/interpreter/lazy/lazy_ops.h"
-#include "hlov/oracles/interpreter/sparse.h"
+#include "hlov/oracles/interpreter/single_element.h"
 
 namespace hlov {
 namespace {
@@ -20,14 +20,18 @@ bool IsUnderstood(const Instruction& op) {
 
 }  // namespace
 
+absl::Status CannotCompute(const Instruction& op) {
+  return Unsupported("hlov cannot compute ", Describe(op));
+}
+
 Combiner& LazyEvaluator::CombinerFor(const Computation& computation) {
-  const auto general = [this, &computation](absl::Span<const Element> arguments) {
+  const auto general = [this, &computation](absl::Span<const LazyElement> arguments) {
     LazyArrays scalars;
     for (const Instruction* parameter : computation.parameters()) {
-      const Element value = arguments[scalars.size()];
+      const LazyElement value = arguments[scalars.size()];
       scalars.push_back(heap_.Given(parameter->shape, [value](int64_t) { return value; }));
     }
-    Elements results;
+    LazyElements results;
     for (LazyArray* result : Run(computation, scalars)) results.push_back(heap_.Read(*result, {}));
     return results;
   };
@@ -38,13 +42,13 @@ Combiner& LazyEvaluator::CombinerFor(const Computation& computation) {
 LazyArrays LazyEvaluator::Zeros(const Shape& shape) {
   LazyArrays leaves;
   for (const Shape& leaf : shape.leaves())
-    leaves.push_back(heap_.Given(leaf, [](int64_t) { return Element{}; }));
+    leaves.push_back(heap_.Given(leaf, [](int64_t) { return LazyElement{}; }));
   return leaves;
 }
 
 LazyArrays LazyEvaluator::Unknown(const Instruction& op) {
   const auto element = [this, &op](int64_t) {
-    if (unknown_op_.empty()) unknown_op_ = Describe(op);
+    if (unknown_op_ == nullptr) unknown_op_ = &op;
     return Opened({});
   };
   LazyArrays leaves;
@@ -63,7 +67,7 @@ LazyArrays LazyEvaluator::AfterOpenChoice(const Instruction& op, LazyArrays resu
 LazyArrays LazyEvaluator::EvaluateLoop(const Instruction& loop, LazyArrays state) {
   bool open = false;
   for (int64_t trips = 0;; ++trips) {
-    const Element goes_on = heap_.Read(*Run(*loop.condition(), state)[0], {});
+    const LazyElement goes_on = heap_.Read(*Run(*loop.condition(), state)[0], {});
     if (heap_.stopped()) {
       unfinished_loop_ = &loop;
       break;
@@ -81,7 +85,7 @@ LazyArrays LazyEvaluator::EvaluateLoop(const Instruction& loop, LazyArrays state
 }
 
 LazyArrays LazyEvaluator::EvaluateConditional(const Instruction& op, const LazyArrays& operands) {
-  const Element selector = heap_.Read(*operands[0], {});
+  const LazyElement selector = heap_.Read(*operands[0], {});
   const int64_t branch = BranchTaken(op, ScalarOf(op.operand_shape(0).type(), selector));
   absl::Span<LazyArray* const> arguments = operands;
   for (int64_t i = 0; i <= branch; ++i) arguments.remove_prefix(op.operand_shape(i).leaf_count());

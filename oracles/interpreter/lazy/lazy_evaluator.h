@@ -36,8 +36,8 @@ class LazyEvaluator {
   LazyArrays Evaluate(const Instruction& op, const LazyArrays& operands);
 
   const std::vector<LazyEvent>& events() const { return events_; }
-  // If not empty, an op whose result was read but cannot be computed. Its elements are open.
-  const std::string& unknown_op() const { return unknown_op_; }
+  // The first op whose result was read but cannot be computed, if any. Its elements are open.
+  const Instruction* unknown_op() const { return unknown_op_; }
   // The outermost loop that was running when the heap failed, if any.
   const Instruction* unfinished_loop() const { return unfinished_loop_; }
 
@@ -59,10 +59,13 @@ class LazyEvaluator {
   absl::node_hash_map<const Computation*, Combiner> combiners_;
   absl::flat_hash_map<const Instruction*, LazyArrays> constants_;
   std::vector<LazyEvent> events_;
-  std::string unknown_op_;
+  const Instruction* unknown_op_ = nullptr;
   const Instruction* unfinished_loop_ = nullptr;
   // How many of the loops and conditionals around the current op might have gone another way.
   int open_choices_ = 0;
 };
+
+// The error for a run that needed the value of LazyEvaluator::unknown_op().
+absl::Status CannotCompute(const Instruction& op);
 
 }  // namespace hlov

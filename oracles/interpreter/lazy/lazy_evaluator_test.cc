@@ -23,14 +23,14 @@ std::string Disagreement(const Module& module, bool bounded, int64_t& compared) 
   if (!expected.events.empty()) return "";
   LazyHeap heap({.bounded = bounded}, kMaxSteps);
   LazyEvaluator evaluator(module, heap);
-  const LazyArrays results = evaluator.Run(*module.entry(), Arguments(inputs).On(heap));
+  const LazyArrays results = evaluator.Run(*module.entry(), Arguments(inputs).AsLazyArrays(heap));
   for (size_t leaf = 0; leaf < results.size(); ++leaf) {
     const Literal& array = expected.results[leaf];
     for (int64_t i = 0; i < array.size() && array.shape().is_array(); ++i) {
-      const Element element =
+      const LazyElement element =
           heap.Read(*results[leaf], RowMajorIndex(i, array.shape().dimensions()));
       if (element.is_open() || heap.stopped()) continue;
-      const Element wanted = ElementOf(array, i);
+      const LazyElement wanted = ElementOf(array, i);
       if (!(bounded ? AreWithinRounding(element, wanted) : HaveSameValue(element, wanted))) {
         return absl::StrCat("output ", leaf, " at ", i, " is ", element.real(), " or ",
                             element.integer, " with an error of ", element.error, ", not ",

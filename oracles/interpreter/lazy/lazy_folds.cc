@@ -27,15 +27,16 @@ class Sum {
         add_(Opcode::kAdd, type_, arithmetic),
         multiply_(Opcode::kMultiply, type_, arithmetic) {}
 
-  void StartFrom(const Element& initial) { total_ = initial; }
+  void StartFrom(const LazyElement& initial) { total_ = initial; }
 
-  void AddProduct(const Element& a, ElementType a_type, const Element& b, ElementType b_type) {
-    const Element left = Convert(a, a_type, type_, arithmetic_);
-    const Element right = Convert(b, b_type, type_, arithmetic_);
+  void AddProduct(const LazyElement& a, ElementType a_type, const LazyElement& b,
+                  ElementType b_type) {
+    const LazyElement left = Convert(a, a_type, type_, arithmetic_);
+    const LazyElement right = Convert(b, b_type, type_, arithmetic_);
     Add(multiply_({left, right}));
   }
 
-  void Add(const Element& term) {
+  void Add(const LazyElement& term) {
     if (!any_order_ || !term.is_finite() || !total_.is_finite()) {
       total_ = add_({total_, term});
       return;
@@ -46,8 +47,8 @@ class Sum {
     ++count_;
   }
 
-  Element Total() const {
-    Element total = total_;
+  LazyElement Total() const {
+    LazyElement total = total_;
     if (any_order_ && total.is_finite()) {
       // Roundings mostly cancel, but not in a sum of equal constants.
       const double roundings = is_closed_ ? count_ : std::sqrt(count_);
@@ -65,7 +66,7 @@ class Sum {
   bool any_order_;
   ElementOp add_;
   ElementOp multiply_;
-  Element total_;
+  LazyElement total_;
   double magnitude_ = 0;
   double count_ = 0;
 };
@@ -79,12 +80,12 @@ class ProductArray final : public LazyArray {
         rhs_(*operands[1]) {}
 
  private:
-  Element Compute(IntSpan index) override {
+  LazyElement Compute(IntSpan index) override {
     Sum sum(shape().type(), heap().arithmetic(), is_closed);
     const auto add = [&](IntSpan left, IntSpan right) {
       if (heap().stopped()) return;
-      const Element a = lhs_.At(left);
-      const Element b = rhs_.At(right);
+      const LazyElement a = lhs_.At(left);
+      const LazyElement b = rhs_.At(right);
       // A zero may be padding that a step has written out. HLO does not say whether padding is
       // multiplied.
       const bool may_be_padding = op_.Is(Opcode::kConvolution) && a.number == 0.0 && !b.is_finite();
@@ -115,8 +116,8 @@ class ProductArray final : public LazyArray {
   LazyArray& rhs_;
 };
 
-Elements ElementsAt(absl::Span<LazyArray* const> arrays, IntSpan index) {
-  Elements elements;
+LazyElements ElementsAt(absl::Span<LazyArray* const> arrays, IntSpan index) {
+  LazyElements elements;
   for (LazyArray* array : arrays) elements.push_back(array->At(index));
   return elements;
 }
@@ -140,7 +141,7 @@ class ReducedArray final : public LazyArray {
         combiner_(combiner) {}
 
  private:
-  void ForEachInput(IntSpan index, absl::FunctionRef<void(const Elements&)> visit) {
+  void ForEachInput(IntSpan index, absl::FunctionRef<void(const LazyElements&)> visit) {
     const auto inputs = absl::MakeConstSpan(operands_).first(VariadicCount(op_));
     const Shape& input = inputs[0]->shape();
     if (op_.Is(Opcode::kReduceWindow)) {
@@ -160,41 +161,41 @@ class ReducedArray final : public LazyArray {
     });
   }
 
-  Elements Sums(IntSpan index, const Elements& initial) {
+  LazyElements Sums(IntSpan index, const LazyElements& initial) {
     std::vector<Sum> sums;
     for (int i = 0; i < op_.shape.leaf_count(); ++i) {
       sums.emplace_back(op_.shape.leaf(i).type(), heap().arithmetic(), is_closed);
       sums.back().StartFrom(initial[i]);
     }
-    ForEachInput(index, [&](const Elements& input) {
+    ForEachInput(index, [&](const LazyElements& input) {
       for (size_t i = 0; i < sums.size(); ++i) sums[i].Add(input[i]);
     });
-    Elements totals;
+    LazyElements totals;
     for (const Sum& sum : sums) totals.push_back(sum.Total());
     return totals;
   }
 
   // An implementation may use the initial value any number of times.
-  bool IsIdentity(const Elements& initial, const Elements& folded) {
+  bool IsIdentity(const LazyElements& initial, const LazyElements& folded) {
     return absl::c_equal(combiner_(initial, initial), initial, AreWithinRounding) &&
            absl::c_equal(combiner_(folded, initial), folded, AreWithinRounding);
   }
 
-  Element Compute(IntSpan index) override {
+  LazyElement Compute(IntSpan index) override {
     if (op_.Is(Opcode::kMap)) return combiner_(ElementsAt(operands_, index))[0];
     const Arithmetic arithmetic = heap().arithmetic();
     const auto initial_values = absl::MakeConstSpan(operands_).subspan(VariadicCount(op_));
-    const Elements initial = ElementsAt(initial_values, {});
-    Elements folded = initial;
+    const LazyElements initial = ElementsAt(initial_values, {});
+    LazyElements folded = initial;
     // A rounding step may reorder any reduction, so a second order shows whether that matters.
     const bool tries_two_orders = arithmetic.bounded && arithmetic.is_original &&
                                   !IsAssociativeAndCommutative(combiner_.only_opcode()) &&
                                   !IsSum(op_);
-    Elements reordered = initial;
+    LazyElements reordered = initial;
     if (IsNarrowSum(op_) || (arithmetic.bounded && IsSum(op_))) {
       folded = Sums(index, initial);
     } else {
-      ForEachInput(index, [&](const Elements& input) {
+      ForEachInput(index, [&](const LazyElements& input) {
         heap().Spend(combiner_.cost());
         folded = combiner_(folded, input);
         if (tries_two_orders) reordered = combiner_(input, reordered);

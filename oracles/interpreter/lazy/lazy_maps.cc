@@ -1,7 +1,7 @@
 // Elementwise ops, data movement, gathers and iotas.
 #include "hlov/oracles/interpreter/index_maps.h"
 #include "hlov/oracles/interpreter/lazy/lazy_ops.h"
-#include "hlov/oracles/interpreter/sparse.h"
+#include "hlov/oracles/interpreter/single_element.h"
 
 namespace hlov {
 namespace {
@@ -15,12 +15,12 @@ class ElementwiseArray final : public LazyArray {
         operands_(std::move(operands)) {}
 
  private:
-  Element Compute(IntSpan index) override {
+  LazyElement Compute(IntSpan index) override {
     // A scalar operand stands for every index.
     const auto read = [&](LazyArray* operand) {
       return operand->At(index.first(operand->shape().rank()));
     };
-    Elements elements = {read(operands_[0])};
+    LazyElements elements = {read(operands_[0])};
     if (selects_ && !elements[0].is_open())
       return read(operands_[elements[0].integer != 0 ? 1 : 2]);
     for (size_t i = 1; i < operands_.size(); ++i) elements.push_back(read(operands_[i]));
@@ -41,7 +41,7 @@ class BitcastArray final : public LazyArray {
         operand_(operand) {}
 
  private:
-  Element Compute(IntSpan index) override {
+  LazyElement Compute(IntSpan index) override {
     const IntList source = IndexAtByte(op_.operand_shape(0), ByteOffset(op_.shape, index));
     return reinterpret_({operand_->At(source)});
   }
@@ -59,10 +59,10 @@ class MovedArray final : public LazyArray {
   }
 
  private:
-  Element Compute(IntSpan index) override {
+  LazyElement Compute(IntSpan index) override {
     bool open = false;
     const auto read_index = [&](int operand, IntSpan at) {
-      const Element start = operands_[operand]->At(at);
+      const LazyElement start = operands_[operand]->At(at);
       open |= start.is_open();
       return IndexValue(operands_[operand]->shape().type(), start.integer);
     };
@@ -71,7 +71,7 @@ class MovedArray final : public LazyArray {
     const OperandElement source =
         windows_ ? OperandElement{0, *WindowedElement(*windows_, read_start, index, /*clamp=*/true)}
                  : SourceOf(op_, read_index, index);
-    const Element element = operands_[source.operand]->At(source.index);
+    const LazyElement element = operands_[source.operand]->At(source.index);
     return open ? Opened(element) : element;
   }
 
@@ -115,7 +115,7 @@ class IotaArray final : public LazyArray {
       : LazyArray(heap, op.shape, Memory::kForgets), dimension_(op[attr::kIotaDimension]) {}
 
  private:
-  Element Compute(IntSpan index) override {
+  LazyElement Compute(IntSpan index) override {
     return Convert({.integer = index[dimension_]}, ElementType::kS64, shape().type(),
                    heap().arithmetic());
   }
@@ -129,7 +129,7 @@ class OpenedArray final : public LazyArray {
       : LazyArray(heap, array->shape(), Memory::kForgets), array_(array) {}
 
  private:
-  Element Compute(IntSpan index) override { return Opened(array_->At(index)); }
+  LazyElement Compute(IntSpan index) override { return Opened(array_->At(index)); }
 
   LazyArray* array_;
 };

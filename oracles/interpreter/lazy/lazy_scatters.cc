@@ -35,7 +35,7 @@ class ScatteredArray final : public LazyArray {
     placed_.emplace();
     if (updates.element_count() == 0 || !heap().Spend(Product(batch_sizes))) return;
     const auto read_start = [&](IntSpan at) {
-      const Element start = indices.At(at);
+      const LazyElement start = indices.At(at);
       has_open_index_ |= start.is_open();
       return IndexValue(indices.shape().type(), start.integer);
     };
@@ -63,42 +63,42 @@ class ScatteredArray final : public LazyArray {
     return update;
   }
 
-  Elements Folded(Elements folded, const std::vector<Elements>& updates) {
+  LazyElements Folded(LazyElements folded, const std::vector<LazyElements>& updates) {
     if (updates.empty() || !IsNarrowSum(op_)) {
-      for (const Elements& update : updates) folded = combiner_(folded, update);
+      for (const LazyElements& update : updates) folded = combiner_(folded, update);
       return folded;
     }
     for (int i = 0; i < count_; ++i) {
       const ElementType type = op_.shape.leaf(i).type();
       const ElementOp add(Opcode::kAdd, AccumulatorType(type), heap().arithmetic());
-      for (const Elements& update : updates) folded[i] = add({folded[i], update[i]});
+      for (const LazyElements& update : updates) folded[i] = add({folded[i], update[i]});
       folded[i] = Convert(folded[i], AccumulatorType(type), type, heap().arithmetic());
     }
     return folded;
   }
 
-  Element Compute(IntSpan index) override {
+  LazyElement Compute(IntSpan index) override {
     if (!placed_) {
       PlaceWindows();
       if (heap().stopped()) placed_.reset();
     }
     if (!placed_ || !heap().Spend(std::ssize(*placed_) / kCornersPerStep)) return {};
-    Elements initial;
+    LazyElements initial;
     for (int i = 0; i < count_; ++i) initial.push_back(operands_[i]->At(index));
-    std::vector<Elements> updates;
+    std::vector<LazyElements> updates;
     for (const Placed& window : *placed_) {
       const std::optional<IntList> at = UpdateAt(window, index);
       if (!at) continue;
-      Elements& update = updates.emplace_back();
+      LazyElements& update = updates.emplace_back();
       for (int i = 0; i < count_; ++i) update.push_back(operands_[count_ + 1 + i]->At(*at));
     }
-    const Elements folded = Folded(initial, updates);
+    const LazyElements folded = Folded(initial, updates);
 
     bool open = has_open_index_;
     if (updates.size() > 1 && heap().arithmetic().is_original) {
       // Updates that meet may come in any order.
       absl::c_reverse(updates);
-      const Elements reversed = Folded(initial, updates);
+      const LazyElements reversed = Folded(initial, updates);
       open |= op_[attr::kUniqueIndices] || !absl::c_equal(folded, reversed, AreWithinRounding);
     }
     return open ? Opened(folded[leaf_]) : folded[leaf_];
@@ -134,7 +134,7 @@ class SelectedAndScatteredArray final : public LazyArray {
       const std::optional<IntList> next = TapElement(window_, shape().dimensions(), position, tap);
       if (!next) return;
       if (chosen) {
-        const Element keeps = select_({operands_[0]->At(*chosen), operands_[0]->At(*next)})[0];
+        const LazyElement keeps = select_({operands_[0]->At(*chosen), operands_[0]->At(*next)})[0];
         open |= keeps.is_open();
         if (keeps.integer != 0) return;
       }
@@ -143,7 +143,7 @@ class SelectedAndScatteredArray final : public LazyArray {
     return chosen;
   }
 
-  Element Compute(IntSpan index) override {
+  LazyElement Compute(IntSpan index) override {
     // The positions whose windows may reach this element form a box.
     LazyArray& source = *operands_[1];
     IntList first;
@@ -156,7 +156,7 @@ class SelectedAndScatteredArray final : public LazyArray {
       const int64_t last = std::min(padded / w.stride, source.shape().dimension(d) - 1);
       counts.push_back(std::max<int64_t>(last - first[d] + 1, 0));
     }
-    Element folded = operands_[2]->At({});
+    LazyElement folded = operands_[2]->At({});
     bool open = false;
     ForEachIndex(counts, [&](IntList position) {
       absl::c_transform(position, first, position.begin(), std::plus());

@@ -50,7 +50,7 @@ class Tester {
   }
 
   Arguments Drawn(int run) const {
-    return {before_, StyleOfRun(run, options_.may_round), options_.seed * 1'000'003 + run,
+    return {before_, DistributionOfRun(run, options_.may_round), options_.seed * 1'000'003 + run,
             notable_};
   }
 
@@ -60,7 +60,7 @@ class Tester {
     for (const auto& [argument, index, value] : hint.elements) {
       // The solver knows nothing of float arithmetic, and picks numbers that no step is held to.
       constexpr double kLargestModerate = 1e4;
-      const Element element = ElementOf(value, 0);
+      const LazyElement element = ElementOf(value, 0);
       const double size = Magnitude(element.number);
       if (options_.may_round && (size > kLargestModerate || size < 1 / kLargestModerate) &&
           size != 0)
@@ -89,8 +89,7 @@ class Tester {
       results_.blind_spot = OverLimit(Describe(*run.endless_loop), " went on past the limit of ",
                                       plan_.max_steps, " steps, where the original ended");
     }
-    if (!run.unknown_op.empty())
-      results_.blind_spot.Update(Unsupported("hlov cannot compute ", run.unknown_op));
+    results_.blind_spot.Update(run.blind_spot);
     if (!run.obstacle.ok()) obstacle_ = run.obstacle;
     if (run.compared == 0 && absl::IsResourceExhausted(run.obstacle)) {
       ++overruns_;

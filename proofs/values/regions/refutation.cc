@@ -14,14 +14,15 @@ constexpr int64_t kStepsPerReplay = 300'000;
 constexpr int kMaxFailedRuns = 3;
 
 // Styles in which a deep model neither saturates nor turns to NaN come first.
-constexpr DrawStyle kStyles[] = {{FloatStyle::kWeights, IntegerStyle::kIndices},
-                                 {FloatStyle::kPositiveWeights, IntegerStyle::kSmall},
-                                 {FloatStyle::kWeights, IntegerStyle::kNotable},
-                                 {FloatStyle::kPositive, IntegerStyle::kSmall},
-                                 {FloatStyle::kSigned, IntegerStyle::kDistinct},
-                                 {FloatStyle::kManyScales, IntegerStyle::kSmall},
-                                 {FloatStyle::kWeights, IntegerStyle::kSmall},
-                                 {FloatStyle::kLarge, IntegerStyle::kSmall}};
+constexpr InputDistribution kStyles[] = {
+    {FloatDistribution::kWeights, IntegerDistribution::kIndices},
+    {FloatDistribution::kPositiveWeights, IntegerDistribution::kSmall},
+    {FloatDistribution::kWeights, IntegerDistribution::kNotable},
+    {FloatDistribution::kPositive, IntegerDistribution::kSmall},
+    {FloatDistribution::kSigned, IntegerDistribution::kDistinct},
+    {FloatDistribution::kManyScales, IntegerDistribution::kSmall},
+    {FloatDistribution::kWeights, IntegerDistribution::kSmall},
+    {FloatDistribution::kLarge, IntegerDistribution::kSmall}};
 
 std::vector<Arguments> ArgumentsToTry(const Module& before, const std::vector<Suspect>& suspects,
                                       const CheckOptions& options) {
@@ -30,7 +31,7 @@ std::vector<Arguments> ArgumentsToTry(const Module& before, const std::vector<Su
   NotableValues notable;
   notable.AddFrom(before);
   size_t next_suspect = 0;
-  for (const DrawStyle style : kStyles) {
+  for (const InputDistribution style : kStyles) {
     const Arguments drawn(before, style, options.seed + list.size(), notable);
     const Suspect& suspect = suspects[next_suspect++ % suspects.size()];
     if (absl::c_any_of(suspect.witness_arguments, [](int argument) { return argument >= 0; }))
@@ -145,7 +146,7 @@ absl::StatusOr<Judgement> RefuteByRunning(const Module& before, const Module& af
   int failed = 0;
   absl::Status obstacle;
   for (const Arguments& arguments : ArgumentsToTry(before, suspects, options)) {
-    const absl::StatusOr<std::optional<Judgement>> outcome = attempt(arguments.Written());
+    const absl::StatusOr<std::optional<Judgement>> outcome = attempt(arguments.Materialize());
     if (outcome.ok() && *outcome) return **outcome;
     obstacle.Update(outcome.status());
     runs += outcome.ok() ? 1 : 0;

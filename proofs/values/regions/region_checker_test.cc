@@ -54,7 +54,7 @@ TEST(RegionTest, AFaultIsRefutedWithItsRegionAndArgumentsOfTheModule) {
   HLOV_ASSERT_OK_AND_ASSIGN(const Judgement judgement, CheckEquivalence(before, after, Rounding()));
   ASSERT_THAT(judgement, IsRefuted("the fault starts at changed (subtract)"));
   EXPECT_EQ(judgement.region->after.instruction_count(), 3);
-  const Leaves witness = judgement.witness->Written();
+  const Leaves witness = judgement.witness->Materialize();
   EXPECT_NE(OrDie(OrDie(Compile(before.Clone())).Run(witness)),
             OrDie(OrDie(Compile(after.Clone())).Run(witness)));
 }

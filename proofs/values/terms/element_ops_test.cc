@@ -8,7 +8,7 @@
 #include "hlov/oracles/interpreter/elementwise.h"
 #include "hlov/oracles/interpreter/index_maps.h"
 #include "hlov/oracles/interpreter/interpreter.h"
-#include "hlov/oracles/interpreter/sparse.h"
+#include "hlov/oracles/interpreter/single_element.h"
 #include "hlov/proofs/solver/symbolic_index.h"
 #include "hlov/testing/matchers.h"
 #include "hlov/testing/modules.h"

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "hlov/oracles/interpreter/interpreter.h"
-#include "hlov/oracles/interpreter/sparse.h"
+#include "hlov/oracles/interpreter/single_element.h"
 
 namespace hlov {
 namespace {

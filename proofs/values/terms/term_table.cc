@@ -3,7 +3,7 @@
 #include <absl/strings/match.h>
 
 #include "hlov/oracles/interpreter/interpreter.h"
-#include "hlov/oracles/interpreter/sparse.h"
+#include "hlov/oracles/interpreter/single_element.h"
 #include "hlov/proofs/values/header.h"
 #include "hlov/proofs/values/terms/element_ops.h"
 
@@ -251,7 +251,7 @@ std::optional<Terms> TermTable::Fold(const Instruction& op, const Terms& argumen
     return std::nullopt;
   Evaluator evaluator({.max_steps = kMaxFoldingSteps});
   const Leaves values = evaluator.Evaluate(op, operands);
-  if (!evaluator.status().ok() || !evaluator.unspecified().empty()) return std::nullopt;
+  if (!evaluator.status().ok() || evaluator.unspecified()) return std::nullopt;
   Terms results;
   for (const Literal& value : values) results.push_back(Constant(value));
   return results;

@@ -1,4 +1,4 @@
-#include "hlov/oracles/interpreter/sparse.h"
+#include "hlov/oracles/interpreter/single_element.h"
 
 #include "hlov/core/base/random.h"
 #include "hlov/oracles/interpreter/elementwise.h"
