@@ -76,11 +76,10 @@ Outcome ReportCampaign(const Flags& flags, const CampaignReport& report,
                        const std::filesystem::path& out, Json json, std::string text) {
   Json verdicts = {{"proved", 0}, {"tested", 0}, {"unknown", 0}, {"refuted", 0}};
   Json steps = Json::object();
-  for (const auto& [key, count] : report.verdicts) {
-    std::vector<std::string> parts = absl::StrSplit(key, '/');
-    parts.resize(3);
-    steps[parts[0]][parts[1]][parts[2]] = count;
-    verdicts[parts[2]] = verdicts.value(parts[2], int64_t{0}) + count;
+  for (const auto& [step, count] : report.verdicts) {
+    const std::string verdict(Name(step.verdict));
+    steps[step.pass][step.property][verdict] = count;
+    verdicts[verdict] = verdicts.value(verdict, int64_t{0}) + count;
   }
   absl::StrAppendFormat(&text,
                         "%d modules in %.1f s%s\nsteps that changed a module:", report.modules,
@@ -302,7 +301,7 @@ Outcome Repro(const Flags& flags) {
       code = kFault;
     } else {
       const bool decided = ShowsItIsGone(finding, *result);
-      absl::StrAppend(&text, path, ": ", decided ? "no fault" : "undecided: " + result->skipped,
+      absl::StrAppend(&text, path, ": ", decided ? "no fault" : "undecided: " + *result->skipped,
                       "\n");
       if (!decided && code == kFine) code = kUndecided;
     }

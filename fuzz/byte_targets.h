@@ -7,6 +7,7 @@
 #include <string>
 
 #include "hlov/compiler/compile.h"
+#include "hlov/fuzz/sanitizer_options.h"
 
 namespace hlov {
 
@@ -31,8 +32,17 @@ size_t MutateModuleInPlace(uint8_t* data, size_t size, size_t max_size, unsigned
 
 }  // namespace hlov
 
+// A program with an __asan_default_options of its own defines HLOV_NO_ASAN_OPTIONS before it
+// includes this header.
+#ifdef HLOV_NO_ASAN_OPTIONS
+#define HLOV_FUZZ_PASS_ASAN_OPTIONS
+#else
+#define HLOV_FUZZ_PASS_ASAN_OPTIONS HLOV_DEFINE_ASAN_OPTIONS()
+#endif
+
 // Makes this file a libFuzzer target for one hlov::Pass.
 #define HLOV_FUZZ_PASS(...)                                                              \
+  HLOV_FUZZ_PASS_ASAN_OPTIONS                                                            \
   extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {              \
     return ::hlov::FuzzPass(__VA_ARGS__, data, size);                                    \
   }                                                                                      \

@@ -10,44 +10,44 @@
 namespace hlov {
 namespace {
 
-// Each gives a complaint, or nothing.
-std::string TryModule(const Pass& pass, const std::string& text) {
+Complaint TryModule(const Pass& pass, const std::string& text) {
   absl::StatusOr<Module> module = ParseModule(text);
-  const absl::StatusOr<Trace> trace =
-      module.ok() ? RunTraced({{pass}}, *std::move(module)) : module.status();
+  if (!module.ok()) return std::string(module.status().message());
+  const absl::StatusOr<Trace> trace = RunTraced({.passes = {pass}}, *std::move(module));
   if (!trace.ok()) return std::string(trace.status().message());
   if (&trace->output() == trace->input.get()) return "it changed nothing";
   for (const CheckedStep& step : CheckTrace(*trace, DoubleChecking()).steps) {
-    if (step.judgement.verdict != Verdict::kProved)
-      return absl::StrCat(step.property, " is ", Name(step.judgement.verdict), ": ",
-                          step.judgement.reason, "\nafter the pass:\n",
-                          ModuleText(trace->output()));
+    if (step.judgement.verdict == Verdict::kProved) continue;
+    return absl::StrCat(step.property, " is ", Name(step.judgement.verdict), ": ",
+                        step.judgement.reason, "\nafter the pass:\n", ModuleText(trace->output()));
   }
-  return "";
+  return std::nullopt;
 }
 
-std::string TryRandomModules(const Pass& pass, int count) {
+Complaint TryRandomModules(const Pass& pass, int count) {
   const TrialOptions options{.own_passes = {pass}};
-  std::optional<Finding> first;
-  const auto complaint = [&](const Module& module) {
+  std::optional<Finding> finding;
+  const auto check = [&](const Module& module) -> Complaint {
     Random random(module.instruction_count());
     Trial trial = OrDie(DrawTrial(module, random));
     trial.passes = OnlyPasses({pass.name});
     const std::optional<Failure> failure = OrDie(RunTrial(trial, options)).failure;
-    if (failure) first = {trial, *failure};
-    return failure ? failure->cause() : "";
+    if (!failure) return std::nullopt;
+    finding = {.trial = trial, .failure = *failure};
+    return failure->cause();
   };
   // The reducer shrinks a failure further than rapidcheck would, and sooner.
-  const std::optional<Counterexample> found =
-      FindCounterexample(count, complaint, /*shrink=*/false);
-  if (!first) return found ? found->complaint : "";
-  return "it fails on\n" + FindingText(ReduceFinding(*first, options).value_or(*first));
+  const std::optional<Counterexample> found = FindCounterexample(count, check, /*shrink=*/false);
+  if (finding)
+    return "it fails on\n" + FindingText(ReduceFinding(*finding, options).value_or(*finding));
+  if (found) return found->complaint;
+  return std::nullopt;
 }
 
-MATCHER_P2(GivesNoComplaint, promise, complain, promise) {
-  const std::string complaint = complain(arg);
-  *result_listener << complaint;
-  return complaint.empty();
+MATCHER_P2(GivesNoComplaint, promise, check, promise) {
+  const Complaint complaint = check(arg);
+  if (complaint) *result_listener << *complaint;
+  return !complaint.has_value();
 }
 
 }  // namespace

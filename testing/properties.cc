@@ -13,7 +13,7 @@ void PrintTo(const Counterexample& counterexample, std::ostream* out) {
 }
 
 std::optional<Counterexample> FindCounterexample(
-    int count, const std::function<std::string(const Module&)>& complaint, bool shrink) {
+    int count, const std::function<Complaint(const Module&)>& check, bool shrink) {
   // Enough for a module of the usual size.
   constexpr int kMaxChoices = 3000;
   std::optional<Counterexample> smallest;
@@ -22,9 +22,9 @@ std::optional<Counterexample> FindCounterexample(
         kMaxChoices, rc::gen::container<std::vector<uint8_t>>(rc::gen::arbitrary<uint8_t>()));
     Random random(choices);
     const Module module = GenerateModule(random);
-    const std::string said = complaint(module);
-    if (!said.empty()) smallest = {ModuleText(module), said};
-    return said.empty();
+    const Complaint complaint = check(module);
+    if (complaint) smallest = {.module = ModuleText(module), .complaint = *complaint};
+    return !complaint.has_value();
   };
   rc::detail::TestParams parameters;
   parameters.seed = 1;
@@ -34,7 +34,7 @@ std::optional<Counterexample> FindCounterexample(
   const rc::detail::TestResult result =
       rc::detail::checkTestable(property, rc::detail::TestMetadata(), parameters, silent);
   if (!smallest && !result.is<rc::detail::SuccessResult>())
-    return Counterexample{"", "rapidcheck stopped without a module to show"};
+    return Counterexample{.complaint = "rapidcheck stopped without a module to show"};
   return smallest;
 }
 

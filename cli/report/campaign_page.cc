@@ -1,7 +1,6 @@
 #include "hlov/cli/report/campaign_page.h"
 
 #include <absl/strings/str_format.h>
-#include <absl/strings/str_split.h>
 
 #include "hlov/cli/report/html.h"
 
@@ -58,11 +57,8 @@ std::string Throughput(const CampaignReport& report) {
 
 std::string Verdicts(const CampaignReport& report) {
   std::map<std::pair<std::string, std::string>, std::map<std::string, int64_t>> by_step;
-  for (const auto& [key, count] : report.verdicts) {
-    std::vector<std::string> parts = absl::StrSplit(key, '/');
-    parts.resize(3);
-    by_step[{parts[0], parts[1]}][parts[2]] = count;
-  }
+  for (const auto& [step, count] : report.verdicts)
+    by_step[{step.pass, step.property}][std::string(Name(step.verdict))] = count;
   std::string table =
       "<table><tr><th>Pass<th>Property<th>proved<th>tested<th>unknown<th>refuted</tr>\n";
   for (auto& [step, counts] : by_step) {

@@ -154,7 +154,7 @@ class Campaign {
     ++report_.modules;
     report_.running.erase(number);
     for (const absl::string_view op : slot.ops) ++report_.ops[std::string(op)];
-    if (!result.skipped.empty()) ++report_.skipped[result.skipped];
+    if (result.skipped) ++report_.skipped[*result.skipped];
     for (const auto& [key, count] : result.verdicts) report_.verdicts[key] += count;
     if (!result.failure) return absl::OkStatus();
 

@@ -14,8 +14,8 @@ NLOHMANN_JSON_SERIALIZE_ENUM(FuzzTarget, {{FuzzTarget::kSelf, "self"},
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Failure, culprit, property, seen)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CampaignReport::Cause, first, count, files)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CampaignReport, seed, target, subject, shard, shards, finished,
-                                   started, running, modules, seconds, causes, skipped, verdicts,
-                                   ops, history)
+                                   started, running, modules, seconds, causes, skipped, ops,
+                                   history)
 
 namespace {
 
@@ -29,13 +29,20 @@ std::string FileName(const CampaignReport& report) {
 
 absl::StatusOr<CampaignReport> LoadReport(const std::filesystem::path& file) {
   HLOV_ASSIGN_OR_RETURN(const std::string text, ReadFile(file));
+  const std::string malformed = file.string() + " is not the record of a campaign: ";
   try {
     const nlohmann::json json = nlohmann::json::parse(text);
-    if (json.at("version") == kCampaignVersion) return json.get<CampaignReport>();
-    return Invalid(file.string(), " has version ", json.at("version").dump(),
-                   ", and this hlov reads version ", kCampaignVersion);
+    if (json.at("version") != kCampaignVersion) {
+      return Invalid(file.string(), " has version ", json.at("version").dump(),
+                     ", and this hlov reads version ", kCampaignVersion);
+    }
+    auto report = json.get<CampaignReport>();
+    absl::StatusOr<VerdictCounts> verdicts = FromStored(json.at("verdicts"));
+    if (!verdicts.ok()) return Prefixed(verdicts.status(), malformed);
+    report.verdicts = *std::move(verdicts);
+    return report;
   } catch (const nlohmann::json::exception& error) {
-    return Invalid(file.string(), " is not the record of a campaign: ", error.what());
+    return Invalid(malformed, error.what());
   }
 }
 
@@ -63,6 +70,7 @@ int64_t CampaignReport::findings() const {
 absl::Status SaveReport(const CampaignReport& report, const std::filesystem::path& folder) {
   nlohmann::json json = report;
   json["version"] = kCampaignVersion;
+  json["verdicts"] = ToStored(report.verdicts);
   return WriteFile(folder / FileName(report), json.dump(1, ' ', /*ensure_ascii=*/false,
                                                         nlohmann::json::error_handler_t::replace));
 }

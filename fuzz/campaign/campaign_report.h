@@ -42,8 +42,7 @@ struct CampaignReport {
   // By Failure::cause.
   std::map<std::string, Cause> causes;
   std::map<std::string, int64_t> skipped;
-  // By `pass/property/verdict`, over the steps that changed something.
-  std::map<std::string, int64_t> verdicts;
+  VerdictCounts verdicts;
   // By name, how many modules had the op.
   std::map<std::string, int64_t> ops;
   // Seconds and modules, at times that lie ever further apart.

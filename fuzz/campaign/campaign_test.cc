@@ -196,9 +196,10 @@ TEST(SoundnessTest, NoMutantThatARunShowsToDifferIsProved) {
       RunCampaign({.seed = 1, .target = FuzzTarget::kProver, .modules = 60, .out = folder.path()}));
   for (const auto& [name, cause] : report.causes) ADD_FAILURE() << cause.first.seen;
   for (const char* property : {"equivalence", "in-place", "plan"}) {
-    for (const char* verdict : {"proved", "refuted"})
-      EXPECT_GT(report.verdicts[absl::StrCat("mutation/", property, "/", verdict)], 10)
-          << property << " " << verdict;
+    for (const Verdict verdict : {Verdict::kProved, Verdict::kRefuted}) {
+      const StepVerdict step{.pass = "mutation", .property = property, .verdict = verdict};
+      EXPECT_GT(report.verdicts[step], 10) << property << " " << Name(verdict);
+    }
   }
 }
 

@@ -42,7 +42,8 @@ Json ToJson(const absl::StatusOr<TrialResult>& result) {
   if (absl::IsFailedPrecondition(result.status()))
     return {{"set-up", std::string(result.status().message())}};
   if (!result.ok()) return {{"malformed", std::string(result.status().message())}};
-  Json message = {{"skipped", result->skipped}, {"verdicts", result->verdicts}};
+  Json message = {{"verdicts", ToStored(result->verdicts)}};
+  if (result->skipped) message["skipped"] = *result->skipped;
   if (const auto& failure = result->failure)
     message["failure"] = {failure->culprit, failure->property, failure->seen};
   for (const Literal& input : result->inputs.value_or(Leaves{}))
@@ -54,7 +55,9 @@ absl::StatusOr<TrialResult> FromJson(const Json& message) {
   if (message.contains("set-up"))
     return absl::FailedPreconditionError(message["set-up"].get<std::string>());
   if (message.contains("malformed")) return Invalid(message["malformed"].get<std::string>());
-  TrialResult result{std::nullopt, message["skipped"], message["verdicts"]};
+  TrialResult result;
+  HLOV_ASSIGN_OR_RETURN(result.verdicts, FromStored(message["verdicts"]));
+  if (message.contains("skipped")) result.skipped = message["skipped"].get<std::string>();
   if (message.contains("failure"))
     result.failure = {message["failure"][0], message["failure"][1], message["failure"][2]};
   if (message.contains("inputs")) result.inputs.emplace();

@@ -9,7 +9,10 @@
 #include "hlov/fuzz/campaign/campaign.h"
 #include "hlov/fuzz/faults/planted.h"
 #include "hlov/fuzz/reduce/reducer.h"
+#include "hlov/fuzz/sanitizer_options.h"
 #include "hlov/testing/modules.h"
+
+HLOV_DEFINE_ASAN_OPTIONS()
 
 namespace hlov {
 namespace {

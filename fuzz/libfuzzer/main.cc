@@ -10,6 +10,9 @@
 
 #include "hlov/core/base/files.h"
 #include "hlov/fuzz/byte_targets.h"
+#include "hlov/fuzz/sanitizer_options.h"
+
+HLOV_DEFINE_ASAN_OPTIONS()
 
 namespace {
 

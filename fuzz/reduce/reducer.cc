@@ -163,12 +163,12 @@ absl::StatusOr<Finding> ReduceFinding(Finding finding, TrialOptions options,
     HLOV_ASSIGN_OR_RETURN(const TrialResult first, Worker(options).Run(finding.trial));
     if (!first.failure) {
       return Invalid("there is nothing to reduce: ",
-                     first.skipped.empty() ? "the run shows no fault" : first.skipped);
+                     first.skipped.value_or("the run shows no fault"));
     }
     finding.failure = *first.failure;
   }
   if (finding.trial.any_floats) finding = Carved(std::move(finding), options, progress);
-  options.run_native_code = absl::EndsWith(finding.failure.culprit, "-backend");
+  options.run_native_code = finding.blames_backend();
   // Each candidate that still hangs takes this long.
   const bool quick = finding.failure.property == "hang" && finding.trial.target != FuzzTarget::kXla;
   Worker worker(std::move(options), {.time = std::chrono::seconds(quick ? 3 : 15)});

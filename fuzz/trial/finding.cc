@@ -93,9 +93,8 @@ bool Resembles(const Finding& finding, const Finding& known) {
 
 bool ShowsItIsGone(const Finding& finding, const TrialResult& replay) {
   // With verdicts, all that was skipped is the run of the native code.
-  return replay.skipped.empty() ||
-         (finding.trial.target == FuzzTarget::kSelf && !replay.verdicts.empty() &&
-          !absl::EndsWith(finding.failure.culprit, "-backend"));
+  return !replay.skipped || (finding.trial.target == FuzzTarget::kSelf &&
+                             !replay.verdicts.empty() && !finding.blames_backend());
 }
 
 bool HasLargeInputs(const Trial& trial) {

@@ -12,6 +12,9 @@ inline constexpr int kFindingVersion = 2;
 struct Finding {
   Trial trial;
   Failure failure;
+
+  // True if only a run of the generated code shows the fault.
+  bool blames_backend() const { return failure.culprit == BackendCulprit(trial); }
 };
 
 std::string FindingText(const Finding& finding);

@@ -31,81 +31,79 @@ std::vector<Module> ReadyForCopyInsertion(const Module& module) {
 }
 
 TEST(PropertyTest, GeneratedModulesAreValidEndAndReadBack) {
-  EXPECT_EQ(FindCounterexample(
-                kModules,
-                [](const Module& module) -> std::string {
-                  absl::Status status = Verify(module);
-                  if (status.ok())
-                    status = Observe(module,
-                                     OrDie(RandomArguments(module, 0, ValueRange::kWithExtremes)),
-                                     kMaxSteps)
-                                 .status();
-                  if (!status.ok()) return status.ToString();
-                  return ModuleText(Parse(ModuleText(module))) == ModuleText(module)
-                             ? ""
-                             : "it reads back as another";
-                }),
-            std::nullopt);
+  const auto check = [](const Module& module) -> Complaint {
+    const absl::Status valid = Verify(module);
+    if (!valid.ok()) return valid.ToString();
+    const Leaves arguments = OrDie(RandomArguments(module, /*seed=*/0, ValueRange::kWithExtremes));
+    const absl::Status ended = Observe(module, arguments, kMaxSteps).status();
+    if (!ended.ok()) return ended.ToString();
+    const std::string text = ModuleText(module);
+    if (ModuleText(Parse(text)) != text) return "it reads back as another";
+    return std::nullopt;
+  };
+  EXPECT_EQ(FindCounterexample(kModules, check), std::nullopt);
 }
 
 TEST(PropertyTest, AfterCopyInsertionNoOrderHasABadReadAndASecondRunChangesNothing) {
-  EXPECT_EQ(FindCounterexample(kModules,
-                               [](const Module& generated) -> std::string {
-                                 for (Module& module : ReadyForCopyInsertion(generated)) {
-                                   InsertCopies(module);
-                                   for (uint64_t seed = 0; seed < 4; ++seed) {
-                                     RecordingHost host;
-                                     const MemoryRun run = OrDie(
-                                         RunInMemory(module, OrDie(RandomArguments(module, seed)),
-                                                     {{&host}, nullptr, RandomOrders(seed)}));
-                                     if (run.fault) return *run.fault;
-                                   }
-                                   const std::string once = ModuleText(module);
-                                   if (InsertCopies(module) || ModuleText(module) != once)
-                                     return absl::StrCat("a second run turns\n", once, "into\n",
-                                                         ModuleText(module));
-                                 }
-                                 return "";
-                               }),
-            std::nullopt);
+  const auto check = [](const Module& generated) -> Complaint {
+    for (Module& module : ReadyForCopyInsertion(generated)) {
+      InsertCopies(module);
+      for (uint64_t seed = 0; seed < 4; ++seed) {
+        RecordingHost host;
+        const MemoryRun run = OrDie(RunInMemory(module, OrDie(RandomArguments(module, seed)),
+                                                {{&host}, nullptr, RandomOrders(seed)}));
+        if (run.fault) return run.fault;
+      }
+      const std::string once = ModuleText(module);
+      if (InsertCopies(module) || ModuleText(module) != once)
+        return absl::StrCat("a second run turns\n", once, "into\n", ModuleText(module));
+    }
+    return std::nullopt;
+  };
+  EXPECT_EQ(FindCounterexample(kModules, check), std::nullopt);
+}
+
+// A copy that changes the layout has another job than to keep two buffers apart.
+bool IsPlainCopy(const Instruction& op) {
+  return op.Is(Opcode::kCopy) && op.shape.is_array() && op.shape == op.operand_shape(0);
+}
+
+bool IsSafeWithout(const Module& module, const Instruction& copy) {
+  const Module without = module.Clone();
+  Rewrite(*Named(without, copy.name).parent, [&](Instruction& op, Builder&) {
+    return op.name == copy.name ? op.operand(0) : nullptr;
+  });
+  return CheckBuffers(without, /*plan=*/nullptr, {.runs = 0}).verdict == Verdict::kProved;
 }
 
 TEST(PropertyTest, NoCopyThatCopyInsertionLeavesCanBeDeleted) {
   int copies = 0;
-  EXPECT_EQ(FindCounterexample(
-                kModules,
-                [&](const Module& generated) -> std::string {
-                  for (Module& module : ReadyForCopyInsertion(generated)) {
-                    InsertCopies(module);
-                    for (const Computation* computation : ComputationsRunInMemory(module)) {
-                      for (const Instruction* copy : computation->instructions()) {
-                        if (!copy->Is(Opcode::kCopy) || !copy->shape.is_array() ||
-                            copy->shape != copy->operand_shape(0))
-                          continue;
-                        ++copies;
-                        const Module without = module.Clone();
-                        Rewrite(*Named(without, copy->name).parent, [&](Instruction& op, Builder&) {
-                          return op.name == copy->name ? op.operand(0) : nullptr;
-                        });
-                        if (CheckBuffers(without, nullptr, {.runs = 0}).verdict == Verdict::kProved)
-                          return absl::StrCat(copy->name, " is needless in\n", ModuleText(module));
-                      }
-                    }
-                  }
-                  return "";
-                }),
-            std::nullopt);
+  const auto check = [&](const Module& generated) -> Complaint {
+    for (Module& module : ReadyForCopyInsertion(generated)) {
+      InsertCopies(module);
+      for (const Computation* computation : ComputationsRunInMemory(module)) {
+        for (const Instruction* op : computation->instructions()) {
+          if (!IsPlainCopy(*op)) continue;
+          ++copies;
+          if (IsSafeWithout(module, *op))
+            return absl::StrCat(op->name, " is needless in\n", ModuleText(module));
+        }
+      }
+    }
+    return std::nullopt;
+  };
+  EXPECT_EQ(FindCounterexample(kModules, check), std::nullopt);
   EXPECT_GT(copies, 1000);
 }
 
 TEST(PropertyTest, AFalsePropertyShrinksToASmallModule) {
   int64_t first_size = 0;
-  const std::optional<Counterexample> found =
-      FindCounterexample(kModules, [&](const Module& module) {
-        if (CountOps(module, Opcode::kWhile) == 0) return "";
-        if (first_size == 0) first_size = module.instruction_count();
-        return "it has a loop";
-      });
+  const auto check = [&](const Module& module) -> Complaint {
+    if (CountOps(module, Opcode::kWhile) == 0) return std::nullopt;
+    if (first_size == 0) first_size = module.instruction_count();
+    return "it has a loop";
+  };
+  const std::optional<Counterexample> found = FindCounterexample(kModules, check);
   ASSERT_TRUE(found);
   EXPECT_LT(Parse(found->module).instruction_count(), std::min<int64_t>(first_size, 40));
 }

@@ -60,7 +60,7 @@ class MutantSearch {
 
   void Record(const char* property, Verdict verdict, const std::string& mutation,
               const std::string& contradiction, const Module& mutant) {
-    ++result_.verdicts[absl::StrCat("mutation/", property, "/", Name(verdict))];
+    ++result_.verdicts[{.pass = "mutation", .property = property, .verdict = verdict}];
     if (contradiction.empty()) return;
     result_.failure = {"prover", property,
                        absl::StrCat("it was ", Name(verdict), " with ", mutation, ", but ",

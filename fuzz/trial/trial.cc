@@ -16,18 +16,11 @@
 #include "hlov/passes/order/sequence_effects.h"
 #include "hlov/proofs/check/check.h"
 
-// LLVM's inline allocators poison memory that its library, built without the sanitizer, then uses.
-extern "C" const char* __asan_default_options() { return "allow_user_poisoning=0"; }
-
 namespace hlov {
 namespace {
 
 constexpr int64_t kMaxSteps = 2'000'000;
 constexpr const char* kLeftOpen = "HLO leaves the result open";
-
-std::string BackendCulprit(const Trial& trial) {
-  return absl::StrCat(MakeTarget(trial.options)->name(), "-backend");
-}
 
 // What holds after the passes. A pass is not to blame for what it does with a module that it was
 // never meant to get, so that is an error.
@@ -44,8 +37,8 @@ absl::StatusOr<Invariants> PromisedOf(const Module& module, absl::Span<const Pas
 }
 
 // Why a difference from the interpreter is no fault, if it is none.
-std::string Excuse(const Trial& trial, const Module& module, const Observation& expected,
-                   const Observation& actual) {
+std::optional<std::string> Excuse(const Trial& trial, const Module& module,
+                                  const Observation& expected, const Observation& actual) {
   if (expected.unspecified) return kLeftOpen;
   const Tolerance signed_zeros{.absolute = std::numeric_limits<double>::min()};
   const bool may_round = !trial.options.strict_float && HasFloats(module);
@@ -56,10 +49,10 @@ std::string Excuse(const Trial& trial, const Module& module, const Observation& 
   if (traits.has_own_complex_functions &&
       HasInexactCall(module, /*real_too=*/traits.has_own_real_functions))
     return "the GPU's functions round differently";
-  return HasOp(module, Opcode::kFft) &&
-                 !FindDifference(expected, actual, {.relative = 1e-3, .absolute = 1e-3})
-             ? "FFTs round differently"
-             : "";
+  if (HasOp(module, Opcode::kFft) &&
+      !FindDifference(expected, actual, {.relative = 1e-3, .absolute = 1e-3}))
+    return "FFTs round differently";
+  return std::nullopt;
 }
 
 void RunNativeCode(const Trial& trial, const Trace& trace, const BufferPlan& plan,
@@ -101,7 +94,7 @@ void RunNativeCode(const Trial& trial, const Trace& trace, const BufferPlan& pla
   const Observation actual{*results, host.events()};
   const std::optional<std::string> difference = FindDifference(expected, actual);
   if (difference) result.skipped = Excuse(trial, *trace.input, expected, actual);
-  if (difference && result.skipped.empty()) fail("result", *difference);
+  if (difference && !result.skipped) fail("result", *difference);
 }
 
 absl::StatusOr<TrialResult> CheckSteps(const Trial& trial, const Trace& trace,
@@ -113,12 +106,7 @@ absl::StatusOr<TrialResult> CheckSteps(const Trial& trial, const Trace& trace,
                                                 .runs_when_proved = 1,
                                                 .solver_budget = 100'000});
   options.checked(trace, report);
-  TrialResult result;
-  for (const CheckedStep& step : report.steps) {
-    if (step.changed)
-      ++result.verdicts[absl::StrCat(step.pass, "/", step.property, "/",
-                                     Name(step.judgement.verdict))];
-  }
+  TrialResult result{.verdicts = CountVerdicts(report)};
   const CheckedStep* culprit = report.culprit();
   if (!culprit) return result;
   const Judgement& judgement = culprit->judgement;
@@ -132,6 +120,11 @@ absl::StatusOr<TrialResult> CheckSteps(const Trial& trial, const Trace& trace,
 }
 
 }  // namespace
+
+std::string BackendCulprit(const Trial& trial) {
+  if (trial.target == FuzzTarget::kXla) return "xla-backend";
+  return absl::StrCat(MakeTarget(trial.options)->name(), "-backend");
+}
 
 std::string Failure::signature() const {
   if (property != "crash") return cause();

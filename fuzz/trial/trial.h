@@ -9,6 +9,7 @@
 #include "hlov/compiler/compile.h"
 #include "hlov/core/base/random.h"
 #include "hlov/fuzz/trial/pass_orders.h"
+#include "hlov/fuzz/trial/verdict_counts.h"
 #include "hlov/proofs/check/check.h"
 
 namespace hlov {
@@ -64,12 +65,14 @@ struct Failure {
   std::string signature() const;
 };
 
+// The culprit of a fault in the code that the trial's back end generates.
+std::string BackendCulprit(const Trial& trial);
+
 struct TrialResult {
   std::optional<Failure> failure;
-  // If not empty, why the trial could not be finished.
-  std::string skipped;
-  // By `pass/property/verdict`, over the steps that changed something.
-  std::map<std::string, int64_t> verdicts;
+  // Why the trial could not be finished, if it could not.
+  std::optional<std::string> skipped;
+  VerdictCounts verdicts;
   // The inputs that show the failure, where they are not the trial's.
   std::optional<Leaves> inputs;
 };

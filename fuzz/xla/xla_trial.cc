@@ -85,11 +85,7 @@ class XlaTrial {
     const absl::StatusOr<Trace> trace = TraceOf(module_, *folder);
     const CheckReport report = trace.ok() ? CheckTrace(*trace, OptionsForDump()) : CheckReport{};
     if (trace.ok()) options_.checked(*trace, report);
-    for (const CheckedStep& step : report.steps) {
-      if (step.changed)
-        ++result_.verdicts[absl::StrCat(step.pass, "/", step.property, "/",
-                                        Name(step.judgement.verdict))];
-    }
+    result_.verdicts = CountVerdicts(report);
     const CheckedStep* culprit = report.culprit();
     if (culprit && wrong_.empty() && culprit->judgement.witness)
       HLOV_RETURN_IF_ERROR(Compare(culprit->judgement.witness->Materialize()));
@@ -103,9 +99,9 @@ class XlaTrial {
     } else {
       const bool all_read =
           trace.ok() && trace->unreadable.empty() && report.verdict() != Verdict::kUnknown;
-      result_.failure = {all_read ? "xla-backend" : kXla, "result", wrong_};
+      result_.failure = {all_read ? BackendCulprit(trial_) : kXla, "result", wrong_};
     }
-    if (result_.failure) result_.skipped.clear();
+    if (result_.failure) result_.skipped.reset();
     return absl::OkStatus();
   }
 

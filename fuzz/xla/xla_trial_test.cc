@@ -57,8 +57,8 @@ TEST_F(XlaTest, ARightCompilationIsNoFinding) {
       .target = FuzzTarget::kXla};
   const TrialResult result = OrDie(Worker({}).Run(trial));
   EXPECT_EQ(result.failure.value_or(Failure{}).seen, "");
-  EXPECT_EQ(result.skipped, "");
-  EXPECT_EQ(result.verdicts.count("buffer-assignment/plan/proved"), 1);
+  EXPECT_EQ(result.skipped, std::nullopt);
+  EXPECT_EQ(result.verdicts.count({"buffer-assignment", "plan", Verdict::kProved}), 1);
   EXPECT_EQ(ReproducerExitCode({trial, {}}), 0);
 }
 

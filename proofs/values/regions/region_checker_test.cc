@@ -134,14 +134,15 @@ TEST(RegionTest, ALoopThatGoesOnWhereTheOriginalEndsIsNeverTested) {
 }
 
 TEST(RegionTest, OurOwnRewritesAreNeverRefutedAsRoundingSteps) {
-  const auto refutation = [](const Module& module) -> std::string {
+  const auto refutation = [](const Module& module) -> Complaint {
     const std::vector<std::string> passes = {"sequence-effects", "call-inliner", "algsimp",
                                              "constant_folding", "op-expander"};
     const Trace trace = OrDie(RunTraced(OrDie(PipelineOf(passes)), module.Clone()));
     const Judgement judgement = OrDie(CheckEquivalence(
         *trace.steps[0].module, trace.output(),
         {.runs = 9, .max_steps = 400'000, .may_round = true, .solver_budget = 1000}));
-    return judgement.verdict == Verdict::kRefuted ? judgement.reason : "";
+    if (judgement.verdict != Verdict::kRefuted) return std::nullopt;
+    return judgement.reason;
   };
   EXPECT_EQ(FindCounterexample(100, refutation), std::nullopt);
 }
