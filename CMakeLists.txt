@@ -26,18 +26,21 @@ hlov_part(base runtime core/base absl::flat_hash_map absl::flat_hash_set absl::h
   absl::strings absl::str_format)
 hlov_part(ir runtime "core/ir;core/ir/shape_rules" hlov_base ${json})
 hlov_part(text runtime core/text hlov_ir PkgConfig::hlov_libzip)
-hlov_part(runtime runtime "core/runtime;core/runtime/cpu;core/runtime/cuda;core/runtime/cuda_sim" hlov_text ${eigen} ${json}
+hlov_part(runtime runtime "core/runtime;core/runtime/cpu;core/runtime/cuda" hlov_text ${eigen} ${json}
   Threads::Threads ZLIB::ZLIB hlov::onednn ${CMAKE_DL_LIBS})
 # Without this, each complex product is a call that sorts out infinities.
 set_source_files_properties(core/runtime/cpu/fft_routine.cc PROPERTIES
   COMPILE_OPTIONS -fcx-limited-range SKIP_PRECOMPILE_HEADERS ON)
+hlov_part(cuda_sim runtime core/runtime/cuda_sim hlov_runtime)
+# The runtime's reference to this function is weak, which alone takes nothing from a static library.
+target_link_options(hlov_cuda_sim INTERFACE LINKER:--undefined=hlov_gpu_sim_device)
 
 hlov_part(kernel compiler core/kernel hlov_ir)
 hlov_part(analysis compiler core/analysis hlov_kernel)
 hlov_part(memory compiler core/memory hlov_analysis)
 hlov_part(codegen compiler core/codegen hlov_analysis hlov_runtime hlov::llvm)
 hlov_part(cpu compiler core/cpu hlov_codegen)
-hlov_part(gpu compiler core/gpu hlov_codegen)
+hlov_part(gpu compiler core/gpu hlov_codegen hlov_cuda_sim)
 hlov_part(interpreter compiler oracles/interpreter hlov_text)
 hlov_part(passes compiler
   "passes;passes/copies;passes/expand;passes/fusion;passes/layout;passes/loops;passes/order;passes/simplify"
@@ -67,7 +70,7 @@ if(HLOV_BUILD_CHECKER)
   add_executable(hlov cli/main.cc)
   target_link_libraries(hlov PRIVATE hlov_cli hlov_options)
   add_executable(hlov-run cli/runner/main.cc cli/io.cc)
-  target_link_libraries(hlov-run PRIVATE hlov_runtime hlov_oracles CLI11::CLI11 hlov_options)
+  target_link_libraries(hlov-run PRIVATE hlov_runtime hlov_cuda_sim hlov_oracles CLI11::CLI11 hlov_options)
   install(TARGETS hlov hlov-run)
   add_subdirectory(testing)
 endif()

@@ -1,7 +1,7 @@
 #include "hlov/compiler/targets.h"
 #include "hlov/core/gpu/backend.h"
 #include "hlov/core/gpu/library_calls.h"
-#include "hlov/core/runtime/cuda/cuda.h"
+#include "hlov/core/runtime/cuda/device.h"
 
 namespace hlov {
 namespace {
@@ -55,9 +55,7 @@ class GpuTarget final : public Target {
                           gpu::Build(module, plan, options_, {.ptx = true}));
     return std::get<gpu::Program>(compiled.program).ptx;
   }
-  absl::Status CheckDevice() const override {
-    return is_simulated() ? absl::OkStatus() : gpu::InstalledCuda().status();
-  }
+  absl::Status CheckDevice() const override { return gpu::FindDevice(options_.backend).status(); }
 
  private:
   bool is_simulated() const { return options_.backend == Backend::kGpuSim; }

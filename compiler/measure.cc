@@ -28,7 +28,7 @@ CopyBytes CountCopyBytes(const Module& module) {
 
 absl::StatusOr<Measurement> Measure(absl::FunctionRef<absl::StatusOr<Module>()> load,
                                     absl::Span<const Literal> arguments,
-                                    const CompileOptions& options) {
+                                    const CompileOptions& options, const RunOptions& run_options) {
   const Stopwatch stopwatch;
   HLOV_ASSIGN_OR_RETURN(Module module, load());
   HLOV_ASSIGN_OR_RETURN(const Lowered lowered, Lower(std::move(module), options));
@@ -38,7 +38,7 @@ absl::StatusOr<Measurement> Measure(absl::FunctionRef<absl::StatusOr<Module>()> 
                      .temp_bytes = lowered.plan.temporary_bytes(),
                      .copies = CountCopyBytes(lowered.module)};
 
-  HLOV_ASSIGN_OR_RETURN(result.run, TimeRuns(executable, arguments));
+  HLOV_ASSIGN_OR_RETURN(result.run, TimeRuns(executable, arguments, run_options));
   return result;
 }
 

@@ -23,6 +23,7 @@ struct Measurement {
 // The time that `load` takes counts as compiling.
 absl::StatusOr<Measurement> Measure(absl::FunctionRef<absl::StatusOr<Module>()> load,
                                     absl::Span<const Literal> arguments,
-                                    const CompileOptions& options = {});
+                                    const CompileOptions& options = {},
+                                    const RunOptions& run_options = {});
 
 }  // namespace hlov

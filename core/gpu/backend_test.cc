@@ -8,7 +8,7 @@
 #include <llvm/IR/Module.h>
 
 #include "hlov/core/runtime/cuda/engine.h"
-#include "hlov/core/runtime/cuda_sim/simulated_cuda.h"
+#include "hlov/core/runtime/cuda_sim/simulated_device.h"
 #include "hlov/oracles/compare/inputs.h"
 #include "hlov/oracles/compare/observation.h"
 #include "hlov/oracles/interpreter/interpreter.h"
@@ -183,9 +183,10 @@ constexpr const char* kProducts[] = {
 
 TEST(GpuTest, ProductsGoToTheLibrariesAndToKernelsWithoutThem) {
   const CodeOptions options{.min_library_work = 1, .backend = Backend::kGpuSim};
-  gpu::Cuda bare = gpu::SimulatedCuda();
-  bare.cublas = []() -> const gpu::Cublas* { return nullptr; };
-  bare.cudnn = []() -> const gpu::Cudnn* { return nullptr; };
+  struct DeviceWithoutLibraries : gpu::SimulatedDevice {
+    const gpu::Cublas* cublas() const override { return nullptr; }
+    const gpu::Cudnn* cudnn() const override { return nullptr; }
+  } bare;
   for (const char* text : kProducts) {
     const Module module = Parse(text);
     const Leaves arguments = OrDie(RandomArguments(module, 1, ValueRange::kExactSums));
@@ -193,9 +194,9 @@ TEST(GpuTest, ProductsGoToTheLibrariesAndToKernelsWithoutThem) {
     const Executable executable = OrDie(Compile(module.Clone(), {options}));
     const auto& program = std::get<gpu::Program>(executable.compiled().program);
     ASSERT_EQ(program.routines.size(), 1) << text;
-    const auto launches_with = [&](const gpu::Cuda& cuda) {
+    const auto launches_with = [&](const gpu::Device& device) {
       const std::unique_ptr<Engine> engine =
-          OrDie(gpu::MakeEngine(executable.layout(), program, cuda));
+          OrDie(gpu::MakeEngine(executable.layout(), program, device));
       const std::unique_ptr<Session> session = OrDie(engine->NewSession());
       for (size_t i = 0; i < arguments.size(); ++i) {
         const ExecutableLayout::Port& port = executable.layout().arguments[i];
@@ -218,7 +219,7 @@ TEST(GpuTest, ProductsGoToTheLibrariesAndToKernelsWithoutThem) {
                   IsOk());
       return gpu::CallsToSimulatedDriver().launches;
     };
-    EXPECT_EQ(launches_with(bare), launches_with(gpu::SimulatedCuda()) + 1) << text;
+    EXPECT_EQ(launches_with(bare), launches_with(gpu::SimulatedDevice()) + 1) << text;
   }
 }
 

@@ -11,16 +11,23 @@ struct nlohmann::adl_serializer<hlov::Bytes> {
   static void from_json(const json& in, hlov::Bytes& bytes) { bytes = in.get_binary(); }
 };
 
-// As the number of the alternative, and then that.
+// A variant is a pair: the position of its alternative, and that value.
 template <typename... Types>
 struct nlohmann::adl_serializer<std::variant<Types...>> {
-  static void to_json(json& out, const std::variant<Types...>& value) {
-    out = json::array(
-        {value.index(), std::visit([](const auto& held) { return json(held); }, value)});
+  using Variant = std::variant<Types...>;
+
+  static void to_json(json& out, const Variant& value) {
+    json held = std::visit([](const auto& alternative) { return json(alternative); }, value);
+    out = json::array({value.index(), std::move(held)});
   }
-  static void from_json(const json& in, std::variant<Types...>& value) {
-    size_t index = 0;
-    ((index++ == in.at(0) ? void(value = in.at(1).get<Types>()) : void()), ...);
+
+  template <size_t kPosition = 0>
+  static void from_json(const json& in, Variant& value) {
+    if (in.at(0) == kPosition) {
+      value = in.at(1).get<std::variant_alternative_t<kPosition, Variant>>();
+    } else if constexpr (kPosition + 1 < sizeof...(Types)) {
+      from_json<kPosition + 1>(in, value);
+    }
   }
 };
 
@@ -38,17 +45,24 @@ void from_json(const json& in, ElementType& type) {
 }
 
 void to_json(json& out, const Shape& shape) {
-  out = shape.is_tuple() ? json(shape.elements())
-                         : json{{"type", shape.type()},
-                                {"dimensions", shape.dimensions()},
-                                {"layout", shape.minor_to_major()}};
+  if (shape.is_tuple()) {
+    out = shape.elements();
+  } else {
+    out = json{{"type", shape.type()},
+               {"dimensions", shape.dimensions()},
+               {"layout", shape.minor_to_major()}};
+  }
 }
 void from_json(const json& in, Shape& shape) {
-  shape = in.is_array() ? Shape::Tuple(in.get<std::vector<Shape>>())
-                        : Shape::Array(in.at("type"), in.at("dimensions").get<IntList>(),
-                                       in.at("layout").get<IntList>(), {});
+  if (in.is_array()) {
+    shape = Shape::Tuple(in.get<std::vector<Shape>>());
+  } else {
+    shape = Shape::Array(in.at("type"), in.at("dimensions").get<IntList>(),
+                         in.at("layout").get<IntList>(), {});
+  }
 }
 
+// The names of these fields are the keys in the file, so a field cannot be renamed.
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WindowDimension, size, stride, pad_low, pad_high, base_dilation,
                                    window_dilation, reversed)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GemmSpec, type, batches, m, n, k, lhs_column_major,
@@ -82,15 +96,16 @@ namespace {
 
 constexpr absl::string_view kMagic = "hlov executable\n";
 constexpr size_t kWordBytes = 4;
+constexpr absl::string_view kCutOffOrDamaged = "this executable is cut off or damaged";
 
-std::string Word(uint32_t value) {
+std::string LittleEndian(uint32_t value) {
   std::string bytes;
-  for (size_t i = 0; i < kWordBytes; ++i) bytes += static_cast<char>(value >> 8 * i);
+  for (size_t i = 0; i < kWordBytes; ++i) bytes += static_cast<char>(value >> (8 * i));
   return bytes;
 }
 
 std::string Checksum(absl::string_view bytes) {
-  return Word(crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()));
+  return LittleEndian(crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()));
 }
 
 }  // namespace
@@ -100,18 +115,21 @@ bool LooksLikeExecutable(absl::string_view bytes) { return absl::StartsWith(byte
 std::string Serialize(const CompiledModule& compiled) {
   std::string body;
   json::to_cbor(compiled, body);
-  return absl::StrCat(kMagic, Word(kExecutableVersion), Checksum(body), body);
+  return absl::StrCat(kMagic, LittleEndian(kExecutableVersion), Checksum(body), body);
 }
 
 absl::StatusOr<CompiledModule> Deserialize(absl::string_view bytes) {
   if (!LooksLikeExecutable(bytes)) return Invalid("this is not a file that `hlov compile` wrote");
-  const absl::string_view header = bytes.substr(kMagic.size(), 2 * kWordBytes);
-  const absl::string_view body = bytes.substr(kMagic.size() + header.size());
-  if (header.size() == 2 * kWordBytes && header.substr(0, kWordBytes) != Word(kExecutableVersion))
+  bytes.remove_prefix(kMagic.size());
+  if (bytes.size() < 2 * kWordBytes) return Invalid(kCutOffOrDamaged);
+  const absl::string_view version = bytes.substr(0, kWordBytes);
+  const absl::string_view checksum = bytes.substr(kWordBytes, kWordBytes);
+  const absl::string_view body = bytes.substr(2 * kWordBytes);
+  if (version != LittleEndian(kExecutableVersion)) {
     return Invalid("this executable is of a later version than ", kExecutableVersion,
                    ", so it needs a later hlov");
-  if (!absl::EndsWith(header, Checksum(body)))
-    return Invalid("this executable is cut off or damaged");
+  }
+  if (checksum != Checksum(body)) return Invalid(kCutOffOrDamaged);
   try {
     return json::from_cbor(body.begin(), body.end()).get<CompiledModule>();
   } catch (const json::exception& error) {

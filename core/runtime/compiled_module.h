@@ -15,8 +15,11 @@ struct ExecutableLayout {
     // In the layout that the code expects.
     Bytes bytes;
   };
-  // A leaf of the arguments or results, at the start of an allocation. One without bytes has none.
+  // A leaf of the arguments or results, at the start of an allocation.
   struct Port {
+    // False for a token or an empty array.
+    bool has_allocation() const { return allocation >= 0; }
+
     Shape shape;
     int allocation = -1;
   };
@@ -27,8 +30,8 @@ struct ExecutableLayout {
   std::vector<Port> results;
 };
 
-// It takes the state of the run and the address of each allocation, and gives zero if a routine
-// failed.
+// The function that runs a CpuProgram. It takes the state of the run and the address of each
+// allocation, and gives zero if a routine failed.
 inline constexpr const char* kCpuEntry = "hlov_entry";
 
 struct CpuProgram {

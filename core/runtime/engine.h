@@ -18,10 +18,12 @@ class Session {
   virtual absl::Status Execute(const RunOptions& options) = 0;
 };
 
-// Loaded code. It must not outlive its CompiledModule, nor its sessions it.
+// Loaded code. It refers to its CompiledModule, and its sessions refer to it.
 class Engine {
  public:
   virtual ~Engine() = default;
+  // The limit in bytes on a run whose options set none.
+  virtual int64_t DefaultMemoryLimit() const = 0;
   virtual absl::StatusOr<std::unique_ptr<Session>> NewSession() const = 0;
   // Runs in the caller's memory, given by allocation and null for constants and temporaries.
   virtual absl::Status RunAt(absl::Span<void* const> addresses,

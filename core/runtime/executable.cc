@@ -8,72 +8,91 @@
 namespace hlov {
 namespace {
 
+using Port = ExecutableLayout::Port;
+
 absl::StatusOr<std::unique_ptr<Engine>> MakeEngine(const CompiledModule& compiled,
                                                    std::optional<Backend> backend) {
-  const auto* for_cpu = std::get_if<CpuProgram>(&compiled.program);
-  if (backend && (for_cpu != nullptr) != (backend == Backend::kCpu))
-    return Invalid("it was compiled for the ", for_cpu ? "CPU" : "GPU", ", so it cannot run on ",
-                   Name(*backend));
-  if (for_cpu) return MakeCpuEngine(compiled.layout, *for_cpu);
-  HLOV_ASSIGN_OR_RETURN(const gpu::Cuda cuda,
-                        backend == Backend::kGpuSim ? gpu::SimulatedCuda() : gpu::InstalledCuda());
-  return gpu::MakeEngine(compiled.layout, std::get<gpu::Program>(compiled.program), cuda);
+  if (const auto* program = std::get_if<CpuProgram>(&compiled.program)) {
+    if (backend.value_or(Backend::kCpu) != Backend::kCpu)
+      return Invalid("it was compiled for the CPU, so it cannot run on ", Name(*backend));
+    return MakeCpuEngine(compiled.layout, *program);
+  }
+  if (backend == Backend::kCpu)
+    return Invalid("it was compiled for the GPU, so it cannot run on ", Name(*backend));
+  HLOV_ASSIGN_OR_RETURN(const gpu::Device* device,
+                        gpu::FindDevice(backend.value_or(Backend::kGpu)));
+  return gpu::MakeEngine(compiled.layout, std::get<gpu::Program>(compiled.program), *device);
 }
 
-// Puts the caller's buffers at their allocations.
-absl::Status Place(const char* role, const ExecutableLayout& layout,
-                   const std::vector<ExecutableLayout::Port>& ports,
-                   absl::Span<const Buffer> buffers, std::vector<void*>& addresses) {
+// Shares `object`, and keeps `dependency` alive until that is destroyed.
+template <typename T>
+std::shared_ptr<T> ShareWithDependency(std::unique_ptr<T> object,
+                                       std::shared_ptr<const void> dependency) {
+  return {object.release(), [kept = std::move(dependency)](T* owned) { delete owned; }};
+}
+
+// Enters the caller's buffers in `addresses`, which is by allocation.
+absl::Status BindBuffers(const char* role, const ExecutableLayout& layout,
+                         const std::vector<Port>& ports, absl::Span<const Buffer> buffers,
+                         std::vector<void*>& addresses) {
   if (buffers.size() != ports.size())
     return Invalid("the module has ", ports.size(), " ", role, "s, but is given ", buffers.size());
   for (size_t i = 0; i < ports.size(); ++i) {
-    const auto& [shape, allocation] = ports[i];
+    const Port& port = ports[i];
     const Buffer& buffer = buffers[i];
-    const auto wrong = [&](const auto&... why) {
-      return Invalid(role, " ", i, ", ", shape.ToString(), ", ", why...);
+    const auto error = [&](const auto&... why) {
+      return Invalid(role, " ", i, ", ", port.shape.ToString(), ", ", why...);
     };
-    if (buffer.bytes != shape.byte_size())
-      return wrong("takes ", shape.byte_size(), " bytes, but is given ", buffer.bytes);
-    if (allocation < 0) continue;
-    if (!buffer.data ||
-        reinterpret_cast<uintptr_t>(buffer.data) % ByteWidth(ComponentType(shape.type())) != 0)
-      return wrong("is null or not aligned to its elements");
-    if (layout.allocations[allocation].live_out && !buffer.writable)
-      return wrong("gets written, but is const");
-    if (addresses[allocation] && addresses[allocation] != buffer.data)
-      return wrong("must be the buffer of the argument that is donated to it");
-    addresses[allocation] = buffer.data;
+    if (buffer.bytes != port.shape.byte_size())
+      return error("takes ", port.shape.byte_size(), " bytes, but is given ", buffer.bytes);
+    if (!port.has_allocation()) continue;
+    const int alignment = ByteWidth(ComponentType(port.shape.type()));
+    if (!buffer.data || reinterpret_cast<uintptr_t>(buffer.data) % alignment != 0)
+      return error("is null or not aligned to its elements");
+    if (layout.allocations[port.allocation].live_out && !buffer.writable)
+      return error("gets written, but is const");
+    void*& address = addresses[port.allocation];
+    if (address && address != buffer.data)
+      return error("must be the buffer of the argument that is donated to it");
+    address = buffer.data;
   }
   return absl::OkStatus();
 }
 
-absl::Status CheckApart(const ExecutableLayout& layout, const std::vector<void*>& addresses) {
-  std::vector<std::pair<uintptr_t, size_t>> starts;
+// Buffers that are only read may overlap each other.
+absl::Status CheckResultsOverlapNothing(const ExecutableLayout& layout,
+                                        const std::vector<void*>& addresses) {
+  std::vector<std::pair<uintptr_t, size_t>> allocations_by_start;
   for (size_t i = 0; i < addresses.size(); ++i) {
-    if (addresses[i]) starts.emplace_back(reinterpret_cast<uintptr_t>(addresses[i]), i);
+    if (addresses[i])
+      allocations_by_start.emplace_back(reinterpret_cast<uintptr_t>(addresses[i]), i);
   }
-  absl::c_sort(starts);
-  uintptr_t end_of_any = 0;
-  uintptr_t end_of_written = 0;
-  for (const auto& [start, i] : starts) {
+  absl::c_sort(allocations_by_start);
+  uintptr_t end_of_buffers = 0;
+  uintptr_t end_of_results = 0;
+  for (const auto& [start, i] : allocations_by_start) {
     const BufferPlan::Allocation& allocation = layout.allocations[i];
-    if (start < (allocation.live_out ? end_of_any : end_of_written))
+    const bool is_result = allocation.live_out;
+    const uintptr_t earliest_start = is_result ? end_of_buffers : end_of_results;
+    if (start < earliest_start)
       return Invalid("a result overlaps another result, or an argument that is not donated to it");
-    end_of_any = std::max<uintptr_t>(end_of_any, start + allocation.size);
-    if (allocation.live_out) end_of_written = end_of_any;
+    end_of_buffers = std::max<uintptr_t>(end_of_buffers, start + allocation.size);
+    if (is_result) end_of_results = end_of_buffers;
   }
   return absl::OkStatus();
 }
 
-// A GPU says for itself when it has too little.
-absl::Status CheckSize(const ExecutableLayout& layout, bool is_on_gpu, int64_t max_bytes) {
-  if (max_bytes == 0) max_bytes = is_on_gpu ? kMaxBufferBytes : HostMemoryBytes();
+absl::Status CheckMemoryLimit(const ExecutableLayout& layout, const Engine& engine,
+                              int64_t max_bytes) {
+  if (max_bytes == 0) max_bytes = engine.DefaultMemoryLimit();
   int64_t total = 0;
   for (const BufferPlan::Allocation& allocation : layout.allocations) {
+    // Clamped, so that the sum cannot overflow.
     total += std::min(allocation.size, kMaxBufferBytes);
-    if (total > max_bytes)
+    if (total > max_bytes) {
       return OverLimit("a run would take more than ", max_bytes >> 20,
                        " MiB, which is the limit on memory");
+    }
   }
   return absl::OkStatus();
 }
@@ -81,12 +100,12 @@ absl::Status CheckSize(const ExecutableLayout& layout, bool is_on_gpu, int64_t m
 }  // namespace
 
 absl::Status Workspace::SetArguments(absl::Span<const Literal> arguments) {
-  const std::vector<ExecutableLayout::Port>& ports = compiled_->layout.arguments;
+  const std::vector<Port>& ports = compiled_->layout.arguments;
   std::vector<Shape> shapes;
-  for (const auto& port : ports) shapes.push_back(port.shape);
+  for (const Port& port : ports) shapes.push_back(port.shape);
   HLOV_RETURN_IF_ERROR(VerifyArguments(shapes, arguments));
   for (size_t i = 0; i < arguments.size(); ++i) {
-    if (ports[i].allocation < 0) continue;
+    if (!ports[i].has_allocation()) continue;
     HLOV_RETURN_IF_ERROR(session_->Write(ports[i].allocation, [&](std::byte* data) {
       arguments[i].ToMemory(ports[i].shape, data);
     }));
@@ -94,10 +113,10 @@ absl::Status Workspace::SetArguments(absl::Span<const Literal> arguments) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Leaves> Workspace::Read(const std::vector<ExecutableLayout::Port>& ports) const {
+absl::StatusOr<Leaves> Workspace::Read(const std::vector<Port>& ports) const {
   Leaves leaves;
-  for (const ExecutableLayout::Port& port : ports) {
-    if (port.allocation < 0) {
+  for (const Port& port : ports) {
+    if (!port.has_allocation()) {
       leaves.emplace_back(port.shape);
       continue;
     }
@@ -111,12 +130,9 @@ absl::StatusOr<Leaves> Workspace::Read(const std::vector<ExecutableLayout::Port>
 absl::StatusOr<Executable> Executable::Create(CompiledModule compiled,
                                               std::optional<Backend> backend) {
   Executable executable;
-  executable.is_on_gpu_ = std::holds_alternative<gpu::Program>(compiled.program) &&
-                          backend.value_or(Backend::kGpu) == Backend::kGpu;
   executable.compiled_ = std::make_shared<CompiledModule>(std::move(compiled));
   HLOV_ASSIGN_OR_RETURN(std::unique_ptr<Engine> engine, MakeEngine(*executable.compiled_, backend));
-  executable.engine_ = {engine.release(),
-                        [kept = executable.compiled_](const Engine* owned) { delete owned; }};
+  executable.engine_ = ShareWithDependency(std::move(engine), executable.compiled_);
   return executable;
 }
 
@@ -133,12 +149,11 @@ absl::Status Executable::Save(const std::filesystem::path& path) const {
 }
 
 absl::StatusOr<Workspace> Executable::NewWorkspace(int64_t max_bytes) const {
-  HLOV_RETURN_IF_ERROR(CheckSize(layout(), is_on_gpu_, max_bytes));
+  HLOV_RETURN_IF_ERROR(CheckMemoryLimit(layout(), *engine_, max_bytes));
   HLOV_ASSIGN_OR_RETURN(std::unique_ptr<Session> session, engine_->NewSession());
   Workspace workspace;
   workspace.compiled_ = compiled_;
-  workspace.session_ = {session.release(),
-                        [kept = engine_](const Session* owned) { delete owned; }};
+  workspace.session_ = ShareWithDependency(std::move(session), engine_);
   return workspace;
 }
 
@@ -154,10 +169,10 @@ absl::Status Executable::RunInPlace(absl::Span<const Buffer> arguments,
                                     absl::Span<const Buffer> results,
                                     const RunOptions& options) const {
   std::vector<void*> addresses(layout().allocations.size());
-  HLOV_RETURN_IF_ERROR(Place("argument", layout(), layout().arguments, arguments, addresses));
-  HLOV_RETURN_IF_ERROR(Place("result", layout(), layout().results, results, addresses));
-  HLOV_RETURN_IF_ERROR(CheckApart(layout(), addresses));
-  HLOV_RETURN_IF_ERROR(CheckSize(layout(), is_on_gpu_, options.max_bytes));
+  HLOV_RETURN_IF_ERROR(BindBuffers("argument", layout(), layout().arguments, arguments, addresses));
+  HLOV_RETURN_IF_ERROR(BindBuffers("result", layout(), layout().results, results, addresses));
+  HLOV_RETURN_IF_ERROR(CheckResultsOverlapNothing(layout(), addresses));
+  HLOV_RETURN_IF_ERROR(CheckMemoryLimit(layout(), *engine_, options.max_bytes));
   return engine_->RunAt(addresses, options);
 }
 

@@ -47,7 +47,8 @@ struct Buffer {
 // A compiled module. Copies share it, and several threads may run it at once.
 class Executable {
  public:
-  // Unless a back end is named, it is the CPU or the GPU, as the module was compiled.
+  // Unless a back end is named, it is the CPU or the GPU, as the module was compiled. For kGpuSim,
+  // the program must link hlov::cuda_sim, as hlov::compiler does.
   static absl::StatusOr<Executable> Create(CompiledModule compiled,
                                            std::optional<Backend> backend = std::nullopt);
   // The file is native code, so load only what you would run as a program.
@@ -74,7 +75,6 @@ class Executable {
   std::shared_ptr<const CompiledModule> compiled_;
   // Keeps the module alive.
   std::shared_ptr<const Engine> engine_;
-  bool is_on_gpu_ = false;
 };
 
 }  // namespace hlov

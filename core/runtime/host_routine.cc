@@ -4,41 +4,50 @@
 namespace hlov {
 namespace {
 
-std::vector<BufferView> Views(const Shape& shape, void* const* addresses) {
-  std::vector<BufferView> views;
-  for (const Shape& leaf : shape.leaves())
-    views.push_back({leaf, static_cast<std::byte*>(*addresses++)});
-  return views;
+absl::Status CallCustom(const HostSpec& spec, void* const* operands, void* const* results,
+                        Host& host) {
+  const auto arrays = [](const Shape& shape, void* const* addresses) {
+    std::vector<BufferView> views;
+    for (int leaf = 0; leaf < shape.leaf_count(); ++leaf) {
+      if (shape.leaf(leaf).is_token()) continue;
+      views.push_back({shape.leaf(leaf), static_cast<std::byte*>(addresses[leaf])});
+    }
+    return views;
+  };
+  return host.CustomCall(spec.target, arrays(spec.operands, operands),
+                         arrays(spec.result, results));
+}
+
+// An outfeed or a send. The data is the first operand.
+absl::Status GiveToHost(const HostSpec& spec, void* const* operands, Host& host) {
+  const Shape& shape = spec.operands.element(0);
+  Leaves data;
+  for (int leaf = 0; leaf < shape.leaf_count(); ++leaf)
+    data.push_back(Literal::FromMemory(shape.leaf(leaf), static_cast<std::byte*>(operands[leaf])));
+  if (spec.opcode == Opcode::kSend) return host.Send(spec.channel, std::move(data));
+  return host.Outfeed(std::move(data));
+}
+
+// An infeed or a recv-done. The data is the first element of the result.
+absl::Status TakeFromHost(const HostSpec& spec, void* const* results, Host& host) {
+  const Shape& shape = spec.result.element(0);
+  const bool is_infeed = spec.opcode == Opcode::kInfeed;
+  HLOV_ASSIGN_OR_RETURN(const Leaves data,
+                        is_infeed ? host.Infeed(shape) : host.Receive(spec.channel, shape));
+  HLOV_RETURN_IF_ERROR(VerifyArguments({shape}, data));
+  for (int leaf = 0; leaf < shape.leaf_count(); ++leaf)
+    data[leaf].ToMemory(shape.leaf(leaf), static_cast<std::byte*>(results[leaf]));
+  return absl::OkStatus();
 }
 
 absl::Status CallHost(const HostSpec& spec, void* const* addresses, Host* host) {
   if (!host) return NeedsHost(spec.target);
+  void* const* operands = addresses;
   void* const* results = addresses + spec.operands.leaf_count();
-  if (spec.opcode == Opcode::kCustomCall) {
-    const auto arrays = [](std::vector<BufferView> views) {
-      std::erase_if(views, [](const BufferView& view) { return view.shape.is_token(); });
-      return views;
-    };
-    return host->CustomCall(spec.target, arrays(Views(spec.operands, addresses)),
-                            arrays(Views(spec.result, results)));
-  }
-  if (spec.opcode == Opcode::kOutfeed || spec.opcode == Opcode::kSend) {
-    Leaves data;
-    for (const BufferView& view : Views(spec.operands.element(0), addresses)) {
-      data.push_back(Literal::FromMemory(view.shape, view.data));
-    }
-    return spec.opcode == Opcode::kSend ? host->Send(spec.channel, std::move(data))
-                                        : host->Outfeed(std::move(data));
-  }
-  const Shape& shape = spec.result.element(0);
-  HLOV_ASSIGN_OR_RETURN(const Leaves data, spec.opcode == Opcode::kInfeed
-                                               ? host->Infeed(shape)
-                                               : host->Receive(spec.channel, shape));
-  HLOV_RETURN_IF_ERROR(VerifyArguments({shape}, data));
-  for (int leaf = 0; leaf < shape.leaf_count(); ++leaf) {
-    data[leaf].ToMemory(shape.leaf(leaf), static_cast<std::byte*>(results[leaf]));
-  }
-  return absl::OkStatus();
+  if (spec.opcode == Opcode::kCustomCall) return CallCustom(spec, operands, results, *host);
+  if (spec.opcode == Opcode::kOutfeed || spec.opcode == Opcode::kSend)
+    return GiveToHost(spec, operands, *host);
+  return TakeFromHost(spec, results, *host);
 }
 
 }  // namespace

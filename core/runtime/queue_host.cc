@@ -38,12 +38,14 @@ void QueueHost::PushInfeed(Leaves data) { Push(infeed_, std::move(data)); }
 std::optional<Leaves> QueueHost::PopOutfeed() { return Pop(outfeed_); }
 
 absl::StatusOr<Leaves> QueueHost::Infeed(const Shape&) {
-  if (std::optional<Leaves> data = Pop(infeed_)) return *std::move(data);
+  std::optional<Leaves> data = Pop(infeed_);
+  if (data) return *std::move(data);
   return absl::CancelledError("the infeed is empty and the host is closed");
 }
 
 absl::StatusOr<Leaves> QueueHost::Receive(int64_t channel, const Shape&) {
-  if (std::optional<Leaves> data = Pop(Channel(channel))) return *std::move(data);
+  std::optional<Leaves> data = Pop(Channel(channel));
+  if (data) return *std::move(data);
   return absl::CancelledError(
       absl::StrCat("channel ", channel, " is empty and the host is closed"));
 }
@@ -65,6 +67,7 @@ absl::Status QueueHost::CustomCall(absl::string_view target, absl::Span<const Bu
   if (found == functions_.end())
     return Unsupported("no function is registered for the custom call ", target);
   const Function function = found->second;
+  // The function may take long, or use this host.
   lock.unlock();
   return function(operands, results);
 }

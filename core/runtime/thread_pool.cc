@@ -8,11 +8,13 @@
 namespace hlov {
 namespace {
 
+// Longer than the serial work between two kernels of a typical loop.
 constexpr auto kStayAwake = std::chrono::microseconds(500);
 
 // Spins until `done`, now and then offering the core to others, or until `deadline`.
 template <typename Done>
 bool SpinUntil(std::chrono::steady_clock::time_point deadline, const Done& done) {
+  // Reading the clock and yielding cost far more than one look at `done`.
   constexpr int kSpinsPerYield = 4096;
   while (true) {
     for (int i = 0; i < kSpinsPerYield; ++i) {
@@ -27,11 +29,12 @@ bool SpinUntil(std::chrono::steady_clock::time_point deadline, const Done& done)
 
 int AvailableCores() {
   cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+  if (sched_getaffinity(/*pid=*/0, sizeof cores, &cores) != 0) return 1;
+  return CPU_COUNT(&cores);
 }
 
 ThreadPool::ThreadPool(int threads) {
-  for (int i = 1; i < threads; ++i) workers_.emplace_back([this] { Serve(); });
+  for (int i = 1; i < threads; ++i) workers_.emplace_back([this] { WorkerLoop(); });
 }
 
 ThreadPool::~ThreadPool() {
@@ -49,31 +52,40 @@ ThreadPool& ThreadPool::Default() {
   static pid_t owner = 0;
   const std::lock_guard lock(mutex);
   // Threads do not survive a fork, so a child needs a pool of its own.
-  if (std::exchange(owner, getpid()) != getpid()) pool = new ThreadPool(AvailableCores());
+  const pid_t process = getpid();
+  if (owner != process) {
+    owner = process;
+    pool = new ThreadPool(AvailableCores());
+  }
   return *pool;
 }
 
 void ThreadPool::RunShare(int64_t share) {
-  (*work_)(count_* share / shares_, count_ * (share + 1) / shares_);
+  const int64_t begin = count_ * share / shares_;
+  const int64_t end = count_ * (share + 1) / shares_;
+  (*work_)(begin, end);
   --unfinished_;
 }
 
-bool ThreadPool::RunAnyShare() {
-  for (int64_t share = unclaimed_; share > 0;) {
-    if (unclaimed_.compare_exchange_weak(share, share - 1)) {
-      RunShare(share);
-      return true;
-    }
+std::optional<int64_t> ThreadPool::ClaimShare() {
+  int64_t share = unclaimed_;
+  while (share > 0) {
+    // If it fails, it reloads `share`.
+    if (unclaimed_.compare_exchange_weak(share, share - 1)) return share;
   }
-  return false;
+  return std::nullopt;
 }
 
 void ThreadPool::ParallelFor(int64_t count, Work work) {
   const std::unique_lock job(job_mutex_, std::try_to_lock);
-  if (!job || count < 2 || workers_.empty()) return work(0, count);
+  if (!job.owns_lock() || count < 2 || workers_.empty()) {
+    work(0, count);
+    return;
+  }
   work_ = &work;
   count_ = count;
-  unfinished_ = shares_ = std::min<int64_t>(count, threads());
+  shares_ = std::min<int64_t>(count, threads());
+  unfinished_ = shares_;
   unclaimed_ = shares_ - 1;
   if (sleepers_ > 0) {
     const std::lock_guard lock(sleep_mutex_);
@@ -81,21 +93,25 @@ void ThreadPool::ParallelFor(int64_t count, Work work) {
   }
   // Always taking the first share keeps its data in this core's cache from one job to the next.
   RunShare(0);
-  while (RunAnyShare()) {
+  while (true) {
+    const std::optional<int64_t> share = ClaimShare();
+    if (!share) break;
+    RunShare(*share);
   }
   SpinUntil(std::chrono::steady_clock::time_point::max(), [&] { return unfinished_ == 0; });
 }
 
-void ThreadPool::Serve() {
-  const auto wanted = [&] { return unclaimed_ > 0 || stopping_; };
+void ThreadPool::WorkerLoop() {
+  const auto is_needed = [&] { return unclaimed_ > 0 || stopping_; };
   while (!stopping_) {
-    if (!SpinUntil(std::chrono::steady_clock::now() + kStayAwake, wanted)) {
+    if (!SpinUntil(std::chrono::steady_clock::now() + kStayAwake, is_needed)) {
       std::unique_lock lock(sleep_mutex_);
       ++sleepers_;
-      wake_.wait(lock, wanted);
+      wake_.wait(lock, is_needed);
       --sleepers_;
     }
-    RunAnyShare();
+    const std::optional<int64_t> share = ClaimShare();
+    if (share) RunShare(*share);
   }
 }
 

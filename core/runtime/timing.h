@@ -23,6 +23,7 @@ struct Timing {
 };
 
 // Times warm runs in one workspace. Placing the arguments is not timed.
-absl::StatusOr<Timing> TimeRuns(const Executable& executable, absl::Span<const Literal> arguments);
+absl::StatusOr<Timing> TimeRuns(const Executable& executable, absl::Span<const Literal> arguments,
+                                const RunOptions& options = {});
 
 }  // namespace hlov

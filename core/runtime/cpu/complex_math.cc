@@ -7,16 +7,23 @@ namespace {
 
 using Complex = std::complex<double>;
 
-// These two avoid the cancellation of the plain formulas near zero.
+// The plain formula cancels near zero. With z = x + iy, the real part exp(x) cos(y) - 1 is
+// expm1(x) cos(y) - 2 sin(y/2)^2.
 Complex Expm1(Complex z) {
   const double half_sine = std::sin(z.imag() / 2);
-  return {std::expm1(z.real()) * std::cos(z.imag()) - 2 * half_sine * half_sine,
-          z.imag() == 0 ? z.imag() : std::exp(z.real()) * std::sin(z.imag())};
+  const double real = std::expm1(z.real()) * std::cos(z.imag()) - 2 * half_sine * half_sine;
+  // A real argument gives a real result, even where exp overflows.
+  if (z.imag() == 0) return {real, z.imag()};
+  return {real, std::exp(z.real()) * std::sin(z.imag())};
 }
 
+// Near zero, 1 + z would round z's low bits away. There the real part log|1 + z| is taken as
+// log1p(2x + x^2 + y^2) / 2.
 Complex Log1p(Complex z) {
-  if (std::abs(z) < 0.5) {
-    return {std::log1p(z.real() * (2 + z.real()) + z.imag() * z.imag()) / 2, std::arg(1.0 + z)};
+  constexpr double kNearZero = 0.5;
+  if (std::abs(z) < kNearZero) {
+    const double norm_less_one = z.real() * (2 + z.real()) + z.imag() * z.imag();
+    return {std::log1p(norm_less_one) / 2, std::arg(1.0 + z)};
   }
   return std::log(1.0 + z);
 }
@@ -51,8 +58,41 @@ Complex ComplexFunction(Opcode opcode, Complex a, Complex b) {
     case Opcode::kSqrt: return std::sqrt(a);
     case Opcode::kTan: return std::tan(a);
     case Opcode::kTanh: return std::tanh(a);
-    default: HLOV_UNREACHABLE();
+    // These are done inline, or take no complex operand.
+    case Opcode::kAdd:
+    case Opcode::kAnd:
+    case Opcode::kCbrt:
+    case Opcode::kCeil:
+    case Opcode::kClamp:
+    case Opcode::kClz:
+    case Opcode::kCompare:
+    case Opcode::kComplex:
+    case Opcode::kConvert:
+    case Opcode::kErf:
+    case Opcode::kFloor:
+    case Opcode::kImag:
+    case Opcode::kIsFinite:
+    case Opcode::kMaximum:
+    case Opcode::kMinimum:
+    case Opcode::kMulhi:
+    case Opcode::kMultiply:
+    case Opcode::kNegate:
+    case Opcode::kNot:
+    case Opcode::kOr:
+    case Opcode::kPopcnt:
+    case Opcode::kReal:
+    case Opcode::kReducePrecision:
+    case Opcode::kRemainder:
+    case Opcode::kRoundAway:
+    case Opcode::kRoundEven:
+    case Opcode::kSelect:
+    case Opcode::kShiftLeft:
+    case Opcode::kShiftRightArithmetic:
+    case Opcode::kShiftRightLogical:
+    case Opcode::kSubtract:
+    case Opcode::kXor: HLOV_CASES_BUT_ELEMENTWISE break;
   }
+  HLOV_UNREACHABLE();
 }
 
 }  // namespace hlov

@@ -1,32 +1,60 @@
+// The best k of each row, by a heap that has the worst of them on top. Most elements do not beat
+// that one, and so cost a single comparison. Floats are handled as their bits.
 #include "hlov/core/runtime/routines.h"
 
 namespace hlov {
 namespace {
 
-// The better of two elements is the one with the lesser pair: its rank, and then its place.
-using Candidate = std::pair<int32_t, int32_t>;
+// A smaller array is done before other threads have woken.
+constexpr int64_t kElementsWorthThreads = 16384;
 
-void TopKOfRow(const TopKSpec& spec, const int32_t* bits, int32_t* values, int32_t* places,
-               std::vector<Candidate>& best) {
-  const auto candidate = [&](int32_t place) {
-    // Flipping the magnitude of negative floats puts their bits in the order of signed integers.
-    const int32_t rank = bits[place] ^ (bits[place] >> 31 & std::numeric_limits<int32_t>::max());
-    return Candidate(spec.largest ? ~rank : rank, place);
-  };
-  // A heap with the worst on top, which most elements do not beat.
-  best.clear();
-  for (int32_t place = 0; place < spec.k; ++place) best.push_back(candidate(place));
-  absl::c_make_heap(best);
-  for (auto place = static_cast<int32_t>(spec.k); place < spec.length; ++place) {
-    if (candidate(place).first >= best[0].first) continue;
-    absl::c_pop_heap(best);
-    best.back() = candidate(place);
-    absl::c_push_heap(best);
+// The lesser of two is the better, so a tie goes to the lower index.
+struct Candidate {
+  bool operator<(const Candidate& other) const {
+    return std::pair(key, index) < std::pair(other.key, other.index);
   }
-  absl::c_sort(best);
-  for (const auto& [rank, place] : best) {
-    *values++ = bits[place];
-    *places++ = place;
+
+  int32_t key;
+  int32_t index;
+};
+
+// Flipping the magnitude of negative floats puts their bits in the order of signed integers.
+int32_t TotalOrderKey(int32_t bits) {
+  const int32_t all_ones_if_negative = bits >> 31;
+  return bits ^ (all_ones_if_negative & std::numeric_limits<int32_t>::max());
+}
+
+void TopKOfRow(const TopKSpec& spec, const int32_t* row, int32_t* values, int32_t* indices,
+               std::vector<Candidate>& heap) {
+  const auto candidate_at = [&](int32_t index) {
+    const int32_t key = TotalOrderKey(row[index]);
+    return Candidate{.key = spec.largest ? ~key : key, .index = index};
+  };
+  heap.clear();
+  for (int32_t index = 0; index < spec.k; ++index) heap.push_back(candidate_at(index));
+  absl::c_make_heap(heap);
+  for (auto index = static_cast<int32_t>(spec.k); index < spec.length; ++index) {
+    const Candidate candidate = candidate_at(index);
+    if (candidate.key >= heap.front().key) continue;
+    absl::c_pop_heap(heap);
+    heap.back() = candidate;
+    absl::c_push_heap(heap);
+  }
+  absl::c_sort(heap);
+  for (size_t i = 0; i < heap.size(); ++i) {
+    values[i] = row[heap[i].index];
+    indices[i] = heap[i].index;
+  }
+}
+
+void TopKOfRows(const TopKSpec& spec, void* const* addresses, int64_t begin, int64_t end) {
+  const auto* operand = static_cast<const int32_t*>(addresses[0]);
+  auto* values = static_cast<int32_t*>(addresses[1]);
+  auto* indices = static_cast<int32_t*>(addresses[2]);
+  std::vector<Candidate> heap;
+  for (int64_t row = begin; row < end; ++row) {
+    TopKOfRow(spec, operand + row * spec.length, values + row * spec.k, indices + row * spec.k,
+              heap);
   }
 }
 
@@ -36,17 +64,15 @@ absl::StatusOr<Routine> MakeRoutine(const TopKSpec& spec) {
   if (spec.length > std::numeric_limits<int32_t>::max())
     return OverLimit("the places of a topk do not fit in s32");
   return [spec](void* const* addresses, const RunOptions& options) {
-    constexpr int64_t kElementsWorthThreads = 16384;
     const auto select = [&](int64_t begin, int64_t end) {
-      const auto array = [&](int i) { return static_cast<int32_t*>(addresses[i]); };
-      std::vector<Candidate> best;
-      for (int64_t row = begin; row < end; ++row)
-        TopKOfRow(spec, array(0) + row * spec.length, array(1) + row * spec.k,
-                  array(2) + row * spec.k, best);
+      TopKOfRows(spec, addresses, begin, end);
     };
-    (spec.rows * spec.length < kElementsWorthThreads)
-        ? select(0, spec.rows)
-        : options.threads().ParallelFor(spec.rows, select);
+    const int64_t elements = spec.rows * spec.length;
+    if (elements < kElementsWorthThreads) {
+      select(0, spec.rows);
+    } else {
+      options.threads().ParallelFor(spec.rows, select);
+    }
     return absl::OkStatus();
   };
 }

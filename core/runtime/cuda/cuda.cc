@@ -2,92 +2,103 @@
 
 #include <dlfcn.h>
 
+#include <optional>
+
 namespace hlov::gpu {
 namespace {
 
 // Stays loaded, since NVIDIA's libraries do not expect otherwise.
-class Library {
+class SharedLibrary {
  public:
-  Library(std::initializer_list<const char*> files) {
+  // Takes the first of the files that loads.
+  SharedLibrary(std::initializer_list<const char*> files) {
     for (const char* file : files) {
-      if (!handle_) handle_ = dlopen(file, RTLD_NOW | RTLD_LOCAL);
+      handle_ = dlopen(file, RTLD_NOW | RTLD_LOCAL);
+      if (handle_) return;
     }
-    if (!handle_) missing_ = *files.begin();
+    missing_ = *files.begin();
   }
 
   template <typename... Parameters>
-  void Find(Call<Parameters...>& call) {
-    if (handle_)
-      call.function = reinterpret_cast<int (*)(Parameters...)>(dlsym(handle_, call.symbol));
-    if (!call.function && !missing_) missing_ = call.symbol;
+  void Resolve(Call<Parameters...>& call) {
+    if (missing_) return;
+    call.function = reinterpret_cast<int (*)(Parameters...)>(dlsym(handle_, call.symbol));
+    if (!call.function) missing_ = call.symbol;
   }
 
-  // The file or the first symbol that was not found, or null.
-  const char* missing() const { return missing_; }
+  // The file or the first symbol that was not found.
+  std::optional<absl::string_view> missing() const { return missing_; }
 
  private:
   void* handle_ = nullptr;
-  const char* missing_ = nullptr;
+  std::optional<absl::string_view> missing_;
 };
 
-#define HLOV_FIND(field, ...) library.Find(calls.field);
+#define HLOV_RESOLVE(field, ...) library.Resolve(calls.field);
 
 absl::StatusOr<Driver> LoadDriver() {
-  constexpr const char* kInstead = ". Without a GPU, --backend gpu-sim runs the same kernels.";
-  Library library{"libcuda.so.1"};
+  constexpr const char* kAdvice = ". Without a GPU, --backend gpu-sim runs the same kernels.";
+  SharedLibrary library{"libcuda.so.1"};
   Driver calls;
-  HLOV_DRIVER_CALLS(HLOV_FIND)
-  if (library.missing())
+  HLOV_DRIVER_CALLS(HLOV_RESOLVE)
+  if (library.missing()) {
     return absl::FailedPreconditionError(
         absl::StrCat("the GPU back end needs NVIDIA's driver for CUDA 12 or later, and finds no ",
-                     library.missing(), kInstead));
-  if (const absl::Status status = calls.Check(calls.init(0)); !status.ok())
-    return absl::FailedPreconditionError(absl::StrCat(status.message(), kInstead));
+                     *library.missing(), kAdvice));
+  }
+  const absl::Status started = calls.Check(calls.init(/*flags=*/0));
+  if (!started.ok()) return absl::FailedPreconditionError(absl::StrCat(started.message(), kAdvice));
   return calls;
 }
 
+std::optional<Cublas> LoadCublas() {
+  SharedLibrary library{"libcublas.so.13", "libcublas.so.12"};
+  Cublas calls;
+  HLOV_CUBLAS_CALLS(HLOV_RESOLVE)
+  if (library.missing()) return std::nullopt;
+  return calls;
+}
+
+std::optional<Cudnn> LoadCudnn() {
+  SharedLibrary library{"libcudnn.so.9"};
+  Cudnn calls;
+  HLOV_CUDNN_CALLS(HLOV_RESOLVE)
+  if (library.missing()) return std::nullopt;
+  return calls;
+}
+
+#undef HLOV_RESOLVE
+
 }  // namespace
 
-absl::Status Driver::Check(Returned returned) const {
-  constexpr int kOutOfMemory = 2;
-  if (returned.code == 0) return absl::OkStatus();
+absl::Status Driver::Check(CallResult result) const {
+  if (result.ok()) return absl::OkStatus();
   const char* text = nullptr;
-  if (error_string(returned.code, &text).code != 0) text = "an unknown error";
-  return {returned.code == kOutOfMemory ? absl::StatusCode::kResourceExhausted
-                                        : absl::StatusCode::kInternal,
-          absl::StrCat(returned.symbol, ": ", text)};
+  if (!error_string(result.code, &text).ok()) text = "an unknown error";
+  const std::string message = absl::StrCat(result.symbol, ": ", text);
+  if (result.code == kOutOfMemory) return absl::ResourceExhaustedError(message);
+  return absl::InternalError(message);
 }
 
-absl::Status CheckLibrary(Returned returned) {
-  return returned.code == 0 ? absl::OkStatus()
-                            : absl::InternalError(absl::StrCat(
-                                  returned.symbol, " failed with status ", returned.code));
+absl::Status CheckLibrary(CallResult result) {
+  if (result.ok()) return absl::OkStatus();
+  return absl::InternalError(absl::StrCat(result.symbol, " failed with status ", result.code));
 }
 
-absl::StatusOr<Cuda> InstalledCuda() {
+absl::StatusOr<const Driver*> InstalledDriver() {
   static const absl::StatusOr<Driver> driver = LoadDriver();
   HLOV_RETURN_IF_ERROR(driver.status());
-  return Cuda{&*driver, InstalledCublas, InstalledCudnn};
+  return &*driver;
 }
 
 const Cublas* InstalledCublas() {
-  static Cublas calls;
-  static const bool complete = [] {
-    Library library{"libcublas.so.13", "libcublas.so.12"};
-    HLOV_CUBLAS_CALLS(HLOV_FIND)
-    return library.missing() == nullptr;
-  }();
-  return complete ? &calls : nullptr;
+  static const std::optional<Cublas> cublas = LoadCublas();
+  return cublas ? &*cublas : nullptr;
 }
 
 const Cudnn* InstalledCudnn() {
-  static Cudnn calls;
-  static const bool complete = [] {
-    Library library{"libcudnn.so.9"};
-    HLOV_CUDNN_CALLS(HLOV_FIND)
-    return library.missing() == nullptr;
-  }();
-  return complete ? &calls : nullptr;
+  static const std::optional<Cudnn> cudnn = LoadCudnn();
+  return cudnn ? &*cudnn : nullptr;
 }
 
 }  // namespace hlov::gpu

@@ -1,4 +1,4 @@
-// The calls into NVIDIA's libraries, as tables that dlopen or the simulator fills in. hlov builds
+// The calls into NVIDIA's libraries, as tables that a Device fills in. hlov builds
 // without their headers; cuda_test.cc compares all of this with those where they are installed.
 #pragma once
 
@@ -12,7 +12,7 @@ namespace hlov::gpu {
 using Handle = void*;
 using DeviceAddress = uint64_t;
 
-// Row: field, symbol, parameters. Each gives an int that is zero for success.
+// Row: field, symbol, parameters. Each gives an int that is kSuccess or an error code.
 #define HLOV_DRIVER_CALLS(ROW)                                                                    \
   ROW(init, cuInit, unsigned)                                                                     \
   ROW(error_string, cuGetErrorString, int, const char**)                                          \
@@ -87,6 +87,8 @@ struct RankedAlgorithm {
 
 // Row: constant, NVIDIA's name, value.
 #define HLOV_CUDA_CONSTANTS(ROW)                                           \
+  ROW(kSuccess, CUDA_SUCCESS, 0)                                           \
+  ROW(kOutOfMemory, CUDA_ERROR_OUT_OF_MEMORY, 2)                           \
   ROW(kNonBlockingStream, CU_STREAM_NON_BLOCKING, 1)                       \
   ROW(kRelaxedCapture, CU_STREAM_CAPTURE_MODE_RELAXED, 2)                  \
   ROW(kErrorLog, CU_JIT_ERROR_LOG_BUFFER, 5)                               \
@@ -95,13 +97,13 @@ struct RankedAlgorithm {
   ROW(kRealF64, CUDA_R_64F, 1)                                             \
   ROW(kRealF16, CUDA_R_16F, 2)                                             \
   ROW(kRealBF16, CUDA_R_16BF, 14)                                          \
-  ROW(kAsItIs, CUBLAS_OP_N, 0)                                             \
+  ROW(kNotTransposed, CUBLAS_OP_N, 0)                                      \
   ROW(kTransposed, CUBLAS_OP_T, 1)                                         \
   ROW(kSumInF32, CUBLAS_COMPUTE_32F, 68)                                   \
   ROW(kSumInF64, CUBLAS_COMPUTE_64F, 70)                                   \
-  ROW(kAnyGemm, CUBLAS_GEMM_DEFAULT, -1)                                   \
+  ROW(kDefaultGemmAlgorithm, CUBLAS_GEMM_DEFAULT, -1)                      \
   ROW(kNoNarrowSums, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION, 16) \
-  ROW(kFeaturesLast, CUDNN_TENSOR_NHWC, 1)                                 \
+  ROW(kNhwc, CUDNN_TENSOR_NHWC, 1)                                         \
   ROW(kFloatData, CUDNN_DATA_FLOAT, 0)                                     \
   ROW(kCrossCorrelation, CUDNN_CROSS_CORRELATION, 1)                       \
   ROW(kNoTensorCores, CUDNN_FMA_MATH, 3)                                   \
@@ -113,14 +115,18 @@ HLOV_CUDA_CONSTANTS(HLOV_ROW)
 #undef HLOV_ROW
 
 // A return code, which cannot be dropped by accident.
-struct [[nodiscard]] Returned {
+struct [[nodiscard]] CallResult {
+  bool ok() const { return code == kSuccess; }
+
   const char* symbol;
   int code;
 };
 
 template <typename... Parameters>
 struct Call {
-  Returned operator()(Parameters... arguments) const { return {symbol, function(arguments...)}; }
+  CallResult operator()(Parameters... arguments) const {
+    return {.symbol = symbol, .code = function(arguments...)};
+  }
 
   const char* symbol;
   int (*function)(Parameters...) = nullptr;
@@ -129,11 +135,9 @@ struct Call {
 #define HLOV_ROW(field, symbol, ...) Call<__VA_ARGS__> field{#symbol};
 struct Driver {
   // Names the call and the error.
-  absl::Status Check(Returned returned) const;
+  absl::Status Check(CallResult result) const;
 
   HLOV_DRIVER_CALLS(HLOV_ROW)
-  // Only the simulator has this, and it takes a Program where the driver takes PTX.
-  void (*seed_order)(Handle stream, uint64_t seed) = nullptr;
 };
 struct Cublas {
   HLOV_CUBLAS_CALLS(HLOV_ROW)
@@ -144,19 +148,12 @@ struct Cudnn {
 #undef HLOV_ROW
 
 // For the calls of cuBLAS and cuDNN.
-absl::Status CheckLibrary(Returned returned);
+absl::Status CheckLibrary(CallResult result);
 
-struct Cuda {
-  const Driver* driver;
-  // These load their library when it is first needed, and give null if it is not installed.
-  const Cublas* (*cublas)();
-  const Cudnn* (*cudnn)();
-};
-
-absl::StatusOr<Cuda> InstalledCuda();
+// NVIDIA's own, each loaded when it is first needed. The last two are null if they are not
+// installed.
+absl::StatusOr<const Driver*> InstalledDriver();
 const Cublas* InstalledCublas();
 const Cudnn* InstalledCudnn();
-
-Cuda SimulatedCuda();
 
 }  // namespace hlov::gpu

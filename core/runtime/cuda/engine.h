@@ -1,12 +1,12 @@
 #pragma once
 
-#include "hlov/core/runtime/cuda/cuda.h"
+#include "hlov/core/runtime/cuda/device.h"
 #include "hlov/core/runtime/engine.h"
 
 namespace hlov::gpu {
 
-// Runs on the first device that CUDA shows.
+// All three must outlive the engine.
 absl::StatusOr<std::unique_ptr<Engine>> MakeEngine(const ExecutableLayout& layout,
-                                                   const Program& program, const Cuda& cuda);
+                                                   const Program& program, const Device& device);
 
 }  // namespace hlov::gpu

@@ -31,19 +31,22 @@ struct Kernel {
   int64_t frame_bytes = 0;
 };
 
+// One action of the host. Its kind says what the other fields mean.
 struct Step {
+  // Saved executables hold these numbers.
   enum class Kind : uint8_t {
     // Kernel `index`, with `numbers`.
     kLaunch = 0,
     // From the first region to the second.
     kCopy = 1,
+    // The region.
     kZero = 2,
     // Routine `index` on the operands' and the result's regions, or without its library, the
     // sequence.
     kLibrary = 3,
     // Routine `index` on host copies of the operands' and results' regions.
     kHost = 4,
-    // Writes the state of the generator, and moves that on by the first number.
+    // Writes the state of the generator to the region, and moves that on by the first number.
     kRngState = 5,
     // The sequence, as often as the first number says.
     kRepeat = 6,

@@ -20,13 +20,16 @@ class Resources {
     releases_.emplace_back([&release, resource] { return release(resource); });
   }
 
-  // These calls fail only after an error that has already been reported, and nothing can be done.
   void Release() {
-    for (; !releases_.empty(); releases_.pop_back()) static_cast<void>(releases_.back()());
+    while (!releases_.empty()) {
+      // It fails only after an error that has already been reported, and nothing can be done.
+      static_cast<void>(releases_.back()());
+      releases_.pop_back();
+    }
   }
 
  private:
-  std::vector<std::function<Returned()>> releases_;
+  std::vector<std::function<CallResult()>> releases_;
 };
 
 }  // namespace hlov::gpu

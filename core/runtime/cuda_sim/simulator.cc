@@ -17,40 +17,51 @@ class Simulator {
         random_(random),
         threads_(kernel.threads),
         shared_(CeilDiv(kernel.shared_bytes, sizeof(Line))),
-        frames_(kernel.threads * FrameLines()) {}
+        frames_(kernel.threads * LinesPerFrame()) {}
 
   absl::Status Run() {
     std::vector<int32_t> blocks(kernel_.blocks);
     absl::c_iota(blocks, 0);
     random_.Shuffle(blocks);
-    for (size_t i = 0; i < blocks.size() && status_.ok(); ++i) RunBlock(blocks[i]);
+    for (const int32_t block : blocks) {
+      RunBlock(block);
+      if (!status_.ok()) break;
+    }
     return status_;
   }
+
+  // ---- The functions that kernels call.
 
   static void* Access(Simulator* self, std::byte* address, const std::byte* buffer,
                       int64_t buffer_bytes, int32_t bytes, int32_t alignment, int32_t flags) {
     const auto offset = static_cast<int64_t>(reinterpret_cast<uintptr_t>(address) -
                                              reinterpret_cast<uintptr_t>(buffer));
     const bool writes = (flags & kWrites) != 0;
-    const bool shared = (flags & kShared) != 0;
-    const auto fail = [&](const auto&... why) {
+    const bool is_shared = (flags & kShared) != 0;
+    const auto refuse = [&](const auto&... why) {
       self->Fail(writes ? "writes" : "reads", " bytes [", offset, ", ", offset + bytes, ") of ",
-                 shared ? "shared memory" : "a buffer", why...);
-      return &self->spare_;
+                 is_shared ? "shared memory" : "a buffer", why...);
+      return &self->sink_;
     };
     if (offset < 0 || offset > buffer_bytes - bytes)
-      return fail(" out of bounds: it has ", buffer_bytes, " bytes");
+      return refuse(" out of bounds: it has ", buffer_bytes, " bytes");
     if (reinterpret_cast<uintptr_t>(address) % alignment != 0)
-      return fail(", which are not aligned to ", alignment);
+      return refuse(", which are not aligned to ", alignment);
     if ((flags & kContended) == 0) return address;
-    RaceDetector& races = shared ? self->shared_races_ : self->global_races_;
-    if (const auto rival = races.Record(
-            address, bytes,
-            {self->block_, self->thread_, self->phase_, writes, (flags & kAtomic) != 0}))
-      return fail(" in a race with thread ", rival->thread, " of block ", rival->block, ", which ",
-                  rival->writes ? "writes" : "reads", " them");
-    if (shared && !writes && !races.WasWritten(address))
-      return fail(" in a race or too early: nothing has written them");
+
+    RaceDetector& races = is_shared ? self->shared_races_ : self->global_races_;
+    const RaceDetector::Access access{.block = self->block_,
+                                      .thread = self->thread_,
+                                      .phase = self->phase_,
+                                      .writes = writes,
+                                      .atomic = (flags & kAtomic) != 0};
+    const std::optional<RaceDetector::Access> rival = races.Record(address, bytes, access);
+    if (rival) {
+      return refuse(" in a race with thread ", rival->thread, " of block ", rival->block,
+                    ", which ", rival->writes ? "writes" : "reads", " them");
+    }
+    if (is_shared && !writes && !races.WasWritten(address))
+      return refuse(" in a race or too early: nothing has written them");
     return address;
   }
 
@@ -58,33 +69,38 @@ class Simulator {
     self->threads_[self->thread_].offered = value;
   }
 
-  // A lane that would read past its warp gets its own value.
   static int32_t Take(Simulator* self, int32_t distance) {
-    const int32_t thread = self->thread_;
-    return self->threads_[thread % kWarpSize + distance < kWarpSize ? thread + distance : thread]
-        .shuffled;
+    const int32_t lane = self->thread_ % kWarpSize;
+    // A lane that would read past its warp gets its own value.
+    const int32_t source = lane + distance < kWarpSize ? self->thread_ + distance : self->thread_;
+    return self->threads_[source].published;
   }
 
  private:
+  // The wait point of a thread before its start and after its end.
+  static constexpr int32_t kNowhere = 0;
+
+  // Memory that is aligned for any access.
   struct alignas(64) Line {
     std::byte bytes[64];
   };
   struct Thread {
-    // Where it waits; zero before its start and after its end.
-    int32_t place = 0;
-    bool running = true;
+    int32_t wait_point = kNowhere;
+    bool is_ready = true;
     int32_t offered = 0;
-    // What it offered to the last shuffle that its warp completed.
-    int32_t shuffled = 0;
+    // What it offered to the last shuffle that its warp completed. It may offer to the next before
+    // the other lanes have read this.
+    int32_t published = 0;
   };
 
-  int64_t FrameLines() const { return CeilDiv(kernel_.frame_bytes, sizeof(Line)); }
+  int64_t LinesPerFrame() const { return CeilDiv(kernel_.frame_bytes, sizeof(Line)); }
 
+  // Only the first failure counts.
   template <typename... Parts>
   void Fail(const Parts&... parts) {
-    if (status_.ok())
-      status_ = absl::InternalError(absl::StrCat("in ", kernel_.name, ", thread ", thread_,
-                                                 " of block ", block_, " ", parts...));
+    if (!status_.ok()) return;
+    status_ = absl::InternalError(absl::StrCat("in ", kernel_.name, ", thread ", thread_,
+                                               " of block ", block_, " ", parts...));
   }
 
   void RunBlock(int32_t block) {
@@ -95,45 +111,67 @@ class Simulator {
     ready_.resize(threads_.size());
     absl::c_iota(ready_, 0);
     while (!ready_.empty() && status_.ok()) {
-      std::swap(ready_[random_.Below(std::ssize(ready_))], ready_.back());
-      thread_ = ready_.back();
-      ready_.pop_back();
-      Thread& thread = threads_[thread_];
-      thread.place = code_(this, arena_, numbers_[0], numbers_[1],
-                           reinterpret_cast<std::byte*>(shared_.data()),
-                           reinterpret_cast<std::byte*>(frames_.data() + thread_ * FrameLines()),
-                           block, thread_, thread.place);
-      thread.running = false;
-      if (thread.place != 0 && !IsBarrier(thread.place))
-        ReleaseIfAllWait(thread_ / kWarpSize * kWarpSize, kWarpSize);
-      if (ready_.empty() && IsBarrier(thread.place) && ReleaseIfAllWait(0, kernel_.threads))
+      thread_ = DrawReadyThread();
+      const int32_t wait_point = ResumeThread();
+      if (wait_point == kNowhere) continue;
+      if (!IsBarrier(wait_point)) {
+        const int32_t first_of_warp = thread_ - thread_ % kWarpSize;
+        if (AllWaitTogether(first_of_warp, kWarpSize)) Wake(first_of_warp, kWarpSize);
+      } else if (ready_.empty() && AllWaitTogether(/*first=*/0, kernel_.threads)) {
+        Wake(/*first=*/0, kernel_.threads);
         ++phase_;
+      }
     }
-    const auto stuck =
-        absl::c_find_if(threads_, [](const Thread& each) { return each.place != 0; });
-    if (stuck == threads_.end()) return;
-    thread_ = static_cast<int32_t>(stuck - threads_.begin());
-    Fail("waits at a ", IsBarrier(stuck->place) ? "barrier" : "shuffle",
-         " that other threads do not reach");
+    CheckThatNoThreadWaits();
   }
 
-  // Wakes `count` threads from `first` on, if they all wait at the same place.
-  bool ReleaseIfAllWait(int32_t first, int32_t count) {
-    const absl::Span<Thread> group = absl::MakeSpan(threads_).subspan(first, count);
-    const auto waits = [&](const Thread& each) {
-      return !each.running && each.place == group[0].place;
-    };
-    if (std::ssize(group) < count || !absl::c_all_of(group, waits)) return false;
-    for (Thread& each : group) {
-      each.running = true;
-      each.shuffled = each.offered;
-      ready_.push_back(first++);
+  int32_t DrawReadyThread() {
+    std::swap(ready_[random_.Below(std::ssize(ready_))], ready_.back());
+    const int32_t thread = ready_.back();
+    ready_.pop_back();
+    return thread;
+  }
+
+  // Runs the current thread, and gives the point at which it stopped.
+  int32_t ResumeThread() {
+    Thread& thread = threads_[thread_];
+    auto* shared = reinterpret_cast<std::byte*>(shared_.data());
+    auto* frame = reinterpret_cast<std::byte*>(frames_.data() + thread_ * LinesPerFrame());
+    thread.wait_point = code_(this, arena_, numbers_[0], numbers_[1], shared, frame, block_,
+                              thread_, thread.wait_point);
+    thread.is_ready = false;
+    return thread.wait_point;
+  }
+
+  bool AllWaitTogether(int32_t first, int32_t count) const {
+    if (first + count > std::ssize(threads_)) return false;
+    for (int32_t i = first; i < first + count; ++i) {
+      if (threads_[i].is_ready || threads_[i].wait_point != threads_[first].wait_point)
+        return false;
     }
     return true;
   }
 
+  void Wake(int32_t first, int32_t count) {
+    for (int32_t i = first; i < first + count; ++i) {
+      threads_[i].is_ready = true;
+      threads_[i].published = threads_[i].offered;
+      ready_.push_back(i);
+    }
+  }
+
+  void CheckThatNoThreadWaits() {
+    for (thread_ = 0; thread_ < kernel_.threads; ++thread_) {
+      const int32_t wait_point = threads_[thread_].wait_point;
+      if (wait_point == kNowhere) continue;
+      Fail("waits at a ", IsBarrier(wait_point) ? "barrier" : "shuffle",
+           " that other threads do not reach");
+      return;
+    }
+  }
+
   // Stands in for the memory of an access that is refused.
-  Line spare_ = {};
+  Line sink_ = {};
   const Kernel& kernel_;
   SimulatedKernel code_;
   std::byte* arena_;
@@ -146,6 +184,7 @@ class Simulator {
   RaceDetector global_races_;
   RaceDetector shared_races_;
   absl::Status status_;
+  // What is running, and how many barriers its block has passed.
   int32_t block_ = 0;
   int32_t thread_ = 0;
   int32_t phase_ = 0;

@@ -1,5 +1,14 @@
-// Runs the grid of one kernel on the CPU. Blocks go in a random order, and so do the threads of a
-// block, each until it ends or has to wait for others.
+// Runs the grid of one kernel on the CPU, in one thread of the host.
+//
+// Each thread of the kernel is a coroutine, which runs until it ends or reaches a barrier or a
+// shuffle. Blocks go one after another in a random order, and within a block the next thread is
+// drawn from those that are ready. A shuffle wakes a warp once all its threads wait there, and a
+// barrier the block.
+//
+// For example, in a block of two threads with one barrier, thread 1 may be drawn first and wait.
+// Thread 0 then runs up to the barrier, both become ready, and they finish in either order. If
+// thread 0 had ended without reaching the barrier, none would be ready while one waits, which is an
+// error.
 #pragma once
 
 #include "hlov/core/base/random.h"
@@ -11,13 +20,13 @@ namespace hlov::gpu {
 
 class Simulator;
 
-// Gives zero at its end, or else the number of the place at which it waits, to be passed back as
-// `resume`.
+// Gives zero at its end, or else the number of the point at which it waits, to be passed back as
+// `resume`. `frame` keeps the thread's values meanwhile.
 using SimulatedKernel = int32_t (*)(Simulator* simulator, std::byte* arena, int64_t first_number,
                                     int64_t second_number, std::byte* shared, std::byte* frame,
                                     int32_t block, int32_t thread, int32_t resume);
-// Places are barriers or shuffles.
-constexpr bool IsBarrier(int32_t place) { return place % 2 == 1; }
+// Barriers have odd numbers, and shuffles even ones.
+constexpr bool IsBarrier(int32_t wait_point) { return wait_point % 2 == 1; }
 
 enum AccessFlags : uint8_t {
   kWrites = 1,
@@ -27,12 +36,14 @@ enum AccessFlags : uint8_t {
   kContended = 8,
 };
 
-// The simulator's functions that such a kernel calls:
-//   ptr hlov_sim_access(simulator, ptr address, ptr buffer, i64 buffer_bytes, i32 bytes, i32
-//   alignment, i32 flags)
-//     comes before each access, and gives the address to use.
-//   void hlov_sim_offer(simulator, i32 value) comes before the wait of a shuffle, and
-//   i32 hlov_sim_take(simulator, i32 distance) after it.
+// The simulator's functions that such a kernel calls.
+//
+// Before each access, to get the address to use:
+//   ptr hlov_sim_access(simulator, ptr address, ptr buffer, i64 buffer_bytes, i32 bytes,
+//                       i32 alignment, i32 flags)
+// Before and after the wait of a shuffle:
+//   void hlov_sim_offer(simulator, i32 value)
+//   i32 hlov_sim_take(simulator, i32 distance)
 std::map<std::string, void*> SimulatorSymbols();
 
 // An error names the first race, access outside a buffer, or barrier that not all threads reach.

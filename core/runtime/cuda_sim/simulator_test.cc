@@ -9,6 +9,16 @@ namespace {
 
 using Access = gpu::RaceDetector::Access;
 
+Access Read(int32_t block, int32_t thread, int32_t phase = 0) {
+  return {.block = block, .thread = thread, .phase = phase};
+}
+Access Write(int32_t block, int32_t thread, int32_t phase = 0) {
+  return {.block = block, .thread = thread, .phase = phase, .writes = true};
+}
+Access Atomic(int32_t block, int32_t thread) {
+  return {.block = block, .thread = thread, .writes = true, .atomic = true};
+}
+
 // Whether the last of these accesses to one word is a race.
 bool EndsInARace(const std::vector<Access>& accesses) {
   alignas(4) static constexpr std::byte kWord[4] = {};
@@ -19,27 +29,27 @@ bool EndsInARace(const std::vector<Access>& accesses) {
 }
 
 TEST(RaceDetectorTest, ABarrierOrdersOnlyTheThreadsOfItsBlock) {
-  EXPECT_TRUE(EndsInARace({{0, 0, 0, true}, {0, 1, 0}}));
-  EXPECT_FALSE(EndsInARace({{0, 0, 0, true}, {0, 0, 0}, {0, 1, 1}}));
-  EXPECT_TRUE(EndsInARace({{0, 0, 0, true}, {1, 0, 1}}));
+  EXPECT_TRUE(EndsInARace({Write(0, 0), Read(0, 1)}));
+  EXPECT_FALSE(EndsInARace({Write(0, 0), Read(0, 0), Read(0, 1, /*phase=*/1)}));
+  EXPECT_TRUE(EndsInARace({Write(0, 0), Read(1, 0, /*phase=*/1)}));
 }
 
 TEST(RaceDetectorTest, RemembersAReaderThatLaterOnesHide) {
-  EXPECT_TRUE(EndsInARace({{0, 0, 0}, {0, 1, 0}, {0, 1, 0}, {0, 1, 0, true}}));
-  EXPECT_TRUE(EndsInARace({{0, 0, 0}, {1, 0, 0}, {1, 1, 0}, {1, 1, 1, true}}));
+  EXPECT_TRUE(EndsInARace({Read(0, 0), Read(0, 1), Read(0, 1), Write(0, 1)}));
+  EXPECT_TRUE(EndsInARace({Read(0, 0), Read(1, 0), Read(1, 1), Write(1, 1, /*phase=*/1)}));
 }
 
 TEST(RaceDetectorTest, AtomicsRaceOnlyWithPlainAccesses) {
-  EXPECT_FALSE(EndsInARace({{0, 0, 0, true, true}, {1, 0, 0, true, true}}));
-  EXPECT_TRUE(EndsInARace({{0, 0, 0, true, true}, {1, 0, 0}}));
+  EXPECT_FALSE(EndsInARace({Atomic(0, 0), Atomic(1, 0)}));
+  EXPECT_TRUE(EndsInARace({Atomic(0, 0), Read(1, 0)}));
 }
 
 TEST(RaceDetectorTest, TellsTheBytesOfAWordApart) {
   alignas(4) const std::byte word[4] = {};
   gpu::RaceDetector detector;
-  EXPECT_FALSE(detector.Record(word, 2, {0, 0, 0, true}));
-  EXPECT_FALSE(detector.Record(word + 2, 1, {0, 1, 0, true}));
-  EXPECT_TRUE(detector.Record(word, 4, {0, 0, 0}));
+  EXPECT_FALSE(detector.Record(word, 2, Write(0, 0)));
+  EXPECT_FALSE(detector.Record(word + 2, 1, Write(0, 1)));
+  EXPECT_TRUE(detector.Record(word, 4, Read(0, 0)));
 }
 
 TEST(SimulatorTest, CatchesABarrierThatOnlySomeThreadsReach) {
@@ -48,8 +58,9 @@ TEST(SimulatorTest, CatchesABarrierThatOnlySomeThreadsReach) {
       [](gpu::Simulator*, std::byte*, int64_t waiting, int64_t, std::byte*, std::byte*, int32_t,
          int32_t thread, int32_t resume) { return resume == 0 && thread < waiting ? 1 : 0; };
   Random random(1);
-  EXPECT_THAT(gpu::Simulate({"k", 2, 8}, kernel, nullptr, {8}, random), IsOk());
-  EXPECT_THAT(gpu::Simulate({"k", 2, 8}, kernel, nullptr, {7}, random),
+  EXPECT_THAT(gpu::Simulate({.name = "k", .blocks = 2, .threads = 8}, kernel, nullptr, {8}, random),
+              IsOk());
+  EXPECT_THAT(gpu::Simulate({.name = "k", .blocks = 2, .threads = 8}, kernel, nullptr, {7}, random),
               FailsWith("waits at a barrier that other threads do not reach"));
 }
 
@@ -63,7 +74,8 @@ TEST(SimulatorTest, TheSeedDecidesTheOrder) {
       absl::StrAppend(reinterpret_cast<std::string*>(text), block, thread, " ");
       return 0;
     };
-    EXPECT_THAT(gpu::Simulate({"k", 4, 4}, kernel, reinterpret_cast<std::byte*>(&log), {}, random),
+    EXPECT_THAT(gpu::Simulate({.name = "k", .blocks = 4, .threads = 4}, kernel,
+                              reinterpret_cast<std::byte*>(&log), {}, random),
                 IsOk());
     return log;
   };

@@ -1,0 +1,23 @@
+// The functions of the runtime that compiled CPU code calls. Saved executables call them too, so
+// their names and parameters are part of the file's format.
+#pragma once
+
+#include <map>
+
+#include "hlov/core/runtime/routines.h"
+
+namespace hlov {
+
+// Compiled code passes this on without looking into it.
+struct RunState {
+  const std::vector<Routine>& routines;
+  RunOptions options;
+  // Of the last routine.
+  absl::Status status;
+  uint64_t rng_counter = 0;
+};
+
+// By symbol.
+std::map<std::string, void*> CpuCallbacks();
+
+}  // namespace hlov

@@ -1,0 +1,71 @@
+// Runs the steps of a Program on one stream, in their order.
+//
+// Launches are asynchronous. The host waits only for what it must see: a predicate, the data of an
+// effect, and the end. A stretch of steps that needs no host is enqueued step by step the first
+// time it is reached, captured as a CUDA graph the second time, and from then on is one call.
+//
+// For example, a graph holds up to 512 launches, so 1000 trips of a body with two launches are cut
+// into 256, 256, 256 and 232 trips. The first 256 are enqueued, the next are captured, and the
+// third replay that graph. The 232 get their own graph in the next run.
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include "hlov/core/runtime/cuda/libraries.h"
+#include "hlov/core/runtime/cuda/stream.h"
+
+namespace hlov::gpu {
+
+class StepRunner {
+ public:
+  // `functions` are by kernel and `library_calls` by routine. Graphs are added to `resources`.
+  StepRunner(const Program& program, absl::Span<const Handle> functions,
+             std::vector<LibraryCall> library_calls, const Stream& stream, Resources& resources)
+      : program_(program),
+        functions_(functions),
+        library_calls_(std::move(library_calls)),
+        stream_(stream),
+        driver_(*stream.driver),
+        resources_(resources) {}
+
+  // Returns when the results are complete. A context must be current.
+  absl::Status RunProgram(const RunOptions& options);
+
+ private:
+  using StepSpan = absl::Span<const Step>;
+  // The first step of a stretch, its length, and how often it is repeated.
+  using GraphKey = std::tuple<const Step*, size_t, int64_t>;
+  struct Graph {
+    bool has_run_directly = false;
+    Handle instance = nullptr;
+  };
+
+  absl::Status Run(StepSpan steps);
+  absl::Status RunStep(const Step& step);
+
+  // For steps that need no host.
+  absl::Status RunAsGraph(StepSpan steps, int64_t times);
+  absl::Status Enqueue(StepSpan steps, int64_t times);
+  absl::StatusOr<Handle> Capture(StepSpan steps, int64_t times);
+
+  absl::Status Launch(const Step& step);
+  absl::Status CallLibrary(const Step& step);
+  absl::Status CallHost(const Step& step);
+  absl::Status AdvanceRng(const Step& step);
+  absl::Status Repeat(const Step& step);
+  absl::Status While(const Step& step);
+  absl::Status Branch(const Step& step);
+
+  const Program& program_;
+  absl::Span<const Handle> functions_;
+  std::vector<LibraryCall> library_calls_;
+  Stream stream_;
+  const Driver& driver_;
+  Resources& resources_;
+  absl::flat_hash_map<GraphKey, Graph> graphs_;
+  // Of the current run.
+  RunOptions options_;
+  uint64_t rng_counter_ = 0;
+};
+
+}  // namespace hlov::gpu
