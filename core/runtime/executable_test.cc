@@ -125,6 +125,16 @@ TEST(ExecutableFileTest, SaysWhatIsWrongWithAFile) {
   EXPECT_THAT(Executable::Create(compiled), FailsWith("needs avx9000, which this processor lacks"));
 }
 
+// LLVM uses these for plain arithmetic, and AMD's later processors have dropped them.
+TEST(ExecutableFileTest, RecordsTheFeaturesThatOnlyOldProcessorsHave) {
+  if (HostArchitecture() != "x86_64") GTEST_SKIP() << "these are features of x86-64";
+  const CodeOptions options{.processor = "bdver2"};
+  const Lowered lowered = OrDie(Lower(Parse(kStep), {options}));
+  const CompiledModule compiled = OrDie(MakeTarget(options)->Build(lowered.module, lowered.plan));
+  EXPECT_THAT(std::get<CpuProgram>(compiled.program).code.features,
+              testing::IsSupersetOf({"fma4", "tbm", "xop"}));
+}
+
 // These files are never made anew. They have each kind of routine and of step.
 TEST(ExecutableFileTest, StoredExecutablesStillRun) {
   if (HostArchitecture() != "x86_64") GTEST_SKIP() << "the stored executables are for x86-64";
