@@ -80,13 +80,29 @@ TEST_F(CommandTest, OptPrintsDumpsAndExplains) {
 }
 
 TEST_F(CommandTest, BenchAndCheckHaveTheirKeys) {
-  for (const nlohmann::json bench = Json({"bench", "m.hlo"}, 0);
-       const char* key : {"compile_ms", "run_ms", "temp_bytes", "copy_bytes"})
+  const nlohmann::json bench = Json({"bench", "m.hlo"}, 0);
+  for (const char* key : {"compile_ms", "run_ms", "temp_bytes", "copy_bytes"})
     EXPECT_TRUE(bench.contains(key)) << key;
   const nlohmann::json check = Json({"check", "swap_loop.hlo"}, 0);
   EXPECT_EQ(check["verdict"], "proved");
   EXPECT_EQ(check["culprit"], nullptr);
   EXPECT_EQ(check["steps"].back()["property"], "plan");
+}
+
+TEST_F(CommandTest, RunAndBenchKeepToTheLimitOnMemory) {
+  const char* module = "main { ROOT r = negate(s32[1000] parameter(0)) }";
+  for (const char* command : {"run", "bench"}) {
+    EXPECT_THAT(Hlov({command, "-", "--max-memory", "1KiB"}, 2, module).err,
+                HasSubstr("the limit on memory"));
+    Hlov({command, "-", "--max-memory", "1MiB"}, 0, module);
+  }
+}
+
+// Only `reduce` writes files with such names beside its output.
+TEST_F(CommandTest, RunTakesInputsThatAreNamedAfterItsOutput) {
+  Save("case.inputs.npz", {"s32[2] {1, 2}"});
+  Hlov({"run", "m.hlo", "--inputs", "case.inputs.npz", "--output", "case.npz"}, 0);
+  EXPECT_EQ(OrDie(ReadNpz(folder_.path() / "case.npz", "out")), Values({"s32[2] {-1, -2}"}));
 }
 
 TEST_F(CommandTest, AWitnessMakesTheTwoModulesRunDifferently) {

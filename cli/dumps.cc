@@ -3,34 +3,49 @@
 #include <absl/strings/match.h>
 
 #include "hlov/cli/io.h"
-#include "hlov/core/text/npz.h"
 
 namespace hlov::cli {
+namespace {
+
+absl::StatusOr<Leaves> AsArgumentsOf(const DumpedModule& dump, const Leaves& arrays,
+                                     const std::string& file) {
+  HLOV_ASSIGN_OR_RETURN(const Module module, LoadModule(dump.files[0].path));
+  return FitArrays(arrays, file, "arg", ArgumentLeaves(module));
+}
+
+absl::Status AttachInputs(const std::string& file, std::vector<ChosenModule>& modules) {
+  HLOV_ASSIGN_OR_RETURN(const Leaves arrays, ReadNpz(file, "arg"));
+  bool fits_any = false;
+  // The last is reported, since a program's own module comes after the helpers that JAX compiles
+  // for it.
+  absl::Status last_misfit;
+  for (ChosenModule& module : modules) {
+    absl::StatusOr<Leaves> inputs = AsArgumentsOf(module.dump, arrays, file);
+    if (inputs.ok()) {
+      module.inputs = *std::move(inputs);
+      fits_any = true;
+    } else {
+      last_misfit =
+          Prefixed(inputs.status(), "the inputs fit no module; for ", module.dump.name, ", ");
+    }
+  }
+  return fits_any ? absl::OkStatus() : last_misfit;
+}
+
+}  // namespace
 
 absl::StatusOr<std::vector<ChosenModule>> ChooseModules(const std::string& folder,
-                                                        const Flags& flags) {
+                                                        const DumpSelection& selection) {
   HLOV_ASSIGN_OR_RETURN(std::vector<DumpedModule> dumps, ListDump(folder));
   std::vector<ChosenModule> chosen;
   for (DumpedModule& dump : dumps) {
-    if (absl::StrContains(dump.name, flags.only)) chosen.push_back({std::move(dump)});
+    if (absl::StrContains(dump.name, selection.name_part))
+      chosen.push_back({.dump = std::move(dump)});
   }
-  if (chosen.empty()) return Invalid(folder, " has no module whose name holds '", flags.only, "'");
-  if (flags.inputs.empty()) return chosen;
-
-  HLOV_ASSIGN_OR_RETURN(const Leaves arrays, ReadNpz(flags.inputs, "arg"));
-  bool fits_one = false;
-  absl::Status misfit;
-  for (ChosenModule& each : chosen) {
-    const absl::StatusOr<Module> module = LoadModule(each.dump.files[0].path);
-    const absl::StatusOr<Leaves> inputs =
-        module.ok() ? FitArrays(arrays, flags.inputs, "arg", ArgumentLeaves(*module))
-                    : module.status();
-    if (inputs.ok()) each.inputs = *inputs;
-    fits_one |= inputs.ok();
-    // A program's own module usually comes after the helpers that JAX compiles for it.
-    misfit = Prefixed(inputs.status(), "the inputs fit no module; for ", each.dump.name, ", ");
-  }
-  if (!fits_one) return misfit;
+  if (chosen.empty())
+    return Invalid(folder, " has no module whose name holds '", selection.name_part, "'");
+  if (!selection.inputs_file.empty())
+    HLOV_RETURN_IF_ERROR(AttachInputs(selection.inputs_file, chosen));
   return chosen;
 }
 

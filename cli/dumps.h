@@ -1,10 +1,15 @@
-// Picks modules from a dump, as --only and --inputs ask.
+// Picks modules from a dump.
 #pragma once
 
-#include "hlov/cli/commands.h"
 #include "hlov/core/text/dump.h"
 
 namespace hlov::cli {
+
+// --only and --inputs. Each is empty unless given.
+struct DumpSelection {
+  std::string name_part;
+  std::string inputs_file;
+};
 
 struct ChosenModule {
   DumpedModule dump;
@@ -14,6 +19,6 @@ struct ChosenModule {
 
 // It is an error if no module is left, or if --inputs fits none.
 absl::StatusOr<std::vector<ChosenModule>> ChooseModules(const std::string& folder,
-                                                        const Flags& flags);
+                                                        const DumpSelection& selection);
 
 }  // namespace hlov::cli

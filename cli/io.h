@@ -1,38 +1,39 @@
-// What the subcommands share: reading their files and printing.
+// The files that the commands and hlov-run read and write.
 #pragma once
 
-#include <nlohmann/json_fwd.hpp>
-
-#include "hlov/cli/commands.h"
+#include "hlov/cli/printer.h"
+#include "hlov/core/runtime/executable.h"
 #include "hlov/core/text/npz.h"
 
 namespace hlov::cli {
 
-using Json = nlohmann::ordered_json;
+// What a message calls the file. The path `-` is standard input.
+std::string SourceName(const std::string& path);
+bool IsFolder(const std::string& path);
 
-absl::StatusOr<Module> LoadModule(const std::string& path, bool verify = true);
+absl::StatusOr<Module> LoadModule(const std::string& path);
 
 // The arrays of a .npz file whose keys start with `prefix`, with tokens filled in.
 absl::StatusOr<Leaves> LoadArrays(const std::string& file, absl::string_view prefix,
                                   const std::vector<NamedLeaf>& leaves);
 
-// The arrays of --inputs, or else values drawn from --seed.
-absl::StatusOr<Leaves> LoadArguments(const Module& module, const Flags& flags);
-absl::StatusOr<Leaves> LoadArguments(const Executable& executable, const Flags& flags);
+// --inputs and --seed.
+struct ArgumentSource {
+  // If empty, values are drawn from the seed.
+  std::string file;
+  uint64_t seed = 0;
+};
+absl::StatusOr<Leaves> LoadArguments(const Module& module, const ArgumentSource& source);
+absl::StatusOr<Leaves> LoadArguments(const Executable& executable, const ArgumentSource& source);
 
-// An error if a file that the command writes is one that it reads.
-absl::Status CheckOutputsAreNoInputs(const Flags& flags);
+// Writes the results to a .npz file, or prints them if `output` is empty.
+absl::Status ShowResults(const Leaves& results, const std::string& output, const Printer& printer);
 
-// Writes the results to --output, or prints them.
-absl::Status ShowResults(const Leaves& results, const Flags& flags);
-
-// Prints `json` under --json, and `text` otherwise.
-void Print(const Flags& flags, const Json& json, absl::string_view text);
-void PrintError(const Flags& flags, absl::string_view message);
-
-// Prints the error, if there is one, and gives the exit code.
-int Finish(const Flags& flags, const Outcome& outcome);
-// Turns an exception into a message and an exit code.
-int Guarded(absl::FunctionRef<int()> main);
+// A path may be empty, for a flag that was not given. A folder stands for the dump in it.
+struct CommandFiles {
+  std::vector<std::string> reads;
+  std::vector<std::string> writes;
+};
+absl::Status CheckNoInputIsOverwritten(const CommandFiles& files);
 
 }  // namespace hlov::cli

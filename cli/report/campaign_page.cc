@@ -15,30 +15,32 @@ std::string Findings(const CampaignReport& report, const std::filesystem::path& 
     std::string files;
     for (const std::string& file : cause.files)
       absl::StrAppend(&files, (folder / file).string(), "\n");
-    absl::StrAppend(&body,
-                    Tag("p",
-                        absl::StrCat(cause.count, " in which ", cause.first.culprit, " fails ",
-                                     cause.first.property),
-                        "refuted"),
-                    Tag("pre", cause.first.seen), "<details><summary>Files</summary>",
-                    Tag("pre", files), "</details>\n");
+    const std::string heading = absl::StrCat(cause.count, " in which ", cause.first.culprit,
+                                             " fails ", cause.first.property);
+    absl::StrAppend(&body, Tag("p", heading, "refuted"), Tag("pre", cause.first.seen));
+    absl::StrAppend(&body, "<details><summary>Files</summary>", Tag("pre", files), "</details>\n");
   }
   return body;
 }
 
 // Modules a second, between one note in the history and the next.
 std::string Throughput(const CampaignReport& report) {
+  // The plot's place between the axes that are drawn below.
   constexpr double kLeft = 50;
   constexpr double kWidth = 900;
   constexpr double kBottom = 170;
   constexpr double kHeight = 150;
+  // Two notes may have the same time.
+  constexpr double kMinSeconds = 1e-3;
   std::vector<std::pair<double, double>> rates;
   double fastest = 1;
   for (size_t i = 1; i < report.history.size(); ++i) {
-    const auto [from, done_before] = report.history[i - 1];
-    const auto [to, done] = report.history[i];
-    const double rate = static_cast<double>(done - done_before) / std::max(to - from, 1e-3);
-    rates.insert(rates.end(), {{from, rate}, {to, rate}});
+    const auto [start, modules_at_start] = report.history[i - 1];
+    const auto [end, modules_at_end] = report.history[i];
+    const double rate =
+        static_cast<double>(modules_at_end - modules_at_start) / std::max(end - start, kMinSeconds);
+    rates.emplace_back(start, rate);
+    rates.emplace_back(end, rate);
     fastest = std::max(fastest, rate);
   }
   if (rates.empty()) return "";
@@ -89,14 +91,14 @@ std::string OpCoverage(const CampaignReport& report) {
 }  // namespace
 
 std::string CampaignPage(const CampaignReport& report, const std::filesystem::path& folder) {
-  return html::Page(
-      "hlov fuzz",
-      absl::StrCat(Tag("p", absl::StrFormat("%d modules in %.0f s%s.", report.modules,
-                                            report.seconds, report.finished ? "" : ", unfinished")),
-                   "<h2>Findings</h2>\n", Findings(report, folder),
-                   report.history.empty() ? "" : "<h2>Throughput</h2>\n", Throughput(report),
-                   "<h2>Steps that changed a module</h2>\n", Verdicts(report),
-                   "<h2>Modules with each op</h2>\n", OpCoverage(report)));
+  std::string body =
+      Tag("p", absl::StrFormat("%d modules in %.0f s%s.", report.modules, report.seconds,
+                               report.finished ? "" : ", unfinished"));
+  absl::StrAppend(&body, "<h2>Findings</h2>\n", Findings(report, folder));
+  if (!report.history.empty()) absl::StrAppend(&body, "<h2>Throughput</h2>\n", Throughput(report));
+  absl::StrAppend(&body, "<h2>Steps that changed a module</h2>\n", Verdicts(report));
+  absl::StrAppend(&body, "<h2>Modules with each op</h2>\n", OpCoverage(report));
+  return html::Page("hlov fuzz", body);
 }
 
 }  // namespace hlov

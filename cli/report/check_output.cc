@@ -7,8 +7,11 @@
 namespace hlov::cli {
 namespace {
 
+// With more modules, each gets one line in place of a line for each step.
 constexpr size_t kMaxModulesInFull = 8;
+// These keep the summary on one screen. The JSON has everything.
 constexpr size_t kMaxListed = 5;
+constexpr size_t kMaxItemLength = 240;
 
 std::string StepText(const CheckedStep& step) {
   const Judgement& judgement = step.judgement;
@@ -24,13 +27,12 @@ std::string InModule(const ModuleReport& module) {
 }
 
 std::string List(absl::string_view heading, const std::vector<std::string>& items) {
-  constexpr size_t kMaxLength = 240;
   if (items.empty()) return "";
   std::string text = absl::StrCat(heading, ":\n");
   for (const std::string& item : absl::MakeConstSpan(items).subspan(0, kMaxListed)) {
     const std::string line = item.substr(0, item.find('\n'));
-    absl::StrAppend(&text, "  ", line.substr(0, kMaxLength),
-                    line.size() > kMaxLength ? "...\n" : "\n");
+    absl::StrAppend(&text, "  ", line.substr(0, kMaxItemLength),
+                    line.size() > kMaxItemLength ? "...\n" : "\n");
   }
   if (items.size() > kMaxListed)
     absl::StrAppend(&text, "  and ", items.size() - kMaxListed, " more\n");
@@ -53,29 +55,36 @@ std::vector<std::string> StepsWorthALook(const std::vector<ModuleReport>& module
     }
     if (culprit) refuted.push_back(line(*culprit));
   }
-  absl::c_move(unknown, std::back_inserter(refuted));
-  return refuted;
+  std::vector<std::string> lines = std::move(refuted);
+  absl::c_move(unknown, std::back_inserter(lines));
+  return lines;
 }
 
-std::vector<std::string> Gaps(const std::vector<ModuleReport>& modules) {
-  std::map<std::string, std::vector<std::pair<const ModuleReport*, const Unchecked*>>> by_kind;
+// One line for each kind of thing that was not checked, with the first module's reason.
+std::vector<std::string> UncheckedLines(const std::vector<ModuleReport>& modules) {
+  struct Occurrence {
+    const ModuleReport* module;
+    const Unchecked* gap;
+  };
+  std::map<std::string, std::vector<Occurrence>> by_kind;
   for (const ModuleReport& module : modules) {
     for (const Unchecked& gap : module.report.unchecked)
-      by_kind[gap.what].emplace_back(&module, &gap);
+      by_kind[gap.what].push_back({.module = &module, .gap = &gap});
   }
   std::vector<std::string> lines;
-  for (const auto& [what, gaps] : by_kind) {
-    const auto [module, gap] = gaps[0];
-    const std::string others =
-        gaps.size() == 1 ? "" : absl::StrCat(" and ", gaps.size() - 1, " more");
-    const bool is_everywhere = gaps.size() == modules.size();
-    lines.push_back(
-        absl::StrCat(what, is_everywhere ? "" : InModule(*module) + others, ": ", gap->reason));
+  for (const auto& [what, occurrences] : by_kind) {
+    std::string line = what;
+    const bool is_everywhere = occurrences.size() == modules.size();
+    if (!is_everywhere) {
+      line += InModule(*occurrences[0].module);
+      if (occurrences.size() > 1) absl::StrAppend(&line, " and ", occurrences.size() - 1, " more");
+    }
+    lines.push_back(absl::StrCat(line, ": ", occurrences[0].gap->reason));
   }
   return lines;
 }
 
-std::vector<std::string> Drifts(const std::vector<ModuleReport>& modules) {
+std::vector<std::string> DriftLines(const std::vector<ModuleReport>& modules) {
   std::vector<std::string> lines;
   for (const ModuleReport& module : modules) {
     for (const Drift& drift : module.report.drift) lines.push_back(DriftText(drift));
@@ -85,24 +94,34 @@ std::vector<std::string> Drifts(const std::vector<ModuleReport>& modules) {
 
 }  // namespace
 
-std::string VerdictStream::Next(const std::vector<ModuleReport>& modules) {
-  const bool in_full = modules.size() <= kMaxModulesInFull;
+std::string VerdictStream::NextSteps(const ModuleReport& module) {
+  const std::vector<CheckedStep>& steps = module.report.steps;
   std::string text;
-  while (module_ < modules.size()) {
-    const ModuleReport& module = modules[module_];
-    const std::vector<CheckedStep>& steps = module.report.steps;
-    for (; in_full && step_ < steps.size() && steps[step_].is_done; ++step_) {
-      if (step_ == 0 && !module.name.empty())
-        absl::StrAppend(&text, module_ == 0 ? "" : "\n", module.name, "\n");
-      text += StepText(steps[step_]);
+  while (next_step_ < steps.size() && steps[next_step_].is_done) {
+    if (next_step_ == 0 && !module.name.empty()) {
+      if (next_module_ > 0) text += "\n";
+      absl::StrAppend(&text, module.name, "\n");
     }
+    text += StepText(steps[next_step_]);
+    ++next_step_;
+  }
+  return text;
+}
+
+std::string VerdictStream::Next(const std::vector<ModuleReport>& modules) {
+  const bool shows_steps = modules.size() <= kMaxModulesInFull;
+  std::string text;
+  while (next_module_ < modules.size()) {
+    const ModuleReport& module = modules[next_module_];
+    if (shows_steps) text += NextSteps(module);
     if (!module.is_finished) break;
-    const CheckedStep* culprit = module.report.culprit();
-    if (!in_full)
+    if (!shows_steps)
       absl::StrAppendFormat(&text, "%-8s %s\n", Name(module.report.verdict()), module.name);
-    if (culprit && (!in_full || culprit->was_revised)) text += StepText(*culprit);
-    ++module_;
-    step_ = 0;
+    // A step that was revised has been shown with an earlier verdict.
+    const CheckedStep* culprit = module.report.culprit();
+    if (culprit && (!shows_steps || culprit->was_revised)) text += StepText(*culprit);
+    ++next_module_;
+    next_step_ = 0;
   }
   return text;
 }
@@ -114,9 +133,10 @@ Verdict VerdictOf(const std::vector<ModuleReport>& modules) {
 }
 
 const ModuleReport* ModuleAtFault(const std::vector<ModuleReport>& modules) {
-  const auto first =
-      absl::c_find_if(modules, [](const ModuleReport& each) { return each.report.culprit(); });
-  return first == modules.end() ? nullptr : &*first;
+  for (const ModuleReport& module : modules) {
+    if (module.report.culprit()) return &module;
+  }
+  return nullptr;
 }
 
 std::string SummaryText(const std::vector<ModuleReport>& modules) {
@@ -124,19 +144,23 @@ std::string SummaryText(const std::vector<ModuleReport>& modules) {
   for (const ModuleReport& module : modules) {
     for (const CheckedStep& step : module.report.steps) ++totals[step.judgement.verdict];
   }
-  const auto total = [](std::string* out, const std::pair<const Verdict, int64_t>& each) {
-    absl::StrAppend(out, each.second, " ", Name(each.first));
-  };
+  std::vector<std::string> counts;
+  for (const auto& [verdict, count] : totals)
+    counts.push_back(absl::StrCat(count, " ", Name(verdict)));
+
+  std::string text = "\nsteps";
+  if (modules.size() != 1) absl::StrAppend(&text, " of ", modules.size(), " modules");
+  absl::StrAppend(&text, ": ", absl::StrJoin(counts, ", "), "\n");
+  text += List("worth a look", StepsWorthALook(modules));
+  text += List("drift on your inputs", DriftLines(modules));
+  text += List("unchecked", UncheckedLines(modules));
+  absl::StrAppend(&text, Name(VerdictOf(modules)));
   const ModuleReport* at_fault = ModuleAtFault(modules);
-  return absl::StrCat(
-      "\nsteps", modules.size() == 1 ? "" : absl::StrCat(" of ", modules.size(), " modules"), ": ",
-      absl::StrJoin(totals, ", ", total), "\n", List("worth a look", StepsWorthALook(modules)),
-      List("drift on your inputs", Drifts(modules)), List("unchecked", Gaps(modules)),
-      Name(VerdictOf(modules)),
-      at_fault
-          ? absl::StrCat(": the culprit is ", at_fault->report.culprit()->pass, InModule(*at_fault))
-          : "",
-      "\n");
+  if (at_fault) {
+    absl::StrAppend(&text, ": the culprit is ", at_fault->report.culprit()->pass,
+                    InModule(*at_fault));
+  }
+  return text + "\n";
 }
 
 Json ReportJson(const std::vector<ModuleReport>& modules) {

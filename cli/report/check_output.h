@@ -1,7 +1,7 @@
 // What `hlov check` prints.
 #pragma once
 
-#include "hlov/cli/io.h"
+#include "hlov/cli/printer.h"
 #include "hlov/proofs/check/check.h"
 
 namespace hlov::cli {
@@ -22,8 +22,10 @@ class VerdictStream {
   std::string Next(const std::vector<ModuleReport>& modules);
 
  private:
-  size_t module_ = 0;
-  size_t step_ = 0;
+  std::string NextSteps(const ModuleReport& module);
+
+  size_t next_module_ = 0;
+  size_t next_step_ = 0;
 };
 
 Verdict VerdictOf(const std::vector<ModuleReport>& modules);

@@ -1,15 +1,12 @@
 #include "hlov/cli/report/check_page.h"
 
-#include <absl/strings/match.h>
 #include <absl/strings/str_split.h>
 
 #include "hlov/cli/report/buffer_chart.h"
+#include "hlov/cli/report/figures.h"
 #include "hlov/cli/report/html.h"
 #include "hlov/core/analysis/call_graph.h"
-#include "hlov/core/base/files.h"
-#include "hlov/core/base/run_program.h"
 #include "hlov/core/ir/source_line.h"
-#include "hlov/core/text/dot.h"
 #include "hlov/core/text/printer.h"
 
 namespace hlov {
@@ -19,56 +16,26 @@ using html::Tag;
 using Instructions = std::set<const Instruction*>;
 
 constexpr int kLinesOfContext = 3;
+// More context than any region has lines.
 constexpr int kWholeText = 1'000'000;
-constexpr int64_t kMaxDiffLines = 400;
 
 std::string StepTable(const CheckReport& report) {
   std::string rows;
   for (const CheckedStep& step : report.steps) {
     const Judgement& judgement = step.judgement;
     if (!step.changed && judgement.verdict == Verdict::kProved) continue;
-    absl::StrAppend(&rows, "<tr>", Tag("td", Name(judgement.verdict), Name(judgement.verdict)),
-                    Tag("td", step.property), "<td>", html::Escape(step.pass),
-                    judgement.reason.empty() || judgement.verdict == Verdict::kRefuted
-                        ? ""
-                        : Tag("pre", judgement.reason),
-                    "</td></tr>\n");
+    const absl::string_view verdict = Name(judgement.verdict);
+    absl::StrAppend(&rows, "<tr>", Tag("td", verdict, /*css_class=*/verdict),
+                    Tag("td", step.property), "<td>", html::Escape(step.pass));
+    // The reason for a refutation is at the top of the section.
+    if (!judgement.reason.empty() && judgement.verdict != Verdict::kRefuted)
+      rows += Tag("pre", judgement.reason);
+    rows += "</td></tr>\n";
   }
   return absl::StrCat(
       "<h3>Steps that changed the module</h3>\n<table "
       "class=\"steps\"><tr><th>Verdict<th>Property<th>Pass</tr>\n",
       rows, "</table>\n");
-}
-
-absl::StatusOr<ProgramOutput> RunDiff(const std::string& before, const std::string& after,
-                                      int context) {
-  HLOV_ASSIGN_OR_RETURN(const auto folder, MakeTemporaryFolder());
-  HLOV_RETURN_IF_ERROR(WriteFile(*folder / "before", before));
-  return RunProgram({"diff", "--text", absl::StrCat("--unified=", context), "--label=before",
-                     "--label=after", "before", "-"},
-                    after, *folder);
-}
-
-absl::string_view ClassOfDiffLine(absl::string_view line) {
-  switch (line[0]) {
-    case '+': return "added";
-    case '-': return "removed";
-    case '@': return "quiet";
-    default: return "";
-  }
-}
-
-std::string Diff(const std::string& before, const std::string& after, int context) {
-  const absl::StatusOr<ProgramOutput> diff = RunDiff(before, after, context);
-  if (!diff.ok() || diff->code > 1) return Tag("p", "This needs the diff program.", "quiet");
-  if (diff->code == 0) return Tag("p", "The pass changed nothing.");
-  const std::vector<absl::string_view> lines = absl::StrSplit(diff->out, '\n', absl::SkipEmpty());
-  std::string shown;
-  for (const absl::string_view line : absl::MakeConstSpan(lines).subspan(0, kMaxDiffLines))
-    shown += Tag("span", line, ClassOfDiffLine(line));
-  if (std::ssize(lines) > kMaxDiffLines)
-    shown += Tag("span", absl::StrCat(std::ssize(lines) - kMaxDiffLines, " more lines"), "quiet");
-  return absl::StrCat("<pre class=\"diff\">", shown, "</pre>\n");
 }
 
 // A refutation names the instructions at fault before it goes on to an order and to inputs.
@@ -85,109 +52,115 @@ Instructions NamedIn(absl::string_view reason, const Module& module) {
   return named;
 }
 
-// Few enough instructions to read: the marked ones, or else the root, and their neighbours.
-Instructions Surroundings(const Module& module, const Instructions& marked) {
-  constexpr size_t kMaxShown = 60;
-  if (module.instruction_count() <= static_cast<int64_t>(kMaxShown)) return {};
-  Instructions shown = marked.empty() ? Instructions{module.entry()->root()} : marked;
-  for (size_t before = 0; std::exchange(before, shown.size()) < shown.size();) {
-    const Instructions inner = shown;
-    for (const Computation* computation : module.PostOrder()) {
-      for (const Instruction* op : computation->instructions()) {
-        for (const Instruction* operand : op->operands) {
-          if (shown.size() < kMaxShown && (inner.contains(op) || inner.contains(operand)))
-            shown.insert({op, operand});
-        }
-      }
-    }
+struct ModulesAround {
+  // Null for a step that changes no module.
+  const Module* before = nullptr;
+  const Module* after = nullptr;
+};
+
+// A pass may run several times. Each run has one step of equivalence in the report, so counting
+// those tells which run the culprit belongs to.
+ModulesAround FindModulesAround(const Trace& trace, const CheckReport& report,
+                                const CheckedStep& culprit) {
+  int culprit_run = 0;
+  for (const CheckedStep& step : report.steps) {
+    if (step.pass == culprit.pass && step.property == "equivalence") ++culprit_run;
+    if (&step == &culprit) break;
   }
-  return shown;
-}
-
-std::string Graph(const Module& module, const Instructions& marked) {
-  const absl::StatusOr<ProgramOutput> drawn =
-      RunProgram({"dot", "-Tsvg"}, DotText(module, marked, Surroundings(module, marked)));
-  if (!drawn.ok() || drawn->code != 0 || !absl::StrContains(drawn->out, "<svg"))
-    return Tag("p", "The graph needs the dot program of Graphviz.", "quiet");
-  return absl::StrCat("<figure class=\"graph\">", drawn->out.substr(drawn->out.find("<svg")),
-                      "</figure>\n");
-}
-
-// The modules before and after the culprit, which is the nth step of its name.
-std::pair<const Module*, const Module*> Around(const Trace& trace, const CheckReport& report,
-                                               const CheckedStep& culprit) {
-  int earlier = 0;
-  for (const CheckedStep* step = report.steps.data(); step <= &culprit; ++step)
-    earlier += step->pass == culprit.pass && step->property == "equivalence" ? 1 : 0;
+  int run = 0;
   const Module* before = trace.input.get();
   for (const Trace::Step& step : trace.steps) {
-    if (step.pass == culprit.pass && --earlier == 0) return {before, step.module.get()};
+    if (step.pass == culprit.pass) {
+      ++run;
+      if (run == culprit_run) return {.before = before, .after = step.module.get()};
+    }
     before = step.module.get();
   }
-  return {nullptr, culprit.pass == kBufferAssignmentStep ? &trace.output() : trace.input.get()};
+  if (culprit.pass == kBufferAssignmentStep) return {.after = &trace.output()};
+  return {.after = trace.input.get()};
 }
 
-// Its instructions have the modules' names, and the diff has their source lines as comments.
-std::string RegionPictures(const std::string& pass, const RegionPair& region) {
-  const auto text = [](const Module& side) {
-    std::string lines;
-    for (const Computation* computation : side.PostOrder()) {
-      if (computation != side.entry()) absl::StrAppend(&lines, computation->name(), ":\n");
-      for (const Instruction* op : computation->instructions()) {
-        const std::string source = SourceLine(*op);
-        absl::StrAppend(&lines, computation == side.entry() ? "" : "  ", BriefText(*op),
-                        source.empty() ? "" : "  // ", source, "\n");
-      }
+// The instructions have their names from the modules, and their source lines as comments.
+std::string RegionText(const Module& region) {
+  std::string text;
+  for (const Computation* computation : region.PostOrder()) {
+    const bool is_callee = computation != region.entry();
+    if (is_callee) absl::StrAppend(&text, computation->name(), ":\n");
+    for (const Instruction* op : computation->instructions()) {
+      absl::StrAppend(&text, is_callee ? "  " : "", BriefText(*op));
+      const std::string source = SourceLine(*op);
+      if (!source.empty()) absl::StrAppend(&text, "  // ", source);
+      text += "\n";
     }
-    return lines;
+  }
+  return text;
+}
+
+std::string RegionPictures(const std::string& pass, const RegionPair& region) {
+  const auto side = [](absl::string_view heading, const Module& module) {
+    return absl::StrCat("<div>", Tag("h4", heading), GraphFigure(module, {module.entry()->root()}),
+                        "</div>");
   };
   return absl::StrCat(Tag("h3", "What " + pass + " did in this region"),
-                      Diff(text(region.before), text(region.after), /*context=*/kWholeText),
-                      "<div class=\"sides\"><div>", Tag("h4", "Before"),
-                      Graph(region.before, {region.before.entry()->root()}), "</div><div>",
-                      Tag("h4", "After"), Graph(region.after, {region.after.entry()->root()}),
-                      "</div></div>\n");
+                      DiffFigure(RegionText(region.before), RegionText(region.after), kWholeText),
+                      "<div class=\"sides\">", side("Before", region.before),
+                      side("After", region.after), "</div>\n");
 }
 
-// The culprit, or else the first step that shows a region.
-const CheckedStep* StepToDraw(const CheckReport& report) {
-  if (report.culprit()) return report.culprit();
-  const auto first =
-      absl::c_find_if(report.steps, [](const CheckedStep& step) { return step.judgement.region; });
-  return first == report.steps.end() ? nullptr : &*first;
+// The culprit, or else the first step that has a region. Null if that step has none.
+const CheckedStep* StepWithRegionToDraw(const CheckReport& report) {
+  const CheckedStep* culprit = report.culprit();
+  if (culprit) return culprit->judgement.region ? culprit : nullptr;
+  for (const CheckedStep& step : report.steps) {
+    if (step.judgement.region) return &step;
+  }
+  return nullptr;
 }
 
 std::string Notes(const CheckReport& report) {
-  std::string drift;
-  for (const Drift& each : report.drift) drift += Tag("li", DriftText(each));
-  std::string gaps;
-  for (const Unchecked& gap : report.unchecked) gaps += Tag("li", gap.what + ": " + gap.reason);
-  return absl::StrCat(
-      drift.empty() ? "" : "<h3>Drift on your inputs</h3>\n<ul>" + drift + "</ul>\n",
-      gaps.empty() ? "" : "<h3>Unchecked</h3>\n<ul>" + gaps + "</ul>\n");
+  std::string notes;
+  if (!report.drift.empty()) {
+    notes += "<h3>Drift on your inputs</h3>\n<ul>";
+    for (const Drift& drift : report.drift) notes += Tag("li", DriftText(drift));
+    notes += "</ul>\n";
+  }
+  if (!report.unchecked.empty()) {
+    notes += "<h3>Unchecked</h3>\n<ul>";
+    for (const Unchecked& gap : report.unchecked) notes += Tag("li", gap.what + ": " + gap.reason);
+    notes += "</ul>\n";
+  }
+  return notes;
 }
 
-std::string Pictures(const Trace& trace, const CheckReport& report) {
-  const CheckedStep* culprit = report.culprit();
-  const auto [before, after] =
-      culprit ? Around(trace, report, *culprit)
-              : std::pair<const Module*, const Module*>(nullptr, &trace.output());
-  std::string body =
-      before ? absl::StrCat(Tag("h3", "What " + culprit->pass + " did"),
-                            Diff(ModuleText(*before), ModuleText(*after), kLinesOfContext))
-             : "";
-  absl::StrAppend(
-      &body, Tag("h3", culprit ? "The module after it" : "The compiled module"),
-      Graph(*after, culprit ? NamedIn(culprit->judgement.reason, *after) : Instructions()));
+std::string CulpritPictures(const Trace& trace, const CheckReport& report,
+                            const CheckedStep& culprit) {
+  const ModulesAround modules = FindModulesAround(trace, report, culprit);
+  std::string pictures;
+  if (modules.before) {
+    pictures += Tag("h3", "What " + culprit.pass + " did");
+    pictures +=
+        DiffFigure(ModuleText(*modules.before), ModuleText(*modules.after), kLinesOfContext);
+  }
+  pictures += Tag("h3", "The module after it");
+  pictures += GraphFigure(*modules.after, NamedIn(culprit.judgement.reason, *modules.after));
+  return pictures;
+}
+
+std::string BufferPictures(const Trace& trace, const CheckReport& report) {
   // The chart's analyses need each computation to have one caller.
-  if (!trace.plan || !IsCallGraphFlat(trace.output())) return body;
-  std::string reasons;
+  if (!trace.plan || !IsCallGraphFlat(trace.output())) return "";
+  absl::string_view last_buffer_fault;
   for (const CheckedStep& step : report.steps) {
     if (step.judgement.verdict == Verdict::kRefuted && step.property != "equivalence")
-      reasons = step.judgement.reason;
+      last_buffer_fault = step.judgement.reason;
   }
-  return absl::StrCat(body, "<h3>Buffers</h3>\n",
-                      BufferChart(trace.output(), *trace.plan, NamedIn(reasons, trace.output())));
+  const Instructions marked = NamedIn(last_buffer_fault, trace.output());
+  return "<h3>Buffers</h3>\n" + BufferChart(trace.output(), *trace.plan, marked);
+}
+
+// Such a trial would do the same to this process.
+bool KillsItsProcess(const Failure& failure) {
+  return failure.property == "crash" || failure.property == "hang" || failure.property == "memory";
 }
 
 }  // namespace
@@ -195,37 +168,56 @@ std::string Pictures(const Trace& trace, const CheckReport& report) {
 std::string CheckSection(const std::string& title, const Trace* trace, const CheckReport& report) {
   const CheckedStep* culprit = report.culprit();
   const absl::string_view verdict = Name(report.verdict());
-  const CheckedStep* drawn = StepToDraw(report);
-  const bool has_region = drawn && drawn->judgement.region;
-  return absl::StrCat(
-      title.empty() ? "" : Tag("h2", title),
-      Tag("p", absl::StrCat(verdict, culprit ? ": the culprit is " + culprit->pass : ""), verdict),
-      culprit ? Tag("pre", culprit->judgement.reason) : "", "\n",
-      has_region ? RegionPictures(drawn->pass, *drawn->judgement.region) : "",
-      trace && culprit && !has_region ? Pictures(*trace, report) : "", Notes(report),
-      StepTable(report), trace && !culprit ? Pictures(*trace, report) : "");
+  std::string section;
+  if (!title.empty()) section += Tag("h2", title);
+  if (culprit) {
+    section += Tag("p", absl::StrCat(verdict, ": the culprit is ", culprit->pass),
+                   /*css_class=*/verdict);
+    section += Tag("pre", culprit->judgement.reason);
+  } else {
+    section += Tag("p", verdict, /*css_class=*/verdict);
+  }
+  section += "\n";
+
+  // The pictures of a fault come before the table, and those of a sound module after it.
+  const CheckedStep* with_region = StepWithRegionToDraw(report);
+  if (with_region) {
+    section += RegionPictures(with_region->pass, *with_region->judgement.region);
+  } else if (trace && culprit) {
+    section += CulpritPictures(*trace, report, *culprit);
+    section += BufferPictures(*trace, report);
+  }
+  section += Notes(report);
+  section += StepTable(report);
+  if (trace && !culprit) {
+    section += Tag("h3", "The compiled module");
+    section += GraphFigure(trace->output(), /*marked=*/{});
+    section += BufferPictures(*trace, report);
+  }
+  return section;
 }
 
 std::string ReplaySection(const std::string& title, const Trial& trial, const TrialResult& result,
                           const std::vector<Pass>& own_passes) {
-  const Failure failure = result.failure.value_or(Failure{});
+  const std::optional<Failure>& failure = result.failure;
   std::string checks;
-  bool blamed = false;
-  if (failure.property != "crash" && failure.property != "hang" && failure.property != "memory") {
+  bool checks_name_a_culprit = false;
+  if (!failure || !KillsItsProcess(*failure)) {
     const auto draw = [&](const Trace& trace, const CheckReport& report) {
-      checks = CheckSection("", &trace, report);
-      blamed = report.culprit() != nullptr;
+      checks = CheckSection(/*title=*/"", &trace, report);
+      checks_name_a_culprit = report.culprit() != nullptr;
     };
     RunTrial(trial, {.own_passes = own_passes, .run_native_code = false, .checked = draw})
         .IgnoreError();
   }
-  const std::string seen =
-      absl::StrCat(Tag("p", failure.culprit + " fails " + failure.property, "refuted"),
-                   Tag("pre", failure.seen));
-  return absl::StrCat(Tag("h2", title),
-                      result.failure && (!blamed || trial.target == FuzzTarget::kXla) ? seen : "",
-                      checks, "<details><summary>The module as given</summary>",
-                      Tag("pre", trial.module), "</details>\n");
+  std::string section = Tag("h2", title);
+  if (failure && (!checks_name_a_culprit || trial.target == FuzzTarget::kXla)) {
+    section += Tag("p", failure->culprit + " fails " + failure->property, "refuted");
+    section += Tag("pre", failure->seen);
+  }
+  absl::StrAppend(&section, checks, "<details><summary>The module as given</summary>",
+                  Tag("pre", trial.module), "</details>\n");
+  return section;
 }
 
 }  // namespace hlov

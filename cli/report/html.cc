@@ -36,8 +36,8 @@ std::string Escape(absl::string_view text) {
 }
 
 std::string Tag(absl::string_view tag, absl::string_view text, absl::string_view css_class) {
-  return absl::StrCat("<", tag, css_class.empty() ? "" : absl::StrCat(" class=\"", css_class, "\""),
-                      ">", Escape(text), "</", tag, ">");
+  const std::string attribute = css_class.empty() ? "" : absl::StrCat(" class=\"", css_class, "\"");
+  return absl::StrCat("<", tag, attribute, ">", Escape(text), "</", tag, ">");
 }
 
 std::string Page(absl::string_view title, absl::string_view body) {

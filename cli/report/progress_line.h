@@ -16,19 +16,32 @@ class ProgressLine {
   ProgressLine& operator=(const ProgressLine&) = delete;
   ~ProgressLine() { Clear(); }
 
+  // Does nothing if the last line is recent.
   void Show(const std::string& text) {
-    const auto now = std::chrono::steady_clock::now();
-    if (now - shown_ < std::chrono::milliseconds(terminal_ ? 100 : 10'000)) return;
-    shown_ = now;
-    std::cerr << (terminal_ ? "\r" + text + "\033[K" : text + "\n");
+    const Clock::time_point now = Clock::now();
+    const Clock::duration interval = is_terminal_ ? kTerminalInterval : kLogInterval;
+    if (now - last_shown_ < interval) return;
+    last_shown_ = now;
+    if (is_terminal_) {
+      std::cerr << "\r" + text + kEraseToEndOfLine;
+    } else {
+      std::cerr << text + "\n";
+    }
   }
 
   // Makes way for other output.
-  void Clear() const { std::cerr << (terminal_ ? "\r\033[K" : ""); }
+  void Clear() const {
+    if (is_terminal_) std::cerr << "\r" << kEraseToEndOfLine;
+  }
 
  private:
-  bool terminal_ = isatty(STDERR_FILENO) != 0;
-  std::chrono::steady_clock::time_point shown_ = std::chrono::steady_clock::now();
+  using Clock = std::chrono::steady_clock;
+  static constexpr Clock::duration kTerminalInterval = std::chrono::milliseconds(100);
+  static constexpr Clock::duration kLogInterval = std::chrono::seconds(10);
+  static constexpr const char* kEraseToEndOfLine = "\033[K";
+
+  bool is_terminal_ = isatty(STDERR_FILENO) != 0;
+  Clock::time_point last_shown_ = Clock::now();
 };
 
 }  // namespace hlov::cli

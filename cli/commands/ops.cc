@@ -1,10 +1,9 @@
-// ops: the text of docs/ops.md.
+// Prints the text of docs/ops.md.
 
 #include <absl/strings/str_join.h>
 #include <nlohmann/json.hpp>
 
-#include "hlov/cli/commands.h"
-#include "hlov/cli/io.h"
+#include "hlov/cli/command.h"
 #include "hlov/compiler/target.h"
 
 namespace hlov::cli {
@@ -17,8 +16,8 @@ constexpr std::pair<TypeKind, const char*> kKinds[] = {{kPredKind, "pred"},
                                                        {kComplexKind, "complex"}};
 
 std::string OperandTypes(const OpInfo& op) {
-  if (op.operand_kinds == kAnything || op.operand_kinds == kArrays)
-    return op.operand_kinds == kAnything ? "any value" : "any array";
+  if (op.operand_kinds == kAnything) return "any value";
+  if (op.operand_kinds == kArrays) return "any array";
   std::vector<const char*> names;
   for (const auto& [kind, name] : kKinds) {
     if ((op.operand_kinds & kind) != 0) names.push_back(name);
@@ -42,13 +41,15 @@ const char* InProofs(Opcode opcode) {
   HLOV_UNREACHABLE();
 }
 
-}  // namespace
+struct OpsFlags {};
 
-Outcome Ops(const Flags& flags) {
+void Declare(FlagSet&, OpsFlags&) {}
+
+Outcome Execute(const OpsFlags&, const Context& context) {
   std::string text =
-      "# Ops and types\n\n`hlov ops` prints this page. To the prover, float arithmetic is "
-      "uninterpreted.\nThe interpreter runs all "
-      "of it directly.\n"
+      "# Ops and types\n\n"
+      "`hlov ops` prints this page. To the prover, float arithmetic is uninterpreted.\n"
+      "The interpreter runs all of it directly.\n"
       "[semantics.md](semantics.md) has the corner cases, and what hlov parses but does not "
       "run.\n\n";
   Json types = Json::object();
@@ -75,8 +76,16 @@ Outcome Ops(const Flags& flags) {
                     cpu->HowItRuns(op.opcode), " | ", gpu->HowItRuns(op.opcode), " | ",
                     InProofs(op.opcode), " |\n");
   }
-  Print(flags, {{"types", types}, {"ops", ops}}, text);
+  context.printer.Print({{"types", types}, {"ops", ops}}, text);
   return kFine;
+}
+
+}  // namespace
+
+Command OpsCommand() {
+  return MakeCommand(
+      {.name = "ops", .summary = "List the ops and types, and what runs and proves each"}, Declare,
+      Execute);
 }
 
 }  // namespace hlov::cli

@@ -1,4 +1,4 @@
-#include "hlov/cli/junit.h"
+#include "hlov/cli/report/junit.h"
 
 #include <absl/algorithm/container.h>
 #include <absl/strings/escaping.h>
@@ -22,15 +22,16 @@ std::string Escaped(absl::string_view text) {
 }  // namespace
 
 std::string JunitText(absl::string_view suite, const std::vector<JunitCase>& cases) {
-  std::string text = absl::StrCat(
-      "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuite name=\"", Escaped(suite),
-      "\" tests=\"", cases.size(), "\" failures=\"",
-      absl::c_count_if(cases, [](const JunitCase& each) { return each.failure.has_value(); }),
-      "\">\n");
+  const int64_t failures =
+      absl::c_count_if(cases, [](const JunitCase& each) { return each.failure.has_value(); });
+  std::string text = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n";
+  absl::StrAppend(&text, "<testsuite name=\"", Escaped(suite), "\" tests=\"", cases.size(),
+                  "\" failures=\"", failures, "\">\n");
   for (const auto& [name, failure] : cases) {
-    absl::StrAppend(
-        &text, "  <testcase classname=\"", Escaped(suite), "\" name=\"", Escaped(name), "\">",
-        failure ? absl::StrCat("<failure>", Escaped(*failure), "</failure>") : "", "</testcase>\n");
+    absl::StrAppend(&text, "  <testcase classname=\"", Escaped(suite), "\" name=\"", Escaped(name),
+                    "\">");
+    if (failure) absl::StrAppend(&text, "<failure>", Escaped(*failure), "</failure>");
+    text += "</testcase>\n";
   }
   return text + "</testsuite>\n";
 }

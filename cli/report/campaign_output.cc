@@ -1,0 +1,96 @@
+#include "hlov/cli/report/campaign_output.h"
+
+#include <absl/strings/str_format.h>
+#include <nlohmann/json.hpp>
+
+#include "hlov/cli/report/campaign_page.h"
+#include "hlov/cli/report/junit.h"
+#include "hlov/core/base/files.h"
+
+namespace hlov::cli {
+namespace {
+
+constexpr Verdict kVerdicts[] = {Verdict::kProved, Verdict::kTested, Verdict::kUnknown,
+                                 Verdict::kRefuted};
+
+int64_t CountSteps(const CampaignReport& report, Verdict verdict) {
+  int64_t total = 0;
+  for (const auto& [step, count] : report.verdicts) {
+    if (step.verdict == verdict) total += count;
+  }
+  return total;
+}
+
+std::vector<std::string> InFolder(const std::filesystem::path& folder,
+                                  const std::vector<std::string>& files) {
+  std::vector<std::string> paths;
+  for (const std::string& file : files) paths.push_back(folder / file);
+  return paths;
+}
+
+std::string CampaignText(const CampaignReport& report, const std::filesystem::path& folder) {
+  std::string text = absl::StrFormat("%d modules in %.1f s%s\n", report.modules, report.seconds,
+                                     report.finished ? "" : ", unfinished");
+  std::vector<std::string> totals;
+  for (const Verdict verdict : kVerdicts)
+    totals.push_back(absl::StrCat(CountSteps(report, verdict), " ", Name(verdict)));
+  absl::StrAppend(&text, "steps that changed a module: ", absl::StrJoin(totals, ", "), "\n");
+  for (const auto& [reason, count] : report.skipped)
+    absl::StrAppend(&text, "skipped ", count, ": ", reason, "\n");
+  absl::StrAppend(&text, report.findings(), report.findings() == 1 ? " finding\n" : " findings\n");
+  for (const auto& [name, cause] : report.causes) {
+    const std::string first_line = cause.first.seen.substr(0, cause.first.seen.find('\n'));
+    absl::StrAppend(&text, "  ", cause.count, " in ", (folder / name).string(), ": ", first_line,
+                    "\n");
+  }
+  return text;
+}
+
+Json CampaignJson(const CampaignReport& report, const std::filesystem::path& folder) {
+  Json causes = Json::array();
+  for (const auto& [name, cause] : report.causes) {
+    causes.push_back({{"culprit", cause.first.culprit},
+                      {"property", cause.first.property},
+                      {"count", cause.count},
+                      {"files", InFolder(folder, cause.files)}});
+  }
+  Json totals = Json::object();
+  for (const Verdict verdict : kVerdicts)
+    totals[std::string(Name(verdict))] = CountSteps(report, verdict);
+  Json steps = Json::object();
+  for (const auto& [step, count] : report.verdicts)
+    steps[step.pass][step.property][std::string(Name(step.verdict))] = count;
+  return {{"modules", report.modules},
+          {"seconds", report.seconds},
+          {"finished", report.finished},
+          {"findings", report.findings()},
+          {"causes", causes},
+          {"skipped", report.skipped},
+          {"verdicts", totals},
+          {"steps", steps}};
+}
+
+std::string CampaignJunit(const CampaignReport& report, const std::filesystem::path& folder) {
+  std::vector<JunitCase> cases = {{.name = absl::StrCat(report.modules, " modules")}};
+  for (const auto& [name, cause] : report.causes) {
+    const std::string files = absl::StrJoin(InFolder(folder, cause.files), "\n");
+    cases.push_back({.name = name, .failure = absl::StrCat(cause.first.seen, "\n", files)});
+  }
+  return JunitText("hlov fuzz", cases);
+}
+
+}  // namespace
+
+Outcome ReportCampaign(const CampaignReport& report, const CampaignPaths& paths, Json json,
+                       const std::string& text, const Printer& printer) {
+  if (!paths.junit.empty())
+    HLOV_RETURN_IF_ERROR(WriteFile(paths.junit, CampaignJunit(report, paths.findings)));
+  if (!paths.page.empty())
+    HLOV_RETURN_IF_ERROR(WriteFile(paths.page, CampaignPage(report, paths.findings)));
+  json.update(CampaignJson(report, paths.findings));
+  printer.Print(json, text + CampaignText(report, paths.findings));
+  if (!report.causes.empty()) return kFault;
+  return report.finished ? kFine : kUndecided;
+}
+
+}  // namespace hlov::cli
