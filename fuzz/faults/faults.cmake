@@ -6,24 +6,26 @@
 # The text and the expression together must occur once in the file, apart from white space.
 # `culprits` is a regular expression for the steps that may rightly be blamed.
 
-in_file(passes/copies/interference.cc)
-plant(constant-updated-in-place copy-insertion "id == kNoValue ||" "!dataflow_.IsConstant(id)" true)
-plant(parameter-updated-in-place copy-insertion "value.writable =" "!value.from_outside()" true)
-plant(result-updated-in-place copy-insertion "if (" "value.returned" false)
-plant(elision-not-pinned-to-order copy-insertion "" "ordering_.Require(read.op, &writer)" false)
-plant(elision-makes-op-in-place copy-insertion "" "CanWriteOver(*writer, leaf, own)" true)
-plant(elision-checks-one-reader copy-insertion "" "!ReadersAfter(old, *writer).empty()"
-  "!old.reads.empty() && ordering_.Precedes(writer, old.reads[0].op)")
-plant(in-place-operand-used-twice copy-insertion "" "!CanWriteOver(op, update.leaf, own)" false)
-plant(one-buffer-for-two-slots copy-insertion "" "own.size() > 1" false)
-plant(repeated-results-merged copy-insertion ""
-  "chain.closed || (result.target && !CanFollow(chain, *result.target->chain))"
-  "result.target && !CanFollow(chain, *result.target->chain)")
-plant(branch-roots-not-copied copy-insertion "" "!chain.first->from_outside() && chain.first->writable"
-  "chain.first->position.instruction->parent != chain.first->position.instruction->parent->module().entry() || (!chain.first->from_outside() && chain.first->writable)")
-plant(branch-result-written-too-early copy-insertion "" "callee.CanFollow(result, inner)" true)
+in_file(passes/copies/value_graph.cc)
 plant(donation-ignored copy-insertion "" "module.donations()" "std::vector<Donation>()")
-in_file(passes/copies/fusion_reads.cc)
+in_file(passes/copies/coalescing.cc)
+plant(constant-updated-in-place copy-insertion "&&" "!facts.is_constant" true)
+plant(parameter-updated-in-place copy-insertion "value.is_writable =" "!facts.is_live_in" true)
+plant(result-updated-in-place copy-insertion "if (" "value.facts.is_live_out" false)
+plant(elision-not-pinned-to-order copy-insertion "" "RequireOrder(read.reader, writer)" "void()")
+in_file(passes/copies/place_updates.cc)
+plant(in-place-operand-used-twice copy-insertion ""
+  "!CanWriteOver(op, write.update->definition.leaf, holders)" false)
+plant(one-buffer-for-two-slots copy-insertion "" "holders.size() > 1" false)
+in_file(passes/copies/place_results.cc)
+plant(elision-makes-op-in-place copy-insertion "" "CanWriteOver(op, written_leaf, holders)" true)
+plant(elision-checks-one-reader copy-insertion "" "!state.ReadersAfter(old_value, writer).empty()"
+  "!old_value.reads.empty() && state.order().Precedes(writer, old_value.reads[0].reader)")
+plant(repeated-results-merged copy-insertion "if (" "result.value->buffer->holds_result" false)
+plant(branch-roots-not-copied copy-insertion "" "!first.facts.is_live_in && first.is_writable"
+  "!first.facts.definition.instruction || first.facts.definition.instruction->parent != first.facts.definition.instruction->parent->module().entry() || (!first.facts.is_live_in && first.is_writable)")
+plant(branch-result-written-too-early copy-insertion "" "CanCoalesce(inner.callee, inner.result, inner.operand)" true)
+in_file(passes/copies/fusion_targets.cc)
 plant(fusion-reads-own-target copy-insertion "" "CanWriteOver(fusion, update.leaf, {update.target})" true)
 
 set(licm while-loop-invariant-code-motion)

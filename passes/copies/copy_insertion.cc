@@ -1,8 +1,9 @@
 #include "hlov/passes/copies/copy_insertion.h"
 
 #include "hlov/core/analysis/call_graph.h"
+#include "hlov/passes/copies/apply_plan.h"
 #include "hlov/passes/copies/fusion_reads.h"
-#include "hlov/passes/copies/interference.h"
+#include "hlov/passes/copies/planner.h"
 #include "hlov/passes/rewrite.h"
 #include "hlov/passes/simplify/dce.h"
 #include "hlov/passes/simplify/flatten_call_graph.h"
@@ -10,8 +11,14 @@
 namespace hlov {
 namespace {
 
-bool IsPlainCopy(const Instruction& op) {
-  return op.Is(Opcode::kCopy) && op.shape.is_array() && op.shape == op.operand_shape(0);
+using copies::IsPlainCopy;
+
+// Adds what is missing, and takes the copies that are there as given.
+bool MakeSafeInPlace(Module& module) {
+  const bool separated = copies::SeparateFusedReads(module);
+  const copies::CopyPlan plan = copies::PlanCopies(module);
+  copies::ApplyCopyPlan(plan, module);
+  return separated || !plan.computations.empty();
 }
 
 int64_t CountPlainCopies(const Module& module) {
@@ -23,33 +30,65 @@ int64_t CountPlainCopies(const Module& module) {
   return count;
 }
 
-Module WithoutCopies(const Module& module, absl::FunctionRef<bool(const Instruction&)> doomed) {
+Module WithoutPlainCopies(const Module& module,
+                          absl::FunctionRef<bool(const Instruction&)> should_remove) {
   Module stripped = module.Clone();
   for (Computation* computation : ControlFlowPostOrder(stripped)) {
     Rewrite(*computation, [&](Instruction& op, Builder&) {
-      return IsPlainCopy(op) && doomed(op) ? op.operand(0) : nullptr;
+      return IsPlainCopy(op) && should_remove(op) ? op.operand(0) : nullptr;
     });
   }
   return stripped;
+}
+
+// Starting over without any copy shows which of the old ones were needless. Only a strict gain is
+// taken, so the loop ends, and ends at once on a second run.
+bool RemoveNeedlessCopies(Module& module) {
+  bool changed = false;
+  int64_t count = CountPlainCopies(module);
+  while (count > 0) {
+    Module attempt = WithoutPlainCopies(module, [](const Instruction&) { return true; });
+    MakeSafeInPlace(attempt);
+    const int64_t new_count = CountPlainCopies(attempt);
+    if (new_count >= count) break;
+    module = std::move(attempt);
+    count = new_count;
+    changed = true;
+  }
+  return changed;
+}
+
+// Takes the copy out, and asks the planner why it would put one back. That works for any copy,
+// whichever pass or compiler made it.
+std::string WhyNeeded(const Module& module, const Instruction& copy) {
+  const auto is_the_copy = [&](const Instruction& op) {
+    return op.name == copy.name && op.parent->name() == copy.parent->name();
+  };
+  Module without = WithoutPlainCopies(module, is_the_copy);
+  FlattenCallGraph(without);
+
+  // The first copy of the same computation, or else of any.
+  const copies::CopyPlan plan = copies::PlanCopies(without);
+  const copies::ComputationPlan* nearest = nullptr;
+  for (const copies::ComputationPlan& each : plan.computations) {
+    if (each.copies.empty()) continue;
+    if (nearest == nullptr || each.computation->name() == copy.parent->name()) nearest = &each;
+  }
+  if (nearest == nullptr) return "nothing would collide without it";
+  return copies::Explain(nearest->copies[0].reason, *nearest);
+}
+
+std::string DescribeLayoutChange(const Instruction& copy) {
+  return absl::StrCat(copy.operand(0)->name, " is laid out as ", copy.operand_shape(0).ToString(),
+                      ", and is needed as ", copy.shape.ToString());
 }
 
 }  // namespace
 
 bool InsertCopies(Module& module) {
   bool changed = EliminateDeadCode(module);
-  changed |= SeparateFusedReads(module);
-  changed |= ResolveInterference(module).changed;
-  // Starting over without any copy shows which of the old ones were needless. Only a strict gain is
-  // taken, so the loop ends, and ends at once on a second run.
-  for (int64_t count = CountPlainCopies(module); count > 0;) {
-    Module fresh = WithoutCopies(module, [](const Instruction&) { return true; });
-    SeparateFusedReads(fresh);
-    ResolveInterference(fresh);
-    const int64_t fresh_count = CountPlainCopies(fresh);
-    if (std::exchange(count, fresh_count) <= fresh_count) break;
-    module = std::move(fresh);
-    changed = true;
-  }
+  changed |= MakeSafeInPlace(module);
+  changed |= RemoveNeedlessCopies(module);
   if (changed) module.is_scheduled = false;
   return changed;
 }
@@ -59,19 +98,11 @@ std::vector<CopyExplanation> ExplainCopies(const Module& module) {
   for (const Computation* computation : ControlFlowPostOrder(module)) {
     for (const Instruction* op : computation->instructions()) {
       if (!op->Is(Opcode::kCopy) || !op->shape.is_array()) continue;
-      std::string reason =
-          absl::StrCat(op->operand(0)->name, " is laid out as ", op->operand_shape(0).ToString(),
-                       ", and is needed as ", op->shape.ToString());
-      if (IsPlainCopy(*op)) {
-        Module without = WithoutCopies(module, [&](const Instruction& each) {
-          return each.name == op->name && each.parent->name() == computation->name();
-        });
-        FlattenCallGraph(without);
-        const std::vector<std::string> collisions = ResolveInterference(without).collisions;
-        reason = collisions.empty() ? "nothing would collide without it" : collisions[0];
-      }
       explanations.push_back(
-          {computation->name(), op->name, op->shape.byte_size(), std::move(reason)});
+          {.computation = computation->name(),
+           .copy = op->name,
+           .bytes = op->shape.byte_size(),
+           .reason = IsPlainCopy(*op) ? WhyNeeded(module, *op) : DescribeLayoutChange(*op)});
     }
   }
   return explanations;

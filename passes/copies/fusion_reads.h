@@ -2,13 +2,10 @@
 
 #include "hlov/core/ir/module.h"
 
-namespace hlov {
+namespace hlov::copies {
 
-// Prepares given fusions for copy insertion, which can only put copies between instructions:
-//  - A fusion that unsafely reads the operand that it overwrites gets a second parameter for it.
-//  - A small slice is taken out of a fusion if it would otherwise be read too late, after or during
-//    an update of its source. Then the slice is kept, not a copy of the source.
-// Needs a flat call graph.
+// Copies can only go between instructions, so a hazard inside a fusion has to be brought out first.
+// This does so, by late_slices.h and fusion_targets.h. Needs a flat call graph.
 bool SeparateFusedReads(Module& module);
 
-}  // namespace hlov
+}  // namespace hlov::copies
