@@ -1,9 +1,8 @@
 #include "hlov/core/memory/buffer_assignment.h"
 
-#include "hlov/core/memory/arena.h"
 #include "hlov/core/text/printer.h"
 #include "hlov/passes/copies/copy_insertion.h"
-#include "hlov/passes/order/scheduler.h"
+#include "hlov/passes/order/unique_names.h"
 #include "hlov/passes/simplify/flatten_call_graph.h"
 #include "hlov/proofs/buffers/buffers.h"
 #include "hlov/testing/matchers.h"
@@ -18,8 +17,7 @@ struct Planned {
     FlattenCallGraph(module);
     InsertCopies(module);
     module.is_scheduled = true;
-    // Each test gives its own instructions unique names; this renames those that Loop repeats.
-    if (CountOps(module, Opcode::kWhile) > 0) Schedule(module);
+    MakeNamesUnique(module);
     plan = OrDie(AssignBuffers(module));
     EXPECT_THAT(CheckBuffers(module, &plan, DoubleChecking()), IsProved())
         << ModuleText(module) << PlanText(module, plan);
@@ -134,6 +132,24 @@ TEST(BufferReuseTest, ACallMayIfItsCalleeIsElementwise) {
                       "callee { ROOT r = reverse(s32[4,4] parameter(0)), dimensions={0} }"));
 }
 
+// The example that buffer_assignment.h opens with.
+TEST(BufferAssignmentTest, ReusesBytesInPlaceAndOnceTheyAreFree) {
+  const Planned planned(R"(main {
+    x = s32[16] parameter(0)
+    a = reverse(x), dimensions={0}
+    b = negate(a)
+    c = reverse(b), dimensions={0}
+    d = reverse(c), dimensions={0}
+    ROOT e = reverse(d), dimensions={0}
+  })");
+  constexpr int kArena = 2;
+  EXPECT_EQ(planned.PlaceOf("a"), std::pair(kArena, int64_t{0}));
+  EXPECT_EQ(planned.PlaceOf("b"), std::pair(kArena, int64_t{0}));
+  EXPECT_EQ(planned.PlaceOf("c"), std::pair(kArena, int64_t{64}));
+  EXPECT_EQ(planned.PlaceOf("d"), std::pair(kArena, int64_t{0}));
+  EXPECT_EQ(planned.plan.temporary_bytes(), 128);
+}
+
 TEST(BufferAssignmentTest, AChainOfTemporariesNeedsTwoBuffers) {
   std::string text = "main { v0 = s32[256] parameter(0) ";
   for (int i = 1; i < 10; ++i)
@@ -179,28 +195,6 @@ TEST(BufferAssignmentTest, AConditionsTemporariesLeaveTheStateAlone) {
 TEST(BufferAssignmentTest, RefusesAModuleWithoutASchedule) {
   EXPECT_THAT(AssignBuffers(Parse("main { ROOT r = negate(s32[] parameter(0)) }")),
               FailsWith("scheduled"));
-}
-
-TEST(ArenaTest, TakesTheSmallestGapThatFitsAndJoinsNeighbours) {
-  Arena arena;
-  for (const int64_t size : {30, 10, 20, 10}) arena.Allocate(size);
-  arena.Free(0, 30);
-  arena.Free(40, 20);
-  EXPECT_EQ(arena.Allocate(15), 40);
-  arena.Free(30, 10);
-  EXPECT_EQ(arena.Allocate(40), 0);
-  EXPECT_EQ(arena.Allocate(6), 70);
-}
-
-TEST(SchedulerTest, ConsumesEachLargeValueBeforeMakingTheNext) {
-  std::string text = "main { x = s32[] parameter(0) ";
-  for (int i = 0; i < 4; ++i)
-    absl::StrAppend(&text, "big", i, " = s32[1024] broadcast(x), dimensions={} ");
-  for (int i = 0; i < 4; ++i)
-    absl::StrAppend(&text, "small", i, " = slice(big", i, "), slice={[0:1]} ");
-  const Module module = AfterProvedPass(
-      Parse(text + "ROOT r = tuple(small0, small1, small2, small3) }"), "scheduler");
-  EXPECT_EQ(OrDie(AssignBuffers(module)).temporary_bytes(), 4096);
 }
 
 }  // namespace

@@ -82,13 +82,12 @@ in_file(core/analysis/aliasing.cc)
 plant(update-apart-from-its-target buffer-assignment "" "merge({op, update.leaf}, update.target.In(*op))" "void()")
 
 in_file(core/memory/buffer_assignment.cc)
-plant(colocated-sizes-differ buffer-assignment "" "buffers_[each.first].home.size == BufferOf(result).home.size" true)
-plant(any-op-reuses-its-operand buffer-assignment "" "CanWriteOver(op, leaf, each.second)" true)
-plant(shared-range-starts-late buffer-assignment "" "std::min(buffer.range.first, live_.values[value].first)"
-  "live_.values[value].first")
-plant(parameter-reused buffer-assignment "" "BufferOf(value).home.kind == Allocation::Kind::kTemporary" true)
+plant(colocated-sizes-differ buffer-assignment "" "buffers_[candidate].size() == result.size()" true)
+plant(any-op-reuses-its-operand buffer-assignment "" "CanWriteOver(op, leaf, holders)" true)
+plant(shared-range-starts-late buffer-assignment "" "std::min(buffer.range.first, range.first)" "range.first")
+plant(parameter-reused buffer-assignment "== time &&" "buffer.is_temporary()" true)
 in_file(core/memory/arena.cc)
-plant(gap-too-small buffer-assignment "" "gaps_by_size_.lower_bound({size, 0})" "gaps_by_size_.lower_bound({size / 2, 0})")
+plant(gap-too-small buffer-assignment "" "Gap{.size = size}" "Gap{.size = size / 2}")
 
 in_file(passes/loops/loop_simplifier.cc)
 plant(constant-sunk-into-shared-body simplify-while-loops "" "FlattenCallGraph(module)" false)

@@ -4,8 +4,8 @@
 
 namespace hlov {
 
-// Lists each sequenced computation in an order that keeps little memory alive, and marks the module
-// as scheduled. Also makes instruction names unique in the module, as a buffer plan needs.
+// Readies a module for a buffer plan. It lists each sequenced computation in an order that keeps
+// little memory live, makes instruction names unique, and marks the module as scheduled.
 bool Schedule(Module& module);
 
 }  // namespace hlov
