@@ -1,29 +1,81 @@
 #include "hlov/fuzz/generate/generator.h"
 
-#include "hlov/fuzz/generate/block.h"
+#include "hlov/fuzz/generate/ops.h"
 
 namespace hlov {
 namespace {
 
-// Donates some parameters to outputs of their shape, whether or not the two have anything in
-// common.
-void Donate(Module& module, Random& random) {
+using generator::RandomBuilder;
+
+void AddParameters(RandomBuilder& b) {
+  const int64_t count = b.random.Between(1, 4);
+  for (int64_t i = 0; i < count; ++i) {
+    const bool is_pair = !b.profile.portable && b.random.OneIn(8);
+    Shape shape = b.AnyShape();
+    if (is_pair) shape = Shape::Tuple({shape, b.AnyShape()});
+    b.Offer(b.Parameter(shape, "argument"));
+  }
+}
+
+void AddBody(RandomBuilder& b) {
+  generator::AddOps(b, b.random.Between(1, 4));
+  // The passes that matter most are about loops.
+  if (b.random.OneIn(3)) generator::AddLoop(b);
+  generator::AddOps(b, b.random.Between(1, 3));
+}
+
+// A repeated output needs a buffer of its own, and with a high rank it is likely to need a layout
+// of its own.
+void RepeatAnOutput(InstructionList& outputs, Random& random) {
+  const auto has_lower_rank = [](const Instruction* a, const Instruction* b) {
+    return a->shape.rank() < b->shape.rank();
+  };
+  Instruction* highest_rank = *absl::c_max_element(outputs, has_lower_rank);
+  const int64_t repeats = random.Between(1, 2);
+  Instruction* repeated = random.OneIn(3) ? random.Choose(outputs) : highest_rank;
+  outputs.insert(outputs.end(), repeats, repeated);
+}
+
+Instruction* MakeResult(RandomBuilder& b) {
+  InstructionList outputs = b.TakeUnused(/*at_most=*/6);
+  if (outputs.empty() || b.random.OneIn(3)) outputs.push_back(b.AnyArray());
+  outputs.back() = b.MixInUnused(outputs.back());
+  if (b.random.OneIn(4)) RepeatAnOutput(outputs, b.random);
+  b.random.Shuffle(outputs);
+  const bool is_bare = outputs.size() == 1 && (b.profile.portable || b.random.OneIn(2));
+  return is_bare ? outputs[0] : b.Tuple(outputs);
+}
+
+// Pairs parameters with outputs of their shape, whether or not the two have anything in common.
+void DonateSomeParameters(Module& module, Random& random) {
   const Shape& result = module.entry()->root()->shape;
-  std::vector<bool> taken(result.leaf_count());
+  std::vector<bool> is_aliased(result.leaf_count());
   for (const Instruction* parameter : module.entry()->parameters()) {
     for (int leaf = 0; leaf < parameter->shape.leaf_count(); ++leaf) {
       for (int output = 0; output < result.leaf_count(); ++output) {
-        if (taken[output] || !result.leaf(output).Compatible(parameter->shape.leaf(leaf)) ||
-            random.OneIn(2))
-          continue;
-        module.input_output_aliases.push_back({result.PathToLeaf(output),
-                                               parameter->parameter_number,
-                                               parameter->shape.PathToLeaf(leaf)});
-        taken[output] = true;
+        if (is_aliased[output]) continue;
+        if (!result.leaf(output).Compatible(parameter->shape.leaf(leaf))) continue;
+        if (random.OneIn(2)) continue;
+        module.input_output_aliases.push_back({.output_path = result.PathToLeaf(output),
+                                               .operand = parameter->parameter_number,
+                                               .operand_path = parameter->shape.PathToLeaf(leaf)});
+        is_aliased[output] = true;
         break;
       }
     }
   }
+}
+
+// One that differs from the root's layouts, or leaves some to the compiler.
+EntryLayout DrawEntryLayout(const Module& module, const RandomBuilder& b) {
+  EntryLayout layout = module.entry_layout();
+  if (b.random.OneIn(3)) {
+    layout.result = layout.result.WithoutLayouts();
+  } else {
+    layout.result = b.WithRandomLayouts(layout.result);
+  }
+  if (b.random.OneIn(4)) layout.parameters[0] = layout.parameters[0].WithoutLayouts();
+  return layout;
 }
 
 }  // namespace
@@ -38,43 +90,17 @@ Module GenerateModule(uint64_t seed) {
 }
 
 Module GenerateModule(Random& random, const GeneratorOptions& options) {
-  const generator::Style style(random, options.portable);
+  const generator::Profile profile = generator::DrawProfile(random, options);
   Module module("generated");
-  generator::Block main(module, "main", random, style, /*depth=*/0);
-  for (int64_t count = random.Between(1, 4); count > 0; --count) {
-    main.Offer(main.Parameter(!style.portable && random.OneIn(8)
-                                  ? Shape::Tuple({main.AnyShape(), main.AnyShape()})
-                                  : main.AnyShape(),
-                              "argument"));
-  }
-  generator::AddOps(main, random.Between(1, 4));
-  // The passes that matter most are about loops.
-  if (random.OneIn(3)) generator::AddLoop(main);
-  generator::AddOps(main, random.Between(1, 3));
-
-  InstructionList outputs = main.TakeUnused(6);
-  if (outputs.empty() || random.OneIn(3)) outputs.push_back(main.AnyArray());
-  outputs.back() = main.Absorb(outputs.back());
-  // A repeat needs a buffer of its own, and with a high rank it is likely to need a layout of its
-  // own.
-  Instruction* deepest = *absl::c_max_element(
-      outputs,
-      [](const Instruction* a, const Instruction* b) { return a->shape.rank() < b->shape.rank(); });
-  if (random.OneIn(4))
-    outputs.insert(outputs.end(), random.Between(1, 2),
-                   random.OneIn(3) ? random.Choose(outputs) : deepest);
-  random.Shuffle(outputs);
-  module.set_entry(main.Finish(outputs.size() == 1 && (style.portable || random.OneIn(2))
-                                   ? outputs[0]
-                                   : main.Tuple(outputs)));
+  RandomBuilder main(module, "main", random, profile, /*depth=*/0);
+  AddParameters(main);
+  AddBody(main);
+  Instruction* result = MakeResult(main);
+  module.set_entry(main.Finish(result));
   module.RemoveUnusedComputations();
-  if (random.OneIn(2)) Donate(module, random);
-  if (!style.portable && random.OneIn(2)) {
-    EntryLayout layout = module.entry_layout();
-    layout.result = random.OneIn(3) ? layout.result.WithoutLayouts() : main.LaidOut(layout.result);
-    if (random.OneIn(4)) layout.parameters[0] = layout.parameters[0].WithoutLayouts();
-    module.declared_entry_layout = layout;
-  }
+  if (random.OneIn(2)) DonateSomeParameters(module, random);
+  if (!profile.portable && random.OneIn(2))
+    module.declared_entry_layout = DrawEntryLayout(module, main);
   return module;
 }
 

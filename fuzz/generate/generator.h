@@ -1,3 +1,29 @@
+// Makes random modules that are valid, and that end on every input, by construction.
+//
+// A module first draws a profile (profile.h): a few types and shapes, and a weight for each kind of
+// op. Each computation then grows one op at a time from a pool of the arrays made so far
+// (random_builder.h). An op takes its first operand from the pool and asks for the others by shape.
+// Where no array fits, any other is coerced to fit, so nothing is ever generated and thrown away.
+// Values that nothing uses yet are preferred, and those left at the end become the result, so most
+// of a module is live. For example:
+//
+//   step         instructions added                                 unused afterwards
+//   parameters   x = s32[2,3] parameter(0)
+//                y = s32[4] parameter(1)                            x y
+//   transpose    t = s32[3,2] transpose(x)                          y t
+//   add          takes t, and coerces y to another s32[3,2]:
+//                p = s32[6] pad(y, one)   r = s32[3,2] reshape(p)
+//                sum = s32[3,2] add(t, r)                           sum
+//   result       ROOT result = tuple(sum)
+//
+// Loop bodies, branches and callees grow in the same way from their parameters. A loop ends because
+// its counter and bound are kept out of the body's reach (loop_ops.cc).
+//
+// The order of the draws decides what a seed means, and C++ leaves the order of a call's arguments
+// open. So each draw has a statement of its own, and so has each call that may draw.
+//
+// A new elementwise op is generated from its row in the op table. Any other needs a function in one
+// of the *_ops.cc files, and generator_test.cc fails until it has one.
 #pragma once
 
 #include "hlov/core/base/random.h"
@@ -11,7 +37,7 @@ struct GeneratorOptions {
   bool portable = false;
 };
 
-// A valid module that ends on every input. The same choices give the same module.
+// The same choices give the same module.
 Module GenerateModule(Random& random, const GeneratorOptions& options = {});
 Module GenerateModule(uint64_t seed);
 

@@ -21,8 +21,10 @@ TEST(GeneratorTest, TheSameSeedGivesTheSameModule) {
 TEST(GeneratorTest, CoversEveryOpAndTypeThatRuns) {
   std::set<absl::string_view> missing;
   for (const OpInfo& info : kOps) missing.insert(info.name);
-  for (const TypeInfo& info : kTypes) missing.insert(info.kind == kForeignKind ? "" : info.name);
-  missing.erase("");
+  missing.erase(Info(Opcode::kOpaque).name);
+  for (const TypeInfo& info : kTypes) {
+    if (info.kind != kForeignKind) missing.insert(info.name);
+  }
   for (uint64_t seed = 0; seed < kModules; ++seed) {
     const Module module = GenerateModule(seed);
     for (const Computation* computation : module.PostOrder()) {
@@ -32,17 +34,20 @@ TEST(GeneratorTest, CoversEveryOpAndTypeThatRuns) {
       }
     }
   }
-  EXPECT_THAT(missing, testing::IsEmpty());
+  EXPECT_THAT(missing, testing::IsEmpty()) << "these are never fuzzed: add a generator to "
+                                              "fuzz/generate/*_ops.cc, or a type to profile.cc";
 }
 
 bool AllZeroOrNan(const Leaves& results) {
-  return absl::c_all_of(results, [](const Literal& result) {
-    for (int64_t i = 0; i < result.size() && result.shape().is_array(); ++i) {
-      if (IsInexact(result.type()) ? std::abs(result.Complex(i)) > 0 : result.Bits(i) != 0)
-        return false;
+  for (const Literal& result : results) {
+    if (!result.shape().is_array()) continue;
+    for (int64_t i = 0; i < result.size(); ++i) {
+      const bool shows_something =
+          IsInexact(result.type()) ? std::abs(result.Complex(i)) > 0 : result.Bits(i) != 0;
+      if (shows_something) return false;
     }
-    return true;
-  });
+  }
+  return true;
 }
 
 TEST(GeneratorTest, MostOfAModuleMattersAndResultsAreRarelyBlank) {
@@ -52,11 +57,8 @@ TEST(GeneratorTest, MostOfAModuleMattersAndResultsAreRarelyBlank) {
   int blank = 0;
   for (uint64_t seed = 0; seed < kSample; ++seed) {
     Module module = GenerateModule(seed);
-    blank += AllZeroOrNan(OrDie(Observe(module, OrDie(RandomArguments(module, seed)),
-                                        /*max_steps=*/10'000'000))
-                              .results)
-                 ? 1
-                 : 0;
+    const Leaves arguments = OrDie(RandomArguments(module, seed));
+    if (AllZeroOrNan(OrDie(Observe(module, arguments, /*max_steps=*/10'000'000)).results)) ++blank;
     generated += module.instruction_count();
     EliminateDeadCode(module);
     live += module.instruction_count();

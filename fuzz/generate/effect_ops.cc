@@ -1,0 +1,135 @@
+// Generates the ops that talk to the world outside the module, or may.
+#include "hlov/fuzz/generate/ops.h"
+#include "hlov/oracles/compare/observation.h"
+
+namespace hlov::generator {
+namespace {
+
+void AddRng(RandomBuilder& b) {
+  if (b.random.OneIn(5)) {
+    const int64_t delta = b.random.Below(9);
+    b.LayOutAndOffer(b.Op(Opcode::kRngState, {}, {{attr::kDelta, delta}}));
+    return;
+  }
+  Shape shape = b.AnyShape();
+  if (IsComplex(shape.type())) shape = shape.WithType(ElementType::kF32);
+  // The bounds, or the mean and the deviation.
+  Instruction* first = b.ScalarOf(shape.type());
+  Instruction* second = b.ScalarOf(shape.type());
+  const bool is_normal = IsFloat(shape.type()) && b.random.OneIn(2);
+  const Distribution distribution = is_normal ? Distribution::kNormal : Distribution::kUniform;
+  b.Offer(b.Op(Opcode::kRng, shape, {first, second}, {{attr::kDistribution, distribution}}));
+}
+
+Computation* MakeSum(RandomBuilder& b, ElementType type) {
+  Builder sum(*b.computation().module().AddComputation("sum"));
+  Instruction* x = sum.Parameter(Shape::Scalar(type));
+  Instruction* y = sum.Parameter(Shape::Scalar(type));
+  sum.computation().set_root(sum.Op(Opcode::kAdd, {x, y}));
+  return &sum.computation();
+}
+
+// For one device, so the result has the shape of the input.
+void AddCollective(RandomBuilder& b) {
+  using enum Opcode;
+  const Opcode opcode =
+      b.random.Choose({kAllReduce, kAllGather, kAllToAll, kCollectiveBroadcast, kCollectivePermute,
+                       kReduceScatter, kReplicaId, kPartitionId});
+  if (Info(opcode).operand_count == 0) {
+    b.LayOutAndOffer(b.Op(opcode, {}));
+    return;
+  }
+  Instruction* input = b.AnyArray();
+  if (input->shape.rank() == 0) input = b.Reshape(input, {1});
+  Attributes attributes;
+  if (opcode == kCollectivePermute) {
+    // Without a pair, the device receives zeros.
+    std::vector<IntList> pairs;
+    if (!b.random.OneIn(3)) pairs.push_back({0, 0});
+    attributes.Set({attr::kSourceTargetPairs, {.groups = pairs}});
+  }
+  if (opcode == kAllGather || opcode == kAllToAll || opcode == kReduceScatter)
+    attributes.Set({attr::kDimensions, {0}});
+  std::vector<Computation*> callees;
+  if (Info(opcode).callee_count == 1) callees.push_back(MakeSum(b, input->shape.type()));
+  b.Offer(b.Op(opcode, input->shape, {input}, attributes, callees));
+}
+
+// One for each transfer, so that each channel carries one shape.
+Attributes NewChannel(const RandomBuilder& b) {
+  return {{attr::kChannelId, b.computation().module().instruction_count()}};
+}
+
+void AddInfeed(RandomBuilder& b, Instruction* token) {
+  const Shape data = b.AnyShape();
+  b.Offer(b.Op(Opcode::kInfeed, Shape::Tuple({data, Shape::Token()}), {token}));
+}
+
+void AddOutfeed(RandomBuilder& b, Instruction* token) {
+  Instruction* data = b.random.OneIn(3) ? b.Tuple(MakeArguments(b)) : b.AnyArray();
+  const Shape written = b.WithRandomLayouts(data->shape);
+  b.Offer(b.Op(Opcode::kOutfeed, {data, token}, {{attr::kOutfeedShape, written}}));
+}
+
+// The op between the two halves runs while the transfer holds its buffer.
+void AddSend(RandomBuilder& b, Instruction* token) {
+  const Attributes channel = NewChannel(b);
+  Instruction* data = b.AnyArray();
+  Instruction* send = b.Op(Opcode::kSend, {data, token}, channel);
+  AddArrayOp(b);
+  b.Offer(b.Op(Opcode::kSendDone, {send}, channel));
+}
+
+void AddRecv(RandomBuilder& b, Instruction* token) {
+  const Attributes channel = NewChannel(b);
+  const Shape data = b.AnyShape();
+  const Shape shape = Shape::Tuple({data, Shape::Scalar(ElementType::kU32), Shape::Token()});
+  Instruction* recv = b.Op(Opcode::kRecv, shape, {token}, channel);
+  AddArrayOp(b);
+  b.Offer(b.Op(Opcode::kRecvDone, {recv}, channel));
+}
+
+}  // namespace
+
+void AddEffect(RandomBuilder& b) {
+  if (b.random.OneIn(5)) {
+    const auto add_without_token = b.random.OneIn(3) ? AddRng : AddCollective;
+    add_without_token(b);
+    return;
+  }
+  // With a token of its own, an effect is ordered only by the edges that the first pass adds.
+  Instruction* token = b.random.OneIn(4) ? b.NewToken() : b.ValueOf(Shape::Token());
+  const auto add = b.random.Choose({AddInfeed, AddOutfeed, AddSend, AddRecv});
+  add(b, token);
+}
+
+// Calls the function that RecordingHost provides, with layouts that only the call asks for.
+void AddCustomCall(RandomBuilder& b) {
+  if (b.profile.portable) return;
+  Instruction* array = b.AnyArray();
+  // The function takes integers, as `popcnt` does, of whole bytes.
+  const ElementType type = b.AnyTypeFor(Opcode::kPopcnt).value_or(ElementType::kS32);
+  Instruction* first = b.Convert(array, type);
+  if (BitWidth(type) < 8) return;
+  // This shape has many layouts.
+  if (b.random.OneIn(2)) first = b.Coerce(first, Shape::Array(type, {2, 3, 2}));
+
+  const Shape& shape = first->shape;
+  const int64_t count = b.random.Between(1, 3);
+  InstructionList operands = {first};
+  while (std::ssize(operands) < count)
+    operands.push_back(b.random.OneIn(3) ? b.ArrayOf(shape) : first);
+  std::vector<Shape> layouts;
+  for (int64_t i = 0; i < count; ++i) {
+    IntList layout = Shape::RowMajor(shape.rank());
+    b.random.Shuffle(layout);
+    layouts.push_back(shape.WithLayout(layout));
+  }
+
+  Attributes attributes = {{attr::kCustomCallTarget, absl::StrCat("\"", kScrambleTarget, "\"")}};
+  if (!b.random.OneIn(3)) attributes.Set({attr::kOperandLayoutConstraints, layouts});
+  if (b.random.OneIn(2)) attributes.Set({attr::kOutputToOperandAliasing, {Alias{.operand = 0}}});
+  b.Offer(b.Op(Opcode::kCustomCall, layouts[0], operands, attributes));
+}
+
+}  // namespace hlov::generator

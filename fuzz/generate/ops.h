@@ -1,0 +1,90 @@
+// The generators of each kind of op, by file. An Add function offers its result to the builder's
+// pool, or adds nothing if the operands that it drew do not suit it. A Make function leaves the
+// result to its caller.
+#pragma once
+
+#include "hlov/fuzz/generate/random_builder.h"
+
+namespace hlov::generator {
+
+// ---- control_ops.cc
+
+// Adds `count` ops of any kind, some of which are loops, branches, calls or effects.
+void AddOps(RandomBuilder& b, int64_t count);
+int ControlOpKindCount();
+// A few arrays to pass to a callee, some perhaps twice or in a nested tuple.
+InstructionList MakeArguments(RandomBuilder& b);
+// The same, and sometimes the latest token too.
+InstructionList MakeArgumentsAndToken(RandomBuilder& b);
+// Picks the elements of a tuple, from `first` on, that are to leave a callee as they came in.
+IntList DrawPassedThrough(Random& random, const Shape& tuple, int64_t first);
+// For each element of `tuple` from `first` on, a value to return in its place.
+InstructionList MakeNextValues(RandomBuilder& b, Instruction* tuple, int64_t first,
+                               IntSpan passed_through);
+
+// ---- loop_ops.cc
+
+void AddLoop(RandomBuilder& b);
+
+// ---- effect_ops.cc
+
+void AddEffect(RandomBuilder& b);
+void AddCustomCall(RandomBuilder& b);
+
+// ---- array_ops.cc
+
+// Adds one op of any kind that has neither control flow nor effects.
+void AddArrayOp(RandomBuilder& b);
+int ArrayOpKindCount();
+void AddElementwise(RandomBuilder& b);
+IntList DrawSomeDimensions(Random& random, int64_t rank);
+IntList DrawPermutation(Random& random, int64_t rank);
+// The sizes of a part of such an array.
+IntList DrawSliceSizes(Random& random, const Shape& shape);
+
+// ---- movement_ops.cc
+
+void AddBitcastConvert(RandomBuilder& b);
+void AddBroadcastOrIota(RandomBuilder& b);
+void AddConcatenate(RandomBuilder& b);
+void AddCopy(RandomBuilder& b);
+void AddPad(RandomBuilder& b);
+void AddReshapeOrBitcast(RandomBuilder& b);
+void AddReverse(RandomBuilder& b);
+void AddSlice(RandomBuilder& b);
+void AddTranspose(RandomBuilder& b);
+
+// ---- indexed_ops.cc
+
+void AddDynamicSlice(RandomBuilder& b);
+void AddGather(RandomBuilder& b);
+void AddUpdate(RandomBuilder& b);
+// A dynamic-update-slice or scatter into `target`, often of data made from that same array.
+Instruction* MakeUpdate(RandomBuilder& b, Instruction* target);
+
+// ---- folding_ops.cc
+
+void AddConvolution(RandomBuilder& b);
+void AddDot(RandomBuilder& b);
+void AddMap(RandomBuilder& b);
+void AddReduce(RandomBuilder& b);
+void AddReduceWindow(RandomBuilder& b);
+void AddSortOrTopK(RandomBuilder& b);
+
+using ScalarBody = absl::FunctionRef<Instruction*(Builder&, Instruction* x, Instruction* y)>;
+// A computation of two scalars.
+Computation* MakeBinaryComputation(RandomBuilder& b, ElementType type, ScalarBody body);
+
+// An associative and commutative op, which gives one result in any order of folding.
+struct Monoid {
+  Computation* combiner;
+  Instruction* identity;
+};
+Monoid MakeMonoid(RandomBuilder& b, ElementType type);
+
+// ---- rare_ops.cc
+
+// Transforms, linear algebra, batch norm, random bits and the like.
+void AddRareOp(RandomBuilder& b);
+
+}  // namespace hlov::generator
