@@ -47,7 +47,8 @@ std::string Combiner(absl::string_view name, absl::string_view type, absl::strin
 
 Instruction& Named(const Module& module, absl::string_view name) {
   for (const Computation* computation : module.PostOrder()) {
-    if (Instruction* found = computation->Find(name)) return *found;
+    Instruction* found = computation->Find(name);
+    if (found != nullptr) return *found;
   }
   FailCheck(__FILE_NAME__, __LINE__,
             absl::StrCat("no ", name, " in\n", ModuleText(module)).c_str());
@@ -82,7 +83,7 @@ std::vector<std::string> Texts(const Leaves& values) {
 CheckOptions DoubleChecking() { return {.max_steps = 500'000, .runs_when_proved = 4}; }
 
 Module AfterProvedPass(const Module& module, const Pass& pass) {
-  const Trace trace = OrDie(RunTraced({{pass}}, module.Clone()));
+  const Trace trace = OrDie(RunTraced({.passes = {pass}}, module.Clone()));
   EXPECT_THAT(Verify(trace.output()), IsOk());
   EXPECT_THAT(CheckEquivalence(module, trace.output(), DoubleChecking()), IsProved())
       << ModuleText(trace.output());
@@ -103,7 +104,7 @@ void ExpectCodeMatchesInterpreter(const Module& module, const CodeOptions& optio
                               Observe(module, arguments, /*max_steps=*/100'000'000));
     RecordingHost host;
     HLOV_ASSERT_OK_AND_ASSIGN(const Leaves results, executable.Run(arguments, {.host = &host}));
-    EXPECT_EQ(FindDifference(expected, {results, host.events()}), std::nullopt)
+    EXPECT_EQ(FindDifference(expected, {.results = results, .events = host.events()}), std::nullopt)
         << "with seed " << seed;
   }
 }
@@ -112,9 +113,10 @@ ScratchFolder::ScratchFolder() : path_(OrDie(MakeTemporaryFolder())) {}
 
 std::filesystem::path ScratchFolder::Write(const std::string& name,
                                            absl::string_view contents) const {
-  HLOV_CHECK(MakeDirectories((path() / name).parent_path()).ok() &&
-             WriteFile(path() / name, contents).ok());
-  return path() / name;
+  std::filesystem::path file = path() / name;
+  HLOV_CHECK(MakeDirectories(file.parent_path()).ok());
+  HLOV_CHECK(WriteFile(file, contents).ok());
+  return file;
 }
 
 }  // namespace hlov

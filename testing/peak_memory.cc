@@ -10,7 +10,9 @@ namespace {
 
 double HighWaterMebibytes() {
   std::ifstream status("/proc/self/status");
-  for (std::string word; status >> word && word != "VmHWM:";) {
+  std::string word;
+  while (status >> word) {
+    if (word == "VmHWM:") break;
   }
   double kibibytes = 0;
   status >> kibibytes;

@@ -23,6 +23,7 @@ std::optional<Counterexample> FindCounterexample(
     Random random(choices);
     const Module module = GenerateModule(random);
     const Complaint complaint = check(module);
+    // Shrinking goes on from each failure, so the last is the smallest.
     if (complaint) smallest = {.module = ModuleText(module), .complaint = *complaint};
     return !complaint.has_value();
   };

@@ -43,14 +43,22 @@ constexpr const char* kUpdateInInnerLoop = R"(
   new = dynamic-slice(updated, i), dynamic_slice_sizes={4}
   ROOT r = tuple(next, updated, add(b, subtract(old, new))))";
 
+const char* BodyOf(SparseLoop kind) {
+  switch (kind) {
+    case SparseLoop::kReadAfterUpdate: return kReadAfterUpdate;
+    case SparseLoop::kUpdateInBranch: return kUpdateInBranch;
+    case SparseLoop::kUpdateInInnerLoop: return kUpdateInInnerLoop;
+  }
+  HLOV_UNREACHABLE();
+}
+
 }  // namespace
 
 std::string SparseLoopText(SparseLoop kind, int64_t size, int64_t trips) {
-  constexpr const char* kBodies[] = {kReadAfterUpdate, kUpdateInBranch, kUpdateInInnerLoop};
   const std::string text =
       absl::StrCat("HloModule sparse, input_output_alias={ {1}: (0, {}, may-alias) }", kBranches,
-                   Loop({"s32[SIZE]", "s32[]"}, kInnerBody, 3, "_inner"),
-                   Loop({"s32[SIZE]", "s32[4]"}, kBodies[static_cast<int>(kind)], trips), R"(
+                   Loop({"s32[SIZE]", "s32[]"}, kInnerBody, /*trips=*/3, "_inner"),
+                   Loop({"s32[SIZE]", "s32[4]"}, BodyOf(kind), trips), R"(
     ENTRY main {
       initial = tuple(s32[] constant(0), s32[SIZE] parameter(0), s32[4] parameter(1))
       ROOT loop = while(initial), condition=test, body=body

@@ -1,3 +1,6 @@
+// Trial number n of a campaign depends only on the seed, the shard and n. So the record on disk
+// needs only the numbers that were started and not finished, and a campaign that goes on after an
+// interruption runs just those again.
 #include "hlov/fuzz/campaign/campaign.h"
 
 #include <chrono>
@@ -5,15 +8,12 @@
 #include <random>
 
 #include "hlov/core/base/files.h"
-#include "hlov/core/text/parser.h"
 #include "hlov/fuzz/generate/generator.h"
 #include "hlov/fuzz/generate/mutator.h"
 #include "hlov/fuzz/reduce/reducer.h"
 #include "hlov/fuzz/trial/command_pass.h"
 #include "hlov/fuzz/trial/finding.h"
 #include "hlov/fuzz/xla/xla_trial.h"
-#include "hlov/oracles/compare/inputs.h"
-#include "hlov/oracles/compare/observation.h"
 #include "hlov/oracles/xla/xla_runner.h"
 
 namespace hlov {
@@ -21,12 +21,22 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-// A mutant of a real module may be malformed in ways that only a run shows.
-bool IsMutant(const CampaignOptions& options, int64_t number) {
-  return !options.corpus.empty() && number % 2 == 1;
+struct NumberedTrial {
+  int64_t number = 0;
+  Trial trial;
+  // It comes from the corpus, and may be malformed in ways that only a run shows.
+  bool is_mutant = false;
+  std::set<absl::string_view> op_names;
+};
+
+Module DrawMutant(const std::vector<Module>& corpus, Random& random) {
+  Module module = corpus[random.Below(std::ssize(corpus))].Clone();
+  const int64_t mutations = random.Between(1, 4);
+  for (int64_t i = 0; i < mutations; ++i) Mutate(module, MutationScope::kProgram, random);
+  return module;
 }
 
-std::set<absl::string_view> OpsIn(const Module& module) {
+std::set<absl::string_view> OpNamesIn(const Module& module) {
   std::set<absl::string_view> names;
   for (const Computation* computation : module.PostOrder()) {
     for (const Instruction* op : computation->instructions()) names.insert(Info(op->opcode).name);
@@ -34,205 +44,248 @@ std::set<absl::string_view> OpsIn(const Module& module) {
   return names;
 }
 
-Trial TrialNumber(const CampaignOptions& options, uint64_t campaign_seed, int64_t number,
-                  std::set<absl::string_view>& ops) {
-  Random random(ModuleSeed(campaign_seed, options.shard + options.shards * number));
-  const bool mutant = IsMutant(options, number);
-  Module module = mutant ? options.corpus[random.Below(std::ssize(options.corpus))].Clone()
-                         : GenerateModule(random, {.portable = options.target == FuzzTarget::kXla});
-  for (int64_t count = mutant ? random.Between(1, 4) : 0; count > 0; --count)
-    Mutate(module, MutationScope::kProgram, random);
-  ops = OpsIn(module);
-  if (options.target == FuzzTarget::kXla) return DrawXlaTrial(module, random);
-  Trial trial = *DrawTrial(module, random, options.backend);
-  if (!options.passes.empty()) trial.passes = OnlyPasses(options.passes);
+NumberedTrial DrawNumberedTrial(const CampaignOptions& options, uint64_t seed, int64_t number) {
+  Random random(ModuleSeed(seed, options.shard + options.shards * number));
+  const bool is_mutant = !options.corpus.empty() && number % 2 == 1;
+  const bool is_for_xla = options.target == FuzzTarget::kXla;
+  const Module module = is_mutant ? DrawMutant(options.corpus, random)
+                                  : GenerateModule(random, {.portable = is_for_xla});
+  NumberedTrial drawn{.number = number, .is_mutant = is_mutant, .op_names = OpNamesIn(module)};
+  if (is_for_xla) {
+    drawn.trial = DrawXlaTrial(module, random);
+    return drawn;
+  }
+  drawn.trial = *DrawTrial(module, random, options.backend);
+  drawn.trial.target = options.target;
+  if (!options.passes.empty()) drawn.trial.passes = OnlyPasses(options.passes);
   // Fast code may reorder any reduction, and a real module's need not allow that.
-  trial.options.strict_float |= mutant;
-  trial.target = options.target;
-  return trial;
+  if (is_mutant) drawn.trial.options.strict_float = true;
+  return drawn;
+}
+
+TrialResult ResultOfMalformed(const NumberedTrial& trial, const absl::Status& error) {
+  if (trial.is_mutant) return {.skipped = "the mutant is malformed"};
+  return {.failure = Failure{.culprit = culprits::kGenerator,
+                             .property = properties::kError,
+                             .seen = std::string(error.message())}};
 }
 
 class Campaign {
  public:
   Campaign(const CampaignOptions& options, CampaignReport report)
-      : options_(options), report_(std::move(report)), to_redo_(report_.running) {
-    for (int i = 0; i < options.jobs; ++i) slots_.emplace_back(options);
+      : options_(options), report_(std::move(report)), interrupted_(report_.running) {
+    for (int i = 0; i < options.jobs; ++i) jobs_.emplace_back(options);
   }
 
   absl::StatusOr<CampaignReport> Run() {
     const Clock::time_point start = Clock::now();
     const double earlier_seconds = report_.seconds;
-    for (double saved_at = -1;;) {
-      report_.seconds =
-          earlier_seconds + std::chrono::duration<double>(Clock::now() - start).count();
-      HLOV_ASSIGN_OR_RETURN(const std::vector<Worker*> busy, FillSlots());
+    while (true) {
+      const std::chrono::duration<double> elapsed = Clock::now() - start;
+      report_.seconds = earlier_seconds + elapsed.count();
+      HLOV_RETURN_IF_ERROR(StartIdleJobs());
+      const std::vector<Worker*> busy = BusyWorkers();
       report_.finished = busy.empty();
-      const bool stopping = report_.finished || !options_.progress(report_);
-      if (stopping || report_.history.empty() ||
-          report_.seconds >= 1.05 * report_.history.back().first + 1)
-        report_.history.emplace_back(report_.seconds, report_.modules);
-      if (stopping || report_.seconds >= saved_at + 1) {
-        HLOV_RETURN_IF_ERROR(SaveReport(report_, options_.out));
-        saved_at = report_.seconds;
-      }
-      if (stopping) return report_;
+      if (report_.finished || !options_.progress(report_)) break;
+      if (IsHistoryDue()) AddToHistory();
+      if (report_.seconds >= next_save_) HLOV_RETURN_IF_ERROR(Save());
       Worker::WaitForAny(busy);
-      for (Slot& slot : slots_) {
-        if (const auto result = slot.number ? slot.worker.Poll() : std::nullopt)
-          HLOV_RETURN_IF_ERROR(Record(slot, *result));
-      }
+      HLOV_RETURN_IF_ERROR(CollectResults());
     }
+    AddToHistory();
+    HLOV_RETURN_IF_ERROR(Save());
+    return report_;
   }
 
  private:
-  struct Slot {
-    explicit Slot(const CampaignOptions& options) : worker(options.trials, options.limits) {}
+  struct Job {
+    explicit Job(const CampaignOptions& options) : worker(options.trials, options.limits) {}
     Worker worker;
-    std::optional<int64_t> number;
-    Trial trial;
-    std::set<absl::string_view> ops;
+    // None while the worker is idle.
+    std::optional<NumberedTrial> running;
   };
 
-  std::optional<int64_t> NextNumber() {
-    if (!to_redo_.empty()) return to_redo_.extract(to_redo_.begin()).value();
-    const auto within = [](auto value, auto limit) { return limit == 0 || value < limit; };
-    if (!within(report_.seconds, options_.seconds) || !within(report_.started, options_.modules) ||
-        !within(report_.findings(), options_.findings)) {
-      return std::nullopt;
-    }
-    report_.running.insert(report_.started);
-    return report_.started++;
+  absl::Status Save() {
+    // A kill loses at most this much work.
+    constexpr double kSecondsBetweenSaves = 1;
+    next_save_ = report_.seconds + kSecondsBetweenSaves;
+    return SaveReport(report_, options_.out);
   }
 
-  absl::StatusOr<std::vector<Worker*>> FillSlots() {
+  // The gaps grow, so that a campaign of days still has only a few hundred points.
+  bool IsHistoryDue() const {
+    constexpr double kGrowth = 1.05;
+    return report_.history.empty() ||
+           report_.seconds >= kGrowth * report_.history.back().seconds + 1;
+  }
+
+  void AddToHistory() {
+    report_.history.push_back({.seconds = report_.seconds, .modules = report_.modules});
+  }
+
+  bool HasReachedALimit() const {
+    const auto reached = [](auto value, auto limit) { return limit != 0 && value >= limit; };
+    return reached(report_.seconds, options_.seconds) ||
+           reached(report_.started, options_.modules) ||
+           reached(report_.findings(), options_.findings);
+  }
+
+  std::optional<int64_t> TakeNextNumber() {
+    if (!interrupted_.empty()) {
+      const int64_t number = *interrupted_.begin();
+      interrupted_.erase(number);
+      return number;
+    }
+    if (HasReachedALimit()) return std::nullopt;
+    const int64_t number = report_.started;
+    ++report_.started;
+    report_.running.insert(number);
+    return number;
+  }
+
+  absl::Status StartIdleJobs() {
+    for (Job& job : jobs_) {
+      if (job.running) continue;
+      const std::optional<int64_t> number = TakeNextNumber();
+      if (!number) break;
+      job.running = DrawNumberedTrial(options_, report_.seed, *number);
+      HLOV_RETURN_IF_ERROR(job.worker.Start(job.running->trial));
+    }
+    return absl::OkStatus();
+  }
+
+  std::vector<Worker*> BusyWorkers() {
     std::vector<Worker*> busy;
-    for (Slot& slot : slots_) {
-      if (!slot.number) {
-        slot.number = NextNumber();
-        if (!slot.number) continue;
-        slot.trial = TrialNumber(options_, report_.seed, *slot.number, slot.ops);
-        HLOV_RETURN_IF_ERROR(slot.worker.Start(slot.trial));
-      }
-      busy.push_back(&slot.worker);
+    for (Job& job : jobs_) {
+      if (job.running) busy.push_back(&job.worker);
     }
     return busy;
   }
 
-  // A large module has the ops of nearly any small one, so only its reduction can be told from
-  // them.
+  absl::Status CollectResults() {
+    for (Job& job : jobs_) {
+      if (!job.running) continue;
+      const std::optional<absl::StatusOr<TrialResult>> outcome = job.worker.Poll();
+      if (!outcome) continue;
+      // The machine is at fault, and not what is under test.
+      if (absl::IsFailedPrecondition(outcome->status())) return outcome->status();
+      const TrialResult result =
+          outcome->ok() ? **outcome : ResultOfMalformed(*job.running, outcome->status());
+      HLOV_RETURN_IF_ERROR(Record(*job.running, result));
+      job.running.reset();
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Record(const NumberedTrial& done, const TrialResult& result) {
+    ++report_.modules;
+    report_.running.erase(done.number);
+    for (const absl::string_view name : done.op_names) ++report_.ops[std::string(name)];
+    for (const auto& [step, count] : result.verdicts) report_.verdicts[step] += count;
+    if (result.skipped) ++report_.skipped[*result.skipped];
+    if (!result.failure) return absl::OkStatus();
+
+    Finding finding{.trial = done.trial, .failure = *result.failure};
+    if (result.inputs) finding.trial.inputs = *result.inputs;
+    HLOV_ASSIGN_OR_RETURN(const bool is_known, SetAsideIfKnown(finding));
+    if (is_known) return absl::OkStatus();
+    return RecordFinding(finding);
+  }
+
+  absl::Status RecordFinding(const Finding& finding) {
+    const std::string name = finding.failure.cause();
+    CampaignReport::Cause& cause = report_.causes[name];
+    if (cause.count == 0) cause.first = finding.failure;
+    ++cause.count;
+    if (std::ssize(cause.files) == kFilesPerCause) return absl::OkStatus();
+    cause.files.push_back(absl::StrCat(name, "/", finding.trial.seed, ".hlo"));
+    HLOV_RETURN_IF_ERROR(MakeDirectories(options_.out / name));
+    return SaveFinding(options_.out / cause.files.back(), finding);
+  }
+
+  std::optional<std::string> NameOfKnownLike(const Finding& finding) const {
+    for (const auto& [name, known] : options_.known) {
+      if (Resembles(finding, known)) return name;
+    }
+    return std::nullopt;
+  }
+
+  // A large module has the ops of nearly any small one, so a likeness counts only if it is still
+  // there after reducing.
   absl::StatusOr<bool> SetAsideIfKnown(const Finding& finding) {
-    const auto match = [&](const Finding& candidate) {
-      return absl::c_find_if(options_.known,
-                             [&](const auto& each) { return Resembles(candidate, each.second); });
-    };
-    if (match(finding) == options_.known.end()) return false;
+    if (!NameOfKnownLike(finding)) return false;
+    // Saved first, since reducing is slow and may be interrupted.
     const std::filesystem::path folder = options_.out / "known";
     const std::filesystem::path file =
         folder / absl::StrCat(finding.failure.cause(), "-", finding.trial.seed, ".hlo");
     HLOV_RETURN_IF_ERROR(MakeDirectories(folder));
     HLOV_RETURN_IF_ERROR(SaveFindingAlone(file, finding));
     const absl::StatusOr<Finding> reduced = ReduceFinding(finding, options_.trials);
-    const auto known = reduced.ok() ? match(*reduced) : options_.known.end();
-    if (known == options_.known.end()) {
+    const std::optional<std::string> name = reduced.ok() ? NameOfKnownLike(*reduced) : std::nullopt;
+    if (!name) {
       std::error_code error;
       std::filesystem::remove(file, error);
       return false;
     }
-    ++report_.skipped["it is like the known finding " + known->first];
+    ++report_.skipped["it is like the known finding " + *name];
     return true;
-  }
-
-  absl::Status Record(Slot& slot, const absl::StatusOr<TrialResult>& outcome) {
-    // The machine is at fault, and not what is under test.
-    if (absl::IsFailedPrecondition(outcome.status())) return outcome.status();
-    const int64_t number = std::exchange(slot.number, std::nullopt).value_or(0);
-    const TrialResult result =
-        outcome.ok() ? *outcome
-        : IsMutant(options_, number)
-            ? TrialResult{.skipped = "the mutant is malformed"}
-            : TrialResult{Failure{"generator", "error", std::string(outcome.status().message())}};
-    ++report_.modules;
-    report_.running.erase(number);
-    for (const absl::string_view op : slot.ops) ++report_.ops[std::string(op)];
-    if (result.skipped) ++report_.skipped[*result.skipped];
-    for (const auto& [key, count] : result.verdicts) report_.verdicts[key] += count;
-    if (!result.failure) return absl::OkStatus();
-
-    Finding finding{slot.trial, *result.failure};
-    if (result.inputs) finding.trial.inputs = *result.inputs;
-    HLOV_ASSIGN_OR_RETURN(const bool is_known, SetAsideIfKnown(finding));
-    if (is_known) return absl::OkStatus();
-    CampaignReport::Cause& cause = report_.causes[result.failure->cause()];
-    if (++cause.count == 1) cause.first = *result.failure;
-    if (std::ssize(cause.files) == kFilesPerCause) return absl::OkStatus();
-    cause.files.push_back(absl::StrCat(result.failure->cause(), "/", slot.trial.seed, ".hlo"));
-    HLOV_RETURN_IF_ERROR(MakeDirectories(options_.out / result.failure->cause()));
-    return SaveFinding(options_.out / cause.files.back(), finding);
   }
 
   const CampaignOptions& options_;
   CampaignReport report_;
-  std::set<int64_t> to_redo_;
-  std::deque<Slot> slots_;
+  // The trials that an earlier run left unfinished, and that have not been started again.
+  std::set<int64_t> interrupted_;
+  std::deque<Job> jobs_;
+  // In the report's seconds.
+  double next_save_ = 0;
 };
+
+// A set-up that cannot work is the user's mistake, and no finding.
+absl::Status CheckSetUp(const CampaignOptions& options) {
+  if (options.target == FuzzTarget::kXla) HLOV_RETURN_IF_ERROR(XlaRunner().Start());
+  if (!options.pass_command.empty()) HLOV_RETURN_IF_ERROR(CheckCommandStarts(options.pass_command));
+  if (options.passes.empty()) return absl::OkStatus();
+  HLOV_ASSIGN_OR_RETURN(const Pipeline pipeline,
+                        PipelineOf(OnlyPasses(options.passes), {}, options.trials.own_passes));
+  return FollowContracts(pipeline.passes).status();
+}
+
+std::string SubjectOf(const CampaignOptions& options) {
+  std::string subject = options.passes.empty() ? std::string(Name(options.backend))
+                                               : absl::StrJoin(options.passes, ",");
+  if (options.pass_command.empty()) return subject;
+  // Another command is another campaign. The hash is stored, so it must be the same on every run.
+  uint64_t hash = 0;
+  for (const char c : options.pass_command) hash = Mix(hash + c);
+  return absl::StrCat(subject, "-", absl::Hex(hash));
+}
+
+// That of an unfinished campaign with the same options, or else a new one.
+absl::StatusOr<CampaignReport> ReportToGoOnFrom(const CampaignOptions& options) {
+  HLOV_ASSIGN_OR_RETURN(const std::vector<CampaignReport> earlier_reports,
+                        LoadReports(options.out));
+  CampaignReport report{.seed = options.seed.value_or(std::random_device()()),
+                        .target = options.target,
+                        .subject = SubjectOf(options),
+                        .shard = options.shard,
+                        .shards = options.shards};
+  for (const CampaignReport& earlier : earlier_reports) {
+    if (earlier.finished) continue;
+    if (options.seed && earlier.seed != *options.seed) continue;
+    if (earlier.target != report.target || earlier.subject != report.subject) continue;
+    if (earlier.shard != report.shard || earlier.shards != report.shards) continue;
+    report = earlier;
+  }
+  return report;
+}
 
 }  // namespace
 
 absl::StatusOr<CampaignReport> RunCampaign(const CampaignOptions& options) {
-  if (options.target == FuzzTarget::kXla) HLOV_RETURN_IF_ERROR(XlaRunner().Start());
-  if (!options.pass_command.empty()) HLOV_RETURN_IF_ERROR(CheckCommandStarts(options.pass_command));
-  if (!options.passes.empty()) {
-    // A list that cannot work is the user's mistake, and no finding.
-    HLOV_ASSIGN_OR_RETURN(const Pipeline pipeline,
-                          PipelineOf(OnlyPasses(options.passes), {}, options.trials.own_passes));
-    HLOV_RETURN_IF_ERROR(FollowContracts(pipeline.passes).status());
-  }
+  HLOV_RETURN_IF_ERROR(CheckSetUp(options));
   HLOV_RETURN_IF_ERROR(MakeDirectories(options.out));
-  HLOV_ASSIGN_OR_RETURN(const std::vector<CampaignReport> earlier, LoadReports(options.out));
-  CampaignReport report{.seed = options.seed.value_or(std::random_device()()),
-                        .target = options.target,
-                        .subject = options.passes.empty() ? std::string(Name(options.backend))
-                                                          : absl::StrJoin(options.passes, ","),
-                        .shard = options.shard,
-                        .shards = options.shards};
-  // Another command is another campaign.
-  if (!options.pass_command.empty()) {
-    const uint64_t hash = absl::c_accumulate(
-        options.pass_command, uint64_t{0}, [](uint64_t so_far, char c) { return Mix(so_far + c); });
-    absl::StrAppend(&report.subject, "-", absl::Hex(hash));
-  }
-  for (const CampaignReport& other : earlier) {
-    if (!other.finished && other.seed == options.seed.value_or(other.seed) &&
-        other.target == options.target && other.subject == report.subject &&
-        other.shard == options.shard && other.shards == options.shards) {
-      report = other;
-    }
-  }
+  HLOV_ASSIGN_OR_RETURN(CampaignReport report, ReportToGoOnFrom(options));
   return Campaign(options, std::move(report)).Run();
-}
-
-absl::StatusOr<std::vector<Module>> LoadCorpus(const std::filesystem::path& folder,
-                                               std::vector<std::string>& unfit) {
-  constexpr int64_t kMaxSteps = 1'000'000;
-  HLOV_ASSIGN_OR_RETURN(const std::vector<std::filesystem::path> files, ListFiles(folder));
-  std::vector<Module> corpus;
-  const auto load = [&](const std::filesystem::path& file) -> absl::Status {
-    HLOV_ASSIGN_OR_RETURN(const std::string text, ReadFile(file));
-    HLOV_ASSIGN_OR_RETURN(Module module, ParseModule(text, file.string()));
-    HLOV_ASSIGN_OR_RETURN(const Leaves arguments, RandomArguments(module, /*seed=*/0));
-    HLOV_RETURN_IF_ERROR(Observe(module, arguments, kMaxSteps).status());
-    corpus.push_back(std::move(module));
-    return absl::OkStatus();
-  };
-  for (const std::filesystem::path& file : files) {
-    const absl::Status status =
-        file.extension() == ".hlo" || file.extension() == ".txt" ? load(file) : absl::OkStatus();
-    if (!status.ok()) unfit.emplace_back(status.message());
-  }
-  if (corpus.empty())
-    return Invalid(folder.string(), " has no module that can be run",
-                   unfit.empty() ? "" : "; the first gives " + unfit[0]);
-  return corpus;
 }
 
 }  // namespace hlov

@@ -21,6 +21,11 @@ struct CampaignReport {
     std::vector<std::string> files;
   };
 
+  struct Progress {
+    double seconds = 0;
+    int64_t modules = 0;
+  };
+
   int64_t findings() const;
 
   uint64_t seed = 0;
@@ -41,12 +46,13 @@ struct CampaignReport {
   double seconds = 0;
   // By Failure::cause.
   std::map<std::string, Cause> causes;
+  // By reason.
   std::map<std::string, int64_t> skipped;
   VerdictCounts verdicts;
   // By name, how many modules had the op.
   std::map<std::string, int64_t> ops;
-  // Seconds and modules, at times that lie ever further apart.
-  std::vector<std::pair<double, int64_t>> history;
+  // At times that lie ever further apart.
+  std::vector<Progress> history;
 };
 
 absl::Status SaveReport(const CampaignReport& report, const std::filesystem::path& folder);

@@ -1,8 +1,3 @@
-struct WorkerLimits {
-  std::chrono::milliseconds time = std::chrono::seconds(60);
-  int64_t memory_bytes = int64_t{4} << 30;
-};
-
 // Runs trials in a child process, so that a crash, a hang or a memory blow-up of the compiler is a
 // result like any other.
 #pragma once
@@ -14,6 +9,12 @@ struct WorkerLimits {
 #include "hlov/fuzz/trial/trial.h"
 
 namespace hlov {
+
+struct WorkerLimits {
+  // For each stage of a trial, such as one pass.
+  std::chrono::milliseconds time = std::chrono::seconds(60);
+  int64_t memory_bytes = int64_t{4} << 30;
+};
 
 class Worker {
  public:
@@ -27,19 +28,23 @@ class Worker {
   // Waits a moment, or until one of the workers has something to say.
   static void WaitForAny(absl::Span<Worker* const> workers);
 
+  // Starts the trial, and waits for its result.
   absl::StatusOr<TrialResult> Run(const Trial& trial);
 
  private:
+  // The child's main loop.
   void Serve(LineChannel& parent);
+  void EnterStage(std::string stage);
+  TrialResult BlameStage(const char* property, std::string seen) const;
 
   TrialOptions options_;
   WorkerLimits limits_;
   ChildProcess child_;
   // Holds the inputs of the running trial, if they are large.
   std::shared_ptr<const std::filesystem::path> inputs_folder_;
+  // The last that the child announced, which is the culprit if it dies or hangs.
   std::string stage_;
-  // The limit on time is for each stage.
-  std::chrono::steady_clock::time_point started_;
+  std::chrono::steady_clock::time_point stage_start_;
 };
 
 }  // namespace hlov

@@ -19,6 +19,7 @@ namespace {
 
 struct Fault {
   const char* name;
+  // A regular expression for those that may rightly be blamed.
   const char* culprits;
 };
 
@@ -28,6 +29,7 @@ constexpr Fault kFaults[] = {
 
 // About a minute on one core. A count, unlike a time, gives every machine the same answer.
 constexpr int64_t kMaxModules = 2500;
+constexpr std::chrono::seconds kTimeForAHang(10);
 
 double Median(std::vector<double> values) {
   absl::c_sort(values);
@@ -48,28 +50,30 @@ void Hunt(const Fault& fault, uint64_t seed, Totals& totals) {
                                                    .modules = kMaxModules,
                                                    .findings = 1,
                                                    .out = folder.path(),
-                                                   .limits = {.time = std::chrono::seconds(10)}}));
+                                                   .limits = {.time = kTimeForAHang}}));
   absl::PrintF("%-36s %7.2f %7d  ", fault.name, report.seconds, report.modules);
   if (report.causes.empty()) {
     ++totals.misses;
     absl::PrintF("NOT FOUND\n");
     return;
   }
-  const Finding finding =
-      OrDie(ParseFinding(OrDie(ReadFile(folder.path() / report.causes.begin()->second.files[0]))));
+  const CampaignReport::Cause& cause = report.causes.begin()->second;
+  const Finding finding = OrDie(ParseFinding(OrDie(ReadFile(folder.path() / cause.files[0]))));
   const auto start = std::chrono::steady_clock::now();
   // A fault that corrupts memory need not show twice.
   const Finding reduced = ReduceFinding(finding).value_or(finding);
+  const std::chrono::duration<double> reduce_time = std::chrono::steady_clock::now() - start;
+  const int64_t instructions = Parse(reduced.trial.module).instruction_count();
+  const bool is_rightly_blamed =
+      std::regex_match(finding.failure.culprit, std::regex(fault.culprits));
+
   totals.find_seconds.push_back(report.seconds);
-  totals.reduce_seconds.push_back(
-      std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
-  totals.instructions.push_back(
-      static_cast<double>(Parse(reduced.trial.module).instruction_count()));
-  const bool blamed = std::regex_match(finding.failure.culprit, std::regex(fault.culprits));
-  totals.misses += blamed ? 0 : 1;
-  absl::PrintF("%-12s %7.0f %8.2f  %s%s\n", finding.failure.property, totals.instructions.back(),
-               totals.reduce_seconds.back(), finding.failure.culprit,
-               blamed ? "" : " IS THE WRONG CULPRIT");
+  totals.reduce_seconds.push_back(reduce_time.count());
+  totals.instructions.push_back(static_cast<double>(instructions));
+  if (!is_rightly_blamed) ++totals.misses;
+  absl::PrintF("%-12s %7d %8.2f  %s%s\n", finding.failure.property, instructions,
+               reduce_time.count(), finding.failure.culprit,
+               is_rightly_blamed ? "" : " IS THE WRONG CULPRIT");
 }
 
 int Main(const std::string& filter, uint64_t seed) {
@@ -96,9 +100,9 @@ int Main(const std::string& filter, uint64_t seed) {
 
 int main(int argc, char** argv) {
   uint64_t seed = 1;
+  const bool has_seed = argc == 3 && absl::SimpleAtoi(argv[2], &seed);
   try {
-    if (argc <= 2 || (argc == 3 && absl::SimpleAtoi(argv[2], &seed)))
-      return hlov::Main(argc > 1 ? argv[1] : "", seed);
+    if (argc <= 2 || has_seed) return hlov::Main(argc > 1 ? argv[1] : "", seed);
   } catch (const std::exception& error) {
     absl::FPrintF(stderr, "%s\n", error.what());
   }

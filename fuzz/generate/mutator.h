@@ -17,10 +17,10 @@ enum class MutationScope : uint8_t {
   kSharing,
 };
 
-// Makes one change and says what it was. Empty, and the module is as it was, if it found none.
-std::string Mutate(Module& module, MutationScope scope, Random& random);
+// Makes one change and says what it was. If it finds none to make, the module is as it was.
+std::optional<std::string> Mutate(Module& module, MutationScope scope, Random& random);
 
 // Moves one value, or all that have its bytes, onto or near the bytes of another.
-std::string MutatePlan(BufferPlan& plan, Random& random);
+std::optional<std::string> MutatePlan(BufferPlan& plan, Random& random);
 
 }  // namespace hlov

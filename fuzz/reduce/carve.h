@@ -8,14 +8,14 @@
 //
 //   a = f(x)  b = g(a)  c = wrong(b)  d = h(c)     becomes     b = parameter(0)  ROOT c = wrong(b)
 //
-// A loop that remains is opened, if one trip fails, and otherwise emptied slot by slot.
+// A loop that remains is replaced by one trip, if that fails, and otherwise emptied slot by slot.
 #pragma once
 
-#include "hlov/fuzz/reduce/shrinks.h"
+#include "hlov/fuzz/reduce/specimen.h"
 
 namespace hlov {
 
-// The specimen must have inputs. `still_fails` is only shown verified modules.
-Specimen Carve(Specimen specimen, absl::FunctionRef<bool(const Specimen&)> still_fails);
+// The specimen must have inputs.
+Specimen Carve(Specimen specimen, FailureTest still_fails);
 
 }  // namespace hlov

@@ -1,3 +1,23 @@
+// Shrinks a failing module to a local minimum: one on which no single edit of shrinks.h gives a
+// smaller module that still fails.
+//
+// The search is greedy. It applies an edit to a copy, removes what that left dead, and keeps the
+// copy if it is valid, smaller, and still fails. It goes through all edits at all instructions
+// until a whole round keeps nothing. The edits need not keep the meaning, since the failure is
+// looked for anew each time. Each kept one lowers a measure of size, so the search ends.
+//
+// Say that a pass gets `multiply` wrong:
+//
+//   x = s32[8] parameter(0)
+//   a = negate(x)   b = multiply(a, a)   c = add(b, x)   ROOT r = tuple(c, a)
+//
+//   edit                            still fails   leaves
+//   keep only output 0              yes           ... c = add(b, x)   ROOT r = tuple(c)
+//   make c the root, then b         yes           a = negate(x)   ROOT b = multiply(a, a)
+//   make a the root                 no
+//   turn b into a parameter         no
+//   turn a into a parameter         yes           p = s32[8] parameter(0)   ROOT b = multiply(p, p)
+//   shrink the dimension 8 to 1     yes           p = s32[1] parameter(0)   ROOT b = multiply(p, p)
 #pragma once
 
 #include "hlov/fuzz/reduce/shrinks.h"
@@ -8,11 +28,11 @@ namespace hlov {
 // Shown each smaller finding that still fails, so that a reduction which is stopped loses nothing.
 using ReduceProgress = std::function<void(const Finding&)>;
 
-// Shrinks a specimen for as long as `still_fails` says yes. It is only shown verified modules.
-Specimen Reduce(Specimen specimen, absl::FunctionRef<bool(const Specimen&)> still_fails);
+Specimen Reduce(Specimen specimen, FailureTest still_fails);
 
-// Keeps the signature of the failure. It is an error if the finding no longer shows them. One that
-// names no culprit keeps those of its first run.
+// Also drops passes and flags, and simplifies the inputs. It keeps the signature of the failure,
+// and it is an error if the finding no longer shows that failure. One that names no culprit keeps
+// the failure of its first run.
 absl::StatusOr<Finding> ReduceFinding(Finding finding, TrialOptions options = {},
                                       const ReduceProgress& progress = nullptr);
 

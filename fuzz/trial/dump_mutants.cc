@@ -12,13 +12,26 @@ enum class Damage : uint8_t { kRemoved, kRenamed, kCutAtALine, kCutAnywhere };
 
 absl::Status Inflict(Damage damage, const std::filesystem::path& file, Random& random) {
   std::error_code error;
-  if (damage == Damage::kRemoved) std::filesystem::remove(file, error);
-  if (damage == Damage::kRenamed) std::filesystem::rename(file, file.string() + ".bak", error);
-  if (damage == Damage::kRemoved || damage == Damage::kRenamed) return absl::OkStatus();
+  if (damage == Damage::kRemoved) {
+    std::filesystem::remove(file, error);
+    return absl::OkStatus();
+  }
+  if (damage == Damage::kRenamed) {
+    std::filesystem::rename(file, file.string() + ".bak", error);
+    return absl::OkStatus();
+  }
   HLOV_ASSIGN_OR_RETURN(const std::string text, ReadFile(file));
   auto length = static_cast<size_t>(random.Below(std::ssize(text)));
-  if (damage == Damage::kCutAtALine) length = text.rfind('\n', length) + 1;
+  if (damage == Damage::kCutAtALine) {
+    const size_t line_end = text.rfind('\n', length);
+    length = line_end == std::string::npos ? 0 : line_end + 1;
+  }
   return WriteFile(file, text.substr(0, length));
+}
+
+absl::StatusOr<Trace> ReadFirstDump(const std::filesystem::path& folder) {
+  HLOV_ASSIGN_OR_RETURN(const std::vector<DumpedModule> dumps, ListDump(folder));
+  return ReadDump(dumps.front());
 }
 
 }  // namespace
@@ -34,19 +47,20 @@ absl::StatusOr<DumpMutant> CheckDamagedDump(const Trace& trace, const CheckOptio
   HLOV_RETURN_IF_ERROR(Inflict(damage, file, random));
 
   const bool is_gone = damage == Damage::kRemoved || damage == Damage::kRenamed;
-  DumpMutant mutant{absl::StrCat(file.filename().string(), is_gone ? " gone" : " cut short"),
-                    Verdict::kUnknown};
-  const absl::StatusOr<std::vector<DumpedModule>> dumps = ListDump(*folder);
-  const absl::StatusOr<Trace> damaged = dumps.ok() ? ReadDump(dumps->front()) : dumps.status();
+  const std::string name = file.filename().string();
+  DumpMutant mutant{.mutation = absl::StrCat(name, is_gone ? " gone" : " cut short")};
+  const absl::StatusOr<Trace> damaged = ReadFirstDump(*folder);
+  // Refusing the folder is a fair answer.
   if (!damaged.ok()) return mutant;
   const CheckReport report = CheckTrace(*damaged, options);
   mutant.verdict = report.verdict();
-  if (report.culprit()) {
-    mutant.fault =
-        absl::StrCat(report.culprit()->pass, " is refuted: ", report.culprit()->judgement.reason);
-  } else if (is_gone && absl::StrContains(mutant.mutation, "_optimizations") &&
-             mutant.verdict != Verdict::kUnknown) {
-    mutant.fault = "an end of the compilation went unchecked in silence";
+  const CheckedStep* refuted = report.culprit();
+  // The dump's before_optimizations and after_optimizations files.
+  const bool lost_an_end = is_gone && absl::StrContains(name, "_optimizations");
+  if (refuted != nullptr) {
+    mutant.contradiction = absl::StrCat(refuted->pass, " is refuted: ", refuted->judgement.reason);
+  } else if (lost_an_end && mutant.verdict != Verdict::kUnknown) {
+    mutant.contradiction = "an end of the compilation went unchecked in silence";
   }
   return mutant;
 }

@@ -9,9 +9,9 @@ namespace hlov {
 struct DumpMutant {
   // What was done to the folder.
   std::string mutation;
-  Verdict verdict;
+  Verdict verdict = Verdict::kUnknown;
   // If set, why that verdict is false.
-  std::optional<std::string> fault;
+  std::optional<std::string> contradiction;
 };
 
 // Removes, cuts short or renames one file, and checks what is left. No pass may then be refuted,

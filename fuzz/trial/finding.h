@@ -18,8 +18,8 @@ struct Finding {
 };
 
 std::string FindingText(const Finding& finding);
-// Names that .npz file beside it in place of the inputs, unless the name is empty.
-std::string FindingTextBeside(const Finding& finding, absl::string_view inputs_file);
+// Names that .npz file beside it in place of the inputs.
+std::string FindingTextBeside(const Finding& finding, const std::string& inputs_file);
 // True if the inputs are too large for the text.
 bool HasLargeInputs(const Trial& trial);
 // Large inputs go to a .npz file beside it.

@@ -10,15 +10,16 @@
 namespace hlov {
 
 absl::StatusOr<bool> WriteGpuCase(uint64_t seed, Backend backend, const std::string& stem) {
-  constexpr int64_t kMaxSteps = 2'000'000;
   const Trial trial = GenerateTrial(seed, backend);
   HLOV_ASSIGN_OR_RETURN(Module module, ParseModule(trial.module));
   // With no host, it refuses any effect that the run reaches.
   const absl::StatusOr<Interpretation> expected =
-      Interpret(module, trial.inputs, {.max_steps = kMaxSteps});
-  if (!expected.ok() || expected->unspecified || HasInexactCall(module, /*real_too=*/true) ||
-      (!trial.options.strict_float && !IsExactRun(module, trial.inputs, kMaxSteps)))
+      Interpret(module, trial.inputs, {.max_steps = kMaxTrialSteps});
+  if (!expected.ok() || expected->unspecified) return false;
+  if (HasComplexFunction(module) || HasRealLibraryFunction(module)) return false;
+  if (!trial.options.strict_float && !IsExactRun(module, trial.inputs, kMaxTrialSteps))
     return false;
+
   HLOV_ASSIGN_OR_RETURN(const Lowered lowered, Lower(std::move(module), {trial.options}));
   HLOV_ASSIGN_OR_RETURN(const CompiledModule compiled,
                         MakeTarget(trial.options)->BuildToSave(lowered.module, lowered.plan));

@@ -17,7 +17,110 @@ constexpr int kMutantsPerTrace = 40;
 constexpr int kRunsOfWhatIsProved = 8;
 constexpr int64_t kMaxSteps = 100'000;
 // A mutant that is proved may take longer than the original, but must end.
-constexpr int64_t kSlack = 50;
+constexpr int64_t kMaxMutantSteps = 50 * kMaxSteps;
+
+// Why a verdict is false, or nothing if it stands.
+using Contradiction = std::optional<std::string>;
+
+// What the prover made of one mutant.
+struct Probe {
+  const char* property;
+  // Completes "it was proved with".
+  std::string mutation;
+  Verdict verdict = Verdict::kUnknown;
+  Contradiction contradiction;
+};
+
+enum class Subject : uint8_t {
+  kSlices,
+  kAllocation,
+  kSharing,
+  kAlias,
+  kTripCount,
+  kHeader,
+  kValues
+};
+
+Subject DrawSubject(Random& random) {
+  using enum Subject;
+  return random.Choose({kSlices, kSlices, kAllocation, kSharing, kSharing, kAlias, kTripCount,
+                        kHeader, kValues, kValues, kValues, kValues});
+}
+
+std::vector<Instruction*> OpsRunInMemory(const Module& module, Opcode opcode) {
+  std::vector<Instruction*> found;
+  for (const Computation* computation : ComputationsRunInMemory(module)) {
+    for (Instruction* op : computation->instructions()) {
+      if (op->Is(opcode)) found.push_back(op);
+    }
+  }
+  return found;
+}
+
+bool HasEffects(const Module& module) { return Effects(module).In(*module.entry()); }
+
+// A refutation is false if the interpreter finds the two modules alike on its witness.
+Contradiction ContradictRefutation(const Module& before, const Module& mutant,
+                                   const Judgement& judgement) {
+  if (!judgement.witness) return "there is no witness";
+  const Leaves witness = judgement.witness->Materialize();
+  const absl::StatusOr<Observation> expected = Observe(before, witness, kMaxMutantSteps);
+  const absl::StatusOr<Observation> actual = Observe(mutant, witness, kMaxMutantSteps);
+  if (!expected.ok() || !actual.ok()) return std::nullopt;
+  // With effects, the fault may take another order, or other data from the host.
+  if (!expected->events.empty() || HasEffects(mutant)) return std::nullopt;
+  if (FindDifference(*expected, *actual)) return std::nullopt;
+  return "the witness shows nothing: " + judgement.reason;
+}
+
+enum class TripClaim : uint8_t { kHolds, kFails, kRunDidNotEnd };
+
+// Counts the runs of the loop's body, which no other loop may share.
+TripClaim TestTripClaim(const Module& module, const Instruction& loop, int64_t claimed,
+                        const Leaves& input) {
+  int64_t trips = 0;
+  TripClaim outcome = TripClaim::kHolds;
+  const auto watch = [&](const Instruction& op, const Leaves&) {
+    if (&op == loop.body()->root()) ++trips;
+    if (&op != &loop) return;
+    if (trips != claimed) outcome = TripClaim::kFails;
+    trips = 0;
+  };
+  RecordingHost host;
+  const bool ended =
+      Interpret(module, input, {.host = &host, .max_steps = kMaxMutantSteps, .watch = watch}).ok();
+  return ended ? outcome : TripClaim::kRunDidNotEnd;
+}
+
+struct AllocationEdit {
+  // Completes "... allocation".
+  const char* description;
+  // Known from what the runtime does with an allocation's header.
+  bool is_harmful;
+};
+
+AllocationEdit EditAllocationOf(const BufferPlan::Slice& slice, BufferPlan& plan, Random& random) {
+  using Kind = BufferPlan::Allocation::Kind;
+  enum Edit { kGrow, kShrink, kChangeKind, kDuplicate };
+  BufferPlan::Allocation& allocation = plan.allocations[slice.allocation];
+  // The caller provides one buffer for a parameter, of exactly its size.
+  const bool is_parameter = allocation.kind == Kind::kParameter;
+  switch (random.Choose({kGrow, kShrink, kChangeKind, kDuplicate})) {
+    case kGrow:
+      allocation.size += kBufferAlignment;
+      return {.description = "a larger", .is_harmful = is_parameter};
+    case kShrink:
+      allocation.size = slice.offset + slice.size - 1;
+      return {.description = "a smaller", .is_harmful = true};
+    case kChangeKind:
+      allocation.kind = allocation.kind == Kind::kConstant ? Kind::kTemporary : Kind::kConstant;
+      return {.description = "another kind of", .is_harmful = true};
+    case kDuplicate:
+      plan.allocations.push_back(BufferPlan::Allocation(allocation));
+      return {.description = "a second", .is_harmful = is_parameter};
+  }
+  HLOV_UNREACHABLE();
+}
 
 class MutantSearch {
  public:
@@ -37,219 +140,206 @@ class MutantSearch {
   }
 
   TrialResult Run(const TrialOptions& options) {
-    for (int i = 0; i < kMutantsPerTrace && !result_.failure; ++i) {
-      options.entering("checker");
-      MutateSomething();
+    for (int i = 0; i < kMutantsPerTrace; ++i) {
+      options.entering(culprits::kChecker);
+      // A dump takes as long as all the others together.
+      if (trace_.plan && random_.OneIn(kMutantsPerTrace)) {
+        MutateDump();
+      } else if (!TryToMutate(DrawSubject(random_))) {
+        MutateValues();
+      }
+      if (result_.failure) break;
     }
     return std::move(result_);
   }
 
  private:
-  void MutateSomething() {
-    // A dump takes as long as all the others together.
-    if (trace_.plan && random_.OneIn(kMutantsPerTrace)) return MutateTheDump();
-    const int64_t kind = random_.Below(12);
-    if (kind < 2 && trace_.plan) return MutateThePlan();
-    if (kind == 2 && trace_.plan) return MutateAnAllocation();
-    if ((kind == 3 || kind == 4) && first_safe_) return MutateSharing();
-    if (kind == 5 && first_safe_ && MutateAnAlias()) return;
-    if (kind == 6 && MutateAnAnnotation()) return;
-    if (kind == 7) return MutateTheHeader();
-    MutateValues();
+  // False if the compilation has no such subject. True need not mean that a mutant was made.
+  bool TryToMutate(Subject subject) {
+    switch (subject) {
+      case Subject::kSlices: return TryToMoveSlices();
+      case Subject::kAllocation: return TryToEditAllocation();
+      case Subject::kSharing: return TryToMutateSharing();
+      case Subject::kAlias: return TryToDeclareAlias();
+      case Subject::kTripCount: return TryToClaimTripCount();
+      case Subject::kHeader: MutateHeader(); return true;
+      case Subject::kValues: MutateValues(); return true;
+    }
+    HLOV_UNREACHABLE();
   }
 
-  void Record(const char* property, Verdict verdict, const std::string& mutation,
-              const std::string& contradiction, const Module& mutant) {
-    ++result_.verdicts[{.pass = "mutation", .property = property, .verdict = verdict}];
-    if (contradiction.empty()) return;
-    result_.failure = {"prover", property,
-                       absl::StrCat("it was ", Name(verdict), " with ", mutation, ", but ",
-                                    contradiction, "\n", ModuleText(mutant))};
+  void Record(const Probe& probe, const Module& mutant) {
+    ++result_.verdicts[{.pass = "mutation", .property = probe.property, .verdict = probe.verdict}];
+    if (!probe.contradiction) return;
+    result_.failure = {
+        .culprit = culprits::kProver,
+        .property = probe.property,
+        .seen = absl::StrCat("it was ", Name(probe.verdict), " with ", probe.mutation, ", but ",
+                             *probe.contradiction, "\n", ModuleText(mutant))};
   }
 
-  std::string Contradiction(const Module& before, const Module& mutant) {
+  // ---- Values
+
+  // Runs the mutant in random orders, since a proof holds for all of them.
+  Contradiction ContradictProof(const Module& before, const Module& mutant) {
     for (int i = 0; i < kRunsOfWhatIsProved; ++i) {
       const absl::StatusOr<Observation>& expected = samples_.Observed(before, i);
       if (!expected.ok() || expected->unspecified) continue;
+      const Module reordered = InRandomOrder(mutant, random_.Bits());
       const absl::StatusOr<Observation> actual =
-          Observe(InRandomOrder(mutant, random_.Bits()), *samples_.Input(i), kSlack * kMaxSteps);
+          Observe(reordered, *samples_.Input(i), kMaxMutantSteps);
       if (!actual.ok()) return std::string(actual.status().message());
-      if (std::optional<std::string> difference = FindDifference(*expected, *actual))
-        return *difference;
+      Contradiction difference = FindDifference(*expected, *actual);
+      if (difference) return difference;
     }
-    return "";
+    return std::nullopt;
   }
 
+  // Mutates what a step gave, and compares that with what the step was given.
   void MutateValues() {
     const int64_t step = random_.Below(std::ssize(modules_));
     const Module& before = *modules_[std::max<int64_t>(step - 1, 0)];
     Module mutant = modules_[step]->Clone();
-    const std::string mutation = Mutate(mutant, MutationScope::kValues, random_);
-    const absl::StatusOr<Judgement> judgement =
-        mutation.empty() ? absl::StatusOr<Judgement>() : CheckEquivalence(before, mutant, options_);
+    const std::optional<std::string> mutation = Mutate(mutant, MutationScope::kValues, random_);
+    if (!mutation) return;
+    const absl::StatusOr<Judgement> judgement = CheckEquivalence(before, mutant, options_);
     if (!judgement.ok()) return;
-    std::string contradiction;
-    if (judgement->verdict == Verdict::kProved) contradiction = Contradiction(before, mutant);
-    if (judgement->verdict == Verdict::kRefuted)
-      contradiction = FalseAlarm(before, mutant, *judgement);
-    Record("equivalence", judgement->verdict, mutation, contradiction, mutant);
+    Probe probe{.property = "equivalence", .mutation = *mutation, .verdict = judgement->verdict};
+    if (probe.verdict == Verdict::kProved) probe.contradiction = ContradictProof(before, mutant);
+    if (probe.verdict == Verdict::kRefuted)
+      probe.contradiction = ContradictRefutation(before, mutant, *judgement);
+    Record(probe, mutant);
   }
 
-  // A witness on which the interpreter finds the two modules alike.
-  std::string FalseAlarm(const Module& before, const Module& mutant, const Judgement& judgement) {
-    if (!judgement.witness) return "there is no witness";
-    const Leaves witness = judgement.witness->Materialize();
-    const absl::StatusOr<Observation> expected = Observe(before, witness, kSlack * kMaxSteps);
-    const absl::StatusOr<Observation> actual = Observe(mutant, witness, kSlack * kMaxSteps);
-    // With effects, the fault may take another order, or other data from the host.
-    if (!expected.ok() || !actual.ok() || !expected->events.empty() ||
-        Effects(mutant).In(*mutant.entry()))
-      return "";
-    return FindDifference(*expected, *actual) ? ""
-                                              : "the witness shows nothing: " + judgement.reason;
-  }
-
-  static std::vector<Instruction*> OpsOfKind(const Module& module, Opcode opcode) {
-    std::vector<Instruction*> found;
-    for (const Computation* computation : ComputationsRunInMemory(module)) {
-      absl::c_copy_if(computation->instructions(), std::back_inserter(found),
-                      [&](const Instruction* op) { return op->Is(opcode); });
-    }
-    return found;
-  }
-
-  void MutateTheHeader() {
+  void MutateHeader() {
     const Module& before = *random_.Choose(modules_);
     Module mutant = before.Clone();
     const std::string name =
         random_.Choose({"replica_count", "num_partitions", "an_attribute_of_tomorrow"});
     mutant.attributes.Set({name, std::string("2")});
     const Verdict verdict = CheckEquivalence(before, mutant, options_)->verdict;
-    Record("header", verdict, name + "=2",
-           verdict < Verdict::kUnknown ? "the header has changed" : "", mutant);
+    Probe probe{.property = "header", .mutation = name + "=2", .verdict = verdict};
+    if (verdict == Verdict::kProved || verdict == Verdict::kTested)
+      probe.contradiction = "the header has changed";
+    Record(probe, mutant);
   }
 
-  // The interpreter counts the trips of each run of the loop, by the runs of a body of its own.
-  bool MutateAnAnnotation() {
+  bool TryToClaimTripCount() {
     Module mutant = random_.Choose(modules_)->Clone();
-    const std::vector<Instruction*> loops = OpsOfKind(mutant, Opcode::kWhile);
+    const std::vector<Instruction*> loops = OpsRunInMemory(mutant, Opcode::kWhile);
     if (loops.empty()) return false;
-    for (Instruction* each : loops) each->attributes.Erase(attr::kBackendConfig.name);
+    for (Instruction* each : loops) SetAnnotatedTripCount(*each, std::nullopt);
     Instruction& loop = *random_.Choose(loops);
-    loop.callees[1] = mutant.CloneComputation(*loop.body());
-    const int64_t claim = random_.Below(5);
-    const std::string config =
-        absl::StrCat("{\"", random_.Choose({"known_trip_count", "knownTripCount"}), R"(":{"n":")",
-                     claim, R"("}})");
+    // A body of its own, so that its trips can be told from those of other loops.
+    loop.callees.back() = mutant.CloneComputation(*loop.body());
+    const int64_t claimed = random_.Below(5);
+    // XLA reads both spellings, so neither may be passed over.
+    const char* key = random_.Choose({"known_trip_count", "knownTripCount"});
+    const std::string config = absl::StrCat("{\"", key, R"(":{"n":")", claimed, R"("}})");
     loop.attributes.Set({attr::kBackendConfig, config});
+
     const Judgement judgement = CheckAnnotations(mutant, options_);
-    const auto is_wrong_on = [&](const Leaves& input) {
-      int64_t trips = 0;
-      bool wrong = false;
-      const auto watch = [&](const Instruction& op, const Leaves&) {
-        trips += &op == loop.body()->root() ? 1 : 0;
-        if (&op == &loop) wrong |= std::exchange(trips, 0) != claim;
-      };
-      RecordingHost host;
-      return Interpret(mutant, input, {&host, kSlack * kMaxSteps, watch}).ok()
-                 ? std::optional(wrong)
-                 : std::nullopt;
-    };
-    std::string contradiction;
-    const absl::StatusOr<Leaves> input = samples_.Input(0);
-    if (judgement.verdict == Verdict::kProved && input.ok() && is_wrong_on(*input) == true)
-      contradiction = "a run takes other trips";
-    if (judgement.verdict == Verdict::kRefuted && !Effects(mutant).In(*mutant.entry()) &&
-        is_wrong_on(judgement.witness->Materialize()) == false)
-      contradiction = "the witness takes those trips";
-    Record("annotations", judgement.verdict, absl::StrCat(config, " on ", loop.name), contradiction,
-           mutant);
-    return true;
-  }
-
-  bool MutateAnAlias() {
-    Module mutant =
-        modules_[random_.Between(first_safe_.value_or(0), std::ssize(modules_) - 1)]->Clone();
-    const std::vector<Instruction*> fusions = OpsOfKind(mutant, Opcode::kFusion);
-    if (fusions.empty()) return false;
-    Instruction& fusion = *random_.Choose(fusions);
-    if (fusion.operands.empty()) return false;
-    fusion.attributes.Set({attr::kOutputToOperandAliasing,
-                           Aliases{{.operand = random_.Below(fusion.operand_count())}}});
-    if (!Verify(mutant).ok()) return false;
-    JudgeBuffers(mutant, nullptr, "an alias declared on " + fusion.name);
-    return true;
-  }
-
-  // Each edit is known to be harmless or harmful from what the runtime does with a header.
-  void MutateAnAllocation() {
-    using Kind = BufferPlan::Allocation::Kind;
-    BufferPlan plan = trace_.plan.value_or(BufferPlan{});
-    if (plan.slices.empty()) return;
-    const BufferPlan::Slice slice = random_.Choose(plan.slices);
-    if (slice.size == 0) return;
-    BufferPlan::Allocation& allocation = plan.allocations[slice.allocation];
-    bool is_harmful = true;
-    std::string mutation;
-    switch (random_.Below(4)) {
-      case 0:
-        mutation = "a larger";
-        is_harmful = allocation.kind == Kind::kParameter;
-        allocation.size += kBufferAlignment;
-        break;
-      case 1:
-        mutation = "a smaller";
-        allocation.size = slice.offset + slice.size - 1;
-        break;
-      case 2:
-        mutation = "another kind of";
-        allocation.kind = allocation.kind == Kind::kConstant ? Kind::kTemporary : Kind::kConstant;
-        break;
-      default:
-        mutation = "a second";
-        is_harmful = allocation.kind == Kind::kParameter;
-        plan.allocations.push_back(BufferPlan::Allocation(allocation));
+    Probe probe{.property = "annotations",
+                .mutation = absl::StrCat(config, " on ", loop.name),
+                .verdict = judgement.verdict};
+    if (probe.verdict == Verdict::kProved) {
+      const absl::StatusOr<Leaves> input = samples_.Input(0);
+      if (input.ok() && TestTripClaim(mutant, loop, claimed, *input) == TripClaim::kFails)
+        probe.contradiction = "a run takes other trips";
+    } else if (probe.verdict == Verdict::kRefuted && !HasEffects(mutant)) {
+      const Leaves witness = judgement.witness.value().Materialize();
+      if (TestTripClaim(mutant, loop, claimed, witness) == TripClaim::kHolds)
+        probe.contradiction = "the witness takes those trips";
     }
-    const Verdict verdict = CheckBuffers(trace_.output(), &plan, options_).verdict;
-    const bool is_false = verdict == (is_harmful ? Verdict::kProved : Verdict::kRefuted);
-    Record("allocations", verdict, absl::StrCat(mutation, " allocation for ", slice.instruction),
-           is_false ? (is_harmful ? "that is harmful" : "that is harmless") : "", trace_.output());
+    Record(probe, mutant);
+    return true;
   }
 
-  void MutateTheDump() {
-    const absl::StatusOr<DumpMutant> mutant = CheckDamagedDump(trace_, options_, random_);
-    if (mutant.ok())
-      Record("dump", mutant->verdict, mutant->mutation, mutant->fault.value_or(""), *trace_.input);
+  // ---- Buffers
+
+  Module CloneOfSafeModule() {
+    return modules_[random_.Between(first_safe_.value(), std::ssize(modules_) - 1)]->Clone();
   }
 
-  void JudgeBuffers(const Module& module, const BufferPlan* plan, const std::string& mutation) {
-    if (mutation.empty()) return;
+  // The check runs what it has proved, and says so itself if a run disagrees.
+  void ProbeBuffers(const Module& module, const BufferPlan* plan, const std::string& mutation) {
     CheckOptions options = options_;
     options.runs_when_proved = kRunsOfWhatIsProved;
     const Judgement judgement = CheckBuffers(module, plan, options);
-    Record(plan ? "plan" : "in-place", judgement.verdict, mutation,
-           judgement.contradicts_proof ? judgement.reason : "", module);
+    Probe probe{.property = plan != nullptr ? "plan" : "in-place",
+                .mutation = mutation,
+                .verdict = judgement.verdict};
+    if (judgement.contradicts_proof) probe.contradiction = judgement.reason;
+    Record(probe, module);
   }
 
-  void MutateSharing() {
-    Module mutant =
-        modules_[random_.Between(first_safe_.value_or(0), std::ssize(modules_) - 1)]->Clone();
-    const std::string mutation = Mutate(mutant, MutationScope::kSharing, random_);
-    JudgeBuffers(mutant, nullptr, mutation);
+  bool TryToMutateSharing() {
+    if (!first_safe_) return false;
+    Module mutant = CloneOfSafeModule();
+    const std::optional<std::string> mutation = Mutate(mutant, MutationScope::kSharing, random_);
+    if (mutation) ProbeBuffers(mutant, /*plan=*/nullptr, *mutation);
+    return true;
   }
 
-  void MutateThePlan() {
-    BufferPlan plan = trace_.plan.value_or(BufferPlan{});
-    const std::string mutation = MutatePlan(plan, random_);
-    JudgeBuffers(trace_.output(), &plan, mutation);
+  bool TryToDeclareAlias() {
+    if (!first_safe_) return false;
+    Module mutant = CloneOfSafeModule();
+    const std::vector<Instruction*> fusions = OpsRunInMemory(mutant, Opcode::kFusion);
+    if (fusions.empty()) return false;
+    Instruction& fusion = *random_.Choose(fusions);
+    if (fusion.operands.empty()) return false;
+    const Alias alias{.operand = random_.Below(fusion.operand_count())};
+    fusion.attributes.Set({attr::kOutputToOperandAliasing, Aliases{alias}});
+    if (!Verify(mutant).ok()) return false;
+    ProbeBuffers(mutant, /*plan=*/nullptr, "an alias declared on " + fusion.name);
+    return true;
+  }
+
+  bool TryToMoveSlices() {
+    if (!trace_.plan) return false;
+    BufferPlan plan = *trace_.plan;
+    const std::optional<std::string> mutation = MutatePlan(plan, random_);
+    if (mutation) ProbeBuffers(trace_.output(), &plan, *mutation);
+    return true;
+  }
+
+  bool TryToEditAllocation() {
+    if (!trace_.plan) return false;
+    BufferPlan plan = *trace_.plan;
+    if (plan.slices.empty()) return true;
+    const BufferPlan::Slice slice = random_.Choose(plan.slices);
+    if (slice.size == 0) return true;
+    const AllocationEdit edit = EditAllocationOf(slice, plan, random_);
+    Probe probe{.property = "allocations",
+                .mutation = absl::StrCat(edit.description, " allocation for ", slice.instruction),
+                .verdict = CheckBuffers(trace_.output(), &plan, options_).verdict};
+    if (edit.is_harmful && probe.verdict == Verdict::kProved)
+      probe.contradiction = "that is harmful";
+    if (!edit.is_harmful && probe.verdict == Verdict::kRefuted)
+      probe.contradiction = "that is harmless";
+    Record(probe, trace_.output());
+    return true;
+  }
+
+  // ---- Dumps
+
+  void MutateDump() {
+    const absl::StatusOr<DumpMutant> mutant = CheckDamagedDump(trace_, options_, random_);
+    if (!mutant.ok()) return;
+    const Probe probe{.property = "dump",
+                      .mutation = mutant->mutation,
+                      .verdict = mutant->verdict,
+                      .contradiction = mutant->contradiction};
+    Record(probe, *trace_.input);
   }
 
   const Trace& trace_;
   Random random_;
   CheckOptions options_;
   Samples samples_;
-  // The distinct modules of the trace, and the first that is safe in place.
+  // The distinct modules of the trace, in order.
   std::vector<const Module*> modules_;
+  // The position among those at which a step last made the module safe in place.
   std::optional<int64_t> first_safe_;
   TrialResult result_;
 };

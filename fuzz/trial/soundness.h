@@ -1,3 +1,13 @@
+// Fuzzes the prover. It is given a right compilation with one thing broken, and each verdict is
+// held against something that knows better: a run, or what the mutation is known to do.
+//
+//   mutated                   a proof is false if               a refutation is false if
+//   a value in a step         a run differs                     the witness shows no difference
+//   a trip count              a run takes other trips           the witness takes those trips
+//   sharing, an alias, slices a run in memory has a bad read
+//   an allocation             the edit is a harmful one         the edit is a harmless one
+//   the module's header       always
+//   a file of the dump        an end of the dump is gone        always
 #pragma once
 
 #include "hlov/core/ir/trace.h"
@@ -5,9 +15,8 @@
 
 namespace hlov {
 
-// Mutates one side of steps of a right compilation, and its plan, and runs whatever is still
-// proved. The verdicts are counted under the pass `mutation`, and each mutant is a stage of its
-// own.
+// The verdicts are counted under the pass `mutation`. Each mutant is a stage of its own, with its
+// own limit on time.
 TrialResult ProbeProver(const Trace& trace, uint64_t seed, const TrialOptions& options);
 
 }  // namespace hlov

@@ -1,7 +1,5 @@
 #include "hlov/fuzz/trial/trial.h"
 
-#include <regex>
-
 #include "hlov/core/ir/verifier.h"
 #include "hlov/core/memory/buffer_assignment.h"
 #include "hlov/core/text/parser.h"
@@ -9,114 +7,98 @@
 #include "hlov/fuzz/generate/generator.h"
 #include "hlov/fuzz/trial/command_pass.h"
 #include "hlov/fuzz/trial/exactness.h"
+#include "hlov/fuzz/trial/native_check.h"
 #include "hlov/fuzz/trial/soundness.h"
 #include "hlov/fuzz/xla/xla_trial.h"
 #include "hlov/oracles/compare/inputs.h"
-#include "hlov/oracles/compare/observation.h"
 #include "hlov/passes/order/sequence_effects.h"
-#include "hlov/proofs/check/check.h"
 
 namespace hlov {
 namespace {
 
-constexpr int64_t kMaxSteps = 2'000'000;
-constexpr const char* kLeftOpen = "HLO leaves the result open";
+CodeOptions DrawCodeOptions(const Module& module, Random& random, Backend backend) {
+  CodeOptions options{.backend = backend};
+  // Fast code can be judged only where it has to be exact.
+  options.strict_float = !MayBeExact(module) || random.OneIn(8);
+  const std::unique_ptr<const Target> target = MakeTarget(options);
+  // Generated arrays are too small for threads and libraries, unless the thresholds come down.
+  // Waking a CPU's threads for small kernels slows a campaign, so there it is the rarer case.
+  const bool is_rare_case = random.OneIn(4);
+  const bool is_parallel = target->traits().is_massively_parallel ? !is_rare_case : is_rare_case;
+  if (is_parallel) options.min_parallel_work = 1;
+  if (!random.OneIn(4)) options.min_library_work = 1;
+  // Narrower processors take other paths through the code generator.
+  const std::vector<std::string> processors = target->OtherRunnableProcessors();
+  if (!processors.empty() && random.OneIn(4)) options.processor = random.Choose(processors);
+  return options;
+}
+
+ValueRange DrawValueRange(const Module& module, const CodeOptions& options, Random& random) {
+  if (!options.strict_float && HasFloats(module)) return ValueRange::kExactSums;
+  return random.OneIn(3) ? ValueRange::kWithExtremes : ValueRange::kModerate;
+}
 
 // What holds after the passes. A pass is not to blame for what it does with a module that it was
 // never meant to get, so that is an error.
-absl::StatusOr<Invariants> PromisedOf(const Module& module, absl::Span<const Pass> passes) {
-  Invariants given;
+absl::StatusOr<Invariants> InvariantsAfter(absl::Span<const Pass> passes, const Module& module) {
   if (passes.empty() || passes[0].contract.establishes.Has(Invariant::kEffectsSequenced))
-    return FollowContracts(passes, given);
+    return FollowContracts(passes);
+  Invariants given;
   Module sequenced = module.Clone();
-  if (!SequenceEffects(sequenced)) given = {Invariant::kEffectsSequenced};
+  const bool needed_sequencing = SequenceEffects(sequenced);
+  if (!needed_sequencing) given = {Invariant::kEffectsSequenced};
   // A pass that is tried alone may get its layouts from the module.
   if (passes.size() == 1 && VerifyLayouts(module).ok())
     given = given | Invariants{Invariant::kLaidOut};
   return FollowContracts(passes, given);
 }
 
-// Why a difference from the interpreter is no fault, if it is none.
-std::optional<std::string> Excuse(const Trial& trial, const Module& module,
-                                  const Observation& expected, const Observation& actual) {
-  if (expected.unspecified) return kLeftOpen;
-  const Tolerance signed_zeros{.absolute = std::numeric_limits<double>::min()};
-  const bool may_round = !trial.options.strict_float && HasFloats(module);
-  if (may_round && (!FindDifference(expected, actual, signed_zeros) ||
-                    !IsExactRun(module, trial.inputs, kMaxSteps)))
-    return "fast code rounds differently";
-  const TargetTraits traits = MakeTarget(trial.options)->traits();
-  if (traits.has_own_complex_functions &&
-      HasInexactCall(module, /*real_too=*/traits.has_own_real_functions))
-    return "the GPU's functions round differently";
-  if (HasOp(module, Opcode::kFft) &&
-      !FindDifference(expected, actual, {.relative = 1e-3, .absolute = 1e-3}))
-    return "FFTs round differently";
-  return std::nullopt;
-}
-
-void RunNativeCode(const Trial& trial, const Trace& trace, const BufferPlan& plan,
-                   const Observation& expected, TrialResult& result) {
-  const auto fail = [&](const char* property, absl::string_view seen) {
-    result.failure = {BackendCulprit(trial), property, std::string(seen)};
+// Has each step of the pipeline call `announce` with its name before it runs.
+void AnnounceSteps(Pipeline& pipeline, const std::function<void(absl::string_view)>& announce) {
+  for (Pass& pass : pipeline.passes) {
+    pass.run = [announce, name = pass.name, run = pass.run](Module& module) {
+      announce(name);
+      return run(module);
+    };
+  }
+  if (!pipeline.assign_buffers) return;
+  pipeline.assign_buffers = [announce, run = pipeline.assign_buffers](const Module& module) {
+    announce(kBufferAssignmentStep);
+    return run(module);
   };
-  const absl::StatusOr<Executable> executable =
-      BuildExecutable(trace.output(), plan, trial.options);
-  const bool prepared = trace.steps.back().must_hold.HasAll(kReadyForCode);
-  if (absl::IsUnimplemented(executable.status()) && !prepared) {
-    result.skipped = "the passes left an op that the back end does not take";
-    return;
-  }
-  if (!executable.ok()) return fail("error", executable.status().message());
-  absl::StatusOr<Workspace> workspace = executable->NewWorkspace();
-  if (!workspace.ok()) return fail("error", workspace.status().message());
-  RecordingHost host;
-  absl::Status status = workspace->SetArguments(trial.inputs);
-  if (status.ok()) status = workspace->Execute({.host = &host, .order_seed = trial.seed});
-  const absl::StatusOr<Leaves> afterwards = status.ok() ? workspace->Arguments() : status;
-  const absl::StatusOr<Leaves> results = afterwards.ok() ? workspace->Results() : afterwards;
-  // A false promise of unique indices is a race.
-  if (!results.ok() && expected.unspecified &&
-      MakeTarget(trial.options)->traits().is_massively_parallel) {
-    result.skipped = kLeftOpen;
-    return;
-  }
-  if (!results.ok()) return fail("error", results.status().message());
-
-  for (size_t i = 0; i < afterwards->size(); ++i) {
-    const int allocation = executable->layout().arguments[i].allocation;
-    if (allocation >= 0 && !plan.allocations[allocation].live_out &&
-        (*afterwards)[i] != trial.inputs[i]) {
-      return fail("result",
-                  absl::StrCat("argument ", i, " was overwritten, though it is not donated"));
-    }
-  }
-  const Observation actual{*results, host.events()};
-  const std::optional<std::string> difference = FindDifference(expected, actual);
-  if (difference) result.skipped = Excuse(trial, *trace.input, expected, actual);
-  if (difference && !result.skipped) fail("result", *difference);
 }
 
 absl::StatusOr<TrialResult> CheckSteps(const Trial& trial, const Trace& trace,
                                        const TrialOptions& options) {
+  // Less effort than `hlov check` makes, since more modules find more than longer checks do.
   const CheckReport report = CheckTrace(trace, {.runs = 16,
                                                 .seed = trial.seed,
-                                                .max_steps = kMaxSteps,
+                                                .max_steps = kMaxTrialSteps,
                                                 .first_input = trial.inputs,
                                                 .runs_when_proved = 1,
                                                 .solver_budget = 100'000});
   options.checked(trace, report);
   TrialResult result{.verdicts = CountVerdicts(report)};
-  const CheckedStep* culprit = report.culprit();
-  if (!culprit) return result;
-  const Judgement& judgement = culprit->judgement;
+  const CheckedStep* step = report.culprit();
+  if (step == nullptr) return result;
+  const Judgement& judgement = step->judgement;
+  if (judgement.contradicts_proof) {
+    result.failure = {.culprit = culprits::kProver,
+                      .property = step->property,
+                      .seen = absl::StrCat(step->pass, " was proved, but ", judgement.reason)};
+    return result;
+  }
   // A module that is wrong as given says nothing about the compiler.
-  if (culprit->pass == "input" && !judgement.contradicts_proof) return Invalid(judgement.reason);
-  result.failure = judgement.contradicts_proof
-                       ? Failure{"prover", culprit->property,
-                                 absl::StrCat(culprit->pass, " was proved, but ", judgement.reason)}
-                       : Failure{culprit->pass, culprit->property, judgement.reason};
+  if (step->pass == "input") return Invalid(judgement.reason);
+  result.failure = {.culprit = step->pass, .property = step->property, .seen = judgement.reason};
   return result;
+}
+
+// After a pass that may round, the interpreter's results on the input are no longer the ones to
+// expect.
+bool CanJudgeNativeCode(const Trace& trace) {
+  const auto may_round = [](const Trace::Step& step) { return step.may_round; };
+  return trace.plan && absl::c_none_of(trace.steps, may_round);
 }
 
 }  // namespace
@@ -126,45 +108,25 @@ std::string BackendCulprit(const Trial& trial) {
   return absl::StrCat(MakeTarget(trial.options)->name(), "-backend");
 }
 
-std::string Failure::signature() const {
-  if (property != "crash") return cause();
-  // As in `the process died (Aborted): hlov: internal error at fusion.cc:12: expected ...`.
-  static const std::regex kDeath(R"(died \(([^)]*)\))");
-  static const std::regex kFailedCheck(
-      R"((?:internal error at |\bF[0-9]{4} [^\n\]]* )([\w.]+:[0-9]+))");
-  std::smatch death;
-  std::smatch check;
-  std::regex_search(seen, death, kDeath);
-  std::regex_search(seen, check, kFailedCheck);
-  return absl::StrCat(cause(), " ", death.str(1), " ", check.str(1));
+std::string OverwrittenArgumentText(size_t argument) {
+  return absl::StrCat("argument ", argument, " was overwritten, though it is not donated");
 }
 
 absl::StatusOr<FuzzTarget> FuzzTargetNamed(absl::string_view name) {
   const auto* found = absl::c_find(kFuzzTargetNames, name);
-  if (found == std::end(kFuzzTargetNames))
+  if (found == std::end(kFuzzTargetNames)) {
     return Invalid("'", name, "' is not a target; the targets are ",
                    absl::StrJoin(kFuzzTargetNames, ", "));
+  }
   return static_cast<FuzzTarget>(found - std::begin(kFuzzTargetNames));
 }
 
 absl::StatusOr<Trial> DrawTrial(const Module& module, Random& random, Backend backend) {
-  Trial trial{.module = ModuleText(module),
-              .passes = DrawPasses(random, {.backend = backend}),
-              .seed = random.Bits(),
-              .options = {.backend = backend}};
-  trial.options.strict_float = !MayBeExact(module) || random.OneIn(8);
-  const std::unique_ptr<const Target> target = MakeTarget(trial.options);
-  // Waking a CPU's threads for small kernels slows a campaign, so there it is the rarer case.
-  if (random.OneIn(4) != target->traits().is_massively_parallel)
-    trial.options.min_parallel_work = 1;
-  if (!random.OneIn(4)) trial.options.min_library_work = 1;
-  // Narrower processors take other paths through the code generator.
-  const std::vector<std::string> processors = target->OtherRunnableProcessors();
-  if (!processors.empty() && random.OneIn(4)) trial.options.processor = random.Choose(processors);
-  const bool whole_numbers = !trial.options.strict_float && HasFloats(module);
-  const ValueRange range = whole_numbers     ? ValueRange::kExactSums
-                           : random.OneIn(3) ? ValueRange::kWithExtremes
-                                             : ValueRange::kModerate;
+  Trial trial{.module = ModuleText(module)};
+  trial.passes = DrawPasses(random, {.backend = backend});
+  trial.seed = random.Bits();
+  trial.options = DrawCodeOptions(module, random, backend);
+  const ValueRange range = DrawValueRange(module, trial.options, random);
   HLOV_ASSIGN_OR_RETURN(trial.inputs, RandomArguments(module, trial.seed, range));
   return trial;
 }
@@ -176,46 +138,42 @@ Trial GenerateTrial(uint64_t seed, Backend backend) {
 }
 
 absl::StatusOr<TrialResult> RunTrial(const Trial& trial, const TrialOptions& options) {
-  options.entering("checker");
-  HLOV_ASSIGN_OR_RETURN(Module module, ParseModule(trial.module, ""));
+  options.entering(culprits::kChecker);
+  HLOV_ASSIGN_OR_RETURN(Module module, ParseModule(trial.module, /*file=*/""));
   if (trial.target == FuzzTarget::kXla) return RunXlaTrial(trial, module, options);
   HLOV_ASSIGN_OR_RETURN(Pipeline pipeline,
                         PipelineOf(trial.passes, {trial.options}, options.own_passes));
-  HLOV_ASSIGN_OR_RETURN(const Invariants promised, PromisedOf(module, pipeline.passes));
-  const absl::StatusOr<Observation> expected = Observe(module, trial.inputs, kMaxSteps);
+  HLOV_ASSIGN_OR_RETURN(const Invariants promised, InvariantsAfter(pipeline.passes, module));
+  const absl::StatusOr<Observation> expected = Observe(module, trial.inputs, kMaxTrialSteps);
   if (absl::IsResourceExhausted(expected.status()))
     return TrialResult{.skipped = "the interpreter's limits"};
   HLOV_RETURN_IF_ERROR(expected.status());
 
   if (promised.HasAll(kReadyForBuffers)) pipeline.assign_buffers = AssignBuffers;
   options.edit_pipeline(pipeline);
-  std::string stage;
-  const auto announced = [&](absl::string_view name, auto run) {
-    return [&, name = std::string(name), run](auto& argument) {
-      options.entering(stage = name);
-      return run(argument);
-    };
-  };
-  for (Pass& pass : pipeline.passes) pass.run = announced(pass.name, pass.run);
-  if (pipeline.assign_buffers)
-    pipeline.assign_buffers = announced(kBufferAssignmentStep, pipeline.assign_buffers);
+  std::string last_step;
+  AnnounceSteps(pipeline, [&](absl::string_view name) {
+    last_step = std::string(name);
+    options.entering(name);
+  });
   const absl::StatusOr<Trace> trace = RunTraced(pipeline, std::move(module));
-  if (absl::IsFailedPrecondition(trace.status()) && stage == kCommandPassName)
-    return trace.status();
-  if (!trace.ok())
-    return TrialResult{Failure{stage, "error", std::string(trace.status().message())}};
-
-  options.entering("checker");
-  if (trial.target == FuzzTarget::kProver) return ProbeProver(*trace, trial.seed, options);
-  HLOV_ASSIGN_OR_RETURN(TrialResult result, CheckSteps(trial, *trace, options));
-  // After a pass that may round, the interpreter's results on the input are no longer exact.
-  const bool is_exact =
-      absl::c_none_of(trace->steps, [](const Trace::Step& step) { return step.may_round; });
-  const std::optional<BufferPlan>& plan = trace->plan;
-  if (plan && is_exact && !result.failure && options.run_native_code) {
-    options.entering(BackendCulprit(trial));
-    RunNativeCode(trial, *trace, *plan, *expected, result);
+  if (!trace.ok()) {
+    // The machine could not start the command, which is no fault of the pass.
+    if (absl::IsFailedPrecondition(trace.status()) && last_step == kCommandPassName)
+      return trace.status();
+    return TrialResult{.failure = Failure{.culprit = last_step,
+                                          .property = properties::kError,
+                                          .seen = std::string(trace.status().message())}};
   }
+
+  options.entering(culprits::kChecker);
+  if (trial.target == FuzzTarget::kProver) return ProbeProver(*trace, trial.seed, options);
+  HLOV_ASSIGN_OR_RETURN(TrialResult checked, CheckSteps(trial, *trace, options));
+  if (checked.failure || !options.run_native_code || !CanJudgeNativeCode(*trace)) return checked;
+
+  options.entering(BackendCulprit(trial));
+  TrialResult result = CheckNativeCode(trial, *trace, *expected);
+  result.verdicts = std::move(checked.verdicts);
   return result;
 }
 

@@ -2,17 +2,20 @@
 #pragma once
 
 #include <functional>
-#include <map>
 #include <optional>
 #include <string>
 
 #include "hlov/compiler/compile.h"
 #include "hlov/core/base/random.h"
+#include "hlov/fuzz/trial/failure.h"
 #include "hlov/fuzz/trial/pass_orders.h"
 #include "hlov/fuzz/trial/verdict_counts.h"
 #include "hlov/proofs/check/check.h"
 
 namespace hlov {
+
+// The interpreter's limit for one run of a trial's module.
+inline constexpr int64_t kMaxTrialSteps = 2'000'000;
 
 // What is under test.
 enum class FuzzTarget : uint8_t {
@@ -51,23 +54,12 @@ absl::StatusOr<Trial> DrawTrial(const Module& module, Random& random,
                                 Backend backend = Backend::kCpu);
 Trial GenerateTrial(uint64_t seed, Backend backend = Backend::kCpu);
 
-struct Failure {
-  // A pass, `buffer-assignment`, `cpu-backend`, `gpu-backend`, `prover` or `checker`. For XLA also
-  // `import`, which comes before its passes, and `xla-backend`, which comes after them.
-  std::string culprit;
-  // A property of `hlov check`, or `result`, `error`, `crash`, `hang` or `memory`.
-  std::string property;
-  std::string seen;
-
-  std::string cause() const { return culprit + "-" + property; }
-  // The cause, and for a crash its signal and the place of a failed check. Equal for the same
-  // failure on a smaller module.
-  std::string signature() const;
-};
-
 // The culprit of a fault in the code that the trial's back end generates.
 std::string BackendCulprit(const Trial& trial);
+// What is `seen` when that code writes to an argument that it was only lent.
+std::string OverwrittenArgumentText(size_t argument);
 
+// A trial that passed has neither a failure nor a reason to be skipped.
 struct TrialResult {
   std::optional<Failure> failure;
   // Why the trial could not be finished, if it could not.
@@ -89,11 +81,12 @@ struct TrialOptions {
   // Shown the compilation and the verdicts on it.
   std::function<void(const Trace&, const CheckReport&)> checked = [](const Trace&,
                                                                      const CheckReport&) {};
-  // Told whom to blame if the process dies from now on.
+  // Told each stage as it starts: the culprit, should the process die or hang from now on.
   std::function<void(absl::string_view)> entering = [](absl::string_view) {};
 };
 
-// An error means that the trial itself is malformed.
+// FailedPrecondition means that the machine lacks something, and any other error that the trial
+// itself is malformed.
 absl::StatusOr<TrialResult> RunTrial(const Trial& trial, const TrialOptions& options = {});
 
 }  // namespace hlov

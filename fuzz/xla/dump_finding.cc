@@ -18,12 +18,14 @@ std::vector<std::string> FlagsIn(absl::string_view debug_options) {
   for (const absl::string_view line : absl::StrSplit(debug_options, '\n')) {
     const std::pair<absl::string_view, absl::string_view> field =
         absl::StrSplit(line, absl::MaxSplits(": ", 1));
-    if (!absl::StartsWith(field.first, "xla_") || absl::StrContains(field.first, "dump")) continue;
-    const absl::string_view value =
-        absl::StripSuffix(absl::StripPrefix(absl::StripAsciiWhitespace(field.second), "\""), "\"");
+    const absl::string_view name = field.first;
+    if (!absl::StartsWith(name, "xla_") || absl::StrContains(name, "dump")) continue;
+    absl::string_view value = absl::StripAsciiWhitespace(field.second);
+    absl::ConsumePrefix(&value, "\"");
+    absl::ConsumeSuffix(&value, "\"");
     if (value.empty()) continue;
     // A field that holds a list has a line for each item.
-    const std::string prefix = absl::StrCat(field.first, "=");
+    const std::string prefix = absl::StrCat(name, "=");
     if (!flags.empty() && absl::StartsWith(flags.back(), prefix)) {
       absl::StrAppend(&flags.back(), ",", value);
     } else {
@@ -51,11 +53,12 @@ absl::StatusOr<Finding> FindingFromDump(const DumpedModule& dump, std::optional<
     trial.inputs = Arguments(module, {FloatDistribution::kWeights}, /*seed=*/0, {}).Materialize();
   }
   const std::filesystem::path options = first.parent_path() / (dump.name + ".debug_options");
-  if (std::error_code error; std::filesystem::exists(options, error)) {
+  std::error_code error;
+  if (std::filesystem::exists(options, error)) {
     HLOV_ASSIGN_OR_RETURN(const std::string text, ReadFile(options));
     trial.xla_flags = FlagsIn(text);
   }
-  return Finding{std::move(trial)};
+  return Finding{.trial = std::move(trial)};
 }
 
 }  // namespace hlov

@@ -19,8 +19,9 @@ Literal ToleranceArray(const Literal& result) {
   return Literal(result.shape().WithType(ElementType::kF64));
 }
 
-absl::StatusOr<Expectation> FromBounds(const Module& module, const Leaves& arguments) {
+absl::StatusOr<Expectation> FromErrorBounds(const Module& module, const Leaves& arguments) {
   LazyHeap heap({.bounded = true}, kMaxSteps);
+  // Charged at once, so that a large module is turned away before any work is done.
   for (const Computation* computation : module.PostOrder()) {
     for (const Instruction* op : computation->instructions()) heap.Spend(StepsOf(*op));
   }
@@ -30,7 +31,9 @@ absl::StatusOr<Expectation> FromBounds(const Module& module, const Leaves& argum
     HLOV_RETURN_IF_ERROR(heap.status());
     Literal& result = expectation.results.emplace_back(array->shape());
     Literal& tolerance = expectation.tolerances.emplace_back(ToleranceArray(result));
-    for (int64_t i = 0; i < result.size() && result.shape().is_array() && !heap.stopped(); ++i) {
+    if (!result.shape().is_array()) continue;
+    for (int64_t i = 0; i < result.size(); ++i) {
+      if (heap.stopped()) break;
       const LazyElement element = heap.Read(*array, RowMajorIndex(i, result.shape().dimensions()));
       SetElement(result, i, element);
       tolerance.SetReal(i, element.is_finite() ? kTimesError * element.error : INFINITY);
@@ -41,20 +44,21 @@ absl::StatusOr<Expectation> FromBounds(const Module& module, const Leaves& argum
   return expectation;
 }
 
-absl::StatusOr<Expectation> FromNoise(const Module& module, const Leaves& arguments) {
+absl::StatusOr<Expectation> FromMeasuredNoise(const Module& module, const Leaves& arguments) {
   HLOV_ASSIGN_OR_RETURN(const ProbedModule probed,
                         ProbedModule::Create(module, {}, CompilerRunner()));
   HLOV_ASSIGN_OR_RETURN(Leaves results, probed.Run(arguments));
   HLOV_ASSIGN_OR_RETURN(
       const NoisyResults noisy,
       NoisyResults::Measure(module, probed, CompilerRunner(), arguments, results));
-  Expectation expectation{std::move(results)};
+  Expectation expectation{.results = std::move(results)};
   for (int leaf = 0; leaf < std::ssize(expectation.results); ++leaf) {
     const Literal& result = expectation.results[leaf];
     Literal& tolerance = expectation.tolerances.emplace_back(ToleranceArray(result));
     // The error of a long sum is not noise, so half of the digits are allowed for it.
     const double relative = std::sqrt(UnitRoundoff(result.type()));
-    for (int64_t i = 0; i < result.size() && result.shape().is_array(); ++i) {
+    if (!result.shape().is_array()) continue;
+    for (int64_t i = 0; i < result.size(); ++i) {
       const LazyElement element = ElementOf(result, i);
       const double allowed =
           kTimesNoise * noisy.ToleranceAt(leaf, i) + relative * Magnitude(element.number);
@@ -67,8 +71,9 @@ absl::StatusOr<Expectation> FromNoise(const Module& module, const Leaves& argume
 }  // namespace
 
 absl::StatusOr<Expectation> ExpectationFor(const Module& module, const Leaves& arguments) {
-  absl::StatusOr<Expectation> bounded = FromBounds(module, arguments);
-  return absl::IsResourceExhausted(bounded.status()) ? FromNoise(module, arguments) : bounded;
+  absl::StatusOr<Expectation> bounded = FromErrorBounds(module, arguments);
+  if (absl::IsResourceExhausted(bounded.status())) return FromMeasuredNoise(module, arguments);
+  return bounded;
 }
 
 bool HasRightValues(const Expectation& expected) {
@@ -83,12 +88,13 @@ bool HasRightValues(const Expectation& expected) {
 std::optional<std::string> FindMismatch(const Expectation& expected, const Leaves& actual) {
   for (size_t leaf = 0; leaf < expected.results.size(); ++leaf) {
     const Literal& result = expected.results[leaf];
-    for (int64_t i = 0; i < result.size() && result.shape().is_array(); ++i) {
-      const LazyElement was = ElementOf(result, i);
-      const LazyElement is = ElementOf(actual[leaf], i);
+    if (!result.shape().is_array()) continue;
+    for (int64_t i = 0; i < result.size(); ++i) {
+      const LazyElement wanted = ElementOf(result, i);
+      const LazyElement got = ElementOf(actual[leaf], i);
       const double tolerance = expected.tolerances[leaf].Real(i);
       const bool is_close =
-          was.integer == is.integer && Magnitude(was.number - is.number) <= tolerance;
+          wanted.integer == got.integer && Magnitude(wanted.number - got.number) <= tolerance;
       if (is_close || tolerance == INFINITY) continue;
       return DifferenceAt(absl::StrCat("output ", leaf),
                           RowMajorIndex(i, result.shape().dimensions()), result.ScalarAt(i),

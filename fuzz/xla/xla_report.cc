@@ -1,6 +1,7 @@
 #include "hlov/fuzz/xla/xla_report.h"
 
 #include <absl/strings/escaping.h>
+#include <absl/strings/str_format.h>
 #include <absl/strings/str_replace.h>
 #include <absl/strings/str_split.h>
 
@@ -49,30 +50,32 @@ std::string PythonText(absl::string_view text) {
   return absl::StrCat("\"\"\"\n", absl::StripSuffix(quoted, "\n"), "\"\"\"");
 }
 
-// A large array is added to `large`, and loaded.
-std::string PythonArrays(const Leaves& arrays, Leaves& large) {
-  std::string text = "[\n";
-  for (const Literal& array : arrays) {
-    if (array.size() > kMaxElementsInText) {
-      absl::StrAppend(&text, "    load(\"arg", large.size(), "\", \"", NumpyType(array.type()),
-                      "\"),\n");
-      large.push_back(array);
-      continue;
-    }
-    std::vector<std::string> elements;
-    for (int64_t i = 0; i < array.size(); ++i) {
-      elements.push_back(
-          IsPred(array.type()) ? absl::StrCat(array.Int(i))
-          : IsInteger(array.type())
-              ? ElementText(array, i)
-              : absl::StrCat(IsComplex(array.type()) ? "complex" : "",
-                             absl::StrReplaceAll(ElementText(array, i),
-                                                 {{"inf", "np.inf"}, {"nan", "np.nan"}})));
-    }
-    absl::StrAppend(&text, "    np.array([", absl::StrJoin(elements, ", "), "], \"",
-                    NumpyType(array.type()), "\").reshape([",
-                    absl::StrJoin(array.shape().dimensions(), ", "), "]),\n");
+std::string PythonElement(const Literal& array, int64_t index) {
+  if (IsPred(array.type())) return absl::StrCat(array.Int(index));
+  std::string text = ElementText(array, index);
+  if (IsInteger(array.type())) return text;
+  text = absl::StrReplaceAll(text, {{"inf", "np.inf"}, {"nan", "np.nan"}});
+  // HLO writes a complex number as a pair in parentheses.
+  return IsComplex(array.type()) ? "complex" + text : text;
+}
+
+// A large array is added to `stored`, and loaded from there.
+std::string PythonArray(const Literal& array, Leaves& stored) {
+  const std::string type = NumpyType(array.type());
+  if (array.size() > kMaxElementsInText) {
+    stored.push_back(array);
+    return absl::StrFormat(R"(load("arg%d", "%s"))", stored.size() - 1, type);
   }
+  std::vector<std::string> elements;
+  for (int64_t i = 0; i < array.size(); ++i) elements.push_back(PythonElement(array, i));
+  return absl::StrFormat(R"(np.array([%s], "%s").reshape([%s]))", absl::StrJoin(elements, ", "),
+                         type, absl::StrJoin(array.shape().dimensions(), ", "));
+}
+
+std::string PythonArrays(const Leaves& arrays, Leaves& stored) {
+  std::string text = "[\n";
+  for (const Literal& array : arrays)
+    absl::StrAppend(&text, "    ", PythonArray(array, stored), ",\n");
   return text + "]";
 }
 
@@ -85,7 +88,7 @@ std::string Verbatim(absl::string_view text) {
   return block;
 }
 
-std::string Listed(absl::string_view prefix, const Leaves& arrays) {
+std::string ArrayLines(absl::string_view prefix, const Leaves& arrays) {
   std::string text;
   for (size_t i = 0; i < arrays.size(); ++i) {
     const bool is_large = arrays[i].size() > kMaxElementsInText;
@@ -101,39 +104,55 @@ Expectation ExpectationOf(const Module& module, const Trial& trial) {
   if (trial.any_floats) return ExpectationFor(module, trial.inputs).value_or(Expectation{});
   Leaves results = Interpret(module, trial.inputs).value_or(Interpretation{}).results;
   const Leaves zeros(results.size(), Literal::OfNumber(ElementType::kF64, 0));
-  return {std::move(results), zeros};
+  return {.results = std::move(results), .tolerances = zeros};
+}
+
+// The arrays that are too large for the text are added to `stored`.
+std::string Reproducer(const Trial& trial, const Expectation& expected, Leaves& stored) {
+  std::vector<std::string> flags;
+  for (const std::string& flag : trial.xla_flags)
+    flags.push_back(absl::StrCat("\"", absl::CHexEscape(flag), "\""));
+  std::string data = absl::StrCat("MODULE = ", PythonText(trial.module), "\n");
+  absl::StrAppend(&data, "FLAGS = [", absl::StrJoin(flags, ", "), "]\n");
+  absl::StrAppend(&data, "INPUTS = ", PythonArrays(trial.inputs, stored), "\n");
+  absl::StrAppend(&data, "EXPECTED = ", PythonArrays(expected.results, stored), "\n");
+  absl::StrAppend(&data, "TOLERANCES = ", PythonArrays(expected.tolerances, stored), "\n");
+  return absl::StrCat(XlaDriverSource(), stored.empty() ? "" : kLoad, "\n\n", data, kMain);
+}
+
+const char* Symptom(const Failure& failure) {
+  if (failure.property == properties::kCrash) return "crashes";
+  if (failure.property == properties::kHang) return "does not finish";
+  return "gives a wrong result";
+}
+
+std::string Markdown(const Finding& finding, const Leaves& expected, absl::string_view reproducer) {
+  const Trial& trial = finding.trial;
+  const Failure& failure = finding.failure;
+  std::string text = absl::StrCat("# XLA:CPU ", Symptom(failure), " on a valid module\n");
+  const auto add_section = [&](absl::string_view title, absl::string_view body) {
+    absl::StrAppend(&text, "\n## ", title, "\n\n", Verbatim(body));
+  };
+  const std::string flags =
+      trial.xla_flags.empty() ? "default flags" : absl::StrJoin(trial.xla_flags, "\n");
+  add_section("The first wrong step, and the flags",
+              absl::StrCat(failure.culprit, " (", failure.property, ")\n", flags));
+  add_section("Module", trial.module);
+  add_section("Inputs", ArrayLines("arg", trial.inputs));
+  add_section("Expected", ArrayLines("out", expected));
+  add_section("Actual, and the version", failure.seen);
+  add_section("Reproducer", reproducer);
+  return text;
 }
 
 }  // namespace
 
 absl::StatusOr<XlaReport> ReportOn(const Finding& finding) {
-  const Trial& trial = finding.trial;
-  HLOV_ASSIGN_OR_RETURN(const Module module, ParseModule(trial.module));
-  const auto [expected, tolerances] = ExpectationOf(module, trial);
-  const std::string flags =
-      absl::StrJoin(trial.xla_flags, ", ", [](std::string* out, const std::string& flag) {
-        absl::StrAppend(out, "\"", absl::CHexEscape(flag), "\"");
-      });
+  HLOV_ASSIGN_OR_RETURN(const Module module, ParseModule(finding.trial.module));
+  const Expectation expected = ExpectationOf(module, finding.trial);
   XlaReport report;
-  const std::string inputs = PythonArrays(trial.inputs, report.arrays);
-  const std::string results = PythonArrays(expected, report.arrays);
-  const std::string allowed = PythonArrays(tolerances, report.arrays);
-  report.reproducer = absl::StrCat(XlaDriverSource(), report.arrays.empty() ? "" : kLoad,
-                                   "\n\nMODULE = ", PythonText(trial.module), "\nFLAGS = [", flags,
-                                   "]\nINPUTS = ", inputs, "\nEXPECTED = ", results,
-                                   "\nTOLERANCES = ", allowed, "\n", kMain);
-  report.markdown = absl::StrCat(
-      finding.failure.property == "crash"  ? "# XLA:CPU crashes"
-      : finding.failure.property == "hang" ? "# XLA:CPU does not finish"
-                                           : "# XLA:CPU gives a wrong result",
-      " on a valid module\n\n## The first wrong step, and the flags\n\n",
-      Verbatim(absl::StrCat(
-          finding.failure.culprit, " (", finding.failure.property, ")\n",
-          trial.xla_flags.empty() ? "default flags" : absl::StrJoin(trial.xla_flags, "\n"))),
-      "\n## Module\n\n", Verbatim(trial.module), "\n## Inputs\n\n",
-      Verbatim(Listed("arg", trial.inputs)), "\n## Expected\n\n", Verbatim(Listed("out", expected)),
-      "\n## Actual, and the version\n\n", Verbatim(finding.failure.seen), "\n## Reproducer\n\n",
-      Verbatim(report.reproducer));
+  report.reproducer = Reproducer(finding.trial, expected, report.arrays);
+  report.markdown = Markdown(finding, expected.results, report.reproducer);
   return report;
 }
 

@@ -18,9 +18,20 @@
 namespace hlov {
 namespace {
 
-constexpr int64_t kMaxSteps = 2'000'000;
-constexpr const char* kXla = "xla";
+// Compiling takes far longer than running, so each compilation is run several times.
 constexpr int kInputsPerModule = 4;
+
+// Flags that send a module down another path through XLA.
+struct FlagChance {
+  const char* flag;
+  int64_t one_in;
+};
+constexpr FlagChance kFlags[] = {
+    {.flag = "xla_cpu_copy_insertion_use_region_analysis=true", .one_in = 3},
+    {.flag = "xla_cpu_use_fusion_emitters=false", .one_in = 6},
+    {.flag = "xla_backend_optimization_level=0", .one_in = 4},
+    {.flag = "xla_cpu_enable_concurrency_optimized_scheduler=false", .one_in = 8},
+};
 
 // One for each process, since starting it takes as long as several modules.
 XlaRunner& Xla() {
@@ -29,157 +40,190 @@ XlaRunner& Xla() {
 }
 
 // XLA's message without the names and numbers, so that like refusals count together.
-std::string Refusal(absl::string_view message) {
+std::string RefusalText(absl::string_view message) {
   constexpr size_t kMaxLength = 70;
   std::string kind(message.substr(0, message.find_first_of("%\n")));
   std::erase_if(kind, absl::ascii_isdigit);
   return "XLA refused: " + kind.substr(0, kMaxLength);
 }
 
-// The trial's module is the step before the first that XLA dumps.
-absl::StatusOr<Trace> TraceOf(const Module& module, const std::filesystem::path& folder) {
+std::string WrongResultText(absl::string_view difference, const Leaves& results) {
+  constexpr int64_t kMaxElementsShown = 64;
+  std::string text = absl::StrCat("with ", Xla().version(), ", ", difference);
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (results[i].size() <= kMaxElementsShown)
+      absl::StrAppend(&text, "\n  out", i, " = ", LiteralText(results[i]));
+  }
+  return text;
+}
+
+std::optional<std::string> FindFault(const Leaves& inputs, const Observation& expected,
+                                     const XlaRunner::Outcome& actual) {
+  std::optional<std::string> difference =
+      FindDifference(expected.results, actual.results, kAnySignOfZero);
+  if (difference) return difference;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const std::optional<Literal>& afterwards = actual.arguments.at(i);
+    if (afterwards && *afterwards != inputs[i]) return OverwrittenArgumentText(i);
+  }
+  return std::nullopt;
+}
+
+// Floats stay whole, so that there is one right result.
+ValueRange RangeOfInput(const Module& module, int number) {
+  if (HasFloats(module)) return ValueRange::kExactSums;
+  return number % 2 == 1 ? ValueRange::kWithExtremes : ValueRange::kModerate;
+}
+
+// The dump, after a first step from the trial's module to the one that XLA started from.
+absl::StatusOr<Trace> ReadTrace(const Module& module, const std::filesystem::path& folder) {
   HLOV_ASSIGN_OR_RETURN(const std::vector<DumpedModule> dumps, ListDump(folder));
   HLOV_ASSIGN_OR_RETURN(Trace trace, ReadDump(dumps.back()));
   trace.steps.insert(trace.steps.begin(),
-                     {.pass = "import", .module = trace.input, .may_round = true});
+                     {.pass = culprits::kXlaImport, .module = trace.input, .may_round = true});
   trace.input = std::make_shared<Module>(module.Clone());
   return trace;
 }
 
+// The errors of its steps are those of XlaRunner.
 class XlaTrial {
  public:
   XlaTrial(const Trial& trial, const Module& module, const TrialOptions& options)
       : trial_(trial), module_(module), options_(options) {}
 
   absl::StatusOr<TrialResult> Run() {
-    const absl::Status status = Attempt();
-    if (absl::IsAborted(status))
-      return TrialResult{
-          Failure{kXla, "crash", absl::StrCat(Xla().version(), ": ", status.message())}};
-    if (absl::IsInvalidArgument(status)) return TrialResult{.skipped = Refusal(status.message())};
-    HLOV_RETURN_IF_ERROR(status);
-    return result_;
-  }
-
- private:
-  absl::Status Attempt() {
     if (trial_.any_floats) {
       // Most tries of a reduction pass, and need no dump.
       HLOV_RETURN_IF_ERROR(CompareWithinErrors());
-      if (!wrong_.empty() && !options_.names_pass) result_.failure = {kXla, "result", wrong_};
-      if (wrong_.empty() || !options_.names_pass) return absl::OkStatus();
+      if (!wrong_result_) return result_;
+      if (!options_.names_pass) return Blame(culprits::kXla, properties::kResult, *wrong_result_);
     }
-    HLOV_ASSIGN_OR_RETURN(const auto folder, MakeTemporaryFolder());
-    options_.entering(kXla);
-    HLOV_RETURN_IF_ERROR(Xla().Compile(trial_.module, trial_.xla_flags, *folder));
-    if (wrong_.empty()) HLOV_RETURN_IF_ERROR(Compare(trial_.inputs));
-    for (int i = 1; i < kInputsPerModule && wrong_.empty(); ++i) {
-      const ValueRange range = HasFloats(module_) ? ValueRange::kExactSums
-                               : i % 2 == 1       ? ValueRange::kWithExtremes
-                                                  : ValueRange::kModerate;
-      HLOV_ASSIGN_OR_RETURN(const Leaves inputs, RandomArguments(module_, trial_.seed + i, range));
-      HLOV_RETURN_IF_ERROR(Compare(inputs));
-    }
+    HLOV_ASSIGN_OR_RETURN(const auto dump_folder, MakeTemporaryFolder());
+    options_.entering(culprits::kXla);
+    HLOV_RETURN_IF_ERROR(Xla().Compile(trial_.module, trial_.xla_flags, *dump_folder));
+    HLOV_RETURN_IF_ERROR(LookForWrongResult());
+    return JudgeByDump(*dump_folder);
+  }
 
-    options_.entering("checker");
-    const absl::StatusOr<Trace> trace = TraceOf(module_, *folder);
-    const CheckReport report = trace.ok() ? CheckTrace(*trace, OptionsForDump()) : CheckReport{};
-    if (trace.ok()) options_.checked(*trace, report);
-    result_.verdicts = CountVerdicts(report);
-    const CheckedStep* culprit = report.culprit();
-    if (culprit && wrong_.empty() && culprit->judgement.witness)
-      HLOV_RETURN_IF_ERROR(Compare(culprit->judgement.witness->Materialize()));
-    if (wrong_.empty()) {
-      if (culprit)
-        result_.skipped =
-            absl::StrCat("XLA's result does not show the fault in its ", culprit->pass);
-    } else if (culprit) {
-      result_.failure = {culprit->pass, culprit->property,
-                         absl::StrCat(wrong_, "\nin the dump, ", culprit->judgement.reason)};
-    } else {
-      const bool all_read =
-          trace.ok() && trace->unreadable.empty() && report.verdict() != Verdict::kUnknown;
-      result_.failure = {all_read ? BackendCulprit(trial_) : kXla, "result", wrong_};
+ private:
+  // A failure outweighs any inputs that had to be skipped.
+  TrialResult Blame(std::string culprit, std::string property, std::string seen) {
+    result_.skipped.reset();
+    result_.failure = {
+        .culprit = std::move(culprit), .property = std::move(property), .seen = std::move(seen)};
+    return result_;
+  }
+
+  absl::Status LookForWrongResult() {
+    if (!wrong_result_) HLOV_RETURN_IF_ERROR(CompareExactly(trial_.inputs));
+    for (int i = 1; i < kInputsPerModule; ++i) {
+      if (wrong_result_) break;
+      HLOV_ASSIGN_OR_RETURN(const Leaves inputs,
+                            RandomArguments(module_, trial_.seed + i, RangeOfInput(module_, i)));
+      HLOV_RETURN_IF_ERROR(CompareExactly(inputs));
     }
-    if (result_.failure) result_.skipped.reset();
     return absl::OkStatus();
+  }
+
+  absl::StatusOr<TrialResult> JudgeByDump(const std::filesystem::path& folder) {
+    options_.entering(culprits::kChecker);
+    const absl::StatusOr<Trace> trace = ReadTrace(module_, folder);
+    if (!trace.ok()) {
+      if (!wrong_result_) return result_;
+      return Blame(culprits::kXla, properties::kResult, *wrong_result_);
+    }
+    const CheckReport report = CheckTrace(*trace, OptionsForDump());
+    options_.checked(*trace, report);
+    result_.verdicts = CountVerdicts(report);
+    const CheckedStep* refuted = report.culprit();
+    if (refuted != nullptr) return JudgeRefutedStep(*refuted);
+    if (!wrong_result_) return result_;
+    // Only if no pass can be at fault is it the back end.
+    const bool passes_are_right =
+        trace->unreadable.empty() && report.verdict() != Verdict::kUnknown;
+    const std::string culprit = passes_are_right ? BackendCulprit(trial_) : culprits::kXla;
+    return Blame(culprit, properties::kResult, *wrong_result_);
+  }
+
+  // A refutation alone is no finding, since hlov may read an op otherwise than XLA does.
+  absl::StatusOr<TrialResult> JudgeRefutedStep(const CheckedStep& step) {
+    if (!wrong_result_ && step.judgement.witness)
+      HLOV_RETURN_IF_ERROR(CompareExactly(step.judgement.witness->Materialize()));
+    if (!wrong_result_) {
+      result_.skipped = absl::StrCat("XLA's result does not show the fault in its ", step.pass);
+      return result_;
+    }
+    return Blame(step.pass, step.property,
+                 absl::StrCat(*wrong_result_, "\nin the dump, ", step.judgement.reason));
   }
 
   CheckOptions OptionsForDump() const {
     const Leaves& inputs = result_.inputs ? *result_.inputs : trial_.inputs;
-    if (!trial_.any_floats) {
-      return {.runs = 4,
-              .seed = trial_.seed,
-              .max_steps = kMaxSteps,
+    // A whole model gets the effort of `hlov check`.
+    if (trial_.any_floats) {
+      return {.seed = trial_.seed,
               .first_input = inputs,
-              .solver_budget = 30'000};
+              .runner = CompilerRunner(),
+              .jobs = AvailableCores()};
     }
-    return {.seed = trial_.seed,
+    return {.runs = 4,
+            .seed = trial_.seed,
+            .max_steps = kMaxTrialSteps,
             .first_input = inputs,
-            .runner = CompilerRunner(),
-            .jobs = AvailableCores()};
+            .solver_budget = 30'000};
   }
 
+  // Compiles without a dump, and runs the trial's inputs.
   absl::Status CompareWithinErrors() {
-    options_.entering("checker");
+    options_.entering(culprits::kChecker);
     const absl::StatusOr<Expectation> expected = ExpectationFor(module_, trial_.inputs);
     if (!expected.ok()) {
       result_.skipped =
           absl::StrCat("hlov has no result to compare with: ", expected.status().message());
       return absl::OkStatus();
     }
-    options_.entering(kXla);
+    options_.entering(culprits::kXla);
     HLOV_RETURN_IF_ERROR(Xla().Compile(trial_.module, trial_.xla_flags, /*dump_to=*/""));
     HLOV_ASSIGN_OR_RETURN(const XlaRunner::Outcome actual, Xla().Run(trial_.inputs));
     std::vector<NamedLeaf> leaves;
     for (const Literal& result : expected->results)
       leaves.push_back({"the result", result.shape()});
     HLOV_ASSIGN_OR_RETURN(const Leaves results, FitArrays(actual.results, "XLA", "out", leaves));
-    if (const std::optional<std::string> fault = FindMismatch(*expected, results)) {
-      NoteWrong(*fault, results);
+    const std::optional<std::string> mismatch = FindMismatch(*expected, results);
+    if (mismatch) {
+      wrong_result_ = WrongResultText(*mismatch, results);
     } else if (!HasRightValues(*expected)) {
       result_.skipped = "no element of the results has one right value on these inputs";
     }
     return absl::OkStatus();
   }
 
-  void NoteWrong(absl::string_view fault, const Leaves& results) {
-    wrong_ = absl::StrCat("with ", Xla().version(), ", ", fault);
-    constexpr int64_t kMaxShown = 64;
-    for (size_t i = 0; i < results.size(); ++i) {
-      if (results[i].size() <= kMaxShown)
-        absl::StrAppend(&wrong_, "\n  out", i, " = ", LiteralText(results[i]));
-    }
-  }
-
-  // Runs XLA, if there is exactly one right result for these inputs.
-  absl::Status Compare(const Leaves& inputs) {
-    options_.entering("checker");
-    const absl::StatusOr<Observation> expected = Observe(module_, inputs, kMaxSteps);
-    if (!expected.ok() || expected->unspecified ||
-        (HasFloats(module_) && !IsExactRun(module_, inputs, kMaxSteps))) {
+  // Runs what XLA compiled last, if there is exactly one right result for these inputs.
+  absl::Status CompareExactly(const Leaves& inputs) {
+    options_.entering(culprits::kChecker);
+    const absl::StatusOr<Observation> expected = Observe(module_, inputs, kMaxTrialSteps);
+    const bool has_one_right_result =
+        expected.ok() && !expected->unspecified &&
+        (!HasFloats(module_) || IsExactRun(module_, inputs, kMaxTrialSteps));
+    if (!has_one_right_result) {
       result_.skipped = "some inputs have no one right result";
       return absl::OkStatus();
     }
-    options_.entering(kXla);
+    options_.entering(culprits::kXla);
     HLOV_ASSIGN_OR_RETURN(const XlaRunner::Outcome actual, Xla().Run(inputs));
-    std::optional<std::string> fault = FindDifference(
-        expected->results, actual.results, {.absolute = std::numeric_limits<double>::min()});
-    for (size_t i = 0; i < inputs.size() && !fault; ++i) {
-      if (actual.arguments.at(i).value_or(inputs[i]) != inputs[i])
-        fault = absl::StrCat("argument ", i, " was overwritten, though it is not donated");
+    const std::optional<std::string> fault = FindFault(inputs, *expected, actual);
+    if (fault) {
+      wrong_result_ = WrongResultText(*fault, actual.results);
+      result_.inputs = inputs;
     }
-    if (!fault) return absl::OkStatus();
-    NoteWrong(*fault, actual.results);
-    result_.inputs = inputs;
     return absl::OkStatus();
   }
 
   const Trial& trial_;
   const Module& module_;
   const TrialOptions& options_;
-  // If not empty, what XLA got wrong.
-  std::string wrong_;
+  // What XLA got wrong, once a run has shown something.
+  std::optional<std::string> wrong_result_;
   TrialResult result_;
 };
 
@@ -187,20 +231,25 @@ class XlaTrial {
 
 Trial DrawXlaTrial(const Module& module, Random& random) {
   Trial trial{.module = ModuleText(module), .seed = random.Bits(), .target = FuzzTarget::kXla};
-  trial.inputs = *RandomArguments(
-      module, trial.seed, HasFloats(module) ? ValueRange::kExactSums : ValueRange::kModerate);
-  if (random.OneIn(3))
-    trial.xla_flags.emplace_back("xla_cpu_copy_insertion_use_region_analysis=true");
-  if (random.OneIn(6)) trial.xla_flags.emplace_back("xla_cpu_use_fusion_emitters=false");
-  if (random.OneIn(4)) trial.xla_flags.emplace_back("xla_backend_optimization_level=0");
-  if (random.OneIn(8))
-    trial.xla_flags.emplace_back("xla_cpu_enable_concurrency_optimized_scheduler=false");
+  trial.inputs = *RandomArguments(module, trial.seed, RangeOfInput(module, /*number=*/0));
+  for (const FlagChance& chance : kFlags) {
+    if (random.OneIn(chance.one_in)) trial.xla_flags.emplace_back(chance.flag);
+  }
   return trial;
 }
 
 absl::StatusOr<TrialResult> RunXlaTrial(const Trial& trial, const Module& module,
                                         const TrialOptions& options) {
-  return XlaTrial(trial, module, options).Run();
+  absl::StatusOr<TrialResult> result = XlaTrial(trial, module, options).Run();
+  const absl::Status& status = result.status();
+  if (absl::IsAborted(status)) {
+    const std::string seen = absl::StrCat(Xla().version(), ": ", status.message());
+    return TrialResult{
+        .failure =
+            Failure{.culprit = culprits::kXla, .property = properties::kCrash, .seen = seen}};
+  }
+  if (absl::IsInvalidArgument(status)) return TrialResult{.skipped = RefusalText(status.message())};
+  return result;
 }
 
 }  // namespace hlov

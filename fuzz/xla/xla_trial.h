@@ -1,5 +1,6 @@
-// Trials of real XLA. One fails only if XLA itself gives a wrong result or dies; its dump then says
-// which pass is to blame.
+// Trials of real XLA. XLA compiles the module with a dump, and runs it on several inputs. The trial
+// fails only if XLA itself gives a wrong result or dies. The dump is checked in any case: it says
+// which pass is to blame, and a refuted step gives one more input to try.
 #pragma once
 
 #include "hlov/fuzz/trial/trial.h"
