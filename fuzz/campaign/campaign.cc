@@ -262,14 +262,14 @@ std::string SubjectOf(const CampaignOptions& options) {
 
 // That of an unfinished campaign with the same options, or else a new one.
 absl::StatusOr<CampaignReport> ReportToGoOnFrom(const CampaignOptions& options) {
-  HLOV_ASSIGN_OR_RETURN(const std::vector<CampaignReport> earlier_reports,
-                        LoadReports(options.out));
+  HLOV_ASSIGN_OR_RETURN(const std::vector<std::filesystem::path> files, ListReports(options.out));
   CampaignReport report{.seed = options.seed.value_or(std::random_device()()),
                         .target = options.target,
                         .subject = SubjectOf(options),
                         .shard = options.shard,
                         .shards = options.shards};
-  for (const CampaignReport& earlier : earlier_reports) {
+  for (const std::filesystem::path& file : files) {
+    HLOV_ASSIGN_OR_RETURN(const CampaignReport earlier, LoadReport(file));
     if (earlier.finished) continue;
     if (options.seed && earlier.seed != *options.seed) continue;
     if (earlier.target != report.target || earlier.subject != report.subject) continue;

@@ -36,6 +36,8 @@ std::string FileName(const CampaignReport& report) {
                       report.shard, "-of-", report.shards, ".json");
 }
 
+}  // namespace
+
 absl::StatusOr<CampaignReport> LoadReport(const std::filesystem::path& file) {
   HLOV_ASSIGN_OR_RETURN(const std::string text, ReadFile(file));
   const std::string malformed = file.string() + " is not the record of a campaign: ";
@@ -55,8 +57,6 @@ absl::StatusOr<CampaignReport> LoadReport(const std::filesystem::path& file) {
   }
 }
 
-}  // namespace
-
 int64_t CampaignReport::findings() const {
   int64_t total = 0;
   for (const auto& [name, cause] : causes) total += cause.count;
@@ -71,17 +71,14 @@ absl::Status SaveReport(const CampaignReport& report, const std::filesystem::pat
                                                         nlohmann::json::error_handler_t::replace));
 }
 
-absl::StatusOr<std::vector<CampaignReport>> LoadReports(const std::filesystem::path& folder) {
-  HLOV_ASSIGN_OR_RETURN(const std::vector<std::filesystem::path> files,
+absl::StatusOr<std::vector<std::filesystem::path>> ListReports(
+    const std::filesystem::path& folder) {
+  HLOV_ASSIGN_OR_RETURN(std::vector<std::filesystem::path> files,
                         ListFiles(folder, /*recursive=*/false));
-  std::vector<CampaignReport> reports;
-  for (const std::filesystem::path& file : files) {
-    if (!absl::StartsWith(file.filename().string(), "campaign-") || file.extension() != ".json")
-      continue;
-    HLOV_ASSIGN_OR_RETURN(CampaignReport report, LoadReport(file));
-    reports.push_back(std::move(report));
-  }
-  return reports;
+  std::erase_if(files, [](const std::filesystem::path& file) {
+    return !absl::StartsWith(file.filename().string(), "campaign-") || file.extension() != ".json";
+  });
+  return files;
 }
 
 }  // namespace hlov

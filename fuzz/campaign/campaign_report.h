@@ -56,12 +56,13 @@ struct CampaignReport {
 };
 
 absl::Status SaveReport(const CampaignReport& report, const std::filesystem::path& folder);
-// Those of all campaigns that used this folder.
-absl::StatusOr<std::vector<CampaignReport>> LoadReports(const std::filesystem::path& folder);
+// The files of all campaigns that used this folder.
+absl::StatusOr<std::vector<std::filesystem::path>> ListReports(const std::filesystem::path& folder);
+absl::StatusOr<CampaignReport> LoadReport(const std::filesystem::path& file);
 
 // Adds up the campaigns in `folders`, and copies the smallest distinct findings of each cause to
-// `out`. A campaign or a finding that occurs twice counts once. What is missing is listed, and
-// leaves the whole unfinished.
+// `out`. A finding that occurs twice counts once, and so does a shard, by the record that got
+// furthest. What is missing or damaged is listed, and leaves the whole unfinished.
 absl::StatusOr<CampaignReport> MergeCampaigns(const std::vector<std::filesystem::path>& folders,
                                               const std::filesystem::path& out);
 

@@ -171,6 +171,57 @@ TEST(CampaignTest, ShardsMergeIntoTheWholeWithoutDuplicates) {
   EXPECT_EQ(OrDie(ListFiles(folder.path() / "all")).size(), whole.findings());
 }
 
+// Every module of it is a finding.
+CampaignReport RunFailingShard(const std::filesystem::path& out, int64_t shard, int64_t modules) {
+  const auto crash = [](Module&) { std::raise(SIGKILL); };
+  return OrDie(RunCampaign({.seed = 3,
+                            .modules = modules,
+                            .shard = shard,
+                            .shards = 2,
+                            .out = out,
+                            .trials = Breaking("layout-assignment", crash)}));
+}
+
+TEST(MergeTest, NamesADamagedFindingAndMergesTheRest) {
+  const ScratchFolder folder;
+  const std::filesystem::path shards = folder.path() / "shards";
+  RunFailingShard(shards, /*shard=*/0, /*modules=*/2);
+  const CampaignReport odd = RunFailingShard(shards, /*shard=*/1, /*modules=*/1);
+  const std::string damaged = odd.causes.begin()->second.files.at(0);
+  folder.Write("shards/" + damaged, "// hlov-finding: 1\nHloModule cut_short\nmain {");
+
+  HLOV_ASSERT_OK_AND_ASSIGN(const CampaignReport merged,
+                            MergeCampaigns({shards}, folder.path() / "merged"));
+  EXPECT_THAT(merged.missing, testing::ElementsAre(HasSubstr(damaged)));
+  EXPECT_FALSE(merged.finished);
+  EXPECT_EQ(merged.findings(), 3);
+  EXPECT_EQ(OrDie(ListFiles(folder.path() / "merged")).size(), 2);
+}
+
+TEST(MergeTest, ADamagedRecordHidesNoOtherInItsFolder) {
+  const ScratchFolder folder;
+  const std::filesystem::path shards = folder.path() / "shards";
+  RunFailingShard(shards, /*shard=*/0, /*modules=*/2);
+  folder.Write("shards/campaign-cut-short.json", "{");
+
+  HLOV_ASSERT_OK_AND_ASSIGN(const CampaignReport merged,
+                            MergeCampaigns({shards}, folder.path() / "merged"));
+  EXPECT_THAT(merged.missing, testing::ElementsAre(HasSubstr("campaign-cut-short.json"),
+                                                   "of the 2 shards of seed 3: 1"));
+  EXPECT_EQ(merged.findings(), 2);
+}
+
+TEST(MergeTest, AnOlderCopyOfAShardHidesNoFinding) {
+  const ScratchFolder folder;
+  const std::filesystem::path older = folder.path() / "older";
+  const std::filesystem::path newer = folder.path() / "newer";
+  RunFailingShard(older, /*shard=*/0, /*modules=*/1);
+  RunFailingShard(newer, /*shard=*/0, /*modules=*/3);
+
+  EXPECT_EQ(OrDie(MergeCampaigns({older, newer}, folder.path() / "a")).findings(), 3);
+  EXPECT_EQ(OrDie(MergeCampaigns({newer, older}, folder.path() / "b")).findings(), 3);
+}
+
 TEST(CampaignTest, MutatesTheModulesOfACorpus) {
   const ScratchFolder folder;
   folder.Write(

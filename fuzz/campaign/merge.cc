@@ -16,6 +16,13 @@ struct CampaignKey {
   auto operator<=>(const CampaignKey&) const = default;
 };
 
+CampaignKey KeyOf(const CampaignReport& report) {
+  return {.seed = report.seed,
+          .target = report.target,
+          .subject = report.subject,
+          .shard_count = report.shards};
+}
+
 struct ShorterFirst {
   bool operator()(const std::string& a, const std::string& b) const {
     return a.size() != b.size() ? a.size() < b.size() : a < b;
@@ -47,19 +54,31 @@ void AddCounts(const Counts& counts, Counts& total) {
 
 class Merger {
  public:
-  void AddFolder(const std::filesystem::path& folder) {
-    const absl::StatusOr<std::vector<CampaignReport>> reports = LoadReports(folder);
-    if (!reports.ok()) {
-      total_.missing.emplace_back(reports.status().message());
+  void ReadFolder(const std::filesystem::path& folder) {
+    const absl::StatusOr<std::vector<std::filesystem::path>> files = ListReports(folder);
+    if (!files.ok()) {
+      NoteMissing(files.status());
       return;
     }
-    if (reports->empty()) total_.missing.push_back(folder.string() + " holds no campaign");
-    for (const CampaignReport& report : *reports) AddShard(report, folder);
+    if (files->empty()) total_.missing.push_back(folder.string() + " holds no campaign");
+    for (const std::filesystem::path& file : *files) {
+      absl::StatusOr<CampaignReport> report = LoadReport(file);
+      if (report.ok()) {
+        KeepIfFurthest({.report = *std::move(report), .folder = folder});
+      } else {
+        NoteMissing(report.status());
+      }
+    }
   }
 
   absl::StatusOr<CampaignReport> Finish(const std::filesystem::path& out) {
     if (shards_.empty()) return Invalid(absl::StrJoin(total_.missing, "\n"));
-    for (const auto& [campaign, present] : shards_) {
+    std::map<CampaignKey, std::set<int64_t>> present_shards;
+    for (const Shard& shard : shards_) {
+      present_shards[KeyOf(shard.report)].insert(shard.report.shard);
+      AddShard(shard.report, shard.folder);
+    }
+    for (const auto& [campaign, present] : present_shards) {
       if (std::ssize(present) >= campaign.shard_count) continue;
       total_.missing.push_back(absl::StrCat("of the ", campaign.shard_count, " shards of seed ",
                                             campaign.seed, ": ",
@@ -72,13 +91,28 @@ class Merger {
   }
 
  private:
+  struct Shard {
+    CampaignReport report;
+    std::filesystem::path folder;
+  };
+
+  void NoteMissing(const absl::Status& error) { total_.missing.emplace_back(error.message()); }
+
+  // Two records of one shard are a copy and its original, or two runs that stopped at different
+  // points. The one that got further has all that the other has.
+  void KeepIfFurthest(Shard shard) {
+    const CampaignReport& report = shard.report;
+    for (Shard& other : shards_) {
+      if (other.report.shard != report.shard || KeyOf(other.report) != KeyOf(report)) continue;
+      if (std::tie(report.modules, report.finished) >
+          std::tie(other.report.modules, other.report.finished))
+        other = std::move(shard);
+      return;
+    }
+    shards_.push_back(std::move(shard));
+  }
+
   void AddShard(const CampaignReport& report, const std::filesystem::path& folder) {
-    const CampaignKey campaign{.seed = report.seed,
-                               .target = report.target,
-                               .subject = report.subject,
-                               .shard_count = report.shards};
-    const bool is_new = shards_[campaign].insert(report.shard).second;
-    if (!is_new) return;
     if (!report.finished) total_.finished = false;
     total_.modules += report.modules;
     total_.seconds += report.seconds;
@@ -96,7 +130,7 @@ class Merger {
     for (const std::string& file : cause.files) {
       const absl::StatusOr<std::string> text = ReadFile(folder / file);
       if (!text.ok()) {
-        total_.missing.emplace_back(text.status().message());
+        NoteMissing(text.status());
         continue;
       }
       const bool is_new = findings_[name].try_emplace(*text, folder / file).second;
@@ -111,16 +145,20 @@ class Merger {
     HLOV_RETURN_IF_ERROR(MakeDirectories(out / subfolder));
     for (const auto& [text, file] : findings_[name]) {
       if (std::ssize(cause.files) == kFilesPerCause) break;
-      HLOV_ASSIGN_OR_RETURN(const Finding finding, ParseFinding(text, file.string()));
+      const absl::StatusOr<Finding> finding = ParseFinding(text, file.string());
+      if (!finding.ok()) {
+        NoteMissing(finding.status());
+        continue;
+      }
       cause.files.push_back(subfolder / file.filename());
-      HLOV_RETURN_IF_ERROR(SaveFinding(out / cause.files.back(), finding));
+      HLOV_RETURN_IF_ERROR(SaveFinding(out / cause.files.back(), *finding));
     }
     return absl::OkStatus();
   }
 
   CampaignReport total_{.finished = true};
-  // The shards that have been added.
-  std::map<CampaignKey, std::set<int64_t>> shards_;
+  // Each once, in the order of the folders.
+  std::vector<Shard> shards_;
   // By cause.
   std::map<std::string, DistinctFindings> findings_;
 };
@@ -130,7 +168,7 @@ class Merger {
 absl::StatusOr<CampaignReport> MergeCampaigns(const std::vector<std::filesystem::path>& folders,
                                               const std::filesystem::path& out) {
   Merger merger;
-  for (const std::filesystem::path& folder : folders) merger.AddFolder(folder);
+  for (const std::filesystem::path& folder : folders) merger.ReadFolder(folder);
   return merger.Finish(out);
 }
 
