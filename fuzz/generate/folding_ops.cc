@@ -8,7 +8,7 @@ Opcode DrawMonoidOpcode(Random& random, ElementType type) {
   using enum Opcode;
   // It has no zero.
   if (Info(type).specials == Specials::kPowersOfTwo) return kMultiply;
-  // These lack the infinities that a maximum or minimum starts from.
+  // These have no order, or lack the infinities that a maximum or minimum starts from.
   if (IsInexact(type) && !IsIeeeFloat(type)) return kAdd;
   if (IsFloat(type)) return random.Choose({kAdd, kAdd, kMaximum, kMinimum, kMultiply});
   return random.Choose({kAdd, kAdd, kMaximum, kMinimum, kMultiply, kAnd, kOr, kXor});

@@ -20,7 +20,7 @@
 // its counter and bound are kept out of the body's reach (loop_ops.cc).
 //
 // The order of the draws decides what a seed means, and C++ leaves the order of a call's arguments
-// open. So each draw has a statement of its own, and so has each call that may draw.
+// open. So no call has two arguments that draw or add instructions.
 //
 // A new elementwise op is generated from its row in the op table. Any other needs a function in one
 // of the *_ops.cc files, and generator_test.cc fails until it has one.
