@@ -3,26 +3,28 @@
 namespace hlov {
 namespace {
 
-void AddPredecessor(InstructionList& list, Instruction* predecessor) {
-  if (!absl::c_linear_search(list, predecessor)) list.push_back(predecessor);
+void AppendIfAbsent(InstructionList& list, Instruction* op) {
+  if (!absl::c_linear_search(list, op)) list.push_back(op);
 }
 
 // The nearest live instructions that `op` follows through control edges and dead instructions.
+// Those that it follows anyway are left out: its operands, and parameters that wait for nothing.
 InstructionList LivePredecessors(const Instruction& op, const std::vector<bool>& live) {
   InstructionList found;
   absl::flat_hash_set<const Instruction*> seen(op.operands.begin(), op.operands.end());
   std::vector<Instruction*> stack(op.control_predecessors.rbegin(), op.control_predecessors.rend());
   while (!stack.empty()) {
-    Instruction* next = stack.back();
+    Instruction* earlier = stack.back();
     stack.pop_back();
-    if (!seen.insert(next).second) continue;
-    if (live[next->index]) {
-      if (!next->Is(Opcode::kParameter) || !next->control_predecessors.empty())
-        found.push_back(next);
+    if (!seen.insert(earlier).second) continue;
+    if (!live[earlier->index]) {
+      absl::c_copy(earlier->operands, std::back_inserter(stack));
+      absl::c_copy(earlier->control_predecessors, std::back_inserter(stack));
       continue;
     }
-    absl::c_copy(next->operands, std::back_inserter(stack));
-    absl::c_copy(next->control_predecessors, std::back_inserter(stack));
+    const bool is_ready_at_entry =
+        earlier->Is(Opcode::kParameter) && earlier->control_predecessors.empty();
+    if (!is_ready_at_entry) found.push_back(earlier);
   }
   return found;
 }
@@ -36,36 +38,133 @@ bool RemoveDead(Computation& computation, absl::FunctionRef<bool(const Instructi
     if (!live[i]) continue;
     for (const Instruction* operand : op.operands) live[operand->index] = true;
   }
+  const auto is_dead = [&](const Instruction* op) { return !live[op->index]; };
   for (Instruction* op : computation.instructions()) {
-    if (live[op->index] && absl::c_any_of(op->control_predecessors, [&](const Instruction* each) {
-          return !live[each->index];
-        })) {
-      op->control_predecessors = LivePredecessors(*op, live);
+    if (is_dead(op) || absl::c_none_of(op->control_predecessors, is_dead)) continue;
+    op->control_predecessors = LivePredecessors(*op, live);
+  }
+  return computation.RemoveIf([&](const Instruction& op) { return is_dead(&op); });
+}
+
+// Errs toward true. It stands in for Effects, which is a table over the whole module: that is too
+// costly to build for each computation, and would not know the computations that a rule adds.
+bool MayHaveEffects(const Instruction& op) {
+  const bool is_pure_custom_call =
+      op.Is(Opcode::kCustomCall) && !op[attr::kCustomCallHasSideEffect];
+  if (Family(op.opcode) == OpFamily::kEffect && !is_pure_custom_call) return true;
+  for (const Computation* callee : op.callees) {
+    for (const Instruction* inner : callee->instructions()) {
+      if (MayHaveEffects(*inner)) return true;
     }
   }
-  return computation.RemoveIf([&](const Instruction& op) { return !live[op.index]; });
+  return false;
 }
 
-// Effects is a table over the whole module, too costly to build for each computation.
-bool HasEffects(const Instruction& op) {
-  if (Family(op.opcode) == OpFamily::kEffect &&
-      (!op.Is(Opcode::kCustomCall) || op[attr::kCustomCallHasSideEffect]))
-    return true;
-  return absl::c_any_of(op.callees, [](const Computation* callee) {
-    return absl::c_any_of(callee->instructions(),
-                          [](const Instruction* inner) { return HasEffects(*inner); });
-  });
+// A bitcast reads memory, so it would give another result for the same value in another layout.
+bool NeedsLayoutCopy(const Instruction& user, const Instruction& new_operand) {
+  return user.Is(Opcode::kBitcast) && !SameElementOrder(new_operand.shape, user.operand_shape(0));
 }
 
-Instruction* ReplaceLeavesFrom(Builder& builder, Instruction* value, int first,
+// One sweep of a rule over a computation. Replacements are kept in a table and applied to each user
+// as the sweep reaches it, so that nothing needs a list of users.
+class Rewriter {
+ public:
+  explicit Rewriter(Computation& computation)
+      : computation_(computation),
+        original_size_(computation.size()),
+        replacements_(original_size_) {}
+
+  bool Run(RewriteRule rule) {
+    Builder builder(computation_);
+    bool replaced_any = false;
+    for (int index = 0; index < original_size_; ++index) {
+      Instruction& op = *computation_.instructions()[index];
+      RedirectInputs(op);
+      Instruction* replacement = rule(op, builder);
+      if (replacement == nullptr || replacement == &op) continue;
+      replacements_[index] = replacement;
+      replaced_any = true;
+    }
+    if (Instruction* root = ReplacementOf(computation_.root())) {
+      SetRoot(computation_, root);
+      changed_ = true;
+    }
+    if (replaced_any || computation_.size() != original_size_) RemoveReplacedAndDead();
+    return changed_ || computation_.size() != original_size_;
+  }
+
+ private:
+  Instruction* ReplacementOf(const Instruction* op) const {
+    return op->index < original_size_ ? replacements_[op->index] : nullptr;
+  }
+
+  // True if SetOperand would only put back the copy that the rule wants to remove. The sweep would
+  // then report a change each time that it runs.
+  static bool IsNeededLayoutCopy(const Instruction& user, const Instruction& operand,
+                                 const Instruction& replacement) {
+    return operand.Is(Opcode::kCopy) && operand.operand(0) == &replacement &&
+           NeedsLayoutCopy(user, replacement);
+  }
+
+  // Points the op at the replacements of its operands and control predecessors. It takes over the
+  // control predecessors of those that were replaced, so that it still runs after them.
+  void RedirectInputs(Instruction& op) {
+    InstructionList predecessors;
+    const auto inherit_predecessors = [&](const Instruction& replaced) {
+      for (Instruction* earlier : replaced.control_predecessors) {
+        AppendIfAbsent(predecessors, earlier);
+      }
+    };
+    for (Instruction* earlier : op.control_predecessors) {
+      if (Instruction* replacement = ReplacementOf(earlier)) {
+        inherit_predecessors(*earlier);
+        AppendIfAbsent(predecessors, replacement);
+      } else {
+        AppendIfAbsent(predecessors, earlier);
+      }
+    }
+    for (int i = 0; i < op.operand_count(); ++i) {
+      const Instruction& operand = *op.operand(i);
+      Instruction* replacement = ReplacementOf(&operand);
+      if (replacement == nullptr || IsNeededLayoutCopy(op, operand, *replacement)) continue;
+      inherit_predecessors(operand);
+      SetOperand(op, i, replacement);
+      changed_ = true;
+    }
+    changed_ |= op.control_predecessors != predecessors;
+    op.control_predecessors = std::move(predecessors);
+  }
+
+  void RemoveReplacedAndDead() {
+    // By address, since RemoveDead gives the instructions new indices.
+    absl::flat_hash_set<const Instruction*> replaced;
+    for (int index = 0; index < original_size_; ++index) {
+      if (replacements_[index] != nullptr) replaced.insert(computation_.instructions()[index]);
+    }
+    RemoveDead(computation_, [&](const Instruction& op) {
+      return !replaced.contains(&op) && MayHaveEffects(op);
+    });
+  }
+
+  Computation& computation_;
+  // What the rule adds comes after these, and is not offered to it.
+  const int original_size_;
+  std::vector<Instruction*> replacements_;
+  bool changed_ = false;
+};
+
+// `first_leaf` is the number that the first leaf of `value` has in `leaves`.
+Instruction* ReplaceLeavesFrom(Builder& builder, Instruction* value, int first_leaf,
                                const std::map<int, Instruction*>& leaves) {
-  const auto next = leaves.lower_bound(first);
-  if (next == leaves.end() || next->first >= first + value->shape.leaf_count()) return value;
+  const auto next = leaves.lower_bound(first_leaf);
+  const int end_leaf = first_leaf + value->shape.leaf_count();
+  if (next == leaves.end() || next->first >= end_leaf) return value;
   if (!value->shape.is_tuple()) return next->second;
   InstructionList elements;
   for (int64_t i = 0; i < value->shape.tuple_size(); ++i) {
-    elements.push_back(ReplaceLeavesFrom(builder, builder.Element(value, i),
-                                         first + value->shape.first_leaf(i), leaves));
+    Instruction* element = builder.Element(value, i);
+    const int element_first_leaf = first_leaf + value->shape.first_leaf(i);
+    elements.push_back(ReplaceLeavesFrom(builder, element, element_first_leaf, leaves));
   }
   return builder.Tuple(std::move(elements));
 }
@@ -85,7 +184,7 @@ bool RemoveDeadInstructions(Computation& computation, const Effects& effects) {
 }
 
 void SetOperand(Instruction& user, int operand, Instruction* value) {
-  if (user.Is(Opcode::kBitcast) && !SameElementOrder(value->shape, user.operand_shape(0))) {
+  if (NeedsLayoutCopy(user, *value)) {
     value = Builder(*user.parent).Op(Opcode::kCopy, user.operand_shape(0), {value});
   }
   user.operands[operand] = value;
@@ -101,54 +200,7 @@ void SetRoot(Computation& computation, Instruction* root) {
   computation.set_root(root);
 }
 
-bool Rewrite(Computation& computation, RewriteRule rule) {
-  Builder builder(computation);
-  const int count = computation.size();
-  std::vector<Instruction*> replacements(count);
-  const auto replacement = [&](const Instruction* op) {
-    return op->index < count ? replacements[op->index] : nullptr;
-  };
-  bool changed = false;
-  for (int index = 0; index < count; ++index) {
-    Instruction& op = *computation.instructions()[index];
-    InstructionList predecessors;
-    const auto inherit = [&](const Instruction* replaced) {
-      for (Instruction* earlier : replaced->control_predecessors)
-        AddPredecessor(predecessors, earlier);
-    };
-    for (Instruction* earlier : op.control_predecessors) {
-      if (replacement(earlier)) inherit(earlier);
-      AddPredecessor(predecessors, replacement(earlier) ? replacement(earlier) : earlier);
-    }
-    for (int i = 0; i < op.operand_count(); ++i) {
-      Instruction* value = replacement(op.operand(i));
-      // Such a copy would only be put back.
-      if (!value || (op.Is(Opcode::kBitcast) && op.operand(0)->Is(Opcode::kCopy) &&
-                     op.operand(0)->operand(0) == value &&
-                     !SameElementOrder(value->shape, op.operand_shape(0)))) {
-        continue;
-      }
-      inherit(op.operand(i));
-      SetOperand(op, i, value);
-      changed = true;
-    }
-    changed |= op.control_predecessors != predecessors;
-    op.control_predecessors = std::move(predecessors);
-    if (Instruction* value = rule(op, builder); value != &op) replacements[index] = value;
-  }
-  if (Instruction* root = replacement(computation.root())) {
-    SetRoot(computation, root);
-    changed = true;
-  }
-  if (computation.size() == count && absl::c_count(replacements, nullptr) == count) return changed;
-  absl::flat_hash_set<const Instruction*> replaced;
-  for (int index = 0; index < count; ++index) {
-    if (replacements[index]) replaced.insert(computation.instructions()[index]);
-  }
-  RemoveDead(computation,
-             [&](const Instruction& op) { return !replaced.contains(&op) && HasEffects(op); });
-  return changed || computation.size() != count;
-}
+bool Rewrite(Computation& computation, RewriteRule rule) { return Rewriter(computation).Run(rule); }
 
 bool Rewrite(Module& module, RewriteRule rule) {
   bool changed = false;
@@ -203,16 +255,18 @@ InstructionList CloneCone(Builder& builder, absl::Span<Instruction* const> outpu
 
 Instruction* ReplaceLeaves(Builder& builder, Instruction* value,
                            const std::map<int, Instruction*>& leaves) {
-  return ReplaceLeavesFrom(builder, value, 0, leaves);
+  return ReplaceLeavesFrom(builder, value, /*first_leaf=*/0, leaves);
 }
 
 std::vector<bool> HasControlEdges(const Computation& computation) {
-  std::vector<bool> has(computation.size());
+  std::vector<bool> has_edges(computation.size());
   for (const Instruction* op : computation.instructions()) {
-    for (const Instruction* earlier : op->control_predecessors)
-      has[op->index] = has[earlier->index] = true;
+    for (const Instruction* earlier : op->control_predecessors) {
+      has_edges[op->index] = true;
+      has_edges[earlier->index] = true;
+    }
   }
-  return has;
+  return has_edges;
 }
 
 }  // namespace hlov

@@ -22,7 +22,9 @@ bool Rewrite(Module& module, RewriteRule rule);
 // that control edges through them imposed. Also puts the rest back in order.
 bool RemoveDeadInstructions(Computation& computation, const Effects& effects);
 
+// If the user is a bitcast and `value` has another layout, a copy goes between them.
 void SetOperand(Instruction& user, int operand, Instruction* value);
+// The entry's result keeps the layout that it had.
 void SetRoot(Computation& computation, Instruction* root);
 
 // Adds a copy of `op` with other operands, and without control edges.

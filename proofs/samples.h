@@ -1,4 +1,4 @@
-// The witness tier's inputs, and what the interpreter makes of them.
+// The inputs on which whole modules are run, and what the interpreter makes of them.
 #pragma once
 
 #include <map>
@@ -10,9 +10,12 @@
 
 namespace hlov {
 
-// Inputs for modules of one signature: the caller's, then moderate random ones mixed with extreme
-// ones and with the modules' own integer constants, plus and minus one. Several threads may share
-// it.
+// The seed of one run. Neighbouring seeds of the caller's share no run.
+uint64_t SeedOfRun(const CheckOptions& options, int run);
+
+// A numbered series of inputs for modules of one signature. The caller's comes first. Then four
+// kinds take turns: moderate values or one special float throughout, whole numbers whose sums are
+// exact, extreme values, and the module's own integer constants. Several threads may share it.
 class Samples {
  public:
   Samples(const Module& module, const CheckOptions& options);
@@ -26,21 +29,16 @@ class Samples {
 
  private:
   absl::StatusOr<Leaves> Draw(int number) const;
+  void PlaceNearConstants(Leaves& input, int round, uint64_t seed) const;
 
   const Module& module_;
   const CheckOptions& options_;
+  // The module's integer scalars, largest first: random inputs cover the small ones anyway.
   std::vector<int64_t> constants_;
-  absl::Status runnable_;
+  absl::Status fits_interpreter_;
   std::mutex mutex_;
   absl::flat_hash_map<int, Leaves> inputs_;
   std::map<std::pair<const Module*, int>, absl::StatusOr<Observation>> observed_;
 };
-
-// The judgement for a claim without a proof, after `agreed` runs that showed no fault.
-// `obstacle` is why the other runs, if any, failed.
-Judgement WithoutProof(int agreed, absl::string_view why_no_proof, const absl::Status& obstacle);
-
-// Arguments as HLO literals, if they are short enough to read.
-std::string InputsText(const Arguments& arguments);
 
 }  // namespace hlov

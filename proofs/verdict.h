@@ -25,6 +25,7 @@ struct RegionPair {
   Module after;
 };
 
+// A verdict with its grounds. One that nobody has filled in is `unknown`.
 struct Judgement {
   Verdict verdict = Verdict::kUnknown;
   // The fault, or why there is no proof.
@@ -37,7 +38,35 @@ struct Judgement {
   std::shared_ptr<const RegionPair> region;
 };
 
-inline Judgement Proved() { return {Verdict::kProved}; }
+inline Judgement Proved() { return {.verdict = Verdict::kProved}; }
+inline Judgement Unknown(std::string reason) {
+  return {.verdict = Verdict::kUnknown, .reason = std::move(reason)};
+}
+
+// Whether one attempt at a proof went through. A failure says nothing about the claim itself.
+// Only Success() makes a proof, so neither a default value nor an empty reason can pass for one.
+class [[nodiscard]] ProofStatus {
+ public:
+  static ProofStatus Success() {
+    ProofStatus status;
+    status.is_proved_ = true;
+    status.reason_.clear();
+    return status;
+  }
+  static ProofStatus Failure(std::string reason) {
+    ProofStatus status;
+    status.reason_ = std::move(reason);
+    return status;
+  }
+
+  bool is_proved() const { return is_proved_; }
+  // For a failure, the obligation that could not be met.
+  const std::string& reason() const { return reason_; }
+
+ private:
+  bool is_proved_ = false;
+  std::string reason_ = "none was tried";
+};
 
 struct CheckOptions {
   // How many inputs to run where there is no proof, and what they are drawn from.

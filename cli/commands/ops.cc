@@ -5,6 +5,7 @@
 
 #include "hlov/cli/command.h"
 #include "hlov/compiler/target.h"
+#include "hlov/proofs/values/terms/op_treatment.h"
 
 namespace hlov::cli {
 namespace {
@@ -25,21 +26,7 @@ std::string OperandTypes(const OpInfo& op) {
   return absl::StrJoin(names, ", ");
 }
 
-const char* InProofs(Opcode opcode) {
-  switch (Family(opcode)) {
-    case OpFamily::kElementwise: return "by element";
-    case OpFamily::kMovement: return opcode == Opcode::kGather ? "function" : "by element";
-    case OpFamily::kArray:
-      return opcode == Opcode::kBitcast || opcode == Opcode::kBitcastConvert ||
-                     opcode == Opcode::kIota
-                 ? "by element"
-                 : "function";
-    case OpFamily::kStructure:
-    case OpFamily::kControl: return opcode == Opcode::kWhile ? "induction" : "dissolved";
-    case OpFamily::kEffect: return opcode == Opcode::kCustomCall ? "function or effect" : "effect";
-  }
-  HLOV_UNREACHABLE();
-}
+std::string InProofs(Opcode opcode) { return std::string(Name(TreatmentOf(opcode))); }
 
 struct OpsFlags {};
 

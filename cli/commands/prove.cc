@@ -2,6 +2,7 @@
 #include "hlov/cli/common_flags.h"
 #include "hlov/cli/proof_flags.h"
 #include "hlov/core/ir/verifier.h"
+#include "hlov/proofs/values/annotations.h"
 #include "hlov/proofs/values/equivalence.h"
 
 namespace hlov::cli {

@@ -8,6 +8,7 @@
 #include "hlov/core/analysis/call_graph.h"
 #include "hlov/core/ir/source_line.h"
 #include "hlov/core/text/printer.h"
+#include "hlov/proofs/values/regions/region_text.h"
 
 namespace hlov {
 namespace {

@@ -6,30 +6,61 @@
 namespace hlov {
 namespace {
 
-// Within a fused computation, looks through tuples, get-tuple-elements and bitcasts.
-Position Beneath(Position position) {
-  while (position.instruction->Is(Opcode::kTuple) || position.instruction->Is(Opcode::kBitcast) ||
-         position.instruction->Is(Opcode::kGetTupleElement)) {
-    position = Forwarded(*position.instruction)[position.leaf].In(*position.instruction);
+bool IsTuplePlumbingOrBitcast(const Instruction& op) {
+  return op.Is(Opcode::kTuple) || op.Is(Opcode::kGetTupleElement) || op.Is(Opcode::kBitcast);
+}
+
+// Within a fused computation, the position that defines the buffer at `position`.
+Position DefiningPosition(Position position) {
+  while (IsTuplePlumbingOrBitcast(*position.instruction)) {
+    const Instruction& op = *position.instruction;
+    position = Forwarded(op)[position.leaf].In(op);
   }
   return position;
 }
 
 struct FusedUpdate {
-  const Instruction* update;
+  const Instruction* update = nullptr;
+  // Among the operands of the fusion.
   OperandLeaf target;
 };
 
+// A leaf of a fusion is written in place if it is an update whose target is a parameter.
 std::optional<FusedUpdate> FindFusedUpdate(const Instruction& fusion, int leaf) {
-  const Position result = Beneath({fusion.callee()->root(), leaf});
-  if (!IsUpdate(*result.instruction)) return std::nullopt;
-  const Position target = Beneath({result.instruction->operand(result.leaf), 0});
+  const Position result = DefiningPosition({fusion.callee()->root(), leaf});
+  const Instruction& update = *result.instruction;
+  if (!IsUpdate(update)) return std::nullopt;
+  const Position target = DefiningPosition({.instruction = update.operand(result.leaf), .leaf = 0});
   if (!target.instruction->Is(Opcode::kParameter)) return std::nullopt;
-  return FusedUpdate{result.instruction,
-                     {static_cast<int>(target.instruction->parameter_number), target.leaf}};
+  const auto operand = static_cast<int>(target.instruction->parameter_number);
+  return FusedUpdate{.update = &update, .target = {.operand = operand, .leaf = target.leaf}};
+}
+
+// How many of the first operands the op forwards whole.
+int WhollyForwardedOperands(const Instruction& op) {
+  if (op.Is(Opcode::kTuple)) return op.operand_count();
+  // Its token is a new one.
+  if (op.Is(Opcode::kAfterAll)) return 0;
+  return OnlyForwards(op) || op.Is(Opcode::kSend) ? 1 : 0;
+}
+
+// A sort permutes each array within its own buffer.
+bool CanSortInPlace(const Instruction& sort, int leaf, absl::Span<const OperandLeaf> holders) {
+  return holders.size() == 1 && holders[0].operand == leaf &&
+         SameElementOrder(sort.operand_shape(leaf), sort.shape.leaf(leaf));
+}
+
+bool IsTargetOf(const Instruction& op, int leaf, OperandLeaf operand) {
+  return absl::c_any_of(InPlaceUpdates(op), [&](const InPlaceUpdate& update) {
+    return update.leaf == leaf && update.target == operand;
+  });
 }
 
 }  // namespace
+
+const Shape& UpdateDataShape(const Instruction& update) {
+  return update.Is(Opcode::kScatter) ? update.operands.back()->shape : update.operand_shape(1);
+}
 
 bool OnlyForwards(const Instruction& op) {
   if (op.Is(Opcode::kCopy)) return op.shape.is_tuple();
@@ -40,12 +71,14 @@ std::vector<OperandLeaf> Forwarded(const Instruction& op) {
   std::vector<OperandLeaf> sources;
   if (op.Is(Opcode::kGetTupleElement)) {
     const int first = op.operand_shape(0).first_leaf(op[attr::kIndex]);
-    for (int leaf = 0; leaf < op.shape.leaf_count(); ++leaf) sources.push_back({0, first + leaf});
-  } else if ((OnlyForwards(op) && !op.Is(Opcode::kAfterAll)) || op.Is(Opcode::kSend)) {
-    for (int operand = 0; operand < (op.Is(Opcode::kTuple) ? op.operand_count() : 1); ++operand) {
-      for (int leaf = 0; leaf < op.operand_shape(operand).leaf_count(); ++leaf)
-        sources.push_back({operand, leaf});
-    }
+    for (int leaf = 0; leaf < op.shape.leaf_count(); ++leaf)
+      sources.push_back({.operand = 0, .leaf = first + leaf});
+    return sources;
+  }
+  const int count = WhollyForwardedOperands(op);
+  for (int operand = 0; operand < count; ++operand) {
+    for (int leaf = 0; leaf < op.operand_shape(operand).leaf_count(); ++leaf)
+      sources.push_back({operand, leaf});
   }
   return sources;
 }
@@ -53,43 +86,42 @@ std::vector<OperandLeaf> Forwarded(const Instruction& op) {
 std::vector<InPlaceUpdate> InPlaceUpdates(const Instruction& op) {
   std::vector<InPlaceUpdate> updates;
   if (IsUpdate(op)) {
-    for (int leaf = 0; leaf < op.shape.leaf_count(); ++leaf) updates.push_back({leaf, {leaf, 0}});
+    for (int leaf = 0; leaf < op.shape.leaf_count(); ++leaf)
+      updates.push_back({.leaf = leaf, .target = {.operand = leaf, .leaf = 0}});
   } else if (op.Is(Opcode::kRecvDone)) {
+    // The data arrives in the buffers that the recv set aside.
     for (int leaf = 0; leaf < op.shape.element(0).leaf_count(); ++leaf)
-      updates.push_back({leaf, {0, leaf}});
+      updates.push_back({.leaf = leaf, .target = {.operand = 0, .leaf = leaf}});
   } else if (op.Is(Opcode::kFusion)) {
     for (int leaf = 0; leaf < op.shape.leaf_count(); ++leaf) {
-      if (const auto fused = FindFusedUpdate(op, leaf)) updates.push_back({leaf, fused->target});
+      const std::optional<FusedUpdate> fused = FindFusedUpdate(op, leaf);
+      if (fused) updates.push_back({.leaf = leaf, .target = fused->target});
     }
   }
   for (const LeafAlias& alias : DeclaredAliases(op)) {
-    if (!UpdateBehind(op, alias.output_leaf)) {
-      updates.push_back({alias.output_leaf, {alias.operand, alias.operand_leaf}});
-    }
+    const bool is_listed = UpdateBehind(op, alias.output_leaf) != nullptr;
+    if (is_listed) continue;
+    updates.push_back({.leaf = alias.output_leaf,
+                       .target = {.operand = alias.operand, .leaf = alias.operand_leaf}});
   }
   return updates;
 }
 
 const Instruction* UpdateBehind(const Instruction& op, int leaf) {
   if (IsUpdate(op)) return &op;
-  const auto fused = op.Is(Opcode::kFusion) ? FindFusedUpdate(op, leaf) : std::nullopt;
+  if (!op.Is(Opcode::kFusion)) return nullptr;
+  const std::optional<FusedUpdate> fused = FindFusedUpdate(op, leaf);
   return fused ? fused->update : nullptr;
 }
 
 bool CanWriteOver(const Instruction& op, int leaf, absl::Span<const OperandLeaf> holders) {
-  if (op.Is(Opcode::kSort)) {
-    return holders.size() == 1 && holders[0].operand == leaf &&
-           SameElementOrder(op.operand_shape(leaf), op.shape.leaf(leaf));
-  }
+  if (op.Is(Opcode::kSort)) return CanSortInPlace(op, leaf, holders);
   if (Info(op.opcode).storage == Storage::kStaged) {
-    return absl::c_all_of(holders, [&](const OperandLeaf& holder) {
-      return absl::c_any_of(InPlaceUpdates(op), [&](const InPlaceUpdate& update) {
-        return update.leaf == leaf && update.target == holder;
-      });
-    });
+    return absl::c_all_of(holders,
+                          [&](OperandLeaf holder) { return IsTargetOf(op, leaf, holder); });
   }
   const std::vector<AccessPattern> patterns = OperandAccessPatterns(op, leaf);
-  return absl::c_all_of(holders, [&](const OperandLeaf& holder) {
+  return absl::c_all_of(holders, [&](OperandLeaf holder) {
     return patterns[holder.operand].ReadsOnlyWhatItWrites(holder.In(op).shape());
   });
 }

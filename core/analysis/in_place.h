@@ -1,4 +1,8 @@
-// When a result must, or may, lie in the buffer of an operand.
+// When a result must, or may, lie in the buffer of an operand. docs/passes.md has the contract.
+//
+// A leaf of a result is one of three things: an operand's buffer that is only forwarded
+// (Forwarded), an operand's buffer that the op must overwrite (InPlaceUpdates), or a new value,
+// which may still take over the buffer of an operand that dies with it (CanWriteOver).
 #pragma once
 
 #include <optional>
@@ -7,9 +11,15 @@
 
 namespace hlov {
 
-// True for an op that writes into the buffers of its first operands: one for each leaf of its
-// result.
+// True for an op that writes into the buffers of its first operands, its targets: one for each leaf
+// of its result. Those ops are dynamic-update-slice and scatter.
 inline bool IsUpdate(const Instruction& op) { return Info(op.opcode).storage == Storage::kUpdates; }
+
+// How many operands are targets. Zero for an op that is no update.
+inline int TargetCount(const Instruction& op) { return IsUpdate(op) ? op.shape.leaf_count() : 0; }
+
+// The shape of the data that an update writes into a target. It runs one iteration an element.
+const Shape& UpdateDataShape(const Instruction& update);
 
 // One leaf of one operand of an instruction.
 struct OperandLeaf {
@@ -23,11 +33,13 @@ struct OperandLeaf {
 // True if the op moves no data and reads none: its leaves are buffers of its operands.
 bool OnlyForwards(const Instruction& op);
 
-// The operand leaves that the first leaves of the result are. A send forwards its data too.
+// For each of the first leaves of the result, the operand leaf whose buffer it is. Any further
+// leaves are new. A send forwards its data too.
 std::vector<OperandLeaf> Forwarded(const Instruction& op);
 
+// A leaf of the result, and the operand leaf that it is written over.
 struct InPlaceUpdate {
-  int leaf;
+  int leaf = 0;
   OperandLeaf target;
 };
 
@@ -36,12 +48,12 @@ struct InPlaceUpdate {
 std::vector<InPlaceUpdate> InPlaceUpdates(const Instruction& op);
 
 // The dynamic-update-slice or scatter that makes this leaf of the result, if it writes in place:
-// the op itself, or an instruction fused in it.
+// the op itself, or an instruction fused in it. Otherwise null.
 const Instruction* UpdateBehind(const Instruction& op, int leaf);
 
-// Can a leaf of the result be written, in any order of elements, into the buffer that exactly the
-// operand leaves in `holders` have? An update's own target is no obstacle. Not for while,
-// conditional or call, where the instructions inside decide. May say no when the answer is yes.
+// True if a leaf of the result can be written, in any order of elements, into the buffer that
+// exactly the operand leaves in `holders` have. An update's own target is no obstacle. Not for
+// while, conditional or call, where the instructions inside decide. It may err towards false.
 bool CanWriteOver(const Instruction& op, int leaf, absl::Span<const OperandLeaf> holders);
 
 }  // namespace hlov

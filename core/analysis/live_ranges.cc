@@ -6,44 +6,63 @@
 namespace hlov {
 namespace {
 
-void KeepUntilNow(Instruction* holder, const Dataflow& dataflow, LiveRanges& ranges) {
-  for (int leaf = 0; leaf < holder->shape.leaf_count(); ++leaf) {
-    const ValueId value = dataflow[{holder, leaf}];
-    if (value != kNoValue) ranges.values[value].last = std::ssize(ranges.instructions);
-  }
+bool ExistsBeforeStart(const Instruction& op) {
+  if (op.Is(Opcode::kConstant)) return true;
+  return op.Is(Opcode::kParameter) && op.parent == op.parent->module().entry();
 }
 
-void LayOut(const Computation& computation, const Dataflow& dataflow, LiveRanges& ranges) {
-  for (Instruction* op : computation.instructions()) {
-    const bool branches = IsControlFlow(*op) && !op->Is(Opcode::kWhile);
-    if (op->Is(Opcode::kConditional)) KeepUntilNow(op->operand(0), dataflow, ranges);
-    if (IsControlFlow(*op)) {
-      for (const Computation* callee : op->callees) LayOut(*callee, dataflow, ranges);
-    }
-    const int64_t now = std::ssize(ranges.instructions);
-    for (int leaf = 0; leaf < op->shape.leaf_count(); ++leaf) {
-      if (!dataflow.Defines({op, leaf})) continue;
-      // Parameters and constants are there before anything runs, wherever they are listed.
-      ranges.values[dataflow[{op, leaf}]] = {
-          op->Is(Opcode::kConstant) ||
-                  (op->Is(Opcode::kParameter) && op->parent == computation.module().entry())
-              ? -1
-              : now,
-          now};
-    }
-    if (!OnlyForwards(*op) && !branches) {
-      for (Instruction* operand : op->operands) KeepUntilNow(operand, dataflow, ranges);
-    }
-    ranges.instructions.push_back(op);
-  }
-  KeepUntilNow(computation.root(), dataflow, ranges);
+// The arguments of a conditional or call live only as long as the callees use them.
+bool UsesOperandsUntilItEnds(const Instruction& op) {
+  if (IsControlFlow(op)) return op.Is(Opcode::kWhile);
+  return !OnlyForwards(op);
 }
+
+class Timeline {
+ public:
+  Timeline(const Dataflow& dataflow, LiveRanges& ranges) : dataflow_(dataflow), ranges_(ranges) {}
+
+  void Append(const Computation& computation) {
+    for (Instruction* op : computation.instructions()) Append(op);
+    KeepUntilNow(computation.root());
+  }
+
+ private:
+  int64_t now() const { return std::ssize(ranges_.instructions); }
+
+  void Append(Instruction* op) {
+    // The selector is read before any branch runs.
+    if (op->Is(Opcode::kConditional)) KeepUntilNow(op->operand(0));
+    if (IsControlFlow(*op)) {
+      for (const Computation* callee : op->callees) Append(*callee);
+    }
+    const int64_t first = ExistsBeforeStart(*op) ? LiveRanges::kBeforeStart : now();
+    for (int leaf = 0; leaf < op->shape.leaf_count(); ++leaf) {
+      const Position result{op, leaf};
+      if (dataflow_.Defines(result))
+        ranges_.values[dataflow_[result]] = {.first = first, .last = now()};
+    }
+    if (UsesOperandsUntilItEnds(*op)) {
+      for (Instruction* operand : op->operands) KeepUntilNow(operand);
+    }
+    ranges_.instructions.push_back(op);
+  }
+
+  void KeepUntilNow(Instruction* holder) {
+    for (int leaf = 0; leaf < holder->shape.leaf_count(); ++leaf) {
+      const ValueId value = dataflow_[{holder, leaf}];
+      if (value != kNoValue) ranges_.values[value].last = now();
+    }
+  }
+
+  const Dataflow& dataflow_;
+  LiveRanges& ranges_;
+};
 
 }  // namespace
 
 LiveRanges::LiveRanges(const Module& module, const Dataflow& dataflow)
     : values(dataflow.value_count()) {
-  LayOut(*module.entry(), dataflow, *this);
+  Timeline(dataflow, *this).Append(*module.entry());
 }
 
 }  // namespace hlov

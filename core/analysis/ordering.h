@@ -1,6 +1,12 @@
 // The partial order that data and control edges put on one computation, kept current as edges are
-// added. Answers are exact. Each instruction has a label that grows along every edge, so a search
-// only covers the instructions that lie between its two ends.
+// added. Answers are exact.
+//
+// Each instruction has a label that grows along every edge: a topological order with gaps. A path
+// from a to b stays between their labels, so a search covers only the instructions in that range. A
+// new edge that runs against the labels raises those of its head and of what follows it.
+//
+// Example: with the edges a->b and c->d, and the labels a=0, b=10, c=20, d=30, Precedes(d, a) is
+// false with no search. The new edge d->a makes a=31 and b=32.
 #pragma once
 
 #include "hlov/core/ir/module.h"
@@ -17,7 +23,7 @@ class Ordering {
   absl::flat_hash_set<const Instruction*> Successors(const Instruction* before,
                                                      absl::Span<Instruction* const> candidates);
 
-  // Takes in the instructions that were appended to the computation since.
+  // Takes in the instructions that were appended to the computation since the last call.
   void NoteNewInstructions();
   // Takes in an edge that the caller adds, or will add. It must not close a cycle.
   void NoteEdge(const Instruction* before, const Instruction* after);
@@ -25,16 +31,23 @@ class Ordering {
   bool Require(Instruction* before, Instruction* after);
 
  private:
-  // Marks what `from` reaches through labels up to `limit`.
-  void Search(int from, int64_t limit);
-  bool marked(int index) const { return marks_[index] == search_; }
+  // By instruction, the indices of its neighbours in one direction.
+  using Edges = std::vector<absl::InlinedVector<int, 2>>;
+  // Each search stamps what it visits with a mark of its own, so none has to clear the table.
+  using Mark = int64_t;
+  struct Search;
+
+  Mark NewMark() { return ++last_mark_; }
+  Search StartSearch(const Instruction* from, const Edges& edges);
+  // Marks what `from` reaches through labels up to `max_label`.
+  Mark MarkReachable(int from, int64_t max_label);
 
   const Computation& computation_;
-  std::vector<absl::InlinedVector<int, 2>> successors_;
-  std::vector<absl::InlinedVector<int, 2>> predecessors_;
+  Edges successors_;
+  Edges predecessors_;
   std::vector<int64_t> labels_;
-  std::vector<int64_t> marks_;
-  int64_t search_ = 0;
+  std::vector<Mark> marks_;
+  Mark last_mark_ = 0;
 };
 
 }  // namespace hlov

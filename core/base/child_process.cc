@@ -9,7 +9,6 @@
 
 #include <csignal>
 #include <cstring>
-#include <utility>
 
 #include "hlov/core/base/status.h"
 
@@ -29,30 +28,43 @@ namespace {
 }
 
 std::string Tail(int file) {
+  // Enough for a sanitizer's stack trace.
   constexpr off_t kMaxBytes = 6000;
-  std::string text(kMaxBytes, 0);
-  text.resize(
-      std::max<ssize_t>(0, pread(file, text.data(), kMaxBytes,
-                                 std::max<off_t>(0, lseek(file, 0, SEEK_END) - kMaxBytes))));
+  const off_t size = lseek(file, 0, SEEK_END);
+  const off_t start = std::max<off_t>(size - kMaxBytes, 0);
+  std::string text(kMaxBytes, '\0');
+  const ssize_t count = pread(file, text.data(), text.size(), start);
+  if (count < 0) return "";
+  text.resize(count);
   return std::string(absl::StripAsciiWhitespace(text));
 }
+
+std::string CauseOfDeath(int wait_status) {
+  if (WIFSIGNALED(wait_status)) return strsignal(WTERMSIG(wait_status));
+  return absl::StrCat("exit code ", WEXITSTATUS(wait_status));
+}
+
+absl::Status CannotStart() { return OverLimit("cannot start a process: ", std::strerror(errno)); }
 
 }  // namespace
 
 void LineChannel::Send(const std::string& line) const {
   const std::string whole = line + "\n";
-  for (size_t sent = 0; sent < whole.size();) {
-    const ssize_t count = send(socket_, whole.data() + sent, whole.size() - sent, MSG_NOSIGNAL);
-    if (count < 0 && errno != EINTR) return;
-    sent += std::max<ssize_t>(count, 0);
+  absl::string_view unsent = whole;
+  while (!unsent.empty()) {
+    const ssize_t count = send(socket_, unsent.data(), unsent.size(), MSG_NOSIGNAL);
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) return;
+    unsent.remove_prefix(count);
   }
 }
 
 bool LineChannel::Receive(bool wait) {
   char block[1 << 16];
   const ssize_t count = recv(socket_, block, sizeof block, wait ? 0 : MSG_DONTWAIT);
-  if (count > 0) received_.append(block, count);
-  return count > 0 || (count < 0 && (errno == EAGAIN || errno == EINTR));
+  if (count < 0) return errno == EAGAIN || errno == EINTR;
+  received_.append(block, count);
+  return count > 0;
 }
 
 std::optional<std::string> LineChannel::TakeLine() {
@@ -65,22 +77,26 @@ std::optional<std::string> LineChannel::TakeLine() {
 
 absl::Status ChildProcess::Start(absl::FunctionRef<void(LineChannel&)> main) {
   int ends[2];
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
-    return OverLimit("cannot start a process: ", std::strerror(errno));
-  errors_ = memfd_create("standard error", MFD_CLOEXEC);
-  std::fflush(nullptr);
-  const pid_t pid = fork();
-  absl::Status status =
-      pid < 0 ? OverLimit("cannot start a process: ", std::strerror(errno)) : absl::OkStatus();
-  close(ends[pid == 0 ? 0 : 1]);
-  if (pid == 0) RunChild(main, ends[1], errors_);
-  if (pid < 0) {
-    close(ends[0]);
-    close(errors_);
-    return status;
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, /*protocol=*/0, ends) != 0) {
+    return CannotStart();
   }
+  const auto [parent_end, child_end] = ends;
+  errors_ = memfd_create("standard error", MFD_CLOEXEC);
+  // Or else the child would inherit what is buffered, and might write it again.
+  std::fflush(/*stream=*/nullptr);
+  const pid_t pid = fork();
+  if (pid < 0) {
+    absl::Status failure = CannotStart();
+    for (const int descriptor : {parent_end, child_end, errors_}) close(descriptor);
+    return failure;
+  }
+  if (pid == 0) {
+    close(parent_end);
+    RunChild(main, child_end, errors_);
+  }
+  close(child_end);
   pid_ = pid;
-  channel_ = LineChannel(ends[0]);
+  channel_ = LineChannel(parent_end);
   return absl::OkStatus();
 }
 
@@ -88,16 +104,13 @@ ChildProcess::End ChildProcess::Stop() {
   End end;
   if (!running()) return end;
   kill(pid_, SIGKILL);
-  while (waitpid(pid_, &end.status, 0) < 0 && errno == EINTR) {
-  }
+  TEMP_FAILURE_RETRY(waitpid(pid_, &end.status, /*options=*/0));
   pid_ = 0;
+  end.story = absl::StrCat("the process died (", CauseOfDeath(end.status), ")");
   const std::string last_words = Tail(errors_);
-  end.story =
-      absl::StrCat("the process died (",
-                   WIFSIGNALED(end.status) ? strsignal(WTERMSIG(end.status))
-                                           : absl::StrCat("exit code ", WEXITSTATUS(end.status)),
-                   ")", last_words.empty() ? "" : ": ", last_words);
-  close(std::exchange(channel_, LineChannel()).socket());
+  if (!last_words.empty()) absl::StrAppend(&end.story, ": ", last_words);
+  close(channel_.socket());
+  channel_ = LineChannel();
   close(errors_);
   return end;
 }

@@ -19,8 +19,11 @@
 namespace hlov {
 namespace {
 
+// A shell adds this to the number of the signal that ended a program.
 constexpr int kSignalled = 128;
 constexpr off_t kMaxOutputBytes = 256 << 20;
+// How often the supervisor looks at the clock and the size of the output.
+constexpr timespec kPollInterval = {.tv_nsec = 20'000'000};
 
 // A file in memory. Unlike a pipe, it never makes one side wait for the other.
 class Stream {
@@ -45,6 +48,10 @@ class Stream {
 // Standard input, output and error.
 using Streams = std::array<Stream, 3>;
 
+bool HasTooMuchOutput(const Streams& streams) {
+  return streams[STDOUT_FILENO].size() + streams[STDERR_FILENO].size() > kMaxOutputBytes;
+}
+
 struct Launch {
   std::vector<char*> arguments;
   const std::filesystem::path& folder;
@@ -58,22 +65,26 @@ int ExitCodeOf(int status) {
 
 int Wait(pid_t child) {
   int status = 0;
-  while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
-  }
+  TEMP_FAILURE_RETRY(waitpid(child, &status, /*options=*/0));
   return ExitCodeOf(status);
 }
 
-// The caller may have threads, so nothing from here to Supervise may allocate.
+// What follows runs after a fork of a caller that may have threads, so it must not allocate.
+
+void StartOwnProcessGroup() { setpgid(/*pid=*/0, /*pgid=*/0); }
+
 [[noreturn]] void Execute(const Launch& launch) {
-  setpgid(0, 0);
+  StartOwnProcessGroup();
   sigset_t none;
   sigemptyset(&none);
   for (const int signal : {SIGINT, SIGTERM, SIGPIPE}) std::signal(signal, SIG_DFL);
   sigprocmask(SIG_SETMASK, &none, nullptr);
-  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO})
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
     dup2(launch.streams[stream].descriptor(), stream);
-  if (launch.folder.empty() || chdir(launch.folder.c_str()) == 0)
+  }
+  if (launch.folder.empty() || chdir(launch.folder.c_str()) == 0) {
     execvp(launch.arguments[0], launch.arguments.data());
+  }
   _exit(kProgramNotFound);
 }
 
@@ -98,29 +109,37 @@ bool HasEnded(pid_t program) {
   return waitid(P_PID, program, &facts, WEXITED | WNOHANG | WNOWAIT) != 0 || facts.si_pid != 0;
 }
 
+// Returns when the program ends, the caller dies, or the program passes a limit.
+void Watch(const Launch& launch, pid_t program, const sigset_t& awaited) {
+  const auto start = std::chrono::steady_clock::now();
+  const bool has_time_limit = launch.time_limit.count() > 0;
+  while (true) {
+    const int signal = sigtimedwait(&awaited, /*info=*/nullptr, &kPollInterval);
+    const bool caller_died = signal == SIGHUP;
+    if (caller_died || HasEnded(program)) return;
+    if (has_time_limit && std::chrono::steady_clock::now() - start > launch.time_limit) return;
+    if (HasTooMuchOutput(launch.streams)) return;
+  }
+}
+
 [[noreturn]] void Supervise(const Launch& launch, pid_t caller) {
   sigset_t awaited;
   sigemptyset(&awaited);
   for (const int signal : {SIGCHLD, SIGHUP}) sigaddset(&awaited, signal);
   sigprocmask(SIG_BLOCK, &awaited, nullptr);
   // Outside the caller's group, it outlives a kill of that whole group.
-  setpgid(0, 0);
+  StartOwnProcessGroup();
   prctl(PR_SET_PDEATHSIG, SIGHUP);
   prctl(PR_SET_CHILD_SUBREAPER, 1);
-  const pid_t program = getppid() == caller ? fork() : -1;
+  // No signal comes for a caller that died before it was asked for.
+  if (getppid() != caller) _exit(kProgramNotRunnable);
+  const pid_t program = fork();
   if (program < 0) _exit(kProgramNotRunnable);
   if (program == 0) Execute(launch);
+  // The program does this too, but perhaps not before the kill below.
   setpgid(program, program);
 
-  const auto start = std::chrono::steady_clock::now();
-  constexpr timespec kMoment = {.tv_nsec = 20'000'000};
-  while (sigtimedwait(&awaited, nullptr, &kMoment) != SIGHUP && !HasEnded(program)) {
-    const bool is_late = launch.time_limit.count() > 0 &&
-                         std::chrono::steady_clock::now() - start > launch.time_limit;
-    if (is_late || launch.streams[STDOUT_FILENO].size() + launch.streams[STDERR_FILENO].size() >
-                       kMaxOutputBytes)
-      break;
-  }
+  Watch(launch, program, awaited);
   kill(-program, SIGKILL);
   const int code = Wait(program);
   KillOrphans();
@@ -139,11 +158,11 @@ absl::StatusOr<ProgramOutput> RunProgram(const std::vector<std::string>& words,
   };
   const Streams streams;
   const auto is_open = [](const Stream& stream) { return stream.descriptor() >= 0; };
-  if (!absl::c_all_of(streams, is_open) || pwrite(streams[STDIN_FILENO].descriptor(), input.data(),
-                                                  input.size(), 0) != std::ssize(input)) {
-    return failure();
-  }
-  Launch launch{{}, folder, streams, time_limit};
+  if (!absl::c_all_of(streams, is_open)) return failure();
+  const ssize_t written =
+      pwrite(streams[STDIN_FILENO].descriptor(), input.data(), input.size(), /*offset=*/0);
+  if (written != std::ssize(input)) return failure();
+  Launch launch{.folder = folder, .streams = streams, .time_limit = time_limit};
   for (const std::string& word : words) launch.arguments.push_back(const_cast<char*>(word.c_str()));
   launch.arguments.push_back(nullptr);
 
@@ -151,9 +170,11 @@ absl::StatusOr<ProgramOutput> RunProgram(const std::vector<std::string>& words,
   const pid_t supervisor = fork();
   if (supervisor < 0) return failure();
   if (supervisor == 0) Supervise(launch, caller);
-  ProgramOutput output{Wait(supervisor)};
-  if (streams[STDOUT_FILENO].size() + streams[STDERR_FILENO].size() > kMaxOutputBytes)
-    return ProgramOutput{output.code, "", "it was stopped for writing more than 256 MiB"};
+  ProgramOutput output{.code = Wait(supervisor)};
+  if (HasTooMuchOutput(streams)) {
+    output.err = "it was stopped for writing more than 256 MiB";
+    return output;
+  }
   HLOV_ASSIGN_OR_RETURN(output.out, ReadFile(streams[STDOUT_FILENO].path()));
   HLOV_ASSIGN_OR_RETURN(output.err, ReadFile(streams[STDERR_FILENO].path()));
   return output;

@@ -23,11 +23,14 @@ absl::StatusOr<std::string> NewFolderIn(const std::filesystem::path& parent) {
 void StartJanitor(const std::string& root) {
   int ends[2];
   if (pipe2(ends, O_CLOEXEC) != 0) return;
+  // The other end is never closed, so the janitor's read ends only when this process does.
+  const int read_end = ends[0];
   posix_spawn_file_actions_t files;
   posix_spawn_file_actions_init(&files);
-  posix_spawn_file_actions_adddup2(&files, ends[0], STDIN_FILENO);
-  for (const int stream : {STDOUT_FILENO, STDERR_FILENO})
-    posix_spawn_file_actions_addopen(&files, stream, "/dev/null", O_WRONLY, 0);
+  posix_spawn_file_actions_adddup2(&files, read_end, STDIN_FILENO);
+  for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) {
+    posix_spawn_file_actions_addopen(&files, stream, "/dev/null", O_WRONLY, /*mode=*/0);
+  }
   // In a session of its own, it is out of reach of Ctrl-C.
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
@@ -38,7 +41,7 @@ void StartJanitor(const std::string& root) {
   posix_spawn(&janitor, words[0], &files, &attributes, const_cast<char**>(words), environ);
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&files);
-  close(ends[0]);
+  close(read_end);
 }
 
 absl::StatusOr<std::string> Root() {
@@ -50,9 +53,10 @@ absl::StatusOr<std::string> Root() {
   std::error_code error;
   if (owner == getpid() && std::filesystem::exists(root, error)) return root;
   const std::filesystem::path parent = std::filesystem::temp_directory_path(error);
-  if (error)
+  if (error) {
     return absl::FailedPreconditionError("there is no folder for temporary files: " +
                                          error.message());
+  }
   HLOV_ASSIGN_OR_RETURN(root, NewFolderIn(std::filesystem::absolute(parent, error)));
   owner = getpid();
   StartJanitor(root);
@@ -64,12 +68,12 @@ absl::StatusOr<std::string> Root() {
 absl::StatusOr<std::shared_ptr<const std::filesystem::path>> MakeTemporaryFolder() {
   HLOV_ASSIGN_OR_RETURN(const std::string root, Root());
   HLOV_ASSIGN_OR_RETURN(const std::string name, NewFolderIn(root));
-  return std::shared_ptr<const std::filesystem::path>(
-      new std::filesystem::path(name), [](const std::filesystem::path* folder) {
-        std::error_code ignored;
-        std::filesystem::remove_all(*folder, ignored);
-        delete folder;
-      });
+  const auto remove = [](const std::filesystem::path* folder) {
+    std::error_code ignored;
+    std::filesystem::remove_all(*folder, ignored);
+    delete folder;
+  };
+  return std::shared_ptr<const std::filesystem::path>(new std::filesystem::path(name), remove);
 }
 
 }  // namespace hlov

@@ -6,14 +6,16 @@
 #include <llvm/IR/IRBuilder.h>
 
 #include "hlov/core/base/status.h"
-#include "hlov/core/codegen/float_math.h"
+#include "hlov/core/codegen/math_library.h"
 
 namespace hlov::codegen {
 namespace {
 
-// A double or a truth value, with operators that emit code.
+// A double or a truth value, with operators that emit code, so that formulas read as formulas.
 struct Real {
-  Real Like(double number) const { return {b, llvm::ConstantFP::get(b->getDoubleTy(), number)}; }
+  Real Constant(double number) const {
+    return {b, llvm::ConstantFP::get(b->getDoubleTy(), number)};
+  }
   Real operator-() const { return {b, b->CreateFNeg(value)}; }
   Real operator+(Real other) const { return {b, b->CreateFAdd(value, other.value)}; }
   Real operator-(Real other) const { return {b, b->CreateFSub(value, other.value)}; }
@@ -21,10 +23,10 @@ struct Real {
   Real operator/(Real other) const { return {b, b->CreateFDiv(value, other.value)}; }
   Real operator<(Real other) const { return {b, b->CreateFCmpOLT(value, other.value)}; }
   Real operator&(Real other) const { return {b, b->CreateAnd(value, other.value)}; }
-  Real operator+(double number) const { return *this + Like(number); }
-  Real operator*(double number) const { return *this * Like(number); }
-  Real operator<(double number) const { return *this < Like(number); }
-  Real Is(double number) const { return {b, b->CreateFCmpOEQ(value, Like(number).value)}; }
+  Real operator+(double number) const { return *this + Constant(number); }
+  Real operator*(double number) const { return *this * Constant(number); }
+  Real operator<(double number) const { return *this < Constant(number); }
+  Real Equals(double number) const { return {b, b->CreateFCmpOEQ(value, Constant(number).value)}; }
 
   llvm::IRBuilderBase* b;
   llvm::Value* value;
@@ -36,17 +38,17 @@ Real Call(const char* name, Real x, Real y) {
 }
 Real Abs(Real x) { return {x.b, x.b->CreateUnaryIntrinsic(llvm::Intrinsic::fabs, x.value)}; }
 Real Sqrt(Real x) { return {x.b, x.b->CreateUnaryIntrinsic(llvm::Intrinsic::sqrt, x.value)}; }
-Real WithSignOf(Real size, Real sign) {
-  return {size.b, size.b->CreateCopySign(size.value, sign.value)};
+Real WithSignOf(Real magnitude, Real sign) {
+  return {magnitude.b, magnitude.b->CreateCopySign(magnitude.value, sign.value)};
 }
-Real Pick(Real condition, Real yes, Real no) {
+Real Where(Real condition, Real yes, Real no) {
   return {yes.b, yes.b->CreateSelect(condition.value, yes.value, no.value)};
 }
 // Zero times infinity is zero here.
-Real Scaled(Real factor, Real by) { return Pick(factor.Is(0), factor, factor * by); }
+Real Scaled(Real factor, Real by) { return Where(factor.Equals(0), factor, factor * by); }
 
 struct Complex {
-  Complex Like(double number) const { return {x.Like(number), x.Like(0)}; }
+  Complex Constant(double number) const { return {x.Constant(number), x.Constant(0)}; }
   Complex operator-() const { return {-x, -y}; }
   Complex operator+(double number) const { return {x + number, y}; }
   Complex operator+(Complex other) const { return {x + other.x, y + other.y}; }
@@ -55,30 +57,32 @@ struct Complex {
   }
   Complex TimesI() const { return {-y, x}; }
   Complex OverI() const { return {y, -x}; }
-  Real IsZero() const { return x.Is(0) & y.Is(0); }
+  Real IsZero() const { return x.Equals(0) & y.Equals(0); }
 
+  // The real and the imaginary part.
   Real x, y;
 };
 
-Complex Pick(Real condition, Complex yes, Complex no) {
-  return {Pick(condition, yes.x, no.x), Pick(condition, yes.y, no.y)};
+Complex Where(Real condition, Complex yes, Complex no) {
+  return {Where(condition, yes.x, no.x), Where(condition, yes.y, no.y)};
 }
 Real Abs(Complex z) { return Call("hypot", z.x, z.y); }
 
 Complex Divide(Complex a, Complex b) {
-  const Real flat = Abs(b.y) < Abs(b.x);
-  const Complex top = Pick(flat, a, a.OverI());
-  const Complex bottom = Pick(flat, b, b.OverI());
+  // Dividing both by i makes the divisor's real part its larger one, so the ratio is at most 1.
+  const Real is_mostly_real = Abs(b.y) < Abs(b.x);
+  const Complex top = Where(is_mostly_real, a, a.OverI());
+  const Complex bottom = Where(is_mostly_real, b, b.OverI());
   const Real ratio = bottom.y / bottom.x;
   const Real scale = bottom.x + bottom.y * ratio;
-  return Pick(b.IsZero(), Complex{a.x / b.x, a.y / b.x},
-              Complex{(top.x + top.y * ratio) / scale, (top.y - top.x * ratio) / scale});
+  return Where(b.IsZero(), Complex{a.x / b.x, a.y / b.x},
+               Complex{(top.x + top.y * ratio) / scale, (top.y - top.x * ratio) / scale});
 }
 
 Complex Exp(Complex z) {
-  const Real size = Call("exp", z.x);
-  return Pick(z.x.Is(-INFINITY), z.Like(0),
-              Complex{size * Call("cos", z.y), Scaled(Call("sin", z.y), size)});
+  const Real magnitude = Call("exp", z.x);
+  return Where(z.x.Equals(-INFINITY), z.Constant(0),
+               Complex{magnitude * Call("cos", z.y), Scaled(Call("sin", z.y), magnitude)});
 }
 
 Complex Expm1(Complex z) {
@@ -87,22 +91,29 @@ Complex Expm1(Complex z) {
 }
 
 Complex Log(Complex z) {
-  const Real size = Abs(z);
+  // This near the unit circle, log |z| has lost its digits to the rounding of |z|.
+  constexpr double kNearOne = 0.25;
+  const Real magnitude = Abs(z);
   const Real near_one = Call("log1p", (z.x + -1) * (z.x + 1) + z.y * z.y) * 0.5;
-  return {Pick(Abs(size + -1) < 0.25, near_one, Call("log", size)), Call("atan2", z.y, z.x)};
+  return {Where(Abs(magnitude + -1) < kNearOne, near_one, Call("log", magnitude)),
+          Call("atan2", z.y, z.x)};
 }
 
 Complex Log1p(Complex z) {
+  // Nearer to zero than this, adding 1 would drop digits of z.
+  constexpr double kNearZero = 0.5;
   const Complex far = Log(z + 1);
-  return {Pick(Abs(z) < 0.5, Call("log1p", z.x * (z.x + 2) + z.y * z.y) * 0.5, far.x), far.y};
+  const Real is_near_zero = Abs(z) < kNearZero;
+  const Real near = Call("log1p", z.x * (z.x + 2) + z.y * z.y) * 0.5;
+  return {Where(is_near_zero, near, far.x), far.y};
 }
 
 Complex Sqrt(Complex z) {
   const Real larger = Sqrt(Abs(z.x) * 0.5 + Abs(z) * 0.5);
   const Real smaller =
-      Pick(Abs(z.y).Is(INFINITY), larger, Pick(z.IsZero(), larger, Abs(z.y) / (larger * 2)));
-  const Real left = z.x < 0;
-  return {Pick(left, smaller, larger), WithSignOf(Pick(left, larger, smaller), z.y)};
+      Where(Abs(z.y).Equals(INFINITY), larger, Where(z.IsZero(), larger, Abs(z.y) / (larger * 2)));
+  const Real is_left = z.x < 0;
+  return {Where(is_left, smaller, larger), WithSignOf(Where(is_left, larger, smaller), z.y)};
 }
 
 Complex Sinh(Complex z) {
@@ -113,13 +124,16 @@ Complex Cosh(Complex z) {
 }
 
 Complex Tanh(Complex z) {
+  // From this real part on, the result's rounds to 1, and squaring its sinh would soon overflow.
+  constexpr double kSaturated = 22;
   const Real tangent = Call("tan", z.y);
   const Real beta = tangent * tangent + 1;
   const Real sine = Call("sinh", z.x);
   const Real scale = beta * sine * sine + 1;
-  const Complex far{WithSignOf(z.x.Like(1), z.x), tangent / beta * 4 * Call("exp", Abs(z.x) * -2)};
-  return Pick(z.x.Like(22) < Abs(z.x), far,
-              Complex{beta * Sqrt(sine * sine + 1) * sine / scale, tangent / scale});
+  const Complex far{WithSignOf(z.x.Constant(1), z.x),
+                    tangent / beta * 4 * Call("exp", Abs(z.x) * -2)};
+  return Where(z.x.Constant(kSaturated) < Abs(z.x), far,
+               Complex{beta * Sqrt(sine * sine + 1) * sine / scale, tangent / scale});
 }
 
 Complex Asin(Complex z) {
@@ -137,15 +151,16 @@ Complex Acosh(Complex z) {
 }
 
 Complex Atanh(Complex z) {
-  const Real size = Abs(z.x);
-  const Real gap = -size + 1;
-  return {WithSignOf(Call("log1p", size * 4 / (gap * gap + z.y * z.y)) * 0.25, z.x),
-          Call("atan2", z.y * 2, gap * (size + 1) - z.y * z.y) * 0.5};
+  const Real magnitude = Abs(z.x);
+  const Real gap = -magnitude + 1;
+  return {WithSignOf(Call("log1p", magnitude * 4 / (gap * gap + z.y * z.y)) * 0.25, z.x),
+          Call("atan2", z.y * 2, gap * (magnitude + 1) - z.y * z.y) * 0.5};
 }
 
-Complex Function(Opcode opcode, Complex a, Complex b) {
+Complex Evaluate(Opcode opcode, Complex a, Complex b) {
+  // clang-format off
   switch (opcode) {
-    case Opcode::kAbs: return {Abs(a), a.x.Like(0)};
+    case Opcode::kAbs: return {Abs(a), a.x.Constant(0)};
     case Opcode::kAcos: return Acos(a);
     case Opcode::kAcosh: return Acosh(a);
     case Opcode::kAsin: return Asin(a);
@@ -159,17 +174,53 @@ Complex Function(Opcode opcode, Complex a, Complex b) {
     case Opcode::kExpm1: return Expm1(a);
     case Opcode::kLog: return Log(a);
     case Opcode::kLog1p: return Log1p(a);
-    case Opcode::kLogistic: return Divide(a.Like(1), Exp(-a) + 1);
-    case Opcode::kPower: return Pick(b.IsZero(), a.Like(1), Exp(b * Log(a)));
-    case Opcode::kRsqrt: return Divide(a.Like(1), Sqrt(a));
-    case Opcode::kSign: return Pick(a.IsZero(), a, Complex{a.x / Abs(a), a.y / Abs(a)});
+    case Opcode::kLogistic: return Divide(a.Constant(1), Exp(-a) + 1);
+    case Opcode::kPower: return Where(b.IsZero(), a.Constant(1), Exp(b * Log(a)));
+    case Opcode::kRsqrt: return Divide(a.Constant(1), Sqrt(a));
+    case Opcode::kSign: return Where(a.IsZero(), a, Complex{a.x / Abs(a), a.y / Abs(a)});
     case Opcode::kSin: return Sinh(a.TimesI()).OverI();
     case Opcode::kSinh: return Sinh(a);
     case Opcode::kSqrt: return Sqrt(a);
     case Opcode::kTan: return Tanh(a.TimesI()).OverI();
     case Opcode::kTanh: return Tanh(a);
-    default: HLOV_UNREACHABLE();
+    // These need no library, and ElementOps does them, or else they take no complex numbers.
+    case Opcode::kAdd:
+    case Opcode::kAnd:
+    case Opcode::kCbrt:
+    case Opcode::kCeil:
+    case Opcode::kClz:
+    case Opcode::kErf:
+    case Opcode::kFloor:
+    case Opcode::kImag:
+    case Opcode::kMaximum:
+    case Opcode::kMinimum:
+    case Opcode::kMulhi:
+    case Opcode::kMultiply:
+    case Opcode::kNegate:
+    case Opcode::kNot:
+    case Opcode::kOr:
+    case Opcode::kPopcnt:
+    case Opcode::kReal:
+    case Opcode::kRemainder:
+    case Opcode::kRoundAway:
+    case Opcode::kRoundEven:
+    case Opcode::kShiftLeft:
+    case Opcode::kShiftRightArithmetic:
+    case Opcode::kShiftRightLogical:
+    case Opcode::kSubtract:
+    case Opcode::kXor:
+    // ElementOps::Elementwise does these for all types.
+    case Opcode::kClamp:
+    case Opcode::kCompare:
+    case Opcode::kComplex:
+    case Opcode::kConvert:
+    case Opcode::kIsFinite:
+    case Opcode::kReducePrecision:
+    case Opcode::kSelect:
+    HLOV_CASES_BUT_ELEMENTWISE break;
   }
+  // clang-format on
+  HLOV_UNREACHABLE();
 }
 
 }  // namespace
@@ -179,8 +230,8 @@ IrElement EmitComplexFunction(llvm::IRBuilderBase& builder, Opcode opcode, const
   const auto wrapped = [&](const IrElement& z) {
     return Complex{{&builder, z.value}, {&builder, z.imaginary}};
   };
-  const Complex result = Function(opcode, wrapped(a), wrapped(b));
-  return {result.x.value, result.y.value};
+  const Complex result = Evaluate(opcode, wrapped(a), wrapped(b));
+  return {.value = result.x.value, .imaginary = result.y.value};
 }
 
 }  // namespace hlov::codegen

@@ -1,12 +1,13 @@
 #pragma once
 
-#include "hlov/core/codegen/element.h"
+#include "hlov/core/codegen/ir_element.h"
 #include "hlov/core/ir/opcode.h"
 
 namespace hlov::codegen {
 
-// A complex op past multiplication, on c128, in real arithmetic and calls to the C library. Unary
-// ones ignore `b`. It agrees with the interpreter up to rounding where the operands are finite.
+// A division or any costlier complex op, on c128, in real arithmetic and calls to the C library.
+// Unary ones ignore `b`. It agrees with the interpreter up to rounding where the operands are
+// finite.
 IrElement EmitComplexFunction(llvm::IRBuilderBase& builder, Opcode opcode, const IrElement& a,
                               const IrElement& b);
 

@@ -1,131 +1,106 @@
-// Emits the code for one element of an expression, at a symbolic index. That is all that fusion
-// takes: asking for an element asks for the operand elements behind it.
+// Emits the code for one element of an HLO expression, at a symbolic index. That is all that fusion
+// takes: asking for an element asks for the operand elements behind it, down to arrays in memory.
+//
+// Each element is emitted once for each index at which it is wanted, in the outermost scope that
+// knows that index. So common subexpressions are shared and loop invariants are hoisted by
+// construction, and the code is vectorized because a coordinate may stand for a vector of them.
+//
+// How one fused loop is emitted. Take this fusion, with eight lanes:
+//
+//   x = f32[3,20] parameter(0)
+//   scale = f32[3] parameter(1)
+//   wide = f32[3,20] broadcast(scale), dimensions={0}
+//   ROOT product = f32[3,20] multiply(x, wide)
+//
+// 1. The back end picks the loops, and LoopNest opens a scope for each: i over the rows (depth 1),
+//    v over the three vectors of a row (depth 2), and the lanes (depth 3), which are masked since 8
+//    does not divide 20. The index is (i, 8v + lane). No code has been emitted for it.
+// 2. KernelBody asks for `product` at that index, which asks for `x` and `wide` at the same one.
+// 3. `x` is in memory, at the offset 20i + 8v + lane. The lanes are adjacent, so that is one
+//    masked vector load (ir_array.h).
+// 4. A broadcast only changes the index (movement.h), and asks for `scale` at (i). That is known at
+//    depth 1, so its load is appended there, ahead of the loop over v (scope_stack.h). A scalar.
+// 5. The multiply splats that scalar (element_ops.h), and KernelBody stores the result.
+//
+//   for i in [0, 3):
+//     s = load scale[i]
+//     for v in [0, 3):
+//       mask = lane < 20 - 8v
+//       masked store product[20i + 8v], (masked load x[20i + 8v]) * splat(s)
+//
+// A reduce, dot or convolution opens more loops in the scope of its own index (folds.h).
 #pragma once
 
 #include "hlov/core/codegen/element_ops.h"
+#include "hlov/core/codegen/ir_array.h"
+#include "hlov/core/codegen/movement.h"
 
 namespace hlov::codegen {
 
-// True if a reduce may combine its elements in any order, also as vectors.
-bool MayReorder(const Instruction& reduce, const EmitOptions& options);
-
-// The type in which one accumulator is to sum this many terms. A long sum of f32 is kept in f64, so
-// that its error does not grow with its length.
-ElementType TypeForSum(ElementType type, int64_t terms, const EmitOptions& options);
-
-// The dimension that runs fastest in memory, leaving out those of size one.
-std::optional<int64_t> MinorDimension(const Shape& shape);
-
-// True for a reduce or dot that is best run with the lanes on what it folds, not on its result.
-bool FoldsAcrossLanes(const Instruction& op, const EmitOptions& options);
-
-// The lanes for a loop over `size` elements, using up to `registers` registers for each value.
-int LanesFor(int64_t size, const EmitOptions& options, int registers = 1);
-
 class ElementEmitter {
  public:
+  // Nothing is hoisted out of the nest's current scope.
   ElementEmitter(LoopNest& nest, const EmitOptions& options);
+  ElementEmitter(const ElementEmitter&) = delete;
+  ElementEmitter& operator=(const ElementEmitter&) = delete;
 
-  // Elements of this position are loaded from memory.
+  // Elements of this position are to be loaded from memory.
   void Bind(Position position, IrArray array) { arrays_[position] = std::move(array); }
   // This element of this op has been computed elsewhere.
-  void Provide(const Instruction& op, const GuardedIndex& index, const IrElement& element) {
-    emitted_[{nest_.scope_id(HomeOf(index)), &op, 0, index.coordinates, index.guard.value}] = {
-        element};
-  }
+  void Provide(const Instruction& op, const GuardedIndex& index, const IrElement& element);
+
   IrElement Emit(Position position, const GuardedIndex& index);
-  // Calls a computation on scalars, or on one scalar for each lane.
-  IrElements Apply(const Computation& computation, absl::Span<const IrElement> arguments);
+  IrElement EmitOperand(const Instruction& op, int64_t operand, const GuardedIndex& index) {
+    return Emit({op.operand(operand), 0}, index);
+  }
+  // Inlines a call of a computation on scalars, or on one scalar for each lane.
+  IrElements EmitCall(const Computation& computation, absl::Span<const IrElement> arguments);
 
-  // Combines two partial results of a reduce that may have come in either order.
-  IrElements Merge(const Computation& reducer, IrElements a, IrElements b);
-
-  // Where the window of a dynamic-slice or dynamic-update-slice starts, after clamping.
-  Coordinates WindowStart(const Instruction& op);
-  // The start of the window of a gather or scatter for one index of the windowed array. It is
-  // clamped; `inside` is narrowed to where that changed nothing.
-  Coordinates WindowStart(const Instruction& op, const IndexedWindows& windows,
-                          const GuardedIndex& index, llvm::Value*& inside);
-  // The element under one tap of a window, if it can be inside the array; see LoopNest::Restrict.
-  std::optional<GuardedIndex> Tap(const Window& window, IntSpan base, const GuardedIndex& position,
-                                  const Coordinates& tap, llvm::Value*& inside);
+  // The depth of the scope in which an element at this index is emitted.
+  int HoistDepth(const GuardedIndex& index) const { return std::max(index.depth(), min_depth_); }
 
   LoopNest& nest() const { return nest_; }
+  const EmitOptions& options() const { return options_; }
   ElementOps& ops() { return ops_; }
+  MovementEmitter& movement() { return movement_; }
 
  private:
-  struct Key {
-    int scope;
+  struct CacheKey {
+    int scope_id;
     const Instruction* instruction;
     int leaf;
     Coordinates coordinates;
     llvm::Value* guard;
 
-    bool operator==(const Key&) const = default;
+    bool operator==(const CacheKey&) const = default;
     template <typename H>
-    friend H AbslHashValue(H state, const Key& key) {
-      return H::combine(std::move(state), key.scope, key.instruction, key.leaf, key.coordinates,
+    friend H AbslHashValue(H state, const CacheKey& key) {
+      return H::combine(std::move(state), key.scope_id, key.instruction, key.leaf, key.coordinates,
                         key.guard);
     }
   };
 
-  // One step of a fold: the elements to combine, unless `inside` is false or there are none.
-  struct FoldTerm {
-    IrElements elements;
-    llvm::Value* inside = nullptr;
-  };
-  struct Fold {
-    IntList sizes;
-    std::vector<ElementType> types;
-    IrElements initial;
-    std::function<FoldTerm(const Coordinates&)> step;
-    std::function<IrElements(const IrElements&, const IrElements&)> combine;
-    // Combines the lanes' results, if `combine` does not.
-    std::function<IrElements(const IrElements&, const IrElements&)> merge;
-    // All that `combine` does is to add.
-    bool is_sum = false;
-    // The dimension to run in lanes, which reorders the fold.
-    std::optional<int64_t> across_lanes;
-  };
+  CacheKey KeyOf(const Instruction& op, int leaf, const GuardedIndex& index) const;
+  // The result of `emit`, from the cache or newly hoisted. The next call invalidates the reference.
+  const IrElements& Cached(const Instruction& op, int leaf, const GuardedIndex& index,
+                           absl::FunctionRef<IrElements()> emit);
 
-  IrElement Operand(const Instruction& op, int64_t operand, const GuardedIndex& index) {
-    return Emit({op.operand(operand), 0}, index);
-  }
-  int HomeOf(const GuardedIndex& index) const { return std::max(index.depth(), floor_); }
+  IrElement EmitConstant(Position position, const GuardedIndex& index);
+  // Gives an element for each leaf, since a variadic op computes them all at once.
   IrElements Compute(const Instruction& op, const GuardedIndex& index);
-  IrElement Constant(const Instruction& op, int leaf, const GuardedIndex& index);
-  IrElement BitcastConvert(const Instruction& op, const GuardedIndex& index);
-
-  // In movement.cc.
-  IrElement Move(const Instruction& op, const GuardedIndex& index);
-  IrElement Concatenate(const Instruction& op, const GuardedIndex& index);
-  IrElement Pad(const Instruction& op, const GuardedIndex& index);
-  IrElement UpdateSlice(const Instruction& op, const GuardedIndex& index);
-  Affine ClampedStart(Position indices, const GuardedIndex& index, int64_t last,
-                      llvm::Value** inside);
-  // The element of a dimension that has `size` elements `step` apart at `coordinate`.
-  std::optional<Affine> Undilate(const Affine& coordinate, int64_t size, int64_t step, Guard& guard,
-                                 llvm::Value*& inside);
-
-  // In folds.cc.
-  IrElements Reduce(const Instruction& op, const GuardedIndex& index);
-  IrElement Dot(const Instruction& op, const GuardedIndex& index);
-  IrElement Convolution(const Instruction& op, const GuardedIndex& index);
-  IrElement SumOfProducts(const Instruction& op, IntList sizes, std::optional<int64_t> across_lanes,
-                          const std::function<FoldTerm(const Coordinates&)>& factors);
-  IrElements Run(const Fold& fold);
-  IrElements RunInWiderTypes(const Fold& sum, const std::vector<ElementType>& types);
-  IrElements RunAcrossLanes(const Fold& fold);
+  IrElements EmitElementwiseOperands(const Instruction& op, const GuardedIndex& index);
+  IrElement EmitIota(const Instruction& op, const GuardedIndex& index);
 
   LoopNest& nest_;
-  EmitOptions options_;
+  const EmitOptions options_;
   ElementOps ops_;
-  // Nothing is emitted outside this scope, where the arguments of an applied computation are known.
-  int floor_;
+  MovementEmitter movement_;
+  // The bound arrays' addresses and the arguments are not known outside this scope.
+  const int min_depth_;
+  // In an emitter that EmitCall made.
   absl::Span<const IrElement> arguments_;
   absl::flat_hash_map<Position, IrArray> arrays_;
-  absl::flat_hash_map<Key, IrElements> emitted_;
-  absl::flat_hash_map<std::tuple<int, llvm::Value*, bool, int64_t>, Affine> starts_;
+  absl::flat_hash_map<CacheKey, IrElements> cache_;
 };
 
 }  // namespace hlov::codegen

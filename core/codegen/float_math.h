@@ -1,9 +1,8 @@
-// Float functions on scalars or vectors of float or double.
+// Arithmetic on scalars or vectors of float or double.
 #pragma once
 
-#include <absl/types/span.h>
-
 #include "hlov/core/ir/opcode.h"
+#include "hlov/core/kernel/emit_options.h"
 
 namespace llvm {
 class IRBuilderBase;
@@ -12,18 +11,16 @@ class Value;
 
 namespace hlov::codegen {
 
-// The elementwise ops that take and give floats. Both operands have one type; unary ops ignore `b`.
-//
-// With `exact`, the C library is called in double and that double is returned, as the interpreter
-// has it before rounding. Otherwise f32 exp, log, tanh and logistic are inline, and the others go
-// to libmvec in vectors of up to `vector_bytes`. Both are within kMaxUlpError of the true value.
-llvm::Value* EmitFloatOp(llvm::IRBuilderBase& builder, Opcode opcode, llvm::Value* a,
-                         llvm::Value* b, bool exact, int vector_bytes);
-
-// A function of the C library, by the name of its version for doubles.
-llvm::Value* EmitMathCall(llvm::IRBuilderBase& builder, const char* name,
-                          absl::Span<llvm::Value* const> arguments);
-
+// How far a transcendental function may be from the true value without `strict_float`.
 inline constexpr double kMaxUlpError = 4;
+
+// The elementwise ops that take and give floats. Both operands have the same LLVM type, and unary
+// ops ignore `y`.
+//
+// With `strict_float`, a transcendental function is a call of the C library in double, and that
+// double is returned, as the interpreter has it before rounding. Otherwise f32 exp, log, tanh and
+// logistic are inline, and the others go to libmvec if the target has it.
+llvm::Value* EmitFloatOp(llvm::IRBuilderBase& builder, Opcode opcode, llvm::Value* x,
+                         llvm::Value* y, const EmitOptions& options);
 
 }  // namespace hlov::codegen

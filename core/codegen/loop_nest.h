@@ -1,47 +1,14 @@
-// The loops of one kernel, while its code is being written.
+// The control flow of one kernel: loops, branches, and the step from one iteration to a vector.
+// element_emitter.h has a worked example of a whole kernel.
 //
-// Each open loop is a scope. The branch into a loop is added only when the loop is finished, so
-// code can still be put ahead of it: whatever does not depend on a loop is emitted outside of it.
-// One scope of a nest may run several iterations at once, as the lanes of vectors.
+// Each method opens a scope on the ScopeStack and calls `emit` for its body. An induction variable
+// is passed on as a symbolic Affine, which knows its range and the scope that it belongs to.
 #pragma once
 
-#include <absl/container/flat_hash_map.h>
-#include <absl/functional/function_ref.h>
-
-#include <deque>
-#include <optional>
-
-#include "hlov/core/ir/index.h"
-#include "hlov/core/kernel/affine.h"
-
-namespace llvm {
-class BasicBlock;
-class IRBuilderBase;
-class Type;
-}  // namespace llvm
+#include "hlov/core/codegen/index_emitter.h"
+#include "hlov/core/codegen/scope_stack.h"
 
 namespace hlov::codegen {
-
-using Coordinates = absl::InlinedVector<Affine, 4>;
-
-// A pred, or a vector of them, and the scope in which it is known. Null means true.
-struct Guard {
-  llvm::Value* value = nullptr;
-  int depth = 0;
-  // Where it is false, even an element that is in bounds may not be read.
-  bool forbids_reads = false;
-};
-
-struct GuardedIndex {
-  int depth() const;
-  // Other coordinates under the same guard, which is dropped unless one needs it or it forbids
-  // reads.
-  GuardedIndex With(Coordinates others) const;
-
-  Coordinates coordinates;
-  // The lanes in which the guarded coordinates are in bounds.
-  Guard guard;
-};
 
 // How to run over the elements of an array.
 struct LoopOrder {
@@ -53,89 +20,58 @@ struct LoopOrder {
   bool unroll = false;
 };
 
+// What a vector loop does if its lanes do not divide its dimension.
+enum class TailStrategy : uint8_t {
+  // One body, which is masked in every iteration.
+  kMaskEveryVector,
+  // The body is emitted twice: with no mask for the full vectors, and masked for the last one.
+  kSeparateTail,
+};
+
 class LoopNest {
  public:
-  // Starts where the builder stands, and leaves it standing after the code.
-  explicit LoopNest(llvm::IRBuilderBase& builder);
+  using Body = absl::FunctionRef<void(const Affine&)>;
+  using IndexedBody = absl::FunctionRef<void(const Coordinates&)>;
+
+  // Starts where the builder stands. Each method leaves it standing after the code.
+  explicit LoopNest(llvm::IRBuilderBase& builder,
+                    TailStrategy tails = TailStrategy::kMaskEveryVector)
+      : builder_(builder), tails_(tails), scopes_(builder), indices_(scopes_) {}
+  LoopNest(const LoopNest&) = delete;
+  LoopNest& operator=(const LoopNest&) = delete;
 
   llvm::IRBuilderBase& builder() const { return builder_; }
-  int depth() const { return static_cast<int>(scopes_.size()) - 1; }
-  // A number that no other scope of this nest has.
-  int scope_id(int depth) const { return scopes_[depth].id; }
-  int lanes() const { return scopes_.back().lanes; }
-  // The lanes that are in use, or null if all are.
-  llvm::Value* mask() const { return scopes_.back().mask; }
+  ScopeStack& scopes() { return scopes_; }
+  IndexEmitter& indices() { return indices_; }
 
-  // From now on, an element that Restrict finds to be unneeded is not read. Otherwise a neighbour
-  // may be read and dropped, which is quicker, but a race if another thread writes that one.
-  void ForbidUnneededReads() { forbids_unneeded_reads_ = true; }
-
-  // From now on, full groups of lanes get code of their own, with no mask.
-  void SeparateTails() { separates_tails_ = true; }
-
-  // Emits code at the end of an enclosing scope, ahead of the loops that are open inside it.
-  void At(int depth, absl::FunctionRef<void()> emit);
+  // A null condition is true, and opens no scope.
   void If(llvm::Value* condition, absl::FunctionRef<void()> emit);
-  // Runs over [begin, end), which must not be empty, and whose values are below `limit`.
-  void For(llvm::Value* begin, llvm::Value* end, int64_t limit,
-           absl::FunctionRef<void(const Affine&)> emit);
-  // Runs the `block`th group of `lanes` coordinates of a dimension of `size`.
-  void InLanes(const Affine& block, int lanes, int64_t size,
-               absl::FunctionRef<void(const Affine&)> emit);
-  // Runs over the dimensions in `order`, filling in those coordinates.
-  void ForEach(IntSpan sizes, const LoopOrder& order, Coordinates coordinates,
-               absl::FunctionRef<void(const Coordinates&)> emit);
 
-  // A variable of the function. LLVM turns these into registers.
-  llvm::Value* NewVariable(llvm::Type* type);
+  // Runs over [0, count), which may be empty.
+  void For(int64_t count, Body emit);
+  // Runs over [begin, end), which must be a part of [0, limit) that is not empty.
+  void ForRange(llvm::Value* begin, llvm::Value* end, int64_t limit, Body emit);
 
-  // An i64 or a vector of them that lies in [0, max] and is known at `depth`.
-  Affine Opaque(llvm::Value* value, int64_t max, int depth);
-  llvm::Value* ValueOf(const Affine& sum);
-  Affine Divide(const Affine& sum, int64_t divisor);
-  // Both orders list dimensions from minor to major.
-  Affine Linearize(const Coordinates& coordinates, IntSpan sizes, IntSpan order);
-  Coordinates Delinearize(Affine offset, IntSpan sizes, IntSpan order);
+  // Runs the coordinates from `vector * lanes` on as the lanes of one vector. Those from `size` on
+  // are masked off. Such scopes do not nest.
+  void InLanes(const Affine& vector, int lanes, int64_t size, Body emit);
 
-  // Turns a coordinate that may be outside [0, size) into one that is safe to read at, and narrows
-  // `inside` to where it was not outside. Lanes that are get masked off through `guard`.
-  // None if it is always outside.
-  std::optional<Affine> Restrict(const Affine& coordinate, int64_t size, Guard& guard,
-                                 llvm::Value*& inside);
-
-  // Makes a scalar as wide as `like` is.
-  llvm::Value* Widen(llvm::Value* value, llvm::Value* like);
-  // Null operands are true.
-  llvm::Value* And(llvm::Value* a, llvm::Value* b);
+  // Runs over the dimensions in `order`. The coordinates of the others are those of `base`, or 0.
+  void ForEach(IntSpan sizes, const LoopOrder& order, Coordinates base, IndexedBody emit);
+  void ForEach(IntSpan sizes, const LoopOrder& order, IndexedBody emit);
 
  private:
-  struct Scope {
-    int id;
-    // Where the scope's code ends so far, while an inner scope is being written.
-    llvm::BasicBlock* end;
-    int lanes;
-    llvm::Value* mask;
-    // By (sum, operation): the results of divisions and bounds checks, so that equal indices match.
-    absl::flat_hash_map<std::pair<Affine, int64_t>, Affine> atoms;
-    absl::flat_hash_map<std::pair<Affine, int64_t>, llvm::Value*> bounds_checks;
-  };
-
   llvm::BasicBlock* NewBlock();
-  // Writes an inner scope that starts in `first`. Returns the block that is to branch there.
-  llvm::BasicBlock* Enter(llvm::BasicBlock* first, absl::FunctionRef<void()> emit);
-  // Evaluates `make` once for each key, in the outermost scope that can.
-  Affine Derived(const Affine& sum, int64_t key, int64_t max,
-                 absl::FunctionRef<llvm::Value*(llvm::Value*)> make);
-  void InLanesIf(llvm::Value* condition, const Affine& block, int lanes, int64_t size, bool masked,
-                 absl::FunctionRef<void(const Affine&)> emit);
-  llvm::Value* LaneNumbers(llvm::Type* type);
+  // The body of InLanes, in a scope that is already open. It is masked unless lanes divides size.
+  void EmitVector(const Affine& vector, int lanes, int64_t size, Body emit);
+  // The loops of ForEach from `order.dimensions[level]` inwards.
+  void EmitLoops(IntSpan sizes, const LoopOrder& order, size_t level, Coordinates& coordinates,
+                 IndexedBody emit);
 
   llvm::IRBuilderBase& builder_;
-  std::vector<Scope> scopes_;
-  std::deque<Atom> atoms_;
-  int scopes_made_ = 1;
-  bool forbids_unneeded_reads_ = false;
-  bool separates_tails_ = false;
+  const TailStrategy tails_;
+  ScopeStack scopes_;
+  IndexEmitter indices_;
 };
 
 }  // namespace hlov::codegen

@@ -1,4 +1,5 @@
-// Where a buffer plan puts each value, in the form that the back ends ask for.
+// Where a buffer plan puts each position of a module. The plan names only the positions that define
+// a value, and this follows the dataflow from the others.
 #pragma once
 
 #include "hlov/core/analysis/dataflow.h"
@@ -9,34 +10,27 @@ namespace hlov::codegen {
 class SliceMap {
  public:
   // The module and the plan must outlive it.
-  static absl::StatusOr<SliceMap> Of(const Module& module, const BufferPlan& plan);
+  static absl::StatusOr<SliceMap> Create(const Module& module, const BufferPlan& plan);
 
+  const BufferPlan& plan() const { return *plan_; }
   // Null for a leaf without bytes.
   const BufferPlan::Slice* SliceOf(Position position) const;
-  bool IsTemporary(const BufferPlan::Slice& slice) const {
-    return plan_->allocations[slice.allocation].kind == BufferPlan::Allocation::Kind::kTemporary;
-  }
-  ExecutableLayout Layout() const;
+  bool IsTemporary(const BufferPlan::Slice& slice) const;
+
+  // What the runtime needs to know to put constants and arguments in place, and to find results.
+  ExecutableLayout MakeExecutableLayout() const;
 
  private:
   SliceMap(const Module& module, const BufferPlan& plan)
       : module_(&module), plan_(&plan), dataflow_(module) {}
 
+  void AppendPorts(Instruction* holder, std::vector<ExecutableLayout::Port>& ports) const;
+
   const Module* module_;
   const BufferPlan* plan_;
   Dataflow dataflow_;
-  // By value.
+  // By ValueId.
   std::vector<const BufferPlan::Slice*> slices_;
 };
-
-// The leaves of the operands and then of the result, which is how routines take them.
-std::vector<Position> OperandsAndResults(Instruction& op);
-
-// As in the interpreter, the context word of a send or receive, and what has yet to arrive, read as
-// zero.
-std::vector<Position> ZeroedLeaves(Instruction& op);
-
-// False for what only names buffers. Not for control flow.
-bool TakesWork(const Instruction& op);
 
 }  // namespace hlov::codegen

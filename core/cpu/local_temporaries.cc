@@ -4,20 +4,21 @@
 
 namespace hlov::cpu {
 
-void LocalTemporaries::Note(const BufferPlan::Slice& slice, int64_t size,
-                            llvm::Instruction* address) {
-  // Four f64.
-  constexpr int64_t kMaxBytes = 32;
-  if (size <= kMaxBytes) addresses_[{slice.allocation, slice.offset, size}].push_back(address);
+void LocalTemporaries::RecordAddress(const BufferPlan::Slice& slice, int64_t size,
+                                     llvm::Instruction* address) {
+  if (size > kMaxBytesInRegisters) return;
+  const Slot slot{.allocation = slice.allocation, .offset = slice.offset, .size = size};
+  addresses_[slot].push_back(address);
 }
 
 void LocalTemporaries::MoveInto(llvm::Function& entry) const {
   llvm::IRBuilder<> b(&entry.getEntryBlock(), entry.getEntryBlock().begin());
+  const auto is_in_entry = [&](const llvm::Instruction* address) {
+    return address->getFunction() == &entry;
+  };
   for (const auto& [slot, addresses] : addresses_) {
-    if (absl::c_any_of(addresses, [&](const auto* each) { return each->getFunction() != &entry; }))
-      continue;
-    llvm::AllocaInst* variable =
-        b.CreateAlloca(llvm::ArrayType::get(b.getInt8Ty(), std::get<2>(slot)));
+    if (!absl::c_all_of(addresses, is_in_entry)) continue;
+    llvm::AllocaInst* variable = b.CreateAlloca(llvm::ArrayType::get(b.getInt8Ty(), slot.size));
     variable->setAlignment(llvm::Align(alignof(std::max_align_t)));
     for (llvm::Instruction* address : addresses) address->replaceAllUsesWith(variable);
   }

@@ -1,12 +1,12 @@
 // Moves the smallest temporaries into variables of the entry function, which LLVM then keeps in
 // registers. A loop's counter and scalar state thus never wait for memory.
 //
-// The positions of one value all have the same place and size, so giving each such slot memory of
+// The positions of one value all have the same offset and size, so giving each such slot memory of
 // its own only takes sharing away from the plan that was proved.
 #pragma once
 
+#include <compare>
 #include <map>
-#include <tuple>
 
 #include "hlov/core/ir/buffer_plan.h"
 
@@ -17,16 +17,26 @@ class Instruction;
 
 namespace hlov::cpu {
 
+// An array of up to four f64 counts as a few scalars.
+inline constexpr int64_t kMaxBytesInRegisters = 32;
+
 class LocalTemporaries {
  public:
-  // Every address of a temporary has to be noted.
-  void Note(const BufferPlan::Slice& slice, int64_t size, llvm::Instruction* address);
+  // Must be called for every instruction that computes the address of a temporary.
+  void RecordAddress(const BufferPlan::Slice& slice, int64_t size, llvm::Instruction* address);
   // Moves those that no other function uses.
   void MoveInto(llvm::Function& entry) const;
 
  private:
-  // By allocation, offset and size.
-  std::map<std::tuple<int, int64_t, int64_t>, std::vector<llvm::Instruction*>> addresses_;
+  struct Slot {
+    int allocation;
+    int64_t offset;
+    int64_t size;
+
+    auto operator<=>(const Slot&) const = default;
+  };
+
+  std::map<Slot, std::vector<llvm::Instruction*>> addresses_;
 };
 
 }  // namespace hlov::cpu

@@ -3,7 +3,9 @@
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/Module.h>
 
+#include "hlov/core/codegen/kernel_checks.h"
 #include "hlov/core/codegen/library_forms.h"
+#include "hlov/core/codegen/op_buffers.h"
 #include "hlov/core/cpu/library_calls.h"
 #include "hlov/core/cpu/local_temporaries.h"
 #include "hlov/core/cpu/loop_kernel.h"
@@ -14,28 +16,33 @@ namespace {
 using llvm::BasicBlock;
 using llvm::Value;
 
-// LLVM's time grows faster than the size of a function, so long runs of kernels go into parts.
-constexpr int kMaxInstructionsPerFunction = 2000;
-// Its scheduler compares every two accesses to memory, so a kernel that stores an array counts
-// more.
-constexpr int64_t kMaxBytesOfScalars = 32;
+// LLVM's time grows faster than the size of a function, so a sequence takes kernels only up to this
+// weight. Each HLO instruction weighs one.
+constexpr int kMaxWeightPerFunction = 2000;
+// LLVM's scheduler compares every two accesses to memory, so storing an array weighs more.
 constexpr int kWeightOfStore = 16;
+
+int WeightOf(const Instruction& op) {
+  const int instructions = op.Is(Opcode::kFusion) ? op.callee()->size() : 1;
+  const bool stores_array = op.shape.byte_size() > kMaxBytesInRegisters;
+  return instructions + (stores_array ? kWeightOfStore : 0);
+}
 
 class ProgramEmitter {
  public:
-  ProgramEmitter(const codegen::SliceMap& slice_map, const CodeOptions& options,
+  ProgramEmitter(const codegen::SliceMap& slices, const CodeOptions& options,
                  const codegen::EmitOptions& emit_options, llvm::Module& code)
-      : slice_map_(slice_map),
+      : slices_(slices),
         options_(options),
         emit_options_(emit_options),
         code_(code),
         b_(code.getContext()) {}
 
   absl::StatusOr<std::vector<RoutineSpec>> Run(const Computation& entry) && {
-    llvm::Function* function = EmitSequence([&] { EmitAll(entry.instructions()); });
+    llvm::Function* function = NewSequenceFunction();
     function->setName(kCpuEntry);
     function->setLinkage(llvm::Function::ExternalLinkage);
-    HLOV_RETURN_IF_ERROR(status_);
+    HLOV_RETURN_IF_ERROR(DefineSequence(function, [&] { return EmitComputation(entry); }));
     locals_.MoveInto(*function);
     return std::move(routines_);
   }
@@ -44,227 +51,296 @@ class ProgramEmitter {
   // The function that is being written.
   struct Frame {
     llvm::Function* function = nullptr;
+    // The arguments of these names, if it has them.
+    Value* state = nullptr;
     Value* allocations = nullptr;
+    // The addresses of the allocations that it has loaded so far.
     absl::flat_hash_map<int, Value*> bases;
+    // Of the kernels that are inline in it.
+    int weight = 0;
   };
 
-  Value* AddressOf(Position position) {
-    const BufferPlan::Slice* slice = slice_map_.SliceOf(position);
-    if (!slice) return llvm::ConstantPointerNull::get(b_.getPtrTy());
-    Value*& base = frame_.bases[slice->allocation];
-    if (!base) {
-      llvm::IRBuilder<> at_entry(frame_.function->getEntryBlock().getTerminator());
-      base = at_entry.CreateLoad(
-          b_.getPtrTy(),
-          at_entry.CreateConstGEP1_64(b_.getPtrTy(), frame_.allocations, slice->allocation));
+  // Makes a function the one that is being written, for as long as it lives.
+  class FrameScope {
+   public:
+    FrameScope(ProgramEmitter& emitter, Frame frame)
+        : emitter_(emitter), restore_builder_(emitter.b_), outer_(std::move(emitter.frame_)) {
+      emitter.frame_ = std::move(frame);
+      // The entry block is kept for variables and the addresses of allocations.
+      emitter.b_.SetInsertPoint(emitter.NewBlock());
+      BasicBlock* first = emitter.NewBlock();
+      emitter.b_.CreateBr(first);
+      emitter.b_.SetInsertPoint(first);
     }
-    Value* address = b_.CreateConstGEP1_64(b_.getInt8Ty(), base, slice->offset);
-    if (slice_map_.IsTemporary(*slice))
-      locals_.Note(*slice, position.shape().byte_size(), llvm::cast<llvm::Instruction>(address));
-    return address;
-  }
+    ~FrameScope() { emitter_.frame_ = std::move(outer_); }
+
+   private:
+    ProgramEmitter& emitter_;
+    const llvm::IRBuilderBase::InsertPointGuard restore_builder_;
+    Frame outer_;
+  };
+
+  // ---- Functions.
 
   BasicBlock* NewBlock() { return BasicBlock::Create(b_.getContext(), "", frame_.function); }
 
-  // `emit` must end the function's last block.
-  llvm::Function* EmitFunction(llvm::Type* result, llvm::ArrayRef<llvm::Type*> parameters,
-                               unsigned allocations_parameter,
-                               absl::FunctionRef<void(llvm::Function&)> emit) {
-    const llvm::IRBuilderBase::InsertPointGuard restore(b_);
+  llvm::Function* NewFunction(llvm::Type* result, llvm::ArrayRef<llvm::Type*> parameters) {
     llvm::Function* function =
         llvm::Function::Create(llvm::FunctionType::get(result, parameters, /*isVarArg=*/false),
                                llvm::Function::InternalLinkage, "", code_);
     function->setDoesNotThrow();
+    // Without these, LLVM splits the vectors of AVX-512 in two.
     function->addFnAttr("min-legal-vector-width", "512");
     function->addFnAttr("prefer-vector-width", "512");
-    Frame outer = std::exchange(frame_, {function, function->getArg(allocations_parameter), {}});
-    b_.SetInsertPoint(NewBlock());
-    BasicBlock* first = NewBlock();
-    b_.CreateBr(first);
-    b_.SetInsertPoint(first);
-    emit(*function);
-    frame_ = std::move(outer);
     return function;
   }
 
-  // A function of the run's state and allocations that returns zero if the run has failed.
-  llvm::Function* EmitSequence(absl::FunctionRef<void()> emit) {
-    return EmitFunction(b_.getInt32Ty(), {b_.getPtrTy(), b_.getPtrTy()}, 1, [&](llvm::Function&) {
-      emit();
-      b_.CreateRet(b_.getInt32(1));
-    });
+  llvm::Function* NewSequenceFunction() {
+    return NewFunction(b_.getInt32Ty(), {b_.getPtrTy(), b_.getPtrTy()});
   }
 
-  Value* state() const { return frame_.function->getArg(0); }
+  absl::Status DefineSequence(llvm::Function* function, absl::FunctionRef<absl::Status()> emit) {
+    const FrameScope scope(
+        *this,
+        {.function = function, .state = function->getArg(0), .allocations = function->getArg(1)});
+    HLOV_RETURN_IF_ERROR(emit());
+    b_.CreateRet(b_.getInt32(1));
+    return absl::OkStatus();
+  }
 
-  void ReturnUnless(Value* succeeded) {
+  void ReturnIfFailed(Value* result) {
     BasicBlock* failed = NewBlock();
     BasicBlock* next = NewBlock();
-    b_.CreateCondBr(b_.CreateIsNotNull(succeeded), next, failed);
+    b_.CreateCondBr(b_.CreateIsNotNull(result), next, failed);
     llvm::IRBuilder<>(failed).CreateRet(b_.getInt32(0));
     b_.SetInsertPoint(next);
   }
 
-  void EmitAll(absl::Span<Instruction* const> ops) {
-    const auto fill = [&] {
-      for (; !ops.empty() && emitted_here_ < kMaxInstructionsPerFunction; ops.remove_prefix(1))
-        EmitInstruction(*ops[0]);
-    };
-    fill();
-    while (!ops.empty()) {
-      const int here = std::exchange(emitted_here_, 0);
-      llvm::Function* part = EmitSequence(fill);
-      emitted_here_ = here;
-      ReturnUnless(b_.CreateCall(part, {state(), frame_.allocations}));
+  Value* CallRuntime(const char* name, llvm::Type* result, llvm::ArrayRef<Value*> arguments) {
+    llvm::SmallVector<llvm::Type*> types;
+    for (const Value* argument : arguments) types.push_back(argument->getType());
+    llvm::FunctionType* type = llvm::FunctionType::get(result, types, /*isVarArg=*/false);
+    return b_.CreateCall(code_.getOrInsertFunction(name, type), arguments);
+  }
+
+  // ---- Memory.
+
+  Value* BaseOf(int allocation) {
+    Value*& base = frame_.bases[allocation];
+    if (!base) {
+      llvm::IRBuilder<> at_entry(frame_.function->getEntryBlock().getTerminator());
+      Value* slot = at_entry.CreateConstGEP1_64(b_.getPtrTy(), frame_.allocations, allocation);
+      base = at_entry.CreateLoad(b_.getPtrTy(), slot);
     }
+    return base;
+  }
+
+  Value* AddressOf(Position position) {
+    const BufferPlan::Slice* slice = slices_.SliceOf(position);
+    if (!slice) return llvm::ConstantPointerNull::get(b_.getPtrTy());
+    Value* address =
+        b_.CreateConstGEP1_64(b_.getInt8Ty(), BaseOf(slice->allocation), slice->offset);
+    if (slices_.IsTemporary(*slice)) {
+      locals_.RecordAddress(*slice, position.shape().byte_size(),
+                            llvm::cast<llvm::Instruction>(address));
+    }
+    return address;
+  }
+
+  codegen::IrArray ArrayOf(Position position) {
+    return {.address = AddressOf(position), .shape = position.shape()};
   }
 
   Value* LoadScalar(Instruction* holder) {
     codegen::LoopNest nest(b_);
-    return Load(nest, {AddressOf({holder, 0}), holder->shape}, {}).value;
+    return Load(nest, ArrayOf({holder, 0}), codegen::kScalarIndex).value;
   }
 
-  void EmitWhile(const Instruction& loop) {
-    BasicBlock* test = NewBlock();
-    BasicBlock* body = NewBlock();
-    BasicBlock* done = NewBlock();
-    b_.CreateBr(test);
-    b_.SetInsertPoint(test);
-    EmitAll(loop.condition()->instructions());
-    b_.CreateCondBr(LoadScalar(loop.condition()->root()), body, done);
-    b_.SetInsertPoint(body);
-    EmitAll(loop.body()->instructions());
-    b_.CreateBr(test);
-    b_.SetInsertPoint(done);
-  }
+  // ---- Control flow.
 
-  void EmitConditional(const Instruction& op) {
-    Value* selector = LoadScalar(op.operand(0));
-    if (IsPred(op.operand_shape(0).type()))
-      selector = b_.CreateZExt(b_.CreateNot(selector), b_.getInt32Ty());
-    BasicBlock* done = NewBlock();
-    llvm::SwitchInst* choice = b_.CreateSwitch(selector, done);
-    for (size_t i = 0; i < op.callees.size(); ++i) {
-      BasicBlock* branch = NewBlock();
-      i + 1 == op.callees.size() ? choice->setDefaultDest(branch)
-                                 : choice->addCase(b_.getInt32(i), branch);
-      b_.SetInsertPoint(branch);
-      EmitAll(op.callees[i]->instructions());
-      b_.CreateBr(done);
+  // Takes instructions off the front of `ops`, until none is left or the function is full.
+  absl::Status EmitWhileThereIsRoom(absl::Span<Instruction* const>& ops) {
+    while (!ops.empty() && frame_.weight < kMaxWeightPerFunction) {
+      HLOV_RETURN_IF_ERROR(EmitInstruction(*ops.front()));
+      ops.remove_prefix(1);
     }
-    b_.SetInsertPoint(done);
-  }
-
-  // A SortComparator.
-  llvm::Function* EmitComparator(const Instruction& sort) {
-    return EmitFunction(
-        b_.getInt8Ty(), {b_.getPtrTy(), b_.getInt64Ty(), b_.getInt64Ty()}, 0,
-        [&](llvm::Function& function) {
-          codegen::LoopNest nest(b_);
-          codegen::IrElements arguments;
-          for (int i = 0; i < sort.operand_count(); ++i) {
-            const int64_t count = sort.operand_shape(i).element_count();
-            const codegen::IrArray array{
-                b_.CreateLoad(b_.getPtrTy(),
-                              b_.CreateConstGEP1_64(b_.getPtrTy(), function.getArg(0), i)),
-                Shape::Array(sort.operand_shape(i).type(), {count})};
-            for (const unsigned side : {1, 2})
-              arguments.push_back(
-                  Load(nest, array, {{nest.Opaque(function.getArg(side), count - 1, 0)}}));
-          }
-          Value* less = codegen::ElementEmitter(nest, emit_options_)
-                            .Apply(*sort.callee(), arguments)[0]
-                            .value;
-          b_.CreateRet(b_.CreateZExt(less, b_.getInt8Ty()));
-        });
-  }
-
-  void EmitRoutineCall(Instruction& op, RoutineSpec spec) {
-    std::vector<Value*> addresses;
-    for (const Position position : codegen::OperandsAndResults(op))
-      addresses.push_back(AddressOf(position));
-    if (op.Is(Opcode::kSort)) {
-      status_.Update(codegen::CheckApplied(*op.callee()));
-      if (status_.ok()) addresses.push_back(EmitComparator(op));
-    }
-    Value* table =
-        codegen::LoopNest(b_).NewVariable(llvm::ArrayType::get(b_.getPtrTy(), addresses.size()));
-    for (size_t i = 0; i < addresses.size(); ++i)
-      b_.CreateStore(addresses[i], b_.CreateConstGEP1_64(b_.getPtrTy(), table, i));
-    const auto call = code_.getOrInsertFunction("hlov_call_routine", b_.getInt32Ty(), b_.getPtrTy(),
-                                                b_.getInt64Ty(), b_.getPtrTy());
-    ReturnUnless(b_.CreateCall(call, {state(), b_.getInt64(routines_.size()), table}));
-    routines_.push_back(std::move(spec));
-  }
-
-  absl::Status EmitComputeOp(Instruction& op) {
-    HLOV_ASSIGN_OR_RETURN(std::optional<RoutineSpec> routine,
-                          codegen::RoutineFor(op, [&](const Instruction& each) {
-                            return LayoutsRequiredBy(each, options_);
-                          }));
-    if (routine) {
-      EmitRoutineCall(op, *std::move(routine));
-      return absl::OkStatus();
-    }
-    HLOV_ASSIGN_OR_RETURN(const LoopKernel kernel, LoopKernel::For(op, emit_options_));
-    const auto array_of = [&](Position position) {
-      return codegen::IrArray{AddressOf(position), position.shape()};
-    };
-    if (kernel.pieces() == 1 ||
-        codegen::WorkOf(op) < static_cast<double>(options_.min_parallel_work)) {
-      kernel.Emit(b_, array_of, b_.getInt64(0), b_.getInt64(kernel.pieces()));
-      emitted_here_ += op.Is(Opcode::kFusion) ? op.callee()->size() : 1;
-      if (op.shape.byte_size() > kMaxBytesOfScalars) emitted_here_ += kWeightOfStore;
-      return absl::OkStatus();
-    }
-    llvm::Function* pieces =
-        EmitFunction(b_.getVoidTy(), {b_.getPtrTy(), b_.getInt64Ty(), b_.getInt64Ty()}, 0,
-                     [&](llvm::Function& function) {
-                       function.setName("kernel." + op.name);
-                       kernel.Emit(b_, array_of, function.getArg(1), function.getArg(2));
-                       b_.CreateRetVoid();
-                     });
-    const auto call = code_.getOrInsertFunction("hlov_parallel_for", b_.getVoidTy(), b_.getPtrTy(),
-                                                b_.getPtrTy(), b_.getPtrTy(), b_.getInt64Ty());
-    b_.CreateCall(call, {state(), pieces, frame_.allocations, b_.getInt64(kernel.pieces())});
     return absl::OkStatus();
   }
 
-  void EmitInstruction(Instruction& op) {
-    if (op.Is(Opcode::kWhile)) return EmitWhile(op);
-    if (op.Is(Opcode::kConditional)) return EmitConditional(op);
-    if (op.Is(Opcode::kCall)) return EmitAll(op.callee()->instructions());
-    if (op.Is(Opcode::kRngState)) {
-      b_.CreateCall(code_.getOrInsertFunction("hlov_advance_rng", b_.getVoidTy(), b_.getPtrTy(),
-                                              b_.getInt64Ty(), b_.getPtrTy()),
-                    {state(), b_.getInt64(op[attr::kDelta]), AddressOf({&op, 0})});
-      return;
+  // The plan gives a computation's parameters and root the buffers of its caller's operands and
+  // result, so a call moves no data.
+  absl::Status EmitComputation(const Computation& computation) {
+    absl::Span<Instruction* const> remaining = computation.instructions();
+    HLOV_RETURN_IF_ERROR(EmitWhileThereIsRoom(remaining));
+    while (!remaining.empty()) {
+      llvm::Function* part = NewSequenceFunction();
+      HLOV_RETURN_IF_ERROR(DefineSequence(part, [&] { return EmitWhileThereIsRoom(remaining); }));
+      ReturnIfFailed(b_.CreateCall(part, {frame_.state, frame_.allocations}));
     }
-    for (const Position leaf : codegen::ZeroedLeaves(op))
-      b_.CreateMemSet(AddressOf(leaf), b_.getInt8(0), leaf.shape().byte_size(), llvm::Align(1));
-    if (codegen::TakesWork(op)) status_.Update(EmitComputeOp(op));
+    return absl::OkStatus();
   }
 
-  const codegen::SliceMap& slice_map_;
+  absl::Status EmitWhile(const Instruction& loop) {
+    BasicBlock* header = NewBlock();
+    BasicBlock* body = NewBlock();
+    BasicBlock* exit = NewBlock();
+    b_.CreateBr(header);
+
+    b_.SetInsertPoint(header);
+    HLOV_RETURN_IF_ERROR(EmitComputation(*loop.condition()));
+    b_.CreateCondBr(LoadScalar(loop.condition()->root()), body, exit);
+
+    b_.SetInsertPoint(body);
+    HLOV_RETURN_IF_ERROR(EmitComputation(*loop.body()));
+    b_.CreateBr(header);
+
+    b_.SetInsertPoint(exit);
+    return absl::OkStatus();
+  }
+
+  absl::Status EmitConditional(const Instruction& op) {
+    Value* selector = LoadScalar(op.operand(0));
+    // The branch for true comes first.
+    if (IsPred(op.operand_shape(0).type())) {
+      selector = b_.CreateZExt(b_.CreateNot(selector), b_.getInt32Ty());
+    }
+    BasicBlock* join = NewBlock();
+    llvm::SwitchInst* dispatch = b_.CreateSwitch(selector, join);
+    for (size_t i = 0; i < op.callees.size(); ++i) {
+      BasicBlock* branch = NewBlock();
+      // A selector that is out of range takes the last branch.
+      if (i + 1 == op.callees.size()) {
+        dispatch->setDefaultDest(branch);
+      } else {
+        dispatch->addCase(b_.getInt32(i), branch);
+      }
+      b_.SetInsertPoint(branch);
+      HLOV_RETURN_IF_ERROR(EmitComputation(*op.callees[i]));
+      b_.CreateBr(join);
+    }
+    b_.SetInsertPoint(join);
+    return absl::OkStatus();
+  }
+
+  // ---- Routines.
+
+  // A SortComparator.
+  llvm::Function* EmitComparator(const Instruction& sort) {
+    llvm::Function* function =
+        NewFunction(b_.getInt8Ty(), {b_.getPtrTy(), b_.getInt64Ty(), b_.getInt64Ty()});
+    Value* arrays = function->getArg(0);
+    Value* left = function->getArg(1);
+    Value* right = function->getArg(2);
+    const FrameScope scope(*this, {.function = function});
+    codegen::LoopNest nest(b_);
+    codegen::IrElements arguments;
+    for (int i = 0; i < sort.operand_count(); ++i) {
+      const int64_t count = sort.operand_shape(i).element_count();
+      const codegen::IrArray array{
+          .address = b_.CreateLoad(b_.getPtrTy(), b_.CreateConstGEP1_64(b_.getPtrTy(), arrays, i)),
+          .shape = Shape::Array(sort.operand_shape(i).type(), {count})};
+      for (Value* side : {left, right}) {
+        const codegen::Affine offset = nest.indices().FromValue(side, count - 1);
+        arguments.push_back(Load(nest, array, {.coordinates = {offset}}));
+      }
+    }
+    codegen::ElementEmitter emitter(nest, emit_options_);
+    Value* is_less = emitter.EmitCall(*sort.callee(), arguments)[0].value;
+    b_.CreateRet(b_.CreateZExt(is_less, b_.getInt8Ty()));
+    return function;
+  }
+
+  absl::Status EmitRoutineCall(Instruction& op, RoutineSpec spec) {
+    std::vector<Value*> addresses;
+    for (const Position position : codegen::OperandsAndResults(op)) {
+      addresses.push_back(AddressOf(position));
+    }
+    if (op.Is(Opcode::kSort)) {
+      HLOV_RETURN_IF_ERROR(codegen::CheckCallable(*op.callee()));
+      addresses.push_back(EmitComparator(op));
+    }
+    Value* table = codegen::NewStackSlot(b_, llvm::ArrayType::get(b_.getPtrTy(), addresses.size()));
+    for (size_t i = 0; i < addresses.size(); ++i) {
+      b_.CreateStore(addresses[i], b_.CreateConstGEP1_64(b_.getPtrTy(), table, i));
+    }
+    Value* number = b_.getInt64(routines_.size());
+    routines_.push_back(std::move(spec));
+    ReturnIfFailed(
+        CallRuntime("hlov_call_routine", b_.getInt32Ty(), {frame_.state, number, table}));
+    return absl::OkStatus();
+  }
+
+  // ---- Kernels.
+
+  void EmitPieces(Instruction& op, const LoopPlan& plan, Value* begin, Value* end) {
+    const auto array_of = [&](Position position) { return ArrayOf(position); };
+    EmitLoops(b_, op, plan, array_of, begin, end);
+  }
+
+  llvm::Function* EmitKernelFunction(Instruction& op, const LoopPlan& plan) {
+    llvm::Function* function =
+        NewFunction(b_.getVoidTy(), {b_.getPtrTy(), b_.getInt64Ty(), b_.getInt64Ty()});
+    function->setName("kernel." + op.name);
+    const FrameScope scope(*this, {.function = function, .allocations = function->getArg(0)});
+    EmitPieces(op, plan, /*begin=*/function->getArg(1), /*end=*/function->getArg(2));
+    b_.CreateRetVoid();
+    return function;
+  }
+
+  absl::Status EmitKernel(Instruction& op) {
+    HLOV_ASSIGN_OR_RETURN(const LoopPlan plan, PlanLoops(op, emit_options_));
+    const bool is_parallel = plan.pieces > 1 && codegen::EstimateWork(op) >=
+                                                    static_cast<double>(options_.min_parallel_work);
+    if (is_parallel) {
+      llvm::Function* kernel = EmitKernelFunction(op, plan);
+      CallRuntime("hlov_parallel_for", b_.getVoidTy(),
+                  {frame_.state, kernel, frame_.allocations, b_.getInt64(plan.pieces)});
+    } else {
+      EmitPieces(op, plan, /*begin=*/b_.getInt64(0), /*end=*/b_.getInt64(plan.pieces));
+      frame_.weight += WeightOf(op);
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status EmitInstruction(Instruction& op) {
+    if (op.Is(Opcode::kWhile)) return EmitWhile(op);
+    if (op.Is(Opcode::kConditional)) return EmitConditional(op);
+    if (op.Is(Opcode::kCall)) return EmitComputation(*op.callee());
+    if (op.Is(Opcode::kRngState)) {
+      CallRuntime("hlov_advance_rng", b_.getVoidTy(),
+                  {frame_.state, b_.getInt64(op[attr::kDelta]), AddressOf({&op, 0})});
+      return absl::OkStatus();
+    }
+    for (const Position leaf : codegen::ZeroedLeaves(op)) {
+      b_.CreateMemSet(AddressOf(leaf), b_.getInt8(0), leaf.shape().byte_size(), llvm::Align(1));
+    }
+    if (!codegen::NeedsCode(op)) return absl::OkStatus();
+
+    const auto required_by = [&](const Instruction& each) {
+      return LayoutsRequiredBy(each, options_);
+    };
+    HLOV_ASSIGN_OR_RETURN(std::optional<RoutineSpec> routine, codegen::RoutineFor(op, required_by));
+    return routine ? EmitRoutineCall(op, *std::move(routine)) : EmitKernel(op);
+  }
+
+  const codegen::SliceMap& slices_;
   const CodeOptions& options_;
-  codegen::EmitOptions emit_options_;
+  const codegen::EmitOptions& emit_options_;
   llvm::Module& code_;
   llvm::IRBuilder<> b_;
   Frame frame_;
   LocalTemporaries locals_;
-  int emitted_here_ = 0;
   std::vector<RoutineSpec> routines_;
-  absl::Status status_;
 };
 
 }  // namespace
 
 absl::StatusOr<std::vector<RoutineSpec>> EmitProgram(const Module& module,
-                                                     const codegen::SliceMap& slice_map,
+                                                     const codegen::SliceMap& slices,
                                                      const CodeOptions& options,
                                                      const codegen::EmitOptions& emit_options,
                                                      llvm::Module& code) {
-  return ProgramEmitter(slice_map, options, emit_options, code).Run(*module.entry());
+  return ProgramEmitter(slices, options, emit_options, code).Run(*module.entry());
 }
 
 }  // namespace hlov::cpu

@@ -1,35 +1,40 @@
 #include "hlov/core/gpu/kernel_writer.h"
 
-#include <absl/strings/ascii.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/IntrinsicsNVPTX.h>
 #include <llvm/IR/MDBuilder.h>
 #include <llvm/IR/Module.h>
 
+#include <numeric>
+
+#include "hlov/core/codegen/conversions.h"
+#include "hlov/core/gpu/accesses.h"
+#include "hlov/core/gpu/program_writer.h"
+
 namespace hlov::gpu {
 namespace {
 
 constexpr unsigned kSharedAddressSpace = 3;
-// The widest load.
-constexpr int64_t kUsefulAlignment = 16;
+constexpr int64_t kWidestLoadBytes = 16;
+// A shuffle moves this much at a time.
+constexpr int kShuffleBits = 32;
+constexpr uint32_t kWholeWarpMask = 0xffffffff;
 
-int64_t Aligned(int64_t bytes, int64_t alignment) { return CeilDiv(bytes, alignment) * alignment; }
-
-Affine SpecialRegister(codegen::LoopNest& nest, llvm::Intrinsic::ID which, int64_t limit) {
+Affine ReadSpecialRegister(codegen::LoopNest& nest, llvm::Intrinsic::ID which, int64_t limit) {
   llvm::IRBuilderBase& b = nest.builder();
-  llvm::CallInst* value = b.CreateIntrinsic(which, {}, {});
-  value->setMetadata(
-      llvm::LLVMContext::MD_range,
-      llvm::MDBuilder(b.getContext()).createRange(llvm::APInt(32, 0), llvm::APInt(32, limit)));
-  return nest.Opaque(b.CreateZExt(value, b.getInt64Ty()), limit - 1, 0);
+  llvm::CallInst* value = b.CreateIntrinsic(which, /*Types=*/{}, /*Args=*/{});
+  llvm::MDNode* range =
+      llvm::MDBuilder(b.getContext()).createRange(b.getInt32(0), b.getInt32(limit));
+  value->setMetadata(llvm::LLVMContext::MD_range, range);
+  return nest.indices().FromValue(b.CreateZExt(value, b.getInt64Ty()), limit - 1);
 }
 
 bool WritesOverAnOperand(const ProgramWriter& program, Instruction& op) {
-  for (int written = 0; written < op.shape.leaf_count(); ++written) {
+  for (int result_leaf = 0; result_leaf < op.shape.leaf_count(); ++result_leaf) {
+    const Region written = program.RegionOf({&op, result_leaf});
     for (Instruction* operand : op.operands) {
-      for (int read = 0; read < operand->shape.leaf_count(); ++read) {
-        if (program.RegionOf({&op, written}).Overlaps(program.RegionOf({operand, read})))
-          return true;
+      for (int leaf = 0; leaf < operand->shape.leaf_count(); ++leaf) {
+        if (written.Overlaps(program.RegionOf({operand, leaf}))) return true;
       }
     }
   }
@@ -38,170 +43,101 @@ bool WritesOverAnOperand(const ProgramWriter& program, Instruction& op) {
 
 }  // namespace
 
-llvm::Instruction* BufferBehind(llvm::Value* address) {
-  for (auto* at = llvm::dyn_cast<llvm::Instruction>(address); at;
-       at = llvm::dyn_cast<llvm::Instruction>(at->getOperand(0))) {
-    if (at->hasMetadata(kBufferMetadata)) return at;
-    if (llvm::isa<llvm::AllocaInst>(at)) return nullptr;
-    // A gather has a vector of addresses.
-    HLOV_CHECK((llvm::isa<llvm::GetElementPtrInst, llvm::ExtractElementInst>(at)));
-  }
-  return nullptr;
-}
-
-Region RegionOfBuffer(const llvm::Instruction& buffer) {
-  const auto field = [&](int i) {
-    return llvm::mdconst::extract<llvm::ConstantInt>(
-               buffer.getMetadata(kBufferMetadata)->getOperand(i))
-        ->getSExtValue();
-  };
-  return {field(0), field(1)};
-}
-
 KernelWriter::KernelWriter(ProgramWriter& program, Kernel& kernel, llvm::IRBuilderBase& builder)
-    : program_(program),
-      kernel_(kernel),
-      nest_(builder),
-      thread_(SpecialRegister(nest_, llvm::Intrinsic::nvvm_read_ptx_sreg_tid_x, kernel.threads)),
-      block_(SpecialRegister(nest_, llvm::Intrinsic::nvvm_read_ptx_sreg_ctaid_x, kernel.blocks)) {}
-
-codegen::ElementOps KernelWriter::ops() { return {nest_, program_.emit_options()}; }
-
-codegen::KernelBody KernelWriter::Body(Instruction& op) {
-  if (WritesOverAnOperand(program_, op)) nest_.ForbidUnneededReads();
-  return {nest_, op, program_.emit_options(), [&](Position position) { return Array(position); }};
+    : program_(program), kernel_(kernel), nest_(builder) {
+  thread_ = ReadSpecialRegister(nest_, llvm::Intrinsic::nvvm_read_ptx_sreg_tid_x, kernel.threads);
+  block_ = ReadSpecialRegister(nest_, llvm::Intrinsic::nvvm_read_ptx_sreg_ctaid_x, kernel.blocks);
 }
 
-llvm::Value* KernelWriter::number(int which) const {
-  return builder().GetInsertBlock()->getParent()->getArg(1 + which);
+llvm::Function& KernelWriter::function() const { return *builder().GetInsertBlock()->getParent(); }
+
+codegen::KernelBody KernelWriter::NewBody(Instruction& op) {
+  codegen::EmitOptions options = program_.emit_options();
+  if (WritesOverAnOperand(program_, op))
+    options.unneeded_reads = codegen::UnneededReads::kForbidden;
+  return {nest_, op, options, [&](Position position) { return GlobalArray(position); }};
 }
 
-llvm::Value* KernelWriter::Buffer(llvm::Instruction* address, Region region) {
-  llvm::IRBuilderBase& b = builder();
-  address->insertBefore(b.GetInsertBlock()->getParent()->getEntryBlock().getTerminator());
-  address->setMetadata(
-      kBufferMetadata,
-      llvm::MDNode::get(b.getContext(), {llvm::ConstantAsMetadata::get(b.getInt64(region.offset)),
-                                         llvm::ConstantAsMetadata::get(b.getInt64(region.size))}));
+llvm::Value* KernelWriter::LaunchNumber(int which) const { return function().getArg(1 + which); }
+
+llvm::Value* KernelWriter::AddBuffer(llvm::Instruction* address, Region region) const {
+  address->insertBefore(function().getEntryBlock().getTerminator());
+  MarkAsBuffer(*address, region);
   return address;
 }
 
-IrArray KernelWriter::Array(Region region, const Shape& shape) {
+IrArray KernelWriter::GlobalArray(Region region, const Shape& shape) {
   llvm::IRBuilderBase& b = builder();
-  llvm::Value*& address = buffers_[{region.offset, region.size}];
-  if (!address)
-    address = Buffer(
-        llvm::GetElementPtrInst::Create(b.getInt8Ty(), b.GetInsertBlock()->getParent()->getArg(0),
-                                        {b.getInt64(region.offset)}),
-        region);
-  return {address, shape, std::gcd(region.offset, kUsefulAlignment)};
+  llvm::Value*& address = global_buffers_[{region.offset, region.size}];
+  if (!address) {
+    llvm::Value* arena = function().getArg(0);
+    address = AddBuffer(
+        llvm::GetElementPtrInst::Create(b.getInt8Ty(), arena, {b.getInt64(region.offset)}), region);
+  }
+  return {
+      .address = address, .shape = shape, .alignment = std::gcd(region.offset, kWidestLoadBytes)};
 }
 
-IrArray KernelWriter::Array(Position position) {
-  return Array(program_.RegionOf(position), position.shape());
+IrArray KernelWriter::GlobalArray(Position position) {
+  return GlobalArray(program_.RegionOf(position), position.shape());
 }
 
-IrArray KernelWriter::Shared(const Shape& shape) {
+IrArray KernelWriter::NewSharedArray(const Shape& shape) {
   llvm::IRBuilderBase& b = builder();
   const int64_t bytes = shape.byte_size();
   llvm::Type* type = llvm::ArrayType::get(b.getInt8Ty(), bytes);
-  auto* memory = new llvm::GlobalVariable(*b.GetInsertBlock()->getModule(), type,
-                                          /*isConstant=*/false, llvm::GlobalValue::InternalLinkage,
-                                          llvm::UndefValue::get(type), "shared", nullptr,
-                                          llvm::GlobalValue::NotThreadLocal, kSharedAddressSpace);
-  memory->setAlignment(llvm::Align(kUsefulAlignment));
-  // Counted back from the end of the block's shared memory.
-  kernel_.shared_bytes += static_cast<int>(Aligned(bytes, kUsefulAlignment));
-  return {Buffer(new llvm::AddrSpaceCastInst(memory, b.getPtrTy()), {-kernel_.shared_bytes, bytes}),
-          shape};
+  auto* memory = new llvm::GlobalVariable(
+      *function().getParent(), type, /*isConstant=*/false, llvm::GlobalValue::InternalLinkage,
+      llvm::UndefValue::get(type), "shared", /*InsertBefore=*/nullptr,
+      llvm::GlobalValue::NotThreadLocal, kSharedAddressSpace);
+  memory->setAlignment(llvm::Align(kWidestLoadBytes));
+  kernel_.shared_bytes += static_cast<int>(CeilDiv(bytes, kWidestLoadBytes) * kWidestLoadBytes);
+  const Region region{.offset = -kernel_.shared_bytes, .size = bytes};
+  return {.address = AddBuffer(new llvm::AddrSpaceCastInst(memory, b.getPtrTy()), region),
+          .shape = shape};
+}
+
+IrElement KernelWriter::Load(const IrArray& array, Coordinates at) {
+  return codegen::Load(nest_, array, {.coordinates = std::move(at)});
+}
+
+void KernelWriter::Store(const IrArray& array, Coordinates at, const IrElement& element) {
+  codegen::Store(nest_, array, {.coordinates = std::move(at)}, element);
 }
 
 void KernelWriter::Barrier() const {
-  builder().CreateIntrinsic(llvm::Intrinsic::nvvm_barrier0, {}, {});
+  builder().CreateIntrinsic(llvm::Intrinsic::nvvm_barrier0, /*Types=*/{}, /*Args=*/{});
 }
 
-IrElement KernelWriter::ShuffleDown(const IrElement& element, ElementType type, int distance) {
+IrElement KernelWriter::ShuffleDown(const IrElement& element, ElementType type,
+                                    int distance) const {
   llvm::IRBuilderBase& b = builder();
-  const unsigned width = std::max(BitWidth(type), 32);
-  llvm::Value* bits = b.CreateZExt(ops().ToBits(element, type), b.getIntNTy(width));
-  llvm::Value* moved = b.getIntN(width, 0);
-  for (unsigned first = 0; first < width; first += 32) {
-    llvm::Value* word =
-        b.CreateIntrinsic(llvm::Intrinsic::nvvm_shfl_sync_down_i32, {},
-                          {b.getInt32(-1), b.CreateTrunc(b.CreateLShr(bits, first), b.getInt32Ty()),
-                           b.getInt32(distance), b.getInt32(kWarpSize - 1)});
-    moved = b.CreateOr(b.CreateShl(b.CreateZExt(word, bits->getType()), first), moved);
+  const int width = std::max(BitWidth(type), kShuffleBits);
+  llvm::Value* last_lane = b.getInt32(kWarpSize - 1);
+  llvm::Value* sent = b.CreateZExt(codegen::ToBits(b, element, type), b.getIntNTy(width));
+  llvm::Value* received = b.getIntN(width, 0);
+  for (int low_bit = 0; low_bit < width; low_bit += kShuffleBits) {
+    llvm::Value* word = b.CreateTrunc(b.CreateLShr(sent, low_bit), b.getInt32Ty());
+    word = b.CreateIntrinsic(llvm::Intrinsic::nvvm_shfl_sync_down_i32, /*Types=*/{},
+                             {b.getInt32(kWholeWarpMask), word, b.getInt32(distance), last_lane});
+    received = b.CreateOr(b.CreateShl(b.CreateZExt(word, sent->getType()), low_bit), received);
   }
-  return ops().FromBits(b.CreateTrunc(moved, b.getIntNTy(BitWidth(type))), type);
+  return codegen::FromBits(b, b.CreateTrunc(received, b.getIntNTy(BitWidth(type))), type);
 }
 
 void KernelWriter::IfBelow(const Affine& value, int64_t limit,
                            absl::FunctionRef<void(const Affine&)> emit) {
-  if (value.max < limit) return emit(value);
-  llvm::Value* number = nest_.ValueOf(value);
-  nest_.If(builder().CreateICmpULT(number, builder().getInt64(limit), "in_bounds"),
-           [&] { emit(nest_.Opaque(number, limit - 1, nest_.depth())); });
+  if (value.max < limit) {
+    emit(value);
+    return;
+  }
+  llvm::Value* number = indices().ValueOf(value);
+  llvm::Value* in_bounds = builder().CreateICmpULT(number, builder().getInt64(limit), "in_bounds");
+  nest_.If(in_bounds, [&] { emit(indices().FromValue(number, limit - 1)); });
 }
 
-std::pair<Affine, Affine> KernelWriter::Split(const Affine& value, int64_t divisor) {
-  const Affine quotient = nest_.Divide(value, divisor);
-  return {quotient, (value - quotient * divisor).Within(0, divisor - 1)};
-}
-
-ProgramWriter::ProgramWriter(const codegen::SliceMap& slice_map, const BufferPlan& plan,
-                             const CodeOptions& options, llvm::Module& code)
-    : slice_map_(slice_map), options_(options), code_(code) {
-  for (const BufferPlan::Allocation& allocation : plan.allocations)
-    program_.offsets.push_back(Scratch(allocation.size).offset);
-  scratch_start_ = scratch_end_;
-}
-
-Region ProgramWriter::RegionOf(Position position) const {
-  const BufferPlan::Slice* slice = slice_map_.SliceOf(position);
-  return slice ? Region{program_.offsets[slice->allocation] + slice->offset,
-                        position.shape().byte_size()}
-               : Region{};
-}
-
-Region ProgramWriter::Scratch(int64_t bytes) {
-  // What cuBLAS and cuDNN want for their fastest kernels.
-  constexpr int64_t kAlignment = 256;
-  const Region region{scratch_end_, bytes};
-  scratch_end_ += Aligned(bytes, kAlignment);
-  program_.arena_bytes = std::max(program_.arena_bytes, scratch_end_);
-  return region;
-}
-
-Step ProgramWriter::AddKernel(const Instruction& op, int64_t blocks, int threads,
-                              absl::FunctionRef<void(KernelWriter&)> emit) {
-  Kernel kernel{absl::StrCat("k", program_.kernels.size(), "_", op.name),
-                std::min<int64_t>(blocks, std::numeric_limits<int32_t>::max()), threads};
-  absl::c_replace_if(kernel.name, [](char c) { return !absl::ascii_isalnum(c); }, '_');
-  llvm::IRBuilder<> b(code_.getContext());
-  llvm::Function* function = llvm::Function::Create(
-      llvm::FunctionType::get(b.getVoidTy(), {b.getPtrTy(), b.getInt64Ty(), b.getInt64Ty()},
-                              /*isVarArg=*/false),
-      llvm::Function::ExternalLinkage, kernel.name, code_);
-  function->setDoesNotThrow();
-  function->setConvergent();
-  b.SetInsertPoint(llvm::BasicBlock::Create(b.getContext(), "", function));
-  llvm::BasicBlock* first = llvm::BasicBlock::Create(b.getContext(), "", function);
-  b.CreateBr(first);
-  b.SetInsertPoint(first);
-  KernelWriter writer(*this, kernel, b);
-  emit(writer);
-  b.CreateRetVoid();
-  program_.kernels.push_back(std::move(kernel));
-  return {.index = static_cast<int>(program_.kernels.size()) - 1};
-}
-
-Step ProgramWriter::AddThreads(const Instruction& op, int64_t count,
-                               absl::FunctionRef<void(KernelWriter&, const Affine&)> emit) {
-  const int threads = static_cast<int>(std::min<int64_t>(count, kBlockThreads));
-  return AddKernel(op, CeilDiv(count, threads), threads, [&](KernelWriter& kernel) {
-    kernel.IfBelow(kernel.block() * threads + kernel.thread(), count,
-                   [&](const Affine& number) { emit(kernel, number); });
-  });
+void KernelWriter::IfZero(const Affine& value, absl::FunctionRef<void()> emit) {
+  IfBelow(value, /*limit=*/1, [&](const Affine&) { emit(); });
 }
 
 }  // namespace hlov::gpu

@@ -1,7 +1,7 @@
 // The kinds of kernel, one to a file. Each gives the steps that do its op or fusion.
 #pragma once
 
-#include "hlov/core/gpu/kernel_writer.h"
+#include "hlov/core/gpu/program_writer.h"
 
 namespace hlov::gpu {
 

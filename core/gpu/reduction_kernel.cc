@@ -1,209 +1,306 @@
-// A team of threads for each element of the result. Each member folds every nth input, and the team
-// puts its sums together with warp shuffles and shared memory. Where that leaves the GPU idle,
-// several teams share an element, and a second kernel folds what they found.
+// A reduce whose reducer may be reordered, with a team of threads for each element of the result.
+//
+// Each member of a team folds every nth input, and the team merges its members' results with warp
+// shuffles and shared memory. Where that leaves the GPU idle, several teams share an element, and a
+// second kernel folds what they found. The initial value is used once, at the very end, so it need
+// not be an identity.
+//
+// For example, summing the rows of an f32[10,512] takes one kernel, with teams of 128 members and
+// two teams to a block. Member m adds inputs m, m + 128, m + 256 and m + 384. Five shuffles leave
+// the sum of each of the team's four warps in its first thread, which puts it in shared memory.
+// After a barrier, member 0 adds those four and the initial value, and stores the result.
 
 #include <llvm/IR/IRBuilder.h>
 
 #include <bit>
 
+#include "hlov/core/codegen/folds.h"
 #include "hlov/core/gpu/kernels.h"
+#include "hlov/core/kernel/reducers.h"
 
 namespace hlov::gpu {
 namespace {
 
 // About what a large GPU holds at once.
 constexpr int64_t kThreadsToFill = 1 << 17;
+// Shared memory has room for this many arrays of the widest type.
+constexpr int kMaxArrays = 8;
+// With fewer inputs of its own, a thread spends its time merging.
+constexpr int64_t kMinInputsPerThread = 4;
+// A second launch must save more than it costs, so each thread keeps this many times more.
+constexpr int64_t kSecondLaunchFactor = 8;
 
 int64_t PowerOfTwoUpTo(int64_t limit) {
   return static_cast<int64_t>(std::bit_floor<uint64_t>(std::max<int64_t>(limit, 1)));
 }
 
+// One kernel of a reduction.
 struct Stage {
-  // The members of a team are neighbours, so that a warp reads along the inputs of one element.
-  // Otherwise a warp is one member each of neighbouring teams.
-  bool along_rows;
-  int64_t outputs;
-  int64_t inputs;
-  // Teams for each output. Every member must have an input, so members * shares is at most
-  // `inputs`.
+  using Load = std::function<IrElements(KernelWriter&, const Affine& output, const Affine& input)>;
+  using Store = std::function<void(KernelWriter&, const Affine& output, const Affine& share,
+                                   const IrElements& results)>;
+
+  int64_t teams() const { return outputs * shares; }
+
+  // The inputs of one output are adjacent in memory, so a team's members are adjacent threads.
+  // Otherwise the outputs are, and a warp has one member each of adjacent teams. Either way a
+  // warp's loads coalesce.
+  bool along_rows = false;
+  int64_t outputs = 0;
+  // For each output.
+  int64_t inputs = 0;
+  // Teams for each output. Every member must have an input, so members * shares <= inputs.
   int64_t shares = 1;
+  // Threads in a team. A power of two.
   int64_t members = 1;
-  std::function<IrElements(KernelWriter&, const Affine& output, const Affine& input)> load;
-  std::function<void(KernelWriter&, const Affine& output, const Affine& share,
-                     const IrElements& sums)>
-      store;
+  Load load;
+  Store store;
 };
+
+std::vector<ElementType> LeafTypes(const Shape& shape) {
+  std::vector<ElementType> types;
+  for (const Shape& leaf : shape.leaves()) types.push_back(leaf.type());
+  return types;
+}
 
 class StageWriter {
  public:
   StageWriter(KernelWriter& kernel, Instruction& op, const Stage& stage, int64_t teams_per_block)
       : kernel_(kernel),
-        nest_(kernel.nest()),
         op_(op),
         stage_(stage),
-        teams_per_block_(teams_per_block) {
-    for (const Shape& leaf : op.shape.leaves())
-      sums_.emplace_back(nest_, types_.emplace_back(leaf.type()), 1);
-  }
+        teams_per_block_(teams_per_block),
+        types_(LeafTypes(op.shape)),
+        partial_(kernel.builder(), types_) {}
 
   void Write() {
-    llvm::IRBuilderBase& b = kernel_.builder();
-    auto [team, member] =
-        kernel_.Split(kernel_.thread(), stage_.along_rows ? stage_.members : teams_per_block_);
-    if (!stage_.along_rows) std::swap(team, member);
-    // Teams past the end must still reach the shuffles and the barrier, so they repeat the last
-    // one's work.
-    const int64_t teams = stage_.outputs * stage_.shares;
-    const Affine number = kernel_.block() * teams_per_block_ + team;
-    const Affine clamped =
-        nest_.Opaque(b.CreateBinaryIntrinsic(llvm::Intrinsic::umin, nest_.ValueOf(number),
-                                             b.getInt64(teams - 1)),
-                     teams - 1, 0);
-    auto [output, share] =
-        kernel_.Split(clamped, stage_.along_rows ? stage_.shares : stage_.outputs);
-    if (!stage_.along_rows) std::swap(output, share);
-
-    FoldInputs(output, share * stage_.members + member);
-    const int64_t by_shuffles =
-        stage_.along_rows ? std::min<int64_t>(stage_.members, kWarpSize) : 1;
-    for (int distance = static_cast<int>(by_shuffles) / 2; distance > 0; distance /= 2) {
-      IrElements others;
-      for (size_t i = 0; i < sums_.size(); ++i)
-        others.push_back(kernel_.ShuffleDown(sums_[i].Get(), types_[i], distance));
-      Add(others);
-    }
-    FoldParts(team, member, by_shuffles);
-    kernel_.IfBelow(member, 1, [&](const Affine&) {
-      kernel_.IfBelow(number, teams,
-                      [&](const Affine&) { stage_.store(kernel_, output, share, Sums()); });
+    const Role role = FindRole();
+    FoldOwnInputs(role);
+    const int64_t shuffled = stage_.along_rows ? std::min<int64_t>(stage_.members, kWarpSize) : 1;
+    MergeByShuffles(shuffled);
+    MergeThroughSharedMemory(role, shuffled);
+    kernel_.IfZero(role.member, [&] {
+      kernel_.IfBelow(role.team_in_grid, stage_.teams(), [&](const Affine&) {
+        stage_.store(kernel_, role.output, role.share, partial_.Get());
+      });
     });
   }
 
  private:
-  IrElements Sums() const {
-    IrElements elements;
-    for (const codegen::ElementVariable& sum : sums_) elements.push_back(sum.Get());
-    return elements;
-  }
-  void Set(const IrElements& elements) const {
-    for (size_t i = 0; i < sums_.size(); ++i) sums_[i].Set(elements[i]);
-  }
-  void Add(const IrElements& next) {
-    Set(kernel_.Body(op_).emitter().Merge(*codegen::RootOf(op_).callee(), Sums(), next));
+  // What the current thread works on.
+  struct Role {
+    Affine member;
+    Affine team_in_block;
+    // In the last block, it may be past the stage's teams.
+    Affine team_in_grid;
+    Affine output;
+    Affine share;
+  };
+
+  Role FindRole() {
+    llvm::IRBuilderBase& b = kernel_.builder();
+    codegen::IndexEmitter& indices = kernel_.indices();
+    const bool along_rows = stage_.along_rows;
+    Role role;
+    const QuotientAndRemainder thread = indices.DivideWithRemainder(
+        kernel_.thread(), along_rows ? stage_.members : teams_per_block_);
+    role.member = along_rows ? thread.remainder : thread.quotient;
+    role.team_in_block = along_rows ? thread.quotient : thread.remainder;
+    role.team_in_grid = kernel_.block() * teams_per_block_ + role.team_in_block;
+
+    // Teams past the end must still reach the shuffles and the barrier, so they repeat the last
+    // one's work.
+    const int64_t last_team = stage_.teams() - 1;
+    llvm::Value* clamped = b.CreateBinaryIntrinsic(
+        llvm::Intrinsic::umin, indices.ValueOf(role.team_in_grid), b.getInt64(last_team));
+    const QuotientAndRemainder team = indices.DivideWithRemainder(
+        indices.FromValue(clamped, last_team), along_rows ? stage_.shares : stage_.outputs);
+    role.output = along_rows ? team.quotient : team.remainder;
+    role.share = along_rows ? team.remainder : team.quotient;
+    return role;
   }
 
-  // Starts from the first input, so that the initial value is used once even if it is no identity.
-  void FoldInputs(const Affine& output, const Affine& first) {
-    Set(stage_.load(kernel_, output, first));
+  void MergeIn(const IrElements& other) {
+    const Computation& reducer = *codegen::RootOf(op_).callee();
+    codegen::KernelBody body = kernel_.NewBody(op_);
+    partial_.Set(codegen::MergePartialResults(body.emitter(), reducer, partial_.Get(), other));
+  }
+
+  void FoldOwnInputs(const Role& role) {
+    const Affine first = role.share * stage_.members + role.member;
     const int64_t stride = stage_.members * stage_.shares;
-    nest_.ForEach({CeilDiv(stage_.inputs, stride) - 1}, {{0}}, {0}, [&](const Coordinates& round) {
-      kernel_.IfBelow(first + (round[0] + 1) * stride, stage_.inputs,
-                      [&](const Affine& input) { Add(stage_.load(kernel_, output, input)); });
+    partial_.Set(stage_.load(kernel_, role.output, first));
+    kernel_.nest().For(CeilDiv(stage_.inputs, stride) - 1, [&](const Affine& round) {
+      kernel_.IfBelow(first + (round + 1) * stride, stage_.inputs, [&](const Affine& input) {
+        MergeIn(stage_.load(kernel_, role.output, input));
+      });
     });
   }
 
-  // Every `apart`th member has a part of the sum, and member zero gets the whole. Even with one
-  // part, the barrier puts the team's reads before its write, which may be in place.
-  void FoldParts(const Affine& team, const Affine& member, int64_t apart) {
-    const int64_t parts = stage_.members / apart;
-    if (parts == 1) return kernel_.Barrier();
+  // Leaves the result of each group of adjacent threads in its first one.
+  void MergeByShuffles(int64_t group_size) {
+    for (int distance = static_cast<int>(group_size) / 2; distance > 0; distance /= 2) {
+      IrElements other;
+      for (size_t i = 0; i < partial_.size(); ++i) {
+        other.push_back(kernel_.ShuffleDown(partial_[i].Get(), types_[i], distance));
+      }
+      MergeIn(other);
+    }
+  }
+
+  // The first member of each group has the group's result, and member zero gets the team's.
+  void MergeThroughSharedMemory(const Role& role, int64_t group_size) {
+    const int64_t groups = stage_.members / group_size;
+    if (groups == 1) {
+      // The team's reads must still come before its write, which may be in place.
+      kernel_.Barrier();
+      return;
+    }
     std::vector<IrArray> shared;
-    for (const ElementType type : types_)
-      shared.push_back(kernel_.Shared(Shape::Array(type, {parts, teams_per_block_})));
-    const std::pair<Affine, Affine> place = kernel_.Split(member, apart);
-    kernel_.IfBelow(place.second, 1, [&](const Affine&) {
-      for (size_t i = 0; i < shared.size(); ++i)
-        Store(nest_, shared[i], {{place.first, team}}, sums_[i].Get());
+    for (const ElementType type : types_) {
+      shared.push_back(kernel_.NewSharedArray(Shape::Array(type, {groups, teams_per_block_})));
+    }
+    const QuotientAndRemainder group =
+        kernel_.indices().DivideWithRemainder(role.member, group_size);
+    kernel_.IfZero(group.remainder, [&] {
+      for (size_t i = 0; i < shared.size(); ++i) {
+        kernel_.Store(shared[i], {group.quotient, role.team_in_block}, partial_[i].Get());
+      }
     });
     kernel_.Barrier();
-    kernel_.IfBelow(member, 1, [&](const Affine&) {
-      nest_.ForEach({parts - 1}, {{0}}, {0}, [&](const Coordinates& part) {
-        IrElements next;
-        for (const IrArray& array : shared)
-          next.push_back(Load(nest_, array, {{part[0] + 1, team}}));
-        Add(next);
+    kernel_.IfZero(role.member, [&] {
+      kernel_.nest().For(groups - 1, [&](const Affine& round) {
+        IrElements other;
+        for (const IrArray& array : shared) {
+          other.push_back(kernel_.Load(array, {round + 1, role.team_in_block}));
+        }
+        MergeIn(other);
       });
     });
   }
 
   KernelWriter& kernel_;
-  codegen::LoopNest& nest_;
   Instruction& op_;
   const Stage& stage_;
-  int64_t teams_per_block_;
-  std::vector<ElementType> types_;
-  std::vector<codegen::ElementVariable> sums_;
+  const int64_t teams_per_block_;
+  const std::vector<ElementType> types_;
+  // What this thread has folded so far.
+  const codegen::Accumulators partial_;
 };
 
 Step EmitStage(ProgramWriter& program, Instruction& op, const Stage& stage) {
-  const int64_t teams = stage.outputs * stage.shares;
   // Shuffles need whole warps.
-  const int64_t fewest = stage.along_rows ? CeilDiv(kWarpSize, stage.members) : 1;
-  const int64_t per_block =
-      std::min(kBlockThreads / stage.members, CeilDiv(teams, fewest) * fewest);
-  return program.AddKernel(
-      op, CeilDiv(teams, per_block), static_cast<int>(per_block * stage.members),
-      [&](KernelWriter& kernel) { StageWriter(kernel, op, stage, per_block).Write(); });
+  const int64_t granule = stage.along_rows ? CeilDiv(kWarpSize, stage.members) : 1;
+  const int64_t teams_per_block =
+      std::min(kBlockThreads / stage.members, CeilDiv(stage.teams(), granule) * granule);
+  const int64_t blocks = CeilDiv(stage.teams(), teams_per_block);
+  const int threads = static_cast<int>(teams_per_block * stage.members);
+  return program.AddKernel(op, blocks, threads, [&](KernelWriter& kernel) {
+    StageWriter(kernel, op, stage, teams_per_block).Write();
+  });
 }
 
-// The one stage that reads the operands and writes the results.
-Stage WholeReduction(Instruction& op) {
-  Instruction& reduce = codegen::RootOf(op);
-  const Shape input = reduce.operand_shape(0);
-  const Shape result = op.shape.leaf(0);
-  const IntList kept = OtherDimensions(input.rank(), reduce[attr::kDimensions]);
-  IntList reduced = codegen::LongDimensions(input, reduce[attr::kDimensions]);
+// Outputs are numbered in the order of the result's layout.
+Coordinates ResultCoordinates(KernelWriter& kernel, const Instruction& op, const Affine& output) {
+  const Shape& result = op.shape.leaf(0);
+  return kernel.indices().Delinearize(output, result.dimensions(), result.minor_to_major());
+}
+
+// The inputs of one output are numbered in the order of the operand's layout.
+IrElements EmitInputs(KernelWriter& kernel, Instruction& op, const Affine& output,
+                      const Affine& input) {
+  const Instruction& reduce = codegen::RootOf(op);
+  const Shape& operand = reduce.operand_shape(0);
+  const IntList kept = OtherDimensions(operand.rank(), reduce[attr::kDimensions]);
+  IntList reduced = codegen::NonUnitDimensions(operand, reduce[attr::kDimensions]);
   absl::c_reverse(reduced);
-  Stage stage{.along_rows = !Contains(kept, codegen::MinorDimension(input).value_or(-1)),
-              .outputs = result.element_count(),
-              .inputs = Product(Pick(input.dimensions(), reduced))};
-  stage.load = [=, &op, &reduce](KernelWriter& kernel, const Affine& output, const Affine& number) {
-    codegen::KernelBody body = kernel.Body(op);
-    Coordinates at = kernel.nest().Delinearize(number, input.dimensions(), reduced);
-    const Coordinates position =
-        kernel.nest().Delinearize(output, result.dimensions(), result.minor_to_major());
-    for (size_t i = 0; i < kept.size(); ++i) at[kept[i]] = position[i];
-    IrElements elements;
-    for (int i = 0; i < VariadicCount(reduce); ++i)
-      elements.push_back(body.emitter().Emit({reduce.operand(i), 0}, {at}));
-    return elements;
+
+  codegen::KernelBody body = kernel.NewBody(op);
+  GuardedIndex index{.coordinates =
+                         kernel.indices().Delinearize(input, operand.dimensions(), reduced)};
+  codegen::SetCoordinates(index.coordinates, kept, ResultCoordinates(kernel, op, output));
+  IrElements elements;
+  for (int i = 0; i < VariadicCount(reduce); ++i) {
+    elements.push_back(body.emitter().EmitOperand(reduce, i, index));
+  }
+  return elements;
+}
+
+void StoreWithInitialValues(KernelWriter& kernel, Instruction& op, const Affine& output,
+                            const IrElements& folded) {
+  const Instruction& reduce = codegen::RootOf(op);
+  const int count = VariadicCount(reduce);
+  codegen::KernelBody body = kernel.NewBody(op);
+  IrElements initial;
+  for (int i = 0; i < count; ++i) {
+    initial.push_back(body.emitter().EmitOperand(reduce, count + i, codegen::kScalarIndex));
+  }
+  const IrElements results =
+      body.emitter().EmitCall(*reduce.callee(), codegen::Concatenated(initial, folded));
+  const Coordinates at = ResultCoordinates(kernel, op, output);
+  for (int i = 0; i < count; ++i) kernel.Store(body.results()[i], at, results[i]);
+}
+
+// The one stage that reads the operands and writes the results, so far with teams of one.
+Stage WholeReduction(Instruction& op) {
+  const Instruction& reduce = codegen::RootOf(op);
+  const Shape& operand = reduce.operand_shape(0);
+  const IntList& reduced = reduce[attr::kDimensions];
+  const std::optional<int64_t> minor = codegen::MinorDimension(operand);
+  Stage stage{.along_rows = !minor || Contains(reduced, *minor),
+              .outputs = op.shape.leaf(0).element_count(),
+              .inputs = Product(Pick(operand.dimensions(), reduced))};
+  stage.load = [&op](KernelWriter& kernel, const Affine& output, const Affine& input) {
+    return EmitInputs(kernel, op, output, input);
   };
-  stage.store = [=, &op, &reduce](KernelWriter& kernel, const Affine& output, const Affine&,
-                                  IrElements sums) {
-    codegen::KernelBody body = kernel.Body(op);
-    const int count = VariadicCount(reduce);
-    for (int i = 0; i < count; ++i)
-      sums.insert(sums.begin() + i, body.emitter().Emit({reduce.operand(count + i), 0}, {}));
-    const IrElements totals = body.emitter().Apply(*reduce.callee(), sums);
-    const Coordinates position =
-        kernel.nest().Delinearize(output, result.dimensions(), result.minor_to_major());
-    for (int i = 0; i < count; ++i) Store(kernel.nest(), body.results()[i], {position}, totals[i]);
+  stage.store = [&op](KernelWriter& kernel, const Affine& output, const Affine& /*share*/,
+                      const IrElements& folded) {
+    StoreWithInitialValues(kernel, op, output, folded);
   };
   return stage;
 }
 
-// Makes `first` leave its teams' sums in scratch memory, and gives the stage that folds those.
+// A `min_parallel_work` below the tuned minimums lowers them, so that small arrays get teams too.
+void ChooseTeams(Stage& stage, int64_t min_parallel_work) {
+  const int64_t per_thread = std::clamp<int64_t>(min_parallel_work, 1, kMinInputsPerThread);
+  const int64_t second_launch = std::clamp<int64_t>(min_parallel_work, 1, kSecondLaunchFactor);
+  const int64_t useful_threads = stage.inputs / per_thread;
+  // Across rows, a block needs a warp's worth of teams.
+  const int64_t max_members = stage.along_rows ? kBlockThreads : kBlockThreads / kWarpSize;
+  stage.members = PowerOfTwoUpTo(std::min(useful_threads, max_members));
+  const int64_t useful_shares = useful_threads / stage.members / second_launch;
+  const int64_t shares_to_fill = kThreadsToFill / (stage.outputs * stage.members);
+  stage.shares = PowerOfTwoUpTo(std::min(useful_shares, shares_to_fill));
+}
+
+// Makes `first` leave its teams' results in scratch memory, and gives the stage that folds those.
 Stage SplitInTwo(ProgramWriter& program, const Instruction& op, Stage& first) {
-  std::vector<std::pair<Region, Shape>> partial;
-  for (const Shape& leaf : op.shape.leaves()) {
-    const Shape shape = Shape::Array(leaf.type(), {first.outputs, first.shares});
-    partial.emplace_back(program.Scratch(shape.byte_size()), shape);
+  struct ScratchArray {
+    Region region;
+    Shape shape;
+  };
+  std::vector<ScratchArray> scratch;
+  for (const ElementType type : LeafTypes(op.shape)) {
+    const Shape shape = Shape::Array(type, {first.outputs, first.shares});
+    scratch.push_back({.region = program.AllocateScratch(shape.byte_size()), .shape = shape});
   }
   Stage second{.along_rows = true,
                .outputs = first.outputs,
                .inputs = first.shares,
                .members = std::min<int64_t>(first.shares, kBlockThreads),
                .store = first.store};
-  first.store = [partial](KernelWriter& kernel, const Affine& output, const Affine& share,
-                          const IrElements& sums) {
-    for (size_t i = 0; i < sums.size(); ++i)
-      Store(kernel.nest(), kernel.Array(partial[i].first, partial[i].second), {{output, share}},
-            sums[i]);
+  first.store = [scratch](KernelWriter& kernel, const Affine& output, const Affine& share,
+                          const IrElements& folded) {
+    for (size_t i = 0; i < folded.size(); ++i) {
+      const IrArray array = kernel.GlobalArray(scratch[i].region, scratch[i].shape);
+      kernel.Store(array, {output, share}, folded[i]);
+    }
   };
-  second.load = [partial](KernelWriter& kernel, const Affine& output, const Affine& share) {
+  second.load = [scratch](KernelWriter& kernel, const Affine& output, const Affine& share) {
     IrElements elements;
-    for (const auto& [region, shape] : partial)
-      elements.push_back(Load(kernel.nest(), kernel.Array(region, shape), {{output, share}}));
+    for (const auto& [region, shape] : scratch) {
+      elements.push_back(kernel.Load(kernel.GlobalArray(region, shape), {output, share}));
+    }
     return elements;
   };
   return second;
@@ -212,22 +309,16 @@ Stage SplitInTwo(ProgramWriter& program, const Instruction& op, Stage& first) {
 }  // namespace
 
 std::optional<Steps> EmitReduction(ProgramWriter& program, Instruction& op) {
-  // Shared memory has room for this many arrays of the widest type.
-  constexpr int kMaxArrays = 8;
   const Instruction& reduce = codegen::RootOf(op);
-  if (!reduce.Is(Opcode::kReduce) || reduce.operand_shape(0).element_count() == 0 ||
-      VariadicCount(reduce) > kMaxArrays || !codegen::MayReorder(reduce, program.emit_options()))
+  if (!reduce.Is(Opcode::kReduce) || reduce.operand_shape(0).element_count() == 0) {
     return std::nullopt;
+  }
+  if (VariadicCount(reduce) > kMaxArrays || !codegen::MayReorder(reduce, program.emit_options())) {
+    return std::nullopt;
+  }
   Stage stage = WholeReduction(op);
-  // A thread should have a few inputs of its own, and a second launch must save more than it costs.
-  const int64_t threshold = program.options().min_parallel_work;
-  const int64_t useful = stage.inputs / std::clamp<int64_t>(threshold, 1, 4);
-  stage.members = PowerOfTwoUpTo(
-      std::min<int64_t>(useful, stage.along_rows ? kBlockThreads : kBlockThreads / kWarpSize));
+  ChooseTeams(stage, program.options().min_parallel_work);
   if (stage.members == 1) return std::nullopt;
-  stage.shares =
-      PowerOfTwoUpTo(std::min(useful / stage.members / std::clamp<int64_t>(threshold, 1, 8),
-                              kThreadsToFill / (stage.outputs * stage.members)));
   if (stage.shares == 1) return Steps{EmitStage(program, op, stage)};
   const Stage second = SplitInTwo(program, op, stage);
   return Steps{EmitStage(program, op, stage), EmitStage(program, op, second)};

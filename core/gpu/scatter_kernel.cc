@@ -2,59 +2,89 @@
 
 #include <llvm/IR/IRBuilder.h>
 
+#include "hlov/core/codegen/conversions.h"
+#include "hlov/core/codegen/scatter_emitter.h"
 #include "hlov/core/gpu/kernels.h"
 
 namespace hlov::gpu {
 namespace {
 
-// An instruction of the GPU that does what the combiner does.
+using codegen::ScatterEmitter;
+using codegen::ScatterUpdate;
+using llvm::Value;
+
+constexpr llvm::AtomicOrdering kRelaxed = llvm::AtomicOrdering::Monotonic;
+constexpr int kMinAtomicAddBits = 32;
+constexpr int kMaxAtomicBits = 64;
+
+// True if no two updates can go to one element.
+bool UpdatesAreDisjoint(const Instruction& root) {
+  if (root.Is(Opcode::kScatter)) {
+    const IntList& sizes = codegen::ScatterUpdatesShape(root).dimensions();
+    const int64_t windows = Product(Pick(sizes, IndexedWindows(root).batch));
+    return root[attr::kUniqueIndices] || windows == 1;
+  }
+  return absl::c_all_of(root[attr::kWindow], [](const WindowDimension& d) {
+    return (d.size - 1) * d.window_dilation < d.stride;
+  });
+}
+
+// An atomic covers one element of one array, and leaves the order of float sums open.
+bool MayUseAtomics(const Instruction& op, const CodeOptions& options) {
+  const ElementType type = op.shape.leaf(0).type();
+  if (op.shape.leaf_count() > 1 || BitWidth(type) > kMaxAtomicBits) return false;
+  return !options.strict_float || !IsInexact(type);
+}
+
+// True if one instruction of the GPU does what the combiner does.
 bool IsAtomicAdd(const Computation& combiner, ElementType type) {
   const Instruction& root = *combiner.root();
   return root.Is(Opcode::kAdd) && absl::c_is_permutation(root.operands, combiner.parameters()) &&
-         BitWidth(type) >= 32 && !IsComplex(type);
+         BitWidth(type) >= kMinAtomicAddBits && !IsComplex(type);
 }
 
-void CombineAtomically(KernelWriter& kernel, codegen::KernelBody& body, const IrArray& array,
-                       const codegen::GuardedIndex& target, const IrElement& value,
-                       const Computation& combiner) {
-  constexpr auto kRelaxed = llvm::AtomicOrdering::Monotonic;
-  llvm::IRBuilderBase& b = kernel.builder();
+// Replaces the word at `address` by `compute(word)`. The first try guesses zero, and learns the
+// word if that is wrong.
+void EmitCompareAndSwapLoop(llvm::IRBuilderBase& b, Value* address, llvm::Type* word,
+                            llvm::Align alignment, absl::FunctionRef<Value*(Value*)> compute) {
+  llvm::BasicBlock* preheader = b.GetInsertBlock();
+  llvm::Function* function = preheader->getParent();
+  llvm::BasicBlock* retry = llvm::BasicBlock::Create(b.getContext(), "", function);
+  b.CreateBr(retry);
+
+  b.SetInsertPoint(retry);
+  llvm::PHINode* expected = b.CreatePHI(word, /*NumReservedValues=*/2);
+  expected->addIncoming(llvm::Constant::getNullValue(word), preheader);
+  Value* desired = compute(expected);
+  Value* outcome = b.CreateAtomicCmpXchg(address, expected, desired, alignment, kRelaxed, kRelaxed);
+  Value* found = b.CreateExtractValue(outcome, 0);
+  Value* succeeded = b.CreateExtractValue(outcome, 1);
+  expected->addIncoming(found, b.GetInsertBlock());
+
+  llvm::BasicBlock* exit = llvm::BasicBlock::Create(b.getContext(), "", function);
+  b.CreateCondBr(succeeded, exit, retry);
+  b.SetInsertPoint(exit);
+}
+
+void ApplyAtomically(codegen::ElementEmitter& emitter, const ScatterUpdate& update) {
+  llvm::IRBuilderBase& b = emitter.nest().builder();
+  const IrArray& array = update.arrays.front();
+  const IrElement& value = update.values.front();
   const ElementType type = array.shape.type();
   llvm::Type* word = b.getIntNTy(8 * ByteWidth(type));
   const llvm::Align alignment(ByteWidth(type));
-  llvm::Value* address =
-      b.CreateGEP(word, array.address,
-                  kernel.nest().ValueOf(kernel.nest().Linearize(
-                      target.coordinates, array.shape.dimensions(), array.shape.minor_to_major())));
-  if (IsAtomicAdd(combiner, type)) {
-    b.CreateAtomicRMW(IsFloat(type) ? llvm::AtomicRMWInst::FAdd : llvm::AtomicRMWInst::Add, address,
-                      value.value, alignment, kRelaxed);
+  const Affine offset = codegen::Linearize(update.target.coordinates, array.shape.dimensions(),
+                                           array.shape.minor_to_major());
+  Value* address = b.CreateGEP(word, array.address, emitter.nest().indices().ValueOf(offset));
+  if (IsAtomicAdd(update.combiner, type)) {
+    const auto add = IsFloat(type) ? llvm::AtomicRMWInst::FAdd : llvm::AtomicRMWInst::Add;
+    b.CreateAtomicRMW(add, address, value.value, alignment, kRelaxed);
     return;
   }
-  // The first try guesses zero, and learns the element if that is wrong.
-  llvm::BasicBlock* before = b.GetInsertBlock();
-  llvm::BasicBlock* again = llvm::BasicBlock::Create(b.getContext(), "", before->getParent());
-  b.CreateBr(again);
-  b.SetInsertPoint(again);
-  llvm::PHINode* guess = b.CreatePHI(word, 2);
-  guess->addIncoming(llvm::Constant::getNullValue(word), before);
-  const IrElement combined =
-      body.emitter().Apply(combiner, {kernel.ops().FromBits(guess, type), value})[0];
-  llvm::Value* outcome =
-      b.CreateAtomicCmpXchg(address, guess, b.CreateZExt(kernel.ops().ToBits(combined, type), word),
-                            alignment, kRelaxed, kRelaxed);
-  guess->addIncoming(b.CreateExtractValue(outcome, 0), b.GetInsertBlock());
-  llvm::BasicBlock* done = llvm::BasicBlock::Create(b.getContext(), "", before->getParent());
-  b.CreateCondBr(b.CreateExtractValue(outcome, 1), done, again);
-  b.SetInsertPoint(done);
-}
-
-bool UpdatesAreApart(const Instruction& root) {
-  if (root.Is(Opcode::kScatter))
-    return root[attr::kUniqueIndices] ||
-           Product(Pick(root.operands.back()->shape.dimensions(), IndexedWindows(root).batch)) == 1;
-  return absl::c_all_of(root[attr::kWindow], [](const WindowDimension& d) {
-    return (d.size - 1) * d.window_dilation < d.stride;
+  EmitCompareAndSwapLoop(b, address, word, alignment, [&](Value* old_bits) {
+    const IrElement old = codegen::FromBits(b, old_bits, type);
+    const IrElement combined = emitter.EmitCall(update.combiner, {old, value}).front();
+    return b.CreateZExt(codegen::ToBits(b, combined, type), word);
   });
 }
 
@@ -62,33 +92,38 @@ bool UpdatesAreApart(const Instruction& root) {
 
 Steps EmitScatter(ProgramWriter& program, Instruction& op) {
   const Instruction& root = codegen::RootOf(op);
-  const ElementType type = op.shape.leaf(0).type();
-  const bool apart = UpdatesAreApart(root);
-  // An atomic covers one array and 64 bits, and leaves the order of float sums open.
-  if (!apart && (op.shape.leaf_count() > 1 || BitWidth(type) > 64 ||
-                 (program.options().strict_float && IsInexact(type))))
-    return {program.AddThreads(
-        op, 1, [&](KernelWriter& kernel, const Affine&) { kernel.Body(op).ScatterInOrder(); })};
+  const bool needs_atomics = !UpdatesAreDisjoint(root);
+  if (needs_atomics && !MayUseAtomics(op, program.options())) {
+    const auto emit_all = [&](KernelWriter& kernel, const Affine&) {
+      codegen::KernelBody body = kernel.NewBody(op);
+      ScatterEmitter(body).EmitSequentially();
+    };
+    return {program.AddThreads(op, /*count=*/1, emit_all)};
+  }
 
   Steps steps;
-  if (root.Is(Opcode::kSelectAndScatter))
-    steps.push_back(program.AddThreads(
-        op, op.shape.element_count(),
-        [&](KernelWriter& kernel, const Affine& offset) { kernel.Body(op).Clear(offset); }));
-  const Shape& updates =
-      root.Is(Opcode::kScatter) ? root.operands.back()->shape : root.operand_shape(1);
+  if (root.Is(Opcode::kSelectAndScatter)) {
+    const auto emit_initial_value = [&](KernelWriter& kernel, const Affine& offset) {
+      codegen::KernelBody body = kernel.NewBody(op);
+      ScatterEmitter(body).EmitInitialValue(offset);
+    };
+    steps.push_back(program.AddThreads(op, op.shape.element_count(), emit_initial_value));
+  }
+
+  const Shape& updates = codegen::ScatterUpdatesShape(root);
   if (updates.element_count() == 0) return steps;
-  steps.push_back(program.AddThreads(
-      op, updates.element_count(), [&](KernelWriter& kernel, const Affine& offset) {
-        codegen::KernelBody body = kernel.Body(op);
-        body.ScatterOne(
-            kernel.nest().Delinearize(offset, updates.dimensions(), updates.minor_to_major()),
-            [&](absl::Span<const IrArray> arrays, const codegen::GuardedIndex& target,
-                const IrElements& values, const Computation& combiner) {
-              apart ? body.CombineAlone(arrays, target, values, combiner)
-                    : CombineAtomically(kernel, body, arrays[0], target, values[0], combiner);
-            });
-      }));
+  const auto emit_update = [&](KernelWriter& kernel, const Coordinates& at) {
+    codegen::KernelBody body = kernel.NewBody(op);
+    ScatterEmitter scatter(body);
+    scatter.EmitUpdate(at, [&](const ScatterUpdate& update) {
+      if (needs_atomics) {
+        ApplyAtomically(body.emitter(), update);
+      } else {
+        scatter.ApplyWithoutAtomics(update);
+      }
+    });
+  };
+  steps.push_back(program.AddThreadPerElement(op, updates, emit_update));
   return steps;
 }
 

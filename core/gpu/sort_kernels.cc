@@ -1,14 +1,21 @@
-// A bitonic network sorts the places of each row, and the arrays then follow. Ties go by place,
-// which makes it stable, and whatever the comparator says, the result is a permutation.
+// A bitonic network sorts a permutation of each row's columns, and the arrays are then gathered
+// through it. Ties go by column, which makes the sort stable, and whatever the comparator says, the
+// result is a permutation.
 //
-// Rows count as padded to a power of two. Every exchange puts the lesser element first, so the
-// padding never moves. Stage s merges runs of 2^s: it compares each with the next one backwards,
-// and then halves the distance. The exchanges within a tile share one kernel, in shared memory.
+// Rows count as padded to a power of two, and a slot is an offset into all the padded rows. Stage s
+// merges sorted runs of 2^s. Its first round compares each run with the next one backwards, and
+// each further round halves the distance. A round pairs each slot with `slot ^ mask`:
+//
+//   stage 0: mask 1      stage 1: masks 3, 1      stage 2: masks 7, 2, 1
+//
+// Every exchange puts the lesser element first, so the padding never moves and needs no memory.
+// Rounds that stay within a tile share one kernel, in shared memory. Each other round is a launch.
 
 #include <llvm/IR/IRBuilder.h>
 
 #include <bit>
 
+#include "hlov/core/codegen/conversions.h"
 #include "hlov/core/gpu/kernels.h"
 
 namespace hlov::gpu {
@@ -16,201 +23,275 @@ namespace {
 
 using llvm::Value;
 
-class Sorter {
+// Each thread of a block has two slots.
+constexpr int64_t kMaxTileSize = int64_t{2} * kBlockThreads;
+// For a `min_parallel_work` of one, which asks that small arrays take the paths of large ones.
+constexpr int64_t kSmallestTileSize = 4;
+
+int64_t CeilLog2(int64_t value) { return std::bit_width<uint64_t>(value - 1); }
+
+int64_t TileSize(int64_t slots, const CodeOptions& options) {
+  const int64_t limit = options.min_parallel_work == 1 ? kSmallestTileSize : kMaxTileSize;
+  return std::min(static_cast<int64_t>(std::bit_ceil<uint64_t>(slots + 1)), limit);
+}
+
+ElementType ColumnType(int64_t length) {
+  return length > std::numeric_limits<int32_t>::max() ? ElementType::kS64 : ElementType::kS32;
+}
+
+struct Partners {
+  Affine low;
+  Affine high;
+};
+
+// The `pair`th two slots below `limit` that differ in the bits of `mask`, of which `distance` is
+// the highest.
+Partners FindPartners(KernelWriter& kernel, const Affine& pair, Value* distance, Value* mask,
+                      int64_t limit) {
+  llvm::IRBuilderBase& b = kernel.builder();
+  codegen::IndexEmitter& indices = kernel.indices();
+  // Doubling the bits from `distance` up inserts a zero there.
+  Value* number = indices.ValueOf(pair);
+  Value* upper_bits = b.CreateAnd(number, b.CreateNeg(distance));
+  Value* low = b.CreateAdd(number, upper_bits);
+  return {.low = indices.FromValue(low, limit - 1),
+          .high = indices.FromValue(b.CreateXor(low, mask), limit - 1)};
+}
+
+// What a kernel on tiles does.
+enum class TileWork : uint8_t {
+  // Starts from the identity, and runs all the stages that fit in a tile.
+  kFirstStages,
+  // Runs the last rounds of a later stage.
+  kEndOfStage,
+};
+
+class SortWriter {
  public:
-  Sorter(ProgramWriter& program, Instruction& op, const SortSpec& spec)
+  SortWriter(ProgramWriter& program, Instruction& op, const SortSpec& spec)
       : program_(program),
         op_(op),
         rows_(spec.rows),
         length_(spec.length),
-        stages_(std::bit_width<uint64_t>(length_ - 1)),
-        padded_(int64_t{1} << stages_),
-        // The fuzzer's threshold of one gives its short rows several tiles.
-        tile_(std::min<int64_t>(std::bit_ceil<uint64_t>(rows_ * padded_ + 1),
-                                program.options().min_parallel_work == 1 ? 4 : 2 * kBlockThreads)),
-        tile_stages_(std::bit_width<uint64_t>(tile_ - 1)),
-        places_shape_(Shape::Array(
-            length_ > std::numeric_limits<int32_t>::max() ? ElementType::kS64 : ElementType::kS32,
-            {rows_, length_})),
-        places_(program.Scratch(places_shape_.byte_size())) {}
+        stages_(CeilLog2(length_)),
+        padded_length_(int64_t{1} << stages_),
+        slots_(rows_ * padded_length_),
+        tile_size_(TileSize(slots_, program.options())),
+        tile_stages_(CeilLog2(tile_size_)),
+        permutation_shape_(Shape::Array(ColumnType(length_), {rows_, length_})),
+        permutation_(program.AllocateScratch(permutation_shape_.byte_size())) {}
 
-  Steps Run() {
-    Steps steps = {EmitTiles(/*from_scratch=*/true)};
-    if (stages_ > tile_stages_) {
-      Step across = EmitAcrossTiles();
-      const Step within = EmitTiles(/*from_scratch=*/false);
-      for (int64_t stage = tile_stages_; stage < stages_; ++stage) {
-        for (int64_t level = stage; level >= tile_stages_; --level) {
-          const int64_t distance = int64_t{1} << level;
-          across.numbers = {distance, level == stage ? 2 * distance - 1 : distance};
-          steps.push_back(across);
-        }
-        steps.push_back(within);
-      }
-    }
-    AddMoves(steps);
+  Steps Write() {
+    Steps steps = {AddTileKernel(TileWork::kFirstStages)};
+    if (stages_ > tile_stages_) AddLaterStages(steps);
+    AddGather(steps);
     return steps;
   }
 
  private:
-  IrArray Rows(KernelWriter& kernel, Region region, int array) const {
-    return kernel.Array(region, places_shape_.WithType(op_.shape.leaf(array).type()));
+  using SlotBody = absl::FunctionRef<void(const Affine& row, const Affine& column)>;
+
+  IrArray Permutation(KernelWriter& kernel) const {
+    return kernel.GlobalArray(permutation_, permutation_shape_);
   }
 
-  IrElement ElementAt(KernelWriter& kernel, int array, const Affine& row, Value* place) const {
-    const Affine column =
-        kernel.nest().Opaque(kernel.builder().CreateZExt(place, kernel.builder().getInt64Ty()),
-                             length_ - 1, kernel.nest().depth());
-    return Load(kernel.nest(), Rows(kernel, program_.RegionOf({op_.operand(array), 0}), array),
-                {{row, column}});
+  // The region as rows of the type of the `array`th operand.
+  IrArray AsRows(KernelWriter& kernel, Region region, int array) const {
+    return kernel.GlobalArray(region, permutation_shape_.WithType(op_.shape.leaf(array).type()));
   }
 
-  // Passes on the row and the column of a padded position, unless it is padding.
-  void IfReal(KernelWriter& kernel, const Affine& position,
-              absl::FunctionRef<void(const Affine&, const Affine&)> emit) const {
-    const std::pair<Affine, Affine> at = kernel.Split(position, padded_);
-    kernel.IfBelow(at.first, rows_, [&](const Affine& row) {
-      kernel.IfBelow(at.second, length_, [&](const Affine& column) { emit(row, column); });
+  // `column` is an element of the permutation.
+  IrElement LoadOperand(KernelWriter& kernel, int array, const Affine& row,
+                        const IrElement& column) const {
+    llvm::IRBuilderBase& b = kernel.builder();
+    const Affine coordinate =
+        kernel.indices().FromValue(b.CreateZExt(column.value, b.getInt64Ty()), length_ - 1);
+    const Region operand = program_.RegionOf({op_.operand(array), 0});
+    return kernel.Load(AsRows(kernel, operand, array), {row, coordinate});
+  }
+
+  void UnlessPadding(KernelWriter& kernel, const Affine& slot, SlotBody emit) const {
+    const QuotientAndRemainder at = kernel.indices().DivideWithRemainder(slot, padded_length_);
+    kernel.IfBelow(at.quotient, rows_, [&](const Affine& row) {
+      kernel.IfBelow(at.remainder, length_, [&](const Affine& column) { emit(row, column); });
     });
   }
 
-  // The `pair`th two positions below `limit` that differ in the bits of `mask`, of which `distance`
-  // is the highest.
-  static std::pair<Affine, Affine> Partners(KernelWriter& kernel, const Affine& pair,
-                                            Value* distance, Value* mask, int64_t limit) {
+  // Swaps two elements of `columns`, which is the permutation or a tile of it, if the operands'
+  // elements that they name are out of order.
+  void CompareAndExchange(KernelWriter& kernel, const Affine& row, const IrArray& columns,
+                          const Coordinates& low, const Coordinates& high) const {
     llvm::IRBuilderBase& b = kernel.builder();
-    codegen::LoopNest& nest = kernel.nest();
-    Value* low =
-        b.CreateAdd(nest.ValueOf(pair), b.CreateAnd(nest.ValueOf(pair), b.CreateNeg(distance)));
-    return {nest.Opaque(low, limit - 1, nest.depth()),
-            nest.Opaque(b.CreateXor(low, mask), limit - 1, nest.depth())};
-  }
-
-  void Exchange(KernelWriter& kernel, const Affine& row, const IrArray& places,
-                const codegen::GuardedIndex& low, const codegen::GuardedIndex& high) const {
-    llvm::IRBuilderBase& b = kernel.builder();
-    codegen::LoopNest& nest = kernel.nest();
-    const IrElement first = Load(nest, places, low);
-    const IrElement second = Load(nest, places, high);
+    const IrElement first = kernel.Load(columns, low);
+    const IrElement second = kernel.Load(columns, high);
     IrElements forwards;
     IrElements backwards;
     for (int array = 0; array < op_.operand_count(); ++array) {
-      const IrElement left = ElementAt(kernel, array, row, first.value);
-      const IrElement right = ElementAt(kernel, array, row, second.value);
+      const IrElement left = LoadOperand(kernel, array, row, first);
+      const IrElement right = LoadOperand(kernel, array, row, second);
       forwards.insert(forwards.end(), {left, right});
       backwards.insert(backwards.end(), {right, left});
     }
-    codegen::ElementEmitter emitter(nest, program_.emit_options());
-    Value* in_order = emitter.Apply(*op_.callee(), forwards)[0].value;
-    Value* reversed = emitter.Apply(*op_.callee(), backwards)[0].value;
-    nest.If(b.CreateSelect(b.CreateXor(in_order, reversed), reversed,
-                           b.CreateICmpULT(second.value, first.value)),
-            [&] {
-              Store(nest, places, low, second);
-              Store(nest, places, high, first);
-            });
+    codegen::ElementEmitter emitter(kernel.nest(), program_.emit_options());
+    Value* first_is_less = emitter.EmitCall(*op_.callee(), forwards)[0].value;
+    Value* second_is_less = emitter.EmitCall(*op_.callee(), backwards)[0].value;
+    Value* is_decided = b.CreateXor(first_is_less, second_is_less);
+    Value* second_was_earlier = b.CreateICmpULT(second.value, first.value);
+    kernel.nest().If(b.CreateSelect(is_decided, second_is_less, second_was_earlier), [&] {
+      kernel.Store(columns, low, second);
+      kernel.Store(columns, high, first);
+    });
   }
 
-  // Either all the stages that fit in a tile, or the end of a later one.
-  Step EmitTiles(bool from_scratch) {
-    return program_.AddKernel(
-        op_, CeilDiv(rows_ * padded_, tile_), static_cast<int>(tile_ / 2),
-        [&](KernelWriter& kernel) {
-          llvm::IRBuilderBase& b = kernel.builder();
-          codegen::LoopNest& nest = kernel.nest();
-          const IrArray places = kernel.Array(places_, places_shape_);
-          const IrArray tile = kernel.Shared(Shape::Array(places_shape_.type(), {tile_}));
-          const Affine start = kernel.block() * tile_;
-          const auto for_own_two = [&](const auto& emit) {
-            for (const Affine& own : {kernel.thread(), kernel.thread() + tile_ / 2})
-              IfReal(kernel, start + own, [&](const Affine& row, const Affine& column) {
-                emit(codegen::GuardedIndex{{own}}, codegen::GuardedIndex{{row, column}});
-              });
-          };
-          const auto stage = [&](const Affine& top) {
-            nest.For(b.getInt64(0), nest.ValueOf(top + 1), top.max + 1, [&](const Affine& step) {
-              Value* distance = b.CreateShl(b.getInt64(1), nest.ValueOf(top - step));
-              Value* backwards =
-                  b.CreateAnd(b.CreateIsNull(nest.ValueOf(step)), b.getInt1(from_scratch));
-              Value* mask = b.CreateSelect(
-                  backwards, b.CreateSub(b.CreateShl(distance, 1), b.getInt64(1)), distance);
-              const std::pair<Affine, Affine> partners =
-                  Partners(kernel, kernel.thread(), distance, mask, tile_);
-              IfReal(kernel, start + partners.second, [&](const Affine& row, const Affine&) {
-                Exchange(kernel, row, tile, {{partners.first}}, {{partners.second}});
-              });
-              kernel.Barrier();
-            });
-          };
-          for_own_two([&](const codegen::GuardedIndex& own, const codegen::GuardedIndex& at) {
-            Store(nest, tile, own,
-                  from_scratch ? kernel.ops().Convert({nest.ValueOf(at.coordinates[1])},
-                                                      ElementType::kS64, places_shape_.type())
-                               : Load(nest, places, at));
-          });
-          kernel.Barrier();
-          from_scratch ? nest.ForEach({std::min(stages_, tile_stages_)}, {{0}}, {0},
-                                      [&](const Coordinates& top) { stage(top[0]); })
-                       : stage(tile_stages_ - 1);
-          for_own_two([&](const codegen::GuardedIndex& own, const codegen::GuardedIndex& at) {
-            Store(nest, places, at, Load(nest, tile, own));
-          });
-        });
+  // ---- Within tiles.
+
+  Affine TileStart(const KernelWriter& kernel) const { return kernel.block() * tile_size_; }
+
+  // Runs over this thread's two slots, with their index in the tile and in the permutation.
+  void ForOwnSlots(KernelWriter& kernel,
+                   absl::FunctionRef<void(const Affine&, const Coordinates&)> emit) const {
+    for (const Affine& in_tile : {kernel.thread(), kernel.thread() + tile_size_ / 2}) {
+      UnlessPadding(kernel, TileStart(kernel) + in_tile,
+                    [&](const Affine& row, const Affine& column) { emit(in_tile, {row, column}); });
+    }
   }
 
-  // One exchange for each thread. The launch's numbers are the distance and the mask.
-  Step EmitAcrossTiles() {
-    return program_.AddThreads(
-        op_, rows_ * padded_ / 2, [&](KernelWriter& kernel, const Affine& pair) {
-          const std::pair<Affine, Affine> partners =
-              Partners(kernel, pair, kernel.number(0), kernel.number(1), rows_ * padded_);
-          IfReal(kernel, partners.second, [&](const Affine& row, const Affine& high) {
-            const Affine low = kernel.Split(partners.first, padded_).second.Within(0, length_ - 1);
-            Exchange(kernel, row, kernel.Array(places_, places_shape_), {{row, low}},
-                     {{row, high}});
-          });
-        });
+  // The rounds at the distances 2^top_level down to 1.
+  void EmitRoundsInTile(KernelWriter& kernel, const IrArray& tile, const Affine& top_level,
+                        TileWork work) const {
+    llvm::IRBuilderBase& b = kernel.builder();
+    codegen::IndexEmitter& indices = kernel.indices();
+    Value* one = b.getInt64(1);
+    Value* starts_stage = b.getInt1(work == TileWork::kFirstStages);
+    const auto emit_round = [&](const Affine& round) {
+      Value* distance = b.CreateShl(one, indices.ValueOf(top_level - round));
+      Value* is_backwards = b.CreateAnd(b.CreateIsNull(indices.ValueOf(round)), starts_stage);
+      Value* backwards_mask = b.CreateSub(b.CreateShl(distance, 1), one);
+      Value* mask = b.CreateSelect(is_backwards, backwards_mask, distance);
+      const Partners partners = FindPartners(kernel, kernel.thread(), distance, mask, tile_size_);
+      UnlessPadding(kernel, TileStart(kernel) + partners.high,
+                    [&](const Affine& row, const Affine& /*column*/) {
+                      CompareAndExchange(kernel, row, tile, {partners.low}, {partners.high});
+                    });
+      kernel.Barrier();
+    };
+    const Affine rounds = top_level + 1;
+    kernel.nest().ForRange(b.getInt64(0), indices.ValueOf(rounds), rounds.max, emit_round);
   }
 
-  // A result that lies on its operand is put together in scratch memory.
-  void AddMoves(Steps& steps) {
+  void EmitTile(KernelWriter& kernel, TileWork work) const {
+    const bool is_first = work == TileWork::kFirstStages;
+    const IrArray permutation = Permutation(kernel);
+    const ElementType column_type = permutation_shape_.type();
+    const IrArray tile = kernel.NewSharedArray(Shape::Array(column_type, {tile_size_}));
+
+    ForOwnSlots(kernel, [&](const Affine& in_tile, const Coordinates& at) {
+      IrElement column;
+      if (is_first) {
+        column.value = kernel.indices().ValueOf(at[1]);
+        column = codegen::Convert(kernel.builder(), column, ElementType::kS64, column_type);
+      } else {
+        column = kernel.Load(permutation, at);
+      }
+      kernel.Store(tile, {in_tile}, column);
+    });
+    kernel.Barrier();
+
+    if (is_first) {
+      kernel.nest().For(std::min(stages_, tile_stages_),
+                        [&](const Affine& stage) { EmitRoundsInTile(kernel, tile, stage, work); });
+    } else {
+      EmitRoundsInTile(kernel, tile, tile_stages_ - 1, work);
+    }
+
+    ForOwnSlots(kernel, [&](const Affine& in_tile, const Coordinates& at) {
+      kernel.Store(permutation, at, kernel.Load(tile, {in_tile}));
+    });
+  }
+
+  Step AddTileKernel(TileWork work) {
+    const int threads = static_cast<int>(tile_size_ / 2);
+    return program_.AddKernel(op_, CeilDiv(slots_, tile_size_), threads,
+                              [&](KernelWriter& kernel) { EmitTile(kernel, work); });
+  }
+
+  // ---- Across tiles.
+
+  // One round, with an exchange for each thread. The launch's numbers are the distance and the
+  // mask.
+  Step AddRoundKernel() {
+    return program_.AddThreads(op_, slots_ / 2, [&](KernelWriter& kernel, const Affine& pair) {
+      const Partners partners =
+          FindPartners(kernel, pair, kernel.LaunchNumber(0), kernel.LaunchNumber(1), slots_);
+      UnlessPadding(kernel, partners.high, [&](const Affine& row, const Affine& high) {
+        // It is below its partner, so it is no padding either.
+        Affine low = kernel.indices().DivideWithRemainder(partners.low, padded_length_).remainder;
+        low = low.Within(0, length_ - 1);
+        CompareAndExchange(kernel, row, Permutation(kernel), {row, low}, {row, high});
+      });
+    });
+  }
+
+  void AddLaterStages(Steps& steps) {
+    Step round = AddRoundKernel();
+    const Step end_of_stage = AddTileKernel(TileWork::kEndOfStage);
+    for (int64_t stage = tile_stages_; stage < stages_; ++stage) {
+      for (int64_t level = stage; level >= tile_stages_; --level) {
+        const int64_t distance = int64_t{1} << level;
+        const int64_t mask = level == stage ? 2 * distance - 1 : distance;
+        round.numbers = {distance, mask};
+        steps.push_back(round);
+      }
+      steps.push_back(end_of_stage);
+    }
+  }
+
+  // ---- Applying the permutation.
+
+  // A result that lies on its operand is put together in scratch memory, and then copied.
+  void AddGather(Steps& steps) {
     std::vector<Region> targets;
     Steps copies;
     for (int array = 0; array < op_.operand_count(); ++array) {
       const Region result = program_.RegionOf({&op_, array});
-      const bool in_place = result.Overlaps(program_.RegionOf({op_.operand(array), 0}));
-      targets.push_back(in_place ? program_.Scratch(result.size) : result);
-      if (in_place)
-        copies.push_back({.kind = Step::Kind::kCopy, .regions = {targets.back(), result}});
+      if (result.Overlaps(program_.RegionOf({op_.operand(array), 0}))) {
+        const Region scratch = program_.AllocateScratch(result.size);
+        targets.push_back(scratch);
+        copies.push_back({.kind = Step::Kind::kCopy, .regions = {scratch, result}});
+      } else {
+        targets.push_back(result);
+      }
     }
-    steps.push_back(
-        program_.AddThreads(op_, rows_ * length_, [&](KernelWriter& kernel, const Affine& offset) {
-          const auto [row, column] = kernel.Split(offset, length_);
-          Value* place =
-              Load(kernel.nest(), kernel.Array(places_, places_shape_), {{row, column}}).value;
-          for (int array = 0; array < op_.operand_count(); ++array)
-            Store(kernel.nest(), Rows(kernel, targets[array], array), {{row, column}},
-                  ElementAt(kernel, array, row, place));
-        }));
+    const auto gather = [&](KernelWriter& kernel, const Affine& offset) {
+      const auto [row, column] = kernel.indices().DivideWithRemainder(offset, length_);
+      const IrElement source = kernel.Load(Permutation(kernel), {row, column});
+      for (int array = 0; array < op_.operand_count(); ++array) {
+        const IrArray target = AsRows(kernel, targets[array], array);
+        kernel.Store(target, {row, column}, LoadOperand(kernel, array, row, source));
+      }
+    };
+    steps.push_back(program_.AddThreads(op_, rows_ * length_, gather));
     absl::c_move(copies, std::back_inserter(steps));
   }
 
   ProgramWriter& program_;
   Instruction& op_;
-  int64_t rows_;
-  int64_t length_;
-  int64_t stages_;
-  int64_t padded_;
-  int64_t tile_;
-  int64_t tile_stages_;
-  Shape places_shape_;
-  Region places_;
+  const int64_t rows_;
+  const int64_t length_;
+  const int64_t stages_;
+  const int64_t padded_length_;
+  const int64_t slots_;
+  const int64_t tile_size_;
+  // The stages that fit in a tile.
+  const int64_t tile_stages_;
+  const Shape permutation_shape_;
+  const Region permutation_;
 };
 
 }  // namespace
 
 Steps EmitSort(ProgramWriter& program, Instruction& op, const SortSpec& spec) {
-  return Sorter(program, op, spec).Run();
+  return SortWriter(program, op, spec).Write();
 }
 
 }  // namespace hlov::gpu

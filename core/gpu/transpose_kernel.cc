@@ -1,101 +1,156 @@
 // A kernel that reads along one dimension and writes along another turns square tiles around in
 // shared memory, so that both its loads and its stores are coalesced.
-
-#include <llvm/IR/IRBuilder.h>
+//
+// Take `exp(transpose(x)) + y`, all row-major. Each block has one tile of the result. First its
+// warps run down the tile's columns, which are rows of x, and put the transpose's elements in
+// shared memory. After a barrier they run along the tile's rows and emit the whole fusion, in which
+// the transpose is now a load from shared memory.
 
 #include "hlov/core/gpu/kernels.h"
 
 namespace hlov::gpu {
 namespace {
 
-constexpr int kSide = kWarpSize;
-constexpr int kRowsAtOnce = kBlockThreads / kSide;
+constexpr int kTileSide = kWarpSize;
+constexpr int kWarpsPerBlock = kBlockThreads / kWarpSize;
+// Tiles that are emptier than this waste their threads.
+constexpr int64_t kMinElementsPerTile = kTileSide * kTileSide / 4;
 
-// The instruction whose elements go through the tile, and the dimension along which it is best
-// read.
-struct Turn {
+struct TiledOp {
+  // Its elements go through shared memory.
   Instruction* op;
-  int64_t read_along;
+  // The dimension of the result along which its operand is contiguous.
+  int64_t read_dimension;
 };
 
+// For a copy or transpose, the dimension of its result that is minor in its operand.
+std::optional<int64_t> ReadDimension(const Instruction& op) {
+  if (!op.shape.is_array()) return std::nullopt;
+  if (!op.Is(Opcode::kCopy) && !op.Is(Opcode::kTranspose)) return std::nullopt;
+  const std::optional<int64_t> minor = codegen::MinorDimension(op.operand_shape(0));
+  if (!minor || op.Is(Opcode::kCopy)) return minor;
+  return PositionOf(op[attr::kDimensions], *minor);
+}
+
+// The emitter never computes a copy, but asks for its operand at the same index.
+Instruction* SkipCopies(const Instruction& kernel_op, Instruction* op) {
+  if (!kernel_op.Is(Opcode::kFusion)) return op->Is(Opcode::kCopy) ? op->operand(0) : op;
+  while (op->Is(Opcode::kCopy)) op = op->operand(0);
+  return op;
+}
+
 // Looks from the root through elementwise ops, which keep the index.
-std::optional<Turn> FindTurn(Instruction& op, const Shape& space, int64_t write_along) {
-  std::vector<Instruction*> stack = {&codegen::RootOf(op)};
+std::optional<TiledOp> FindTiledOp(Instruction& op, const Shape& space, int64_t write_dimension) {
+  std::vector<Instruction*> worklist = {&codegen::RootOf(op)};
   absl::flat_hash_set<const Instruction*> seen;
-  while (!stack.empty()) {
-    Instruction* each = stack.back();
-    stack.pop_back();
-    if (!seen.insert(each).second || (each->shape.is_array() && each->shape.rank() != space.rank()))
-      continue;
-    if (op.Is(Opcode::kFusion) && (IsElementwise(each->opcode) || each->Is(Opcode::kTuple)))
-      absl::c_copy(each->operands, std::back_inserter(stack));
-    if (!each->shape.is_array() || (!each->Is(Opcode::kCopy) && !each->Is(Opcode::kTranspose)))
-      continue;
-    std::optional<int64_t> minor = codegen::MinorDimension(each->operand_shape(0));
-    if (minor && each->Is(Opcode::kTranspose))
-      minor = PositionOf((*each)[attr::kDimensions], *minor);
-    if (!minor || minor == write_along) continue;
-    // The emitter looks through copies.
-    while (each->Is(Opcode::kCopy) && (op.Is(Opcode::kFusion) || each == &op))
-      each = each->operand(0);
-    return Turn{each, *minor};
+  while (!worklist.empty()) {
+    Instruction* each = worklist.back();
+    worklist.pop_back();
+    if (!seen.insert(each).second) continue;
+    if (each->shape.is_array() && each->shape.rank() != space.rank()) continue;
+    const std::optional<int64_t> read_dimension = ReadDimension(*each);
+    if (read_dimension && *read_dimension != write_dimension) {
+      return TiledOp{.op = SkipCopies(op, each), .read_dimension = *read_dimension};
+    }
+    const bool keeps_index = IsElementwise(each->opcode) || each->Is(Opcode::kTuple);
+    if (op.Is(Opcode::kFusion) && keeps_index) {
+      absl::c_copy(each->operands, std::back_inserter(worklist));
+    }
   }
   return std::nullopt;
 }
 
+struct Tiling {
+  codegen::IterationSpace space;
+  TiledOp tiled;
+  int64_t write_dimension;
+  // How many tiles there are along each dimension. All but two dimensions have tiles of one.
+  IntList tile_counts;
+};
+
+class TransposeWriter {
+ public:
+  TransposeWriter(KernelWriter& kernel, Instruction& op, const Tiling& tiling)
+      : kernel_(kernel), op_(op), tiling_(tiling), shape_(tiling.space.shape) {}
+
+  void Write() {
+    const TiledOp& tiled = tiling_.tiled;
+    // With one more column, the elements of a column lie in different banks.
+    const IrArray shared =
+        kernel_.NewSharedArray(Shape::Array(tiled.op->shape.type(), {kTileSide, kTileSide + 1}));
+    codegen::IndexEmitter& indices = kernel_.indices();
+    tile_ = indices.Delinearize(kernel_.block(), tiling_.tile_counts, shape_.minor_to_major());
+    const QuotientAndRemainder thread = indices.DivideWithRemainder(kernel_.thread(), kWarpSize);
+    warp_ = thread.quotient;
+    lane_ = thread.remainder;
+
+    const auto fill = [&](const Coordinates& at, const Affine& line) {
+      codegen::KernelBody body = kernel_.NewBody(op_);
+      kernel_.Store(shared, {line, lane_}, body.emitter().Emit({tiled.op, 0}, {.coordinates = at}));
+    };
+    const auto drain = [&](const Coordinates& at, const Affine& line) {
+      codegen::KernelBody body = kernel_.NewBody(op_);
+      body.emitter().Provide(*tiled.op, {.coordinates = at}, kernel_.Load(shared, {lane_, line}));
+      body.EmitIteration(tiling_.space, at);
+    };
+    SweepTile(/*along=*/tiled.read_dimension, /*across=*/tiling_.write_dimension, fill);
+    kernel_.Barrier();
+    SweepTile(/*along=*/tiling_.write_dimension, /*across=*/tiled.read_dimension, drain);
+  }
+
+ private:
+  // Runs over the elements of the block's tile, a warp to a line. `emit` gets the element's index
+  // and the number of its line.
+  void SweepTile(int64_t along, int64_t across,
+                 absl::FunctionRef<void(const Coordinates&, const Affine&)> emit) {
+    kernel_.nest().For(kTileSide / kWarpsPerBlock, [&](const Affine& pass) {
+      const Affine line = warp_ + pass * kWarpsPerBlock;
+      Coordinates at = tile_;
+      const auto if_inside = [&](int64_t d, const Affine& in_tile, absl::FunctionRef<void()> then) {
+        kernel_.IfBelow(tile_[d] * kTileSide + in_tile, shape_.dimension(d),
+                        [&](const Affine& coordinate) {
+                          at[d] = coordinate;
+                          then();
+                        });
+      };
+      if_inside(along, lane_, [&] { if_inside(across, line, [&] { emit(at, line); }); });
+    });
+  }
+
+  KernelWriter& kernel_;
+  Instruction& op_;
+  const Tiling& tiling_;
+  const Shape& shape_;
+  // The block's tile, among all tiles.
+  Coordinates tile_;
+  // The thread's warp in the block, and its number in that warp.
+  Affine warp_;
+  Affine lane_;
+};
+
 }  // namespace
 
 std::optional<Steps> EmitTranspose(ProgramWriter& program, Instruction& op) {
-  const Shape space = codegen::IterationSpace(op);
-  const std::optional<int64_t> minor = codegen::MinorDimension(space);
-  if (!minor || space.element_count() == 0) return std::nullopt;
-  const int64_t write_along = *minor;
-  const std::optional<Turn> found = FindTurn(op, space, write_along);
-  if (!found) return std::nullopt;
-  const Turn turn = *found;
-  IntList tiles = space.dimensions();
-  for (const int64_t d : {write_along, turn.read_along}) tiles[d] = CeilDiv(tiles[d], kSide);
-  // Tiles that are mostly empty waste their threads. The fuzzer's threshold of one takes those too.
-  const int64_t wanted = std::min<int64_t>(program.options().min_parallel_work, kSide * kSide / 4);
-  if (space.element_count() < wanted * Product(tiles)) return std::nullopt;
+  const codegen::IterationSpace space = codegen::IterationSpaceOf(op, program.emit_options());
+  const int64_t count = space.shape.element_count();
+  const std::optional<int64_t> minor = codegen::MinorDimension(space.shape);
+  if (!minor || count == 0) return std::nullopt;
+  const std::optional<TiledOp> tiled = FindTiledOp(op, space.shape, *minor);
+  if (!tiled) return std::nullopt;
 
-  return Steps{program.AddKernel(op, Product(tiles), kBlockThreads, [&](KernelWriter& kernel) {
-    codegen::LoopNest& nest = kernel.nest();
-    // With one more column, the elements of a column lie in different banks.
-    const IrArray tile = kernel.Shared(Shape::Array(turn.op->shape.type(), {kSide, kSide + 1}));
-    const Coordinates which = nest.Delinearize(kernel.block(), tiles, space.minor_to_major());
-    const std::pair<Affine, Affine> thread = kernel.Split(kernel.thread(), kSide);
-    // The threads of a warp go along `fast`, and `emit` gets their place in the tile as (slow,
-    // fast).
-    const auto sweep = [&](int64_t slow, int64_t fast, const auto& emit) {
-      nest.ForEach({kSide / kRowsAtOnce}, {{0}}, {0}, [&](const Coordinates& pass) {
-        const Affine row = thread.first + pass[0] * kRowsAtOnce;
-        Coordinates at = which;
-        kernel.IfBelow(which[fast] * kSide + thread.second, space.dimension(fast),
-                       [&](const Affine& along_fast) {
-                         kernel.IfBelow(which[slow] * kSide + row, space.dimension(slow),
-                                        [&](const Affine& along_slow) {
-                                          std::tie(at[slow], at[fast]) =
-                                              std::pair(along_slow, along_fast);
-                                          codegen::KernelBody body = kernel.Body(op);
-                                          emit(body, at, row, thread.second);
-                                        });
-                       });
-      });
-    };
-    sweep(write_along, turn.read_along,
-          [&](codegen::KernelBody& body, const Coordinates& at, const Affine& slow,
-              const Affine& fast) {
-            Store(nest, tile, {{slow, fast}}, body.emitter().Emit({turn.op, 0}, {at}));
-          });
-    kernel.Barrier();
-    sweep(turn.read_along, write_along,
-          [&](codegen::KernelBody& body, const Coordinates& at, const Affine& slow,
-              const Affine& fast) {
-            body.emitter().Provide(*turn.op, {at}, Load(nest, tile, {{fast, slow}}));
-            body.Iteration(at);
-          });
-  })};
+  Tiling tiling{.space = space,
+                .tiled = *tiled,
+                .write_dimension = *minor,
+                .tile_counts = space.shape.dimensions()};
+  for (const int64_t d : {tiling.write_dimension, tiled->read_dimension}) {
+    tiling.tile_counts[d] = CeilDiv(tiling.tile_counts[d], kTileSide);
+  }
+  const int64_t tiles = Product(tiling.tile_counts);
+  const int64_t min_per_tile = std::min(program.options().min_parallel_work, kMinElementsPerTile);
+  if (count < min_per_tile * tiles) return std::nullopt;
+
+  const auto emit = [&](KernelWriter& kernel) { TransposeWriter(kernel, op, tiling).Write(); };
+  return Steps{program.AddKernel(op, tiles, kBlockThreads, emit)};
 }
 
 }  // namespace hlov::gpu

@@ -18,8 +18,10 @@ Json ParseJson(absl::string_view text) {
   const auto note_keys = [&](int /*depth*/, Json::parse_event_t event, const Json& parsed) {
     if (event == Json::parse_event_t::object_start) keys_of_open_objects.emplace_back();
     if (event == Json::parse_event_t::object_end) keys_of_open_objects.pop_back();
-    if (event == Json::parse_event_t::key)
-      repeats_a_key |= !keys_of_open_objects.back().insert(parsed.get<std::string>()).second;
+    if (event == Json::parse_event_t::key) {
+      const bool is_new = keys_of_open_objects.back().insert(parsed.get<std::string>()).second;
+      if (!is_new) repeats_a_key = true;
+    }
     return true;
   };
   Json json = Json::parse(text, note_keys, /*allow_exceptions=*/false);

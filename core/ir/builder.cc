@@ -40,10 +40,9 @@ Instruction* Builder::Constant(const Literal& value) {
 }
 
 Instruction* Builder::Element(Instruction* tuple, int64_t index) {
-  if (tuple->Is(Opcode::kTuple) && tuple->control_predecessors.empty() && index >= 0 &&
-      index < tuple->operand_count()) {
-    return tuple->operand(index);
-  }
+  // Going around a tuple that has control predecessors would lose their order.
+  const bool can_bypass = tuple->Is(Opcode::kTuple) && tuple->control_predecessors.empty();
+  if (can_bypass && index >= 0 && index < tuple->operand_count()) return tuple->operand(index);
   return Op(Opcode::kGetTupleElement, {tuple}, {{attr::kIndex, index}});
 }
 
@@ -82,7 +81,9 @@ Instruction* Builder::Reshape(Instruction* operand, IntSpan dimensions) {
 
 Instruction* Builder::Slice(Instruction* operand, IntSpan starts, IntSpan sizes) {
   SliceBounds bounds;
-  for (size_t i = 0; i < sizes.size(); ++i) bounds.push_back({starts[i], starts[i] + sizes[i], 1});
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    bounds.push_back({.start = starts[i], .limit = starts[i] + sizes[i]});
+  }
   return Op(Opcode::kSlice, {operand}, {{attr::kSlice, std::move(bounds)}});
 }
 

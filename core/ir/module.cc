@@ -7,16 +7,20 @@
 namespace hlov {
 namespace {
 
-// Splits `add.12` into `add` and 12. Suffixes too long to count up to are part of the base.
-std::pair<absl::string_view, int64_t> SplitSuffix(absl::string_view name) {
-  constexpr size_t kMaxDigits = 15;
-  const size_t dot = name.rfind('.');
+struct SplitName {
+  absl::string_view base;
   int64_t suffix = 0;
-  if (dot == absl::string_view::npos || dot == 0 || name.size() - dot > kMaxDigits ||
-      !absl::SimpleAtoi(name.substr(dot + 1), &suffix)) {
-    return {name, 0};
-  }
-  return {name.substr(0, dot), suffix};
+};
+
+// Splits `add.12` into `add` and 12. Suffixes too long to count up to are part of the base.
+SplitName SplitSuffix(absl::string_view name) {
+  constexpr size_t kMaxDigits = 14;
+  const size_t dot = name.rfind('.');
+  if (dot == absl::string_view::npos || dot == 0) return {.base = name};
+  const absl::string_view digits = name.substr(dot + 1);
+  int64_t suffix = 0;
+  if (digits.size() > kMaxDigits || !absl::SimpleAtoi(digits, &suffix)) return {.base = name};
+  return {.base = name.substr(0, dot), .suffix = suffix};
 }
 
 // Copies the instructions of `from` into the empty `to`, adding each with `add`.
@@ -33,30 +37,41 @@ void CopyInstructions(const Computation& from, Computation& to,
   to.attributes = from.attributes;
 }
 
+// Depth first, with a stack of its own, since the verifier has yet to bound the depth of calls.
 std::vector<Computation*> PostOrderFrom(absl::Span<Computation* const> roots) {
   struct Visit {
     Computation* computation;
-    bool expanded;
+    bool callees_are_done = false;
   };
   std::vector<Computation*> order;
   absl::flat_hash_set<const Computation*> seen;
   std::vector<Visit> stack;
-  for (auto root = roots.rbegin(); root != roots.rend(); ++root) stack.push_back({*root, false});
+  for (auto root = roots.rbegin(); root != roots.rend(); ++root) stack.push_back({*root});
   while (!stack.empty()) {
     const Visit visit = stack.back();
     stack.pop_back();
-    if (visit.expanded) {
+    if (visit.callees_are_done) {
       order.push_back(visit.computation);
-    } else if (seen.insert(visit.computation).second) {
-      stack.push_back({visit.computation, true});
-      const auto first_callee = std::ssize(stack);
-      for (const Instruction* instruction : visit.computation->instructions()) {
-        for (Computation* callee : instruction->callees) stack.push_back({callee, false});
-      }
-      std::reverse(stack.begin() + first_callee, stack.end());
+      continue;
     }
+    if (!seen.insert(visit.computation).second) continue;
+    stack.push_back({.computation = visit.computation, .callees_are_done = true});
+    const auto first_callee = std::ssize(stack);
+    for (const Instruction* instruction : visit.computation->instructions()) {
+      for (Computation* callee : instruction->callees) stack.push_back({callee});
+    }
+    // So that the first callee is visited first.
+    std::reverse(stack.begin() + first_callee, stack.end());
   }
   return order;
+}
+
+// The operands and then the control predecessors, as one list. Null past its end.
+Instruction* InputAt(const Instruction& op, size_t i) {
+  if (i < op.operands.size()) return op.operands[i];
+  const size_t predecessor = i - op.operands.size();
+  if (predecessor < op.control_predecessors.size()) return op.control_predecessors[predecessor];
+  return nullptr;
 }
 
 }  // namespace
@@ -94,29 +109,37 @@ Instruction* Computation::AddNamed(Instruction instruction) {
   return added;
 }
 
+// Takes the instructions in their present order, and puts before each the inputs that it still
+// lacks, depth first. A list that is in order stays as it is.
 bool Computation::Sort() {
-  enum class State : uint8_t { kNew, kOpen, kPlaced };
-  std::vector<State> states(size(), State::kNew);
+  enum class State : uint8_t { kUnseen, kOnStack, kPlaced };
+  struct Visit {
+    Instruction* instruction;
+    size_t next_input = 0;
+  };
+  std::vector<State> states(size(), State::kUnseen);
   std::vector<Instruction*> order;
   order.reserve(size());
-  std::vector<std::pair<Instruction*, size_t>> stack;
+  std::vector<Visit> stack;
+  const auto push_if_unseen = [&](Instruction* instruction) {
+    if (states[instruction->index] != State::kUnseen) return;
+    states[instruction->index] = State::kOnStack;
+    stack.push_back({instruction});
+  };
   for (Instruction* start : instructions_) {
-    if (states[start->index] == State::kNew) stack.emplace_back(start, 0);
+    push_if_unseen(start);
     while (!stack.empty()) {
-      auto& [instruction, next] = stack.back();
-      states[instruction->index] = State::kOpen;
-      const size_t operands = instruction->operands.size();
-      if (next == operands + instruction->control_predecessors.size()) {
-        states[instruction->index] = State::kPlaced;
-        order.push_back(instruction);
+      Visit& visit = stack.back();
+      Instruction* input = InputAt(*visit.instruction, visit.next_input);
+      if (input == nullptr) {
+        states[visit.instruction->index] = State::kPlaced;
+        order.push_back(visit.instruction);
         stack.pop_back();
         continue;
       }
-      Instruction* needed = next < operands ? instruction->operands[next]
-                                            : instruction->control_predecessors[next - operands];
-      ++next;
-      if (states[needed->index] == State::kOpen) return false;
-      if (states[needed->index] == State::kNew) stack.emplace_back(needed, 0);
+      if (states[input->index] == State::kOnStack) return false;
+      ++visit.next_input;
+      push_if_unseen(input);
     }
   }
   Reorder(std::move(order));
@@ -130,13 +153,14 @@ void Computation::Reorder(std::vector<Instruction*> order) {
 }
 
 bool Computation::RemoveIf(absl::FunctionRef<bool(const Instruction&)> doomed) {
-  std::vector<bool> goes;
-  goes.reserve(size());
-  for (const Instruction* instruction : instructions_) goes.push_back(doomed(*instruction));
-  const auto marked = [&](const auto& instruction) { return goes[instruction->index]; };
-  std::erase_if(parameters_, marked);
-  std::erase_if(instructions_, marked);
-  const bool removed = std::erase_if(storage_, marked) > 0;
+  // All are asked first, since the predicate may read what the removal frees.
+  std::vector<bool> is_doomed;
+  is_doomed.reserve(size());
+  for (const Instruction* instruction : instructions_) is_doomed.push_back(doomed(*instruction));
+  const auto is_marked = [&](const auto& instruction) { return is_doomed[instruction->index]; };
+  std::erase_if(parameters_, is_marked);
+  std::erase_if(instructions_, is_marked);
+  const bool removed = std::erase_if(storage_, is_marked) > 0;
   for (int i = 0; i < size(); ++i) instructions_[i]->index = i;
   for (int64_t i = 0; i < std::ssize(parameters_); ++i) parameters_[i]->parameter_number = i;
   return removed;
@@ -220,11 +244,11 @@ bool Module::RemoveUnusedComputations() {
 }
 
 std::string Module::NewName(absl::string_view base) {
-  return absl::StrCat(SplitSuffix(base).first, ".", next_suffix_++);
+  return absl::StrCat(SplitSuffix(base).base, ".", next_suffix_++);
 }
 
 void Module::ReserveName(absl::string_view name) {
-  next_suffix_ = std::max(next_suffix_, SplitSuffix(name).second + 1);
+  next_suffix_ = std::max(next_suffix_, SplitSuffix(name).suffix + 1);
 }
 
 EntryLayout Module::entry_layout() const {
@@ -243,8 +267,11 @@ std::vector<Donation> Module::donations() const {
     const auto output = entry_->root()->shape.AtPath(alias.output_path);
     const auto input = parameter->shape.AtPath(alias.operand_path);
     HLOV_CHECK(output && input);
-    for (int leaf = 0; leaf < output->first.leaf_count(); ++leaf) {
-      donations.push_back({output->second + leaf, {parameter, input->second + leaf}});
+    const auto& [shape, first_output_leaf] = *output;
+    const int first_input_leaf = input->second;
+    for (int leaf = 0; leaf < shape.leaf_count(); ++leaf) {
+      donations.push_back({.output_leaf = first_output_leaf + leaf,
+                           .parameter = {parameter, first_input_leaf + leaf}});
     }
   }
   return donations;
@@ -276,8 +303,9 @@ bool Effects::In(const Instruction& instruction) const {
       absl::c_any_of(instruction.callees, [&](const Computation* each) { return In(*each); })) {
     return true;
   }
-  if (instruction.Is(Opcode::kCustomCall))
+  if (instruction.Is(Opcode::kCustomCall)) {
     return instruction[attr::kCustomCallHasSideEffect] && !IsShardingMarker(instruction);
+  }
   return Family(instruction.opcode) == OpFamily::kEffect;
 }
 

@@ -8,6 +8,20 @@
 #include "hlov/core/base/limits.h"
 
 namespace hlov {
+namespace {
+
+// A tuple's size saturates here, so that adding two sizes cannot overflow.
+constexpr int64_t kMaxTupleBytes = std::numeric_limits<int64_t>::max() / 2;
+
+void AppendSize(std::string& text, SizeKind kind, int64_t size) {
+  switch (kind) {
+    case SizeKind::kStatic: absl::StrAppend(&text, size); break;
+    case SizeKind::kBounded: absl::StrAppend(&text, "<=", size); break;
+    case SizeKind::kUnbounded: text += '?'; break;
+  }
+}
+
+}  // namespace
 
 Shape::Shape() {
   static const Shape empty = Tuple({});
@@ -17,7 +31,9 @@ Shape::Shape() {
 Shape Shape::Scalar(ElementType type) {
   static const std::vector<Shape> scalars = [] {
     std::vector<Shape> all;
-    for (const TypeInfo& info : kTypes) all.push_back(Array(info.type, {}, IntList{}, {}));
+    for (const TypeInfo& info : kTypes) {
+      all.push_back(Array(info.type, /*dimensions=*/{}, /*minor_to_major=*/IntList{}, Extras{}));
+    }
     return all;
   }();
   return scalars[static_cast<int>(type)];
@@ -25,7 +41,7 @@ Shape Shape::Scalar(ElementType type) {
 
 Shape Shape::Array(ElementType type, IntSpan dimensions) {
   if (dimensions.empty()) return Scalar(type);
-  return Array(type, dimensions, RowMajor(std::ssize(dimensions)), {});
+  return Array(type, dimensions, RowMajor(std::ssize(dimensions)), Extras{});
 }
 
 Shape Shape::Array(ElementType type, IntSpan dimensions, std::optional<IntList> minor_to_major,
@@ -46,7 +62,8 @@ Shape Shape::Array(ElementType type, IntSpan dimensions, std::optional<IntList> 
     data->is_too_large |= extent > kMaxElements / factor;
     extent = data->is_too_large ? kMaxElements : extent * factor;
   }
-  data->element_count = Contains(dimensions, 0) || type == ElementType::kToken ? 0 : extent;
+  const bool is_empty = Contains(dimensions, 0) || type == ElementType::kToken;
+  data->element_count = is_empty ? 0 : extent;
   data->byte_size = data->element_count * ByteWidth(type);
   return Shape(std::move(data));
 }
@@ -60,8 +77,7 @@ Shape Shape::Tuple(std::vector<Shape> elements) {
     data->is_plain &= element.is_plain();
     data->is_too_large |= element.is_too_large();
     data->has_layout &= element.has_layout();
-    data->byte_size =
-        std::min(data->byte_size + element.byte_size(), std::numeric_limits<int64_t>::max() / 2);
+    data->byte_size = std::min(data->byte_size + element.byte_size(), kMaxTupleBytes);
   }
   data->elements = std::move(elements);
   return Shape(std::move(data));
@@ -85,10 +101,14 @@ IntList Shape::strides() const {
 
 IntList Shape::PathToLeaf(int leaf) const {
   IntList path;
-  for (const Shape* part = this; part->is_tuple(); part = &part->element(path.back())) {
-    const std::vector<int>& firsts = part->data_->first_leaves;
-    path.push_back(absl::c_upper_bound(firsts, leaf) - firsts.begin() - 1);
-    leaf -= firsts[path.back()];
+  const Shape* part = this;
+  while (part->is_tuple()) {
+    // The last element that starts at or before the leaf. Empty tuples before it start there too.
+    const std::vector<int>& first_leaves = part->data_->first_leaves;
+    const int64_t element = absl::c_upper_bound(first_leaves, leaf) - first_leaves.begin() - 1;
+    path.push_back(element);
+    leaf -= first_leaves[element];
+    part = &part->element(element);
   }
   return path;
 }
@@ -121,12 +141,12 @@ Shape Shape::WithRowMajorLayouts() const {
 
 Shape Shape::WithoutLayouts() const {
   return MapLeaves([](const Shape& leaf, int) {
-    return Array(leaf.type(), leaf.dimensions(), std::nullopt, leaf.extras());
+    return Array(leaf.type(), leaf.dimensions(), /*minor_to_major=*/std::nullopt, leaf.extras());
   });
 }
 
 Shape Shape::MapLeaves(absl::FunctionRef<Shape(const Shape&, int)> map) const {
-  return MapLeavesFrom(0, map);
+  return MapLeavesFrom(/*first=*/0, map);
 }
 
 Shape Shape::MapLeavesFrom(int first, absl::FunctionRef<Shape(const Shape&, int)> map) const {
@@ -182,17 +202,14 @@ void Shape::Append(std::string& text, bool with_layouts) const {
   for (int64_t i = 0; i < rank(); ++i) {
     const SizeKind kind = extras().size_kinds.empty() ? SizeKind::kStatic : extras().size_kinds[i];
     if (i > 0) text += ',';
-    if (kind == SizeKind::kUnbounded) {
-      text += '?';
-    } else {
-      absl::StrAppend(&text, kind == SizeKind::kBounded ? "<=" : "", dimension(i));
-    }
+    AppendSize(text, kind, dimension(i));
   }
   text += ']';
   const std::string& suffix = extras().layout_suffix;
   if (with_layouts && has_layout() && (rank() > 0 || !suffix.empty())) {
-    absl::StrAppend(&text, "{", absl::StrJoin(minor_to_major(), ","), suffix.empty() ? "" : ":",
-                    suffix, "}");
+    absl::StrAppend(&text, "{", absl::StrJoin(minor_to_major(), ","));
+    if (!suffix.empty()) absl::StrAppend(&text, ":", suffix);
+    text += '}';
   }
   if (extras().is_buffer) text += ')';
 }

@@ -8,24 +8,41 @@
 namespace hlov::codegen {
 namespace {
 
-// Writes the sum as `factor * quotient + small`, if `small` can be shown to lie in [0, factor).
-std::optional<Affine> DivideExactly(const Affine& sum, int64_t factor) {
+int64_t FloorDiv(int64_t value, int64_t divisor) {
+  const int64_t truncated = value / divisor;
+  return value % divisor < 0 ? truncated - 1 : truncated;
+}
+
+// `floor(sum / divisor)` as a sum, if the terms that `divisor` does not divide have the same
+// quotient over their whole range.
+std::optional<Affine> QuotientAsSum(const Affine& sum, int64_t divisor) {
   Affine quotient;
-  Affine small = sum.constant;
-  for (const auto& [atom, coefficient] : sum.terms) {
-    if (coefficient % factor == 0) {
-      quotient.terms.push_back({atom, coefficient / factor});
+  Affine rest = sum.constant;
+  for (const Affine::Term& term : sum.terms) {
+    if (term.factor % divisor == 0) {
+      quotient.terms.push_back({.atom = term.atom, .factor = term.factor / divisor});
     } else {
-      small = small + Affine(atom) * coefficient;
+      rest = rest + Affine(term.atom) * term.factor;
     }
   }
-  const auto floor = [&](int64_t value) { return value / factor - (value % factor < 0 ? 1 : 0); };
-  if (floor(small.min) != floor(small.max)) return std::nullopt;
-  quotient.constant = floor(small.min);
-  quotient.min = sum.min / factor;
-  quotient.max = sum.max / factor;
+  if (FloorDiv(rest.min, divisor) != FloorDiv(rest.max, divisor)) return std::nullopt;
+  quotient.constant = FloorDiv(rest.min, divisor);
+  quotient.min = sum.min / divisor;
+  quotient.max = sum.max / divisor;
   quotient.guarded = sum.guarded;
   return quotient;
+}
+
+// Keeps the terms ordered by atom, with none of factor zero. Leaves the bounds alone.
+void AddTerm(Affine& sum, const Affine::Term& term) {
+  const auto place = absl::c_find_if(
+      sum.terms, [&](const Affine::Term& each) { return each.atom->id >= term.atom->id; });
+  if (place == sum.terms.end() || place->atom != term.atom) {
+    sum.terms.insert(place, term);
+    return;
+  }
+  place->factor += term.factor;
+  if (place->factor == 0) sum.terms.erase(place);
 }
 
 }  // namespace
@@ -49,15 +66,7 @@ Affine Affine::Within(int64_t low, int64_t high) const {
 
 Affine operator+(const Affine& a, const Affine& b) {
   Affine sum = a;
-  for (const Affine::Term& term : b.terms) {
-    const auto place = absl::c_find_if(
-        sum.terms, [&](const Affine::Term& each) { return each.atom->id >= term.atom->id; });
-    if (place == sum.terms.end() || place->atom != term.atom) {
-      sum.terms.insert(place, term);
-    } else if ((place->factor += term.factor) == 0) {
-      sum.terms.erase(place);
-    }
-  }
+  for (const Affine::Term& term : b.terms) AddTerm(sum, term);
   sum.constant += b.constant;
   sum.min += b.min;
   sum.max += b.max;
@@ -76,15 +85,19 @@ Affine operator*(const Affine& a, int64_t factor) {
 }
 
 PartialQuotient DivideSymbolically(const Affine& sum, int64_t divisor) {
-  if (sum.min / divisor == sum.max / divisor) return {sum.min / divisor, 1};
-  PartialQuotient best{sum, divisor};
-  const auto attempt = [&](int64_t factor) {
-    if (divisor / factor >= best.rest_of_divisor) return;
-    if (const std::optional<Affine> quotient = DivideExactly(sum, factor))
-      best = {*quotient, divisor / factor};
+  const bool is_constant = sum.min / divisor == sum.max / divisor;
+  if (is_constant) return {.quotient = sum.min / divisor, .rest_of_divisor = 1};
+
+  // Dividing by a factor of the divisor can only help if that factor also divides a term.
+  PartialQuotient best{.quotient = sum, .rest_of_divisor = divisor};
+  const auto try_factor = [&](int64_t factor) {
+    const int64_t rest = divisor / factor;
+    if (rest >= best.rest_of_divisor) return;
+    const std::optional<Affine> quotient = QuotientAsSum(sum, factor);
+    if (quotient) best = {.quotient = *quotient, .rest_of_divisor = rest};
   };
-  attempt(divisor);
-  for (const Affine::Term& term : sum.terms) attempt(std::gcd(divisor, term.factor));
+  try_factor(divisor);
+  for (const Affine::Term& term : sum.terms) try_factor(std::gcd(divisor, term.factor));
   return best;
 }
 

@@ -1,5 +1,8 @@
 // Symbolic coordinates. Keeping them as sums lets reshapes and layouts cancel at compile time, and
 // shows whether the lanes of a vector touch neighbouring memory.
+//
+// Example: with a row r in [0, 4] and a column c in [0, 7], the offset 8*r + c divided by 8 is r,
+// with no division in the code. Divided by 16 it is r / 2, which does not change along a row.
 #pragma once
 
 #include <absl/container/inlined_vector.h>
@@ -24,6 +27,7 @@ struct Atom {
   bool per_lane = false;
 };
 
+// `constant` plus a multiple of each atom, with bounds on its value.
 struct Affine {
   struct Term {
     const Atom* atom;
@@ -50,6 +54,7 @@ struct Affine {
     return H::combine(std::move(state), sum.constant);
   }
 
+  // Ordered by Atom::id, and with no factor of zero, so that equal sums compare equal.
   absl::InlinedVector<Term, 2> terms;
   int64_t constant;
   // Bounds for the lanes that are in use.

@@ -1,263 +1,215 @@
+// Reads a dump as a trace. XLA writes a file after each pass that changed the module and that the
+// user's pattern matches, so one step of the trace may stand for several passes.
 #include "hlov/core/text/dump.h"
 
 #include <absl/strings/match.h>
-#include <absl/strings/numbers.h>
-#include <absl/strings/str_format.h>
-#include <absl/strings/str_split.h>
-#include <absl/strings/strip.h>
 
 #include <map>
 
 #include "hlov/core/base/files.h"
 #include "hlov/core/ir/verifier.h"
+#include "hlov/core/text/dump_file_name.h"
 #include "hlov/core/text/dump_steps.h"
 #include "hlov/core/text/parser.h"
 #include "hlov/core/text/plan_parser.h"
-#include "hlov/core/text/printer.h"
 
 namespace hlov {
 namespace {
 
-constexpr absl::string_view kPipelineStart = "pipeline-start";
-constexpr int64_t kFirst = -1;
-constexpr int64_t kLast = std::numeric_limits<int64_t>::max();
+using File = DumpedModule::File;
 
-struct ParsedName {
-  std::string module;
-  int64_t position = 0;
-  DumpedModule::File file;
-  std::string pipeline;
-  bool is_plan = false;
+struct NamedFile {
+  std::filesystem::path path;
+  DumpFileName name;
 };
 
-// [timestamp.]module_NNNN.name.stage.txt, where the name may hold dots of its own.
-std::optional<ParsedName> ParseName(const std::filesystem::path& path) {
-  const std::string stem = path.stem();
-  std::vector<absl::string_view> parts = absl::StrSplit(stem, '.');
-  if (!absl::StartsWith(parts[0], "module_")) parts.erase(parts.begin());
-  if (path.extension() != ".txt" || parts.size() < 2 || !absl::StartsWith(parts[0], "module_"))
-    return std::nullopt;
-  ParsedName name{.file = {path}};
-  absl::string_view last = parts.back();
-  size_t stage_parts = 1;
-  name.is_plan = absl::ConsumeSuffix(&last, "-buffer-assignment");
-  if (last == "before_optimizations") {
-    name.position = kFirst;
-  } else if (absl::EndsWith(last, "after_optimizations")) {
-    name.position = kLast;
-    // A GPU's name has a dot of its own, as in sm_9.0_gpu_after_optimizations.
-    if (parts.size() > 2 && absl::StartsWith(parts.end()[-2], "sm_")) stage_parts = 2;
-  } else if (parts.size() >= 5 && absl::ConsumePrefix(&last, "before_") &&
-             absl::StartsWith(parts.end()[-2], "after_") &&
-             absl::SimpleAtoi(parts.end()[-4], &name.position)) {
-    name.file = {path, std::string(absl::StripPrefix(parts.end()[-2], "after_")),
-                 std::string(last)};
-    name.pipeline = std::string(parts.end()[-3]);
-    stage_parts = 4;
-  } else if (parts.size() >= 4 && parts.end()[-2] == kCopyInsertionName &&
-             absl::SimpleAtoi(parts.end()[-3], &name.position)) {
-    // A state inside that pass, which is rightly unsafe. It only shows that the pass ran.
-    name.file = {{}, std::string(kCopyInsertionName)};
-    stage_parts = 3;
-  } else {
-    return std::nullopt;
+DumpedModule DumpOf(const std::string& module, std::vector<NamedFile> files) {
+  absl::c_stable_sort(files, [](const NamedFile& a, const NamedFile& b) {
+    return a.name.position < b.name.position;
+  });
+  DumpedModule dump{.name = module};
+  int64_t previous_position = DumpFileName::kBeforeAllPasses;
+  for (const auto& [path, name] : files) {
+    if (name.pipeline == kOwnPipeline) dump.from_xla = false;
+    if (name.is_plan) {
+      dump.plan = path;
+      continue;
+    }
+    const bool is_final = name.position == DumpFileName::kAfterAllPasses;
+    if (is_final) dump.is_finished = true;
+    dump.files.push_back({.path = name.is_inside_pass ? std::filesystem::path() : path,
+                          .after = name.after,
+                          .before = name.before,
+                          .follows_a_gap = !is_final && name.position > previous_position + 1});
+    previous_position = name.position;
   }
-  name.module =
-      absl::StrJoin(parts.begin(), parts.end() - static_cast<ptrdiff_t>(stage_parts), ".");
-  return name;
+  return dump;
 }
 
-// XLA writes a file after each pass that changed the module and that the user's pattern matches.
-std::string NameOfChange(const DumpedModule& dump, size_t file, const Module& before,
-                         const Module& after) {
-  const std::string& pass = dump.files[file].after;
-  const bool every_pass =
-      !dump.from_xla || absl::c_any_of(dump.files, [](const DumpedModule::File& each) {
-        return each.after == kPipelineStart;
-      });
-  const std::string& expected = dump.files[file - 1].before;
-  const bool none_is_missing = every_pass && !dump.files[file].follows_a_gap;
-  if (!pass.empty() && pass != kPipelineStart && (none_is_missing || pass == expected)) return pass;
-  if (none_is_missing && after.is_scheduled && !before.is_scheduled) return "scheduler";
-  return pass.empty() || pass == kPipelineStart ? "passes that were not dumped"
-                                                : "the passes up to " + pass;
+bool IsInsidePass(const File& file) { return file.path.empty(); }
+
+bool NamesItsPass(const File& file) { return !file.after.empty() && file.after != kPipelineStart; }
+
+// XLA dumps the start of a pipeline only if the user's pattern matches every pass.
+bool HasEveryPass(const DumpedModule& dump) {
+  const auto starts_a_pipeline = [](const File& file) { return file.after == kPipelineStart; };
+  return !dump.from_xla || absl::c_any_of(dump.files, starts_a_pipeline);
 }
 
 bool StartsWithTheInput(const DumpedModule& dump) {
-  const std::optional<ParsedName> first = ParseName(dump.files[0].path);
+  const std::optional<DumpFileName> first = ParseDumpFileName(dump.files[0].path);
   if (!first) return false;
-  return first->position == kFirst || (first->position == 0 && first->file.after == kPipelineStart);
-}
-
-// The steps of an earlier run would read as steps of this one.
-absl::Status RemoveEarlierDump(const std::string& module, const std::filesystem::path& directory) {
-  HLOV_ASSIGN_OR_RETURN(const std::vector<std::filesystem::path> paths,
-                        ListFiles(directory, /*recursive=*/false));
-  std::vector<std::filesystem::path> earlier;
-  for (const std::filesystem::path& path : paths) {
-    const std::optional<ParsedName> name = ParseName(path);
-    if (!name || name->module != module) continue;
-    if (!name->pipeline.empty() && name->pipeline != "hlov")
-      return Invalid(directory.string(), " holds XLA's dump of ", module, "; name another folder");
-    earlier.push_back(path);
-  }
-  for (const std::filesystem::path& path : earlier) {
-    std::error_code error;
-    std::filesystem::remove(path, error);
-    if (error) return Invalid("cannot remove ", path.string(), ": ", error.message());
-  }
-  return absl::OkStatus();
+  return first->position == DumpFileName::kBeforeAllPasses ||
+         (first->position == 0 && first->after == kPipelineStart);
 }
 
 std::vector<Unchecked> UncheckedIn(const DumpedModule& dump) {
   std::vector<Unchecked> unchecked;
+  const auto add = [&](absl::string_view what, std::string reason) {
+    unchecked.push_back({.what = std::string(what), .reason = std::move(reason)});
+  };
   if (dump.from_xla) {
-    unchecked.push_back(
-        {std::string(kCodeGeneration), "a dump ends before machine code; `hlov repro` runs that"});
+    add(kCodeGeneration, "a dump ends before machine code; `hlov repro` runs that");
   }
   if (!StartsWithTheInput(dump)) {
-    unchecked.push_back(
-        {std::string(kFirstSteps), "the dump starts at " + dump.files[0].path.filename().string()});
+    add(kFirstSteps, "the dump starts at " + dump.files[0].path.filename().string());
   }
   if (!dump.is_finished) {
-    const DumpedModule::File& last = dump.files.back();
-    const bool names_a_pass = !last.after.empty() && last.after != kPipelineStart;
-    const std::string after = names_a_pass ? "; the last pass that ran is " + last.after : "";
-    const std::string next = last.before.empty() ? "" : "; the next was to be " + last.before;
-    unchecked.push_back({std::string(kUnfinished), "the dump has no final module" + after + next});
+    const File& last = dump.files.back();
+    std::string reason = "the dump has no final module";
+    if (NamesItsPass(last)) absl::StrAppend(&reason, "; the last pass that ran is ", last.after);
+    if (!last.before.empty()) absl::StrAppend(&reason, "; the next was to be ", last.before);
+    add(kUnfinished, reason);
   }
-  if (dump.plan.empty())
-    unchecked.push_back({std::string(kBufferAssignmentStep), "the dump has no buffer plan"});
+  if (dump.plan.empty()) add(kBufferAssignmentStep, "the dump has no buffer plan");
   return unchecked;
 }
 
-absl::StatusOr<Trace> ReadSteps(const DumpedModule& dump) {
-  Trace trace{.from_xla = dump.from_xla, .unchecked = UncheckedIn(dump)};
-  std::shared_ptr<const Module> latest;
-  std::string latest_text;
-  bool is_ill_formed = false;
-  const auto read = [&](size_t number) -> absl::Status {
-    const DumpedModule::File& file = dump.files[number];
-    HLOV_ASSIGN_OR_RETURN(std::string text, ReadFile(file.path));
-    if (latest && text == latest_text) return absl::OkStatus();
-    // Without this, a file that ends between two computations would read as another module.
-    if (absl::StartsWith(text, "HloModule") && !absl::StrContains(text, "ENTRY"))
-      return Invalid(file.path.filename().string(),
-                     " has no ENTRY computation, so it was cut short");
-    HLOV_ASSIGN_OR_RETURN(Module module,
-                          ParseUnverifiedModule(text, file.path.filename().string()));
-    const absl::Status valid = Verify(module);
-    if (!latest) HLOV_RETURN_IF_ERROR(valid);
-    is_ill_formed = !valid.ok();
-    latest_text = std::move(text);
-    const std::string pass = latest ? NameOfChange(dump, number, *latest, module) : "";
-    latest = std::make_shared<Module>(std::move(module));
-    trace.input ? trace.steps.push_back({pass, latest}) : void(trace.input = latest);
-    return absl::OkStatus();
-  };
-  // More must hold after these two, even if they changed nothing.
-  const auto list_unchanged = [&](absl::string_view pass) {
-    if (absl::c_none_of(trace.steps, [&](const Trace::Step& step) { return step.pass == pass; }))
-      trace.steps.push_back({std::string(pass), latest});
-  };
-  HLOV_RETURN_IF_ERROR(read(0));
-  for (size_t number = 1; number < dump.files.size(); ++number) {
-    const DumpedModule::File& file = dump.files[number];
-    const DumpedModule::File& previous = dump.files[number - 1];
-    if (file.path.empty()) continue;
-    for (const absl::string_view pass : {kLayoutAssignmentName, kCopyInsertionName}) {
-      const bool ran_unseen = previous.path.empty()
-                                  ? pass == previous.after
-                                  : pass == previous.before && !file.after.empty();
-      if (ran_unseen && file.after != pass && !file.follows_a_gap) list_unchanged(pass);
-    }
-    if (const absl::Status status = read(number); !status.ok()) {
-      trace.unreadable = std::string(status.message());
-      return trace;
-    }
-    // The trace ends with that module, for a checker to blame.
-    if (is_ill_formed) return trace;
-    if (file.after == kLayoutAssignmentName || file.after == kCopyInsertionName)
-      list_unchanged(file.after);
-  }
-  // The plan is for the final module alone.
-  if (dump.plan.empty() || !dump.is_finished) return trace;
-  const absl::StatusOr<std::string> text = ReadFile(dump.plan);
-  const absl::StatusOr<BufferPlan> plan =
-      text.ok() ? ParsePlan(*text, *latest, dump.plan.filename().string()) : text.status();
-  if (!plan.ok()) {
-    trace.unreadable = std::string(plan.status().message());
-    return trace;
-  }
-  trace.plan = *plan;
-  trace.plan->may_be_cut_short = !absl::StrContains(*text, "\nTotal bytes used");
-  return trace;
+// More must hold after these two, so each gets a step even if it changed nothing.
+constexpr absl::string_view kAlwaysListed[] = {kLayoutAssignmentName, kCopyInsertionName};
+
+// True if the pass ran between the two files, and neither was written after it.
+bool RanUnseen(absl::string_view pass, const File& previous, const File& file) {
+  if (file.after == pass || file.follows_a_gap) return false;
+  if (IsInsidePass(previous)) return previous.after == pass;
+  return previous.before == pass && !file.after.empty();
 }
+
+absl::StatusOr<Module> ParseDumpedModule(absl::string_view text, const File& file) {
+  const std::string name = file.path.filename().string();
+  // Without this, a file that ends between two computations would read as another module.
+  if (absl::StartsWith(text, "HloModule") && !absl::StrContains(text, "ENTRY")) {
+    return Invalid(name, " has no ENTRY computation, so it was cut short");
+  }
+  return ParseUnverifiedModule(text, name);
+}
+
+class TraceReader {
+ public:
+  explicit TraceReader(const DumpedModule& dump) : dump_(dump) {}
+
+  // A first file that cannot be read is an error. A later one only ends the trace.
+  absl::StatusOr<Trace> Read() && {
+    trace_.from_xla = dump_.from_xla;
+    trace_.unchecked = UncheckedIn(dump_);
+    HLOV_RETURN_IF_ERROR(ReadInput());
+    const absl::Status status = ReadStepsAndPlan();
+    if (!status.ok()) trace_.unreadable = std::string(status.message());
+    return std::move(trace_);
+  }
+
+ private:
+  absl::Status ReadInput() {
+    const File& file = dump_.files[0];
+    HLOV_ASSIGN_OR_RETURN(latest_text_, ReadFile(file.path));
+    HLOV_ASSIGN_OR_RETURN(Module module, ParseDumpedModule(latest_text_, file));
+    HLOV_RETURN_IF_ERROR(Verify(module));
+    latest_ = std::make_shared<Module>(std::move(module));
+    trace_.input = latest_;
+    return absl::OkStatus();
+  }
+
+  absl::Status ReadStepsAndPlan() {
+    for (size_t number = 1; number < dump_.files.size(); ++number) {
+      const File& previous = dump_.files[number - 1];
+      const File& file = dump_.files[number];
+      if (IsInsidePass(file)) continue;
+      for (const absl::string_view pass : kAlwaysListed) {
+        if (RanUnseen(pass, previous, file)) ListIfAbsent(pass);
+      }
+      HLOV_ASSIGN_OR_RETURN(std::string text, ReadFile(file.path));
+      if (text != latest_text_) {
+        HLOV_ASSIGN_OR_RETURN(Module module, ParseDumpedModule(text, file));
+        std::string pass = NameOfChange(previous, file, module);
+        latest_ = std::make_shared<Module>(std::move(module));
+        latest_text_ = std::move(text);
+        trace_.steps.push_back({.pass = std::move(pass), .module = latest_});
+        // The trace ends with an ill-formed module, for a checker to blame.
+        if (!Verify(*latest_).ok()) return absl::OkStatus();
+      }
+      if (absl::c_linear_search(kAlwaysListed, file.after)) ListIfAbsent(file.after);
+    }
+    // The plan is for the final module alone.
+    if (dump_.plan.empty() || !dump_.is_finished) return absl::OkStatus();
+    return ReadPlan();
+  }
+
+  absl::Status ReadPlan() {
+    HLOV_ASSIGN_OR_RETURN(const std::string text, ReadFile(dump_.plan));
+    HLOV_ASSIGN_OR_RETURN(trace_.plan, ParsePlan(text, *latest_, dump_.plan.filename().string()));
+    trace_.plan->may_be_cut_short = !absl::StrContains(text, "\nTotal bytes used");
+    return absl::OkStatus();
+  }
+
+  // Names one pass only if no other can have changed the module since the previous file.
+  std::string NameOfChange(const File& previous, const File& file, const Module& changed) const {
+    const bool none_is_missing = HasEveryPass(dump_) && !file.follows_a_gap;
+    if (NamesItsPass(file) && (none_is_missing || file.after == previous.before)) return file.after;
+    if (none_is_missing && changed.is_scheduled && !latest_->is_scheduled) return "scheduler";
+    if (NamesItsPass(file)) return "the passes up to " + file.after;
+    return "passes that were not dumped";
+  }
+
+  void ListIfAbsent(absl::string_view pass) {
+    const auto is_that_pass = [&](const Trace::Step& step) { return step.pass == pass; };
+    if (absl::c_any_of(trace_.steps, is_that_pass)) return;
+    trace_.steps.push_back({.pass = std::string(pass), .module = latest_});
+  }
+
+  const DumpedModule& dump_;
+  Trace trace_;
+  std::shared_ptr<const Module> latest_;
+  std::string latest_text_;
+};
 
 }  // namespace
 
 absl::StatusOr<std::vector<DumpedModule>> ListDump(const std::filesystem::path& directory) {
   HLOV_ASSIGN_OR_RETURN(const std::vector<std::filesystem::path> paths,
                         ListFiles(directory, /*recursive=*/false));
-  std::vector<ParsedName> names;
+  std::map<std::string, std::vector<NamedFile>> files_by_module;
   for (const std::filesystem::path& path : paths) {
-    if (std::optional<ParsedName> name = ParseName(path)) names.push_back(*std::move(name));
-  }
-  absl::c_stable_sort(
-      names, [](const ParsedName& a, const ParsedName& b) { return a.position < b.position; });
-  std::map<std::string, DumpedModule> by_name;
-  std::map<std::string, int64_t> latest_position;
-  for (ParsedName& name : names) {
-    DumpedModule& dump = by_name.try_emplace(name.module, DumpedModule{name.module}).first->second;
-    dump.from_xla &= name.pipeline != "hlov";
-    if (name.is_plan) {
-      dump.plan = name.file.path;
-    } else {
-      dump.is_finished |= name.position == kLast;
-      int64_t& latest = latest_position.try_emplace(name.module, kFirst).first->second;
-      name.file.follows_a_gap = name.position != kLast && name.position > latest + 1;
-      latest = name.position;
-      dump.files.push_back(std::move(name.file));
-    }
+    const std::optional<DumpFileName> name = ParseDumpFileName(path);
+    if (name) files_by_module[name->module].push_back({.path = path, .name = *name});
   }
   std::vector<DumpedModule> dumps;
-  for (auto& [name, dump] : by_name) {
-    if (!dump.files.empty() && !dump.files[0].path.empty()) dumps.push_back(std::move(dump));
+  for (auto& [module, files] : files_by_module) {
+    DumpedModule dump = DumpOf(module, std::move(files));
+    const bool has_first_module = !dump.files.empty() && !IsInsidePass(dump.files[0]);
+    if (has_first_module) dumps.push_back(std::move(dump));
   }
-  if (dumps.empty())
+  if (dumps.empty()) {
     return Invalid(directory.string(),
                    " holds no dump; XLA writes one with XLA_FLAGS='--xla_dump_to=FOLDER "
                    "--xla_dump_hlo_pass_re=.*'");
+  }
   return dumps;
 }
 
 absl::StatusOr<Trace> ReadDump(const DumpedModule& dump) {
-  HLOV_ASSIGN_OR_RETURN(Trace trace, ReadSteps(dump));
+  HLOV_ASSIGN_OR_RETURN(Trace trace, TraceReader(dump).Read());
   SetObligationsByName(trace);
   return trace;
-}
-
-absl::Status WriteDump(const Trace& trace, const std::filesystem::path& directory) {
-  HLOV_RETURN_IF_ERROR(MakeDirectories(directory));
-  const std::string module = "module_0000." + trace.input->name;
-  HLOV_RETURN_IF_ERROR(RemoveEarlierDump(module, directory));
-  const auto write = [&](absl::string_view stage, absl::string_view text) {
-    return WriteFile(directory / absl::StrCat(module, ".", stage, ".txt"), text);
-  };
-  HLOV_RETURN_IF_ERROR(write("before_optimizations", ModuleText(*trace.input)));
-  const Module* previous = trace.input.get();
-  int written = 0;
-  for (size_t i = 0; i < trace.steps.size(); ++i) {
-    const Trace::Step& step = trace.steps[i];
-    if (std::exchange(previous, step.module.get()) == step.module.get()) continue;
-    const std::string next = i + 1 < trace.steps.size() ? trace.steps[i + 1].pass : "pipeline-end";
-    HLOV_RETURN_IF_ERROR(
-        write(absl::StrFormat("%04d.hlov.after_%s.before_%s", written++, step.pass, next),
-              ModuleText(*step.module)));
-  }
-  HLOV_RETURN_IF_ERROR(write("cpu_after_optimizations", ModuleText(trace.output())));
-  if (!trace.plan) return absl::OkStatus();
-  return write("cpu_after_optimizations-buffer-assignment", PlanText(trace.output(), *trace.plan));
 }
 
 }  // namespace hlov

@@ -13,6 +13,7 @@ absl::Status WriteDump(const Trace& trace, const std::filesystem::path& director
 // The files that belong to one compilation, in order.
 struct DumpedModule {
   struct File {
+    // Empty for a state inside a pass, which is not read.
     std::filesystem::path path;
     // The pass that wrote it. It is `pipeline-start` where XLA only entered a list of passes.
     std::string after;

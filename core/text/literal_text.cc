@@ -25,70 +25,89 @@ absl::string_view NumberToken(Scanner& in) {
       [](char c) { return absl::ascii_isalnum(c) || c == '.' || c == '-' || c == '+'; });
 }
 
+// A u64 keeps its bit pattern.
+std::optional<int64_t> ParseInteger(absl::string_view token, ElementType type) {
+  if (token == "true") return 1;
+  if (token == "false") return 0;
+  if (type == ElementType::kU64) {
+    uint64_t value = 0;
+    if (!absl::SimpleAtoi(token, &value)) return std::nullopt;
+    return static_cast<int64_t>(value);
+  }
+  int64_t value = 0;
+  if (!absl::SimpleAtoi(token, &value)) return std::nullopt;
+  return value;
+}
+
 void ReadInteger(Scanner& in, Literal& literal, int64_t i) {
   const size_t mark = in.Mark();
-  const absl::string_view token = NumberToken(in);
-  int64_t value = 0;
-  uint64_t large = 0;
-  bool read = true;
-  if (token == "true" || token == "false") {
-    value = token == "true" ? 1 : 0;
-  } else if (literal.type() == ElementType::kU64) {
-    read = absl::SimpleAtoi(token, &large);
-    value = static_cast<int64_t>(large);
-  } else {
-    read = absl::SimpleAtoi(token, &value);
-  }
-  literal.SetInt(i, value);
-  if (!read || literal.Int(i) != value) {
+  const std::optional<int64_t> value = ParseInteger(NumberToken(in), literal.type());
+  if (value) literal.SetInt(i, *value);
+  // A value that the type cannot hold reads back as another.
+  if (literal.Int(i) != value) {
     in.Rewind(mark);
     in.Expected(absl::StrCat("a value of type ", Name(literal.type())));
   }
 }
 
+// Reads the `(0x1)` of `nan(0x1)`. `mark` is the start of the whole number.
+void ReadNanPayload(Scanner& in, size_t mark, Literal& literal, int64_t i) {
+  in.Expect("(");
+  uint64_t payload = 0;
+  const uint64_t mask = MantissaMask(literal.type());
+  if (!absl::SimpleHexAtoi(in.Word(), &payload) || payload == 0 || payload > mask) {
+    in.FailAt(mark, absl::StrCat("this is not the payload of an ", Name(literal.type()), " NaN"));
+  }
+  literal.SetBits(i, (literal.Bits(i) & ~mask) | payload);
+  in.Expect(")");
+}
+
 void ReadFloat(Scanner& in, Literal& literal, int64_t i) {
   const size_t mark = in.Mark();
-  const absl::string_view token = NumberToken(in);
   double value = 0;
-  if (!absl::SimpleAtod(token, &value)) {
+  if (!absl::SimpleAtod(NumberToken(in), &value)) {
     in.Rewind(mark);
-    return in.Expected("a number");
+    in.Expected("a number");
+    return;
   }
   literal.SetReal(i, value);
   if (std::isnan(value) && IsIeeeFloat(literal.type()) && in.Adjoins('(')) {
-    in.Expect("(");
-    uint64_t payload = 0;
-    const uint64_t mask = MantissaMask(literal.type());
-    if (!absl::SimpleHexAtoi(in.Word(), &payload) || payload == 0 || payload > mask) {
-      in.FailAt(mark, absl::StrCat("this is not the payload of an ", Name(literal.type()), " NaN"));
-    }
-    literal.SetBits(i, (literal.Bits(i) & ~mask) | payload);
-    in.Expect(")");
+    ReadNanPayload(in, mark, literal, i);
   }
 }
 
-void ReadElements(Scanner& in, const Shape& shape, int64_t depth, Literal& parts, int64_t& next) {
-  if (depth < shape.rank()) {
-    const size_t mark = in.Mark();
-    in.Expect("{");
-    int64_t count = 0;
-    for (; in.ok() && in.Peek() != '}' && count < shape.dimension(depth); ++count) {
-      ReadElements(in, shape, depth + 1, parts, next);
-      in.Accept(",");
-    }
-    if (count != shape.dimension(depth) || !in.Accept("}")) {
-      in.FailAt(mark, absl::StrCat("this list must have ", shape.dimension(depth), " entries"));
-    }
-  } else if (IsComplex(shape.type())) {
+// These two write to `parts`, which has the PartsShape, from `next` on.
+void ReadElement(Scanner& in, ElementType type, Literal& parts, int64_t& next) {
+  if (IsComplex(type)) {
     in.Expect("(");
     ReadFloat(in, parts, next++);
     in.Expect(",");
     ReadFloat(in, parts, next++);
     in.Expect(")");
-  } else if (IsFloat(shape.type())) {
+  } else if (IsFloat(type)) {
     ReadFloat(in, parts, next++);
   } else {
     ReadInteger(in, parts, next++);
+  }
+}
+
+void ReadElements(Scanner& in, const Shape& shape, int64_t dimension, Literal& parts,
+                  int64_t& next) {
+  if (dimension == shape.rank()) {
+    ReadElement(in, shape.type(), parts, next);
+    return;
+  }
+  const size_t mark = in.Mark();
+  const int64_t size = shape.dimension(dimension);
+  in.Expect("{");
+  int64_t count = 0;
+  while (in.ok() && in.Peek() != '}' && count < size) {
+    ReadElements(in, shape, dimension + 1, parts, next);
+    in.Accept(",");
+    ++count;
+  }
+  if (count != size || !in.Accept("}")) {
+    in.FailAt(mark, absl::StrCat("this list must have ", size, " entries"));
   }
 }
 
@@ -99,17 +118,22 @@ void ReadLeaves(Scanner& in, const Shape& shape, Leaves& leaves) {
       if (i > 0) in.Expect(",");
       ReadLeaves(in, shape.element(i), leaves);
     }
-    return in.Expect(")");
+    in.Expect(")");
+    return;
   }
-  if (shape.is_token()) return in.FailAt(in.Mark(), "a token has no value to write");
+  if (shape.is_token()) {
+    in.FailAt(in.Mark(), "a token has no value to write");
+    return;
+  }
   // Each element takes a character or more, which bounds the memory that a short text can claim.
   if (static_cast<size_t>(shape.element_count()) > in.remaining()) {
-    return in.FailAt(
-        in.Mark(), absl::StrCat("the text is too short for ", shape.element_count(), " elements"));
+    in.FailAt(in.Mark(),
+              absl::StrCat("the text is too short for ", shape.element_count(), " elements"));
+    return;
   }
   Literal parts(PartsShape(shape));
   int64_t next = 0;
-  ReadElements(in, shape, 0, parts, next);
+  ReadElements(in, shape, /*dimension=*/0, parts, next);
   leaves.push_back(parts.Reinterpreted(shape));
 }
 
@@ -119,40 +143,47 @@ std::string Shortest(Float value) {
   return {buffer, std::to_chars(std::begin(buffer), std::end(buffer), value).ptr};
 }
 
-std::string FloatText(const Literal& literal, int64_t i) {
-  const double value = literal.Real(i);
-  if (std::isnan(value)) {
-    const uint64_t mask = MantissaMask(literal.type());
-    const uint64_t payload = literal.Bits(i) & mask;
-    return absl::StrCat(std::signbit(value) ? "-nan" : "nan",
-                        payload == mask / 2 + 1 || !IsIeeeFloat(literal.type())
-                            ? ""
-                            : absl::StrCat("(0x", absl::Hex(payload), ")"));
-  }
-  // XLA reads `-0` as an integer and loses the sign.
-  if (value == 0 && std::signbit(value)) return "-0.0";
+// The payload is shown unless it is the usual one, which has only the quiet bit.
+std::string NanText(const Literal& literal, int64_t i) {
+  std::string text = std::signbit(literal.Real(i)) ? "-nan" : "nan";
+  if (!IsIeeeFloat(literal.type())) return text;
+  const uint64_t mask = MantissaMask(literal.type());
+  const uint64_t quiet_bit = mask / 2 + 1;
+  const uint64_t payload = literal.Bits(i) & mask;
+  if (payload != quiet_bit) absl::StrAppend(&text, "(0x", absl::Hex(payload), ")");
+  return text;
+}
+
+std::string ShortestDigits(double value, ElementType type) {
+  if (type == ElementType::kF64) return Shortest(value);
   std::string text = Shortest(static_cast<float>(value));
   // Readers go through double, and that second rounding can land on a neighbour.
   double reread = 0;
-  if (literal.type() == ElementType::kF64 || !absl::SimpleAtod(text, &reread) ||
-      static_cast<float>(reread) != value) {
-    text = Shortest(value);
-  }
+  if (absl::SimpleAtod(text, &reread) && static_cast<float>(reread) == value) return text;
+  return Shortest(value);
+}
+
+std::string FloatText(const Literal& literal, int64_t i) {
+  const double value = literal.Real(i);
+  if (std::isnan(value)) return NanText(literal, i);
+  // XLA reads `-0` as an integer and loses the sign.
+  if (value == 0 && std::signbit(value)) return "-0.0";
+  std::string text = ShortestDigits(value, literal.type());
   // XLA reads digits alone as a 64-bit integer.
   constexpr size_t kIntegerDigits = 18;
   if (text.size() > kIntegerDigits && text.find_first_of(".e") == std::string::npos) text += ".0";
   return text;
 }
 
-void AppendElements(std::string& text, const Literal& literal, int64_t depth, int64_t& next) {
-  if (depth == literal.shape().rank()) {
+void AppendElements(std::string& text, const Literal& literal, int64_t dimension, int64_t& next) {
+  if (dimension == literal.shape().rank()) {
     text += ElementText(literal, next++);
     return;
   }
   text += '{';
-  for (int64_t i = 0; i < literal.shape().dimension(depth); ++i) {
+  for (int64_t i = 0; i < literal.shape().dimension(dimension); ++i) {
     if (i > 0) text += ", ";
-    AppendElements(text, literal, depth + 1, next);
+    AppendElements(text, literal, dimension + 1, next);
   }
   text += '}';
 }
@@ -179,7 +210,7 @@ std::string ValueText(const Shape& shape, absl::Span<const Literal> leaves) {
   std::string text;
   if (shape.is_array()) {
     int64_t next = 0;
-    AppendElements(text, leaves[0], 0, next);
+    AppendElements(text, leaves[0], /*dimension=*/0, next);
   } else if (shape.is_tuple()) {
     for (int64_t i = 0; i < shape.tuple_size(); ++i) {
       absl::StrAppend(&text, i > 0 ? ", " : "",
@@ -203,8 +234,9 @@ absl::StatusOr<Literal> ParseLiteral(absl::string_view text) {
   const Shape shape = ReadShape(head);
   HLOV_RETURN_IF_ERROR(head.status());
   if (shape.is_token()) return Literal();
-  if (!shape.is_array() || !shape.is_plain())
+  if (!shape.is_array() || !shape.is_plain()) {
     return Invalid("a literal cannot be ", shape.ToString());
+  }
   Scanner in(text.substr(split), "literal");
   Leaves leaves = ReadValue(in, shape);
   if (!in.AtEnd()) in.Expected("the end of the literal");

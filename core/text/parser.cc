@@ -1,14 +1,15 @@
+// A recursive-descent parser. Errors are sticky in the scanner, so each step carries on after one,
+// and may then give null. Such a value is never added to the module.
 #include "hlov/core/text/parser.h"
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
-#include <absl/strings/strip.h>
 
-#include "hlov/core/base/limits.h"
 #include "hlov/core/ir/shape_inference.h"
 #include "hlov/core/ir/verifier.h"
 #include "hlov/core/text/literal_text.h"
 #include "hlov/core/text/value_parser.h"
+#include "hlov/core/text/wrong_format.h"
 
 namespace hlov {
 namespace {
@@ -27,42 +28,16 @@ std::optional<size_t> CalleeSlot(absl::string_view attribute) {
   return std::nullopt;
 }
 
-// Opaque ops and custom calls reuse the names of attributes with a syntax of their own.
+// An empty value of the type that the attribute has on this op.
 AttributeValue BlankFor(const Instruction& instruction, absl::string_view name) {
-  const bool typed = (!instruction.Is(Opcode::kOpaque) && !instruction.Is(Opcode::kCustomCall)) ||
-                     name == attr::kOutputToOperandAliasing.name ||
-                     name == attr::kOperandLayoutConstraints.name ||
-                     name == attr::kCustomCallHasSideEffect.name;
-  return typed ? BlankAttribute(name) : AttributeValue();
-}
-
-// For text that did not parse: what it is instead, if that is a usual mistake.
-absl::string_view OtherFormat(absl::string_view text) {
-  const absl::string_view start =
-      absl::StripLeadingAsciiWhitespace(absl::StripPrefix(text, "\xEF\xBB\xBF")).substr(0, 200);
-  const auto starts = [&](absl::string_view prefix) { return absl::StartsWith(start, prefix); };
-  if (starts("\xFF\xFE") || starts("\xFE\xFF")) return "this is UTF-16; save it as UTF-8";
-  if (starts("PK\x03\x04") || starts("\x1F\x8B") || starts("\xFD\x37zXZ"))
-    return "this is an archive; unpack it first";
-  if (absl::StrContains(text, "\x1B["))
-    return "this text has a terminal's colour codes; save it without them";
-  if (absl::StrContains(text, "```")) return "this text has Markdown's code fences; take them out";
-  if (absl::StrContains(text, "\xC2\xA0"))
-    return "this text has no-break spaces, as from a web page; replace them with spaces";
-  if (absl::StrContains(text, "\xE2\x80\x9C"))
-    return "this text has curly quotes, as from a web page; replace them with straight ones";
-  if (starts("HloModule")) return "";
-  if (!starts("/") && absl::StrContains(text, "HloModule "))
-    return "other text comes before HloModule, such as the prefix of a log's lines; take it out";
-  if (starts("ML\xEFR") || absl::StrContains(text, "func.func "))
-    return "this is StableHLO, not HLO text; JAX gives that with lowered.as_text(\"hlo\")";
-  if (starts("name: ") || starts("hlo_module {") || absl::c_any_of(start, [](char c) {
-        return absl::ascii_iscntrl(c) && !absl::ascii_isspace(c);
-      })) {
-    return "this is a protobuf or another binary file, not HLO text; XLA writes that with "
-           "--xla_dump_hlo_as_text, and JAX gives it with lowered.as_text(\"hlo\")";
-  }
-  return "";
+  // These reuse the names of attributes with a syntax of their own, so most are kept as text.
+  const bool has_own_syntax =
+      instruction.Is(Opcode::kOpaque) || instruction.Is(Opcode::kCustomCall);
+  const bool is_read_on_any_op = name == attr::kOutputToOperandAliasing.name ||
+                                 name == attr::kOperandLayoutConstraints.name ||
+                                 name == attr::kCustomCallHasSideEffect.name;
+  if (has_own_syntax && !is_read_on_any_op) return std::string();
+  return BlankAttribute(name);
 }
 
 class Parser {
@@ -79,8 +54,9 @@ class Parser {
       last = ReadComputation();
     } while (!in_.AtEnd());
     for (const auto& [name, mark] : forward_references_) {
-      if (!computations_.contains(name))
+      if (!defined_.contains(name)) {
         in_.FailAt(mark, absl::StrCat("there is no computation named ", name));
+      }
     }
     HLOV_RETURN_IF_ERROR(in_.status());
     if (!module_.entry()) module_.set_entry(last);
@@ -93,6 +69,15 @@ class Parser {
   struct Scope {
     Computation* computation;
     absl::flat_hash_map<absl::string_view, Instruction*> names;
+  };
+
+  // An instruction that is being read, and is not yet in its computation.
+  struct Pending {
+    Instruction instruction;
+    // Where its text starts.
+    size_t mark = 0;
+    // Otherwise the text left the shape out, and it is to be inferred.
+    bool has_shape = false;
   };
 
   absl::string_view ReadAttributeName(const Attributes& earlier) {
@@ -118,15 +103,22 @@ class Parser {
       } else if (name == "input_output_alias") {
         module_.input_output_aliases = Read<Aliases>();
       } else if (name == "entry_computation_layout") {
-        in_.Expect("{");
-        const Shape parameters = ReadShape(in_);
-        in_.Expect("->");
-        module_.declared_entry_layout = EntryLayout{parameters.elements(), ReadShape(in_)};
-        in_.Expect("}");
+        module_.declared_entry_layout = ReadEntryLayout();
       } else {
         ReadTextAttribute(name, module_.attributes);
       }
     }
+  }
+
+  // Reads `{(parameters)->result}`.
+  EntryLayout ReadEntryLayout() {
+    EntryLayout layout;
+    in_.Expect("{");
+    layout.parameters = ReadShape(in_).elements();
+    in_.Expect("->");
+    layout.result = ReadShape(in_);
+    in_.Expect("}");
+    return layout;
   }
 
   template <typename T>
@@ -152,101 +144,126 @@ class Parser {
     const size_t mark = in_.Mark();
     const bool is_entry = in_.AcceptWord("ENTRY");
     const absl::string_view name = in_.Name("a computation");
-    const auto announced = announced_.extract(name);
+    const auto placeholder = placeholders_.extract(name);
     Computation* computation =
-        announced ? announced.mapped() : module_.AddNamedComputation(std::string(name));
-    if (in_.Peek() == '(') {
-      // The signature repeats what the instructions say.
-      in_.List("(", ")", [&] {
-        in_.Name("a parameter");
-        in_.Expect(":");
-        ReadShape(in_);
-      });
-      in_.Expect("->");
-      ReadShape(in_);
-    }
+        placeholder ? placeholder.mapped() : module_.AddNamedComputation(std::string(name));
+    if (in_.Peek() == '(') SkipSignature();
     open_computation_ = name;
     ReadBody(*computation);
     while (in_.Accept(",")) {
       ReadTextAttribute(ReadAttributeName(computation->attributes), computation->attributes);
     }
-    if (!computations_.emplace(name, computation).second) {
+    if (!defined_.emplace(name, computation).second) {
       in_.FailAt(mark, absl::StrCat("there is already a computation named ", name));
     }
-    if (is_entry && module_.entry()) in_.FailAt(mark, "there is already an ENTRY computation");
-    if (is_entry) module_.set_entry(computation);
+    if (is_entry) {
+      if (module_.entry()) in_.FailAt(mark, "there is already an ENTRY computation");
+      module_.set_entry(computation);
+    }
     return computation;
   }
 
+  // `(name: shape, ...) -> shape` only repeats what the instructions say.
+  void SkipSignature() {
+    in_.List("(", ")", [&] {
+      in_.Name("a parameter");
+      in_.Expect(":");
+      ReadShape(in_);
+    });
+    in_.Expect("->");
+    ReadShape(in_);
+  }
+
   void ReadBody(Computation& computation) {
-    const size_t start = in_.Mark();
-    Scope scope{&computation, {}};
+    const size_t mark = in_.Mark();
+    Scope scope{.computation = &computation};
     in_.Expect("{");
     do {
-      const size_t mark = in_.Mark();
-      const bool is_root = in_.AcceptWord("ROOT");
-      const absl::string_view name = in_.Name("an instruction");
-      in_.Expect("=");
-      Instruction instruction = ReadOperation(scope, mark, ReadOptionalShape());
-      instruction.name = std::string(name);
-      while (in_.Accept(",")) ReadInstructionAttribute(scope, instruction);
-      Instruction* added = Finish(scope, mark, std::move(instruction));
-      if (!scope.names.emplace(name, added).second) {
-        in_.FailAt(mark, absl::StrCat("there is already an instruction named ", name));
-      }
-      if (is_root && computation.root()) in_.FailAt(mark, "this computation already has a ROOT");
-      if (is_root) computation.set_root(added);
+      ReadInstruction(scope);
     } while (in_.ok() && !in_.Accept("}"));
     if (!in_.ok()) return;
     if (!computation.root()) computation.set_root(computation.instructions().back());
-    if (const auto gap = absl::c_find(computation.parameters(), nullptr);
-        gap != computation.parameters().end()) {
-      in_.FailAt(start, absl::StrCat("this computation has no parameter(",
-                                     gap - computation.parameters().begin(), ")"));
+    const std::vector<Instruction*>& parameters = computation.parameters();
+    const auto gap = absl::c_find(parameters, nullptr);
+    if (gap != parameters.end()) {
+      const int64_t number = gap - parameters.begin();
+      in_.FailAt(mark, absl::StrCat("this computation has no parameter(", number, ")"));
+    }
+  }
+
+  // Reads `ROOT name = shape opcode(operands), attributes`.
+  void ReadInstruction(Scope& scope) {
+    const size_t mark = in_.Mark();
+    const bool is_root = in_.AcceptWord("ROOT");
+    const absl::string_view name = in_.Name("an instruction");
+    in_.Expect("=");
+    Pending pending = ReadOperation(scope, mark, ReadOptionalShape());
+    pending.instruction.name = std::string(name);
+    while (in_.Accept(",")) ReadInstructionAttribute(scope, pending.instruction);
+    Instruction* added = AddToComputation(scope, std::move(pending));
+    if (!scope.names.emplace(name, added).second) {
+      in_.FailAt(mark, absl::StrCat("there is already an instruction named ", name));
+    }
+    if (is_root) {
+      if (scope.computation->root()) in_.FailAt(mark, "this computation already has a ROOT");
+      scope.computation->set_root(added);
     }
   }
 
   std::optional<Shape> ReadOptionalShape() {
-    return AtShape(in_) ? std::optional(ReadShape(in_)) : std::nullopt;
+    if (!AtShape(in_)) return std::nullopt;
+    return ReadShape(in_);
   }
 
   // Reads `opcode(operands)`.
-  Instruction ReadOperation(Scope& scope, size_t mark, const std::optional<Shape>& shape) {
+  Pending ReadOperation(Scope& scope, size_t mark, const std::optional<Shape>& shape) {
     const auto [line, column] = in_.LineAndColumn(mark);
     const absl::string_view name = in_.Name("an opcode");
-    Instruction instruction{.opcode = OpcodeNamed(name), .line = line, .column = column};
+    Pending pending{.instruction = {.opcode = OpcodeNamed(name), .line = line, .column = column},
+                    .mark = mark,
+                    .has_shape = shape.has_value()};
+    Instruction& instruction = pending.instruction;
+    if (shape) instruction.shape = *shape;
     if (instruction.Is(Opcode::kOpaque)) instruction.verbatim = std::string(name);
-    if (instruction.Is(Opcode::kParameter) || instruction.Is(Opcode::kConstant)) {
-      if (!shape) in_.FailAt(mark, absl::StrCat("a ", name, " needs a shape"));
-      instruction.shape = shape.value_or(Shape());
-      in_.Expect("(");
-      instruction.Is(Opcode::kConstant) ? ReadConstant(instruction)
-                                        : ReadNumber(scope, instruction);
-      in_.Expect(")");
-    } else {
-      instruction.shape = shape.value_or(kToInfer);
+    if (!instruction.Is(Opcode::kParameter) && !instruction.Is(Opcode::kConstant)) {
       in_.List("(", ")", [&] { instruction.operands.push_back(ReadOperand(scope)); });
+      return pending;
     }
-    return instruction;
+    if (!shape) in_.FailAt(mark, absl::StrCat("a ", name, " needs a shape"));
+    in_.Expect("(");
+    if (instruction.Is(Opcode::kConstant)) {
+      ReadConstant(instruction);
+    } else {
+      instruction.parameter_number = ReadParameterNumber(scope);
+    }
+    in_.Expect(")");
+    return pending;
   }
 
-  void ReadNumber(const Scope& scope, Instruction& parameter) {
+  int64_t ReadParameterNumber(const Scope& scope) {
     const size_t mark = in_.Mark();
-    const int64_t number = parameter.parameter_number = in_.Integer();
-    const auto& known = scope.computation->parameters();
-    // Every lower number takes up some text, so a larger one cannot be right.
+    const int64_t number = in_.Integer();
+    const std::vector<Instruction*>& known = scope.computation->parameters();
+    // Every lower number takes up some text, so one above the text's length cannot be right.
     if (number < 0 || static_cast<size_t>(number) > mark + in_.remaining()) {
       in_.FailAt(mark, "parameters are numbered from 0, with no gaps");
     } else if (number < std::ssize(known) && known[number]) {
       in_.FailAt(mark, absl::StrCat(known[number]->name, " already has this number"));
     }
+    return number;
   }
 
+  // A value stays as text if hlov cannot hold its shape, or if XLA elided some of it as `...`.
   void ReadConstant(Instruction& constant) {
-    const size_t mark = in_.Mark();
-    if (!constant.shape.is_plain() || constant.shape.is_tuple() || AtEllipsis()) {
+    if (!constant.shape.is_plain()) {
+      constant.verbatim = std::string(in_.Balanced());
+      return;
+    }
+    // Only these can be elided, so a large array is not scanned twice.
+    if (constant.shape.is_tuple() || AtEllipsis()) {
+      const size_t mark = in_.Mark();
       const absl::string_view text = in_.Balanced();
-      if (!constant.shape.is_plain() || absl::StrContains(text, "...")) {
+      if (absl::StrContains(text, "...")) {
         constant.verbatim = std::string(text);
         return;
       }
@@ -262,6 +279,7 @@ class Parser {
     return found;
   }
 
+  // A name, or a whole operation as in `add(x, negate(y))`. Either may follow a shape.
   Instruction* ReadOperand(Scope& scope) {
     const std::optional<Shape> shape = ReadOptionalShape();
     const size_t mark = in_.Mark();
@@ -269,10 +287,10 @@ class Parser {
     if (in_.Peek() == '(') {
       in_.Rewind(mark);
       Instruction* nested = nullptr;
-      in_.Nested([&] { nested = Finish(scope, mark, ReadOperation(scope, mark, shape)); });
+      in_.Nested([&] { nested = AddToComputation(scope, ReadOperation(scope, mark, shape)); });
       return nested;
     }
-    Instruction* operand = Lookup(scope.names, mark, name, "instruction");
+    Instruction* operand = FindInstruction(scope, name, mark);
     if (operand && shape && !shape->Compatible(operand->shape)) {
       in_.FailAt(
           mark, absl::StrCat(name, " is ", operand->shape.ToString(), ", not ", shape->ToString()));
@@ -280,37 +298,36 @@ class Parser {
     return operand;
   }
 
-  template <typename T>
-  T* Lookup(const absl::flat_hash_map<absl::string_view, T*>& names, size_t mark,
-            absl::string_view name, absl::string_view kind) {
-    const auto found = names.find(name);
-    if (found != names.end()) return found->second;
-    in_.FailAt(mark, absl::StrCat("no ", kind, " named ", name, " comes before this"));
+  Instruction* FindInstruction(const Scope& scope, absl::string_view name, size_t mark) {
+    const auto found = scope.names.find(name);
+    if (found != scope.names.end()) return found->second;
+    in_.FailAt(mark, absl::StrCat("no instruction named ", name, " comes before this"));
     return nullptr;
   }
 
-  // XLA may print a callee after its caller.
-  Computation* Named(absl::string_view name, size_t mark) {
-    if (const auto known = computations_.find(name); known != computations_.end())
-      return known->second;
+  // XLA may print a callee after its caller. Until then it is an empty placeholder.
+  Computation* FindOrDeclareComputation(absl::string_view name, size_t mark) {
+    const auto known = defined_.find(name);
+    if (known != defined_.end()) return known->second;
     if (name == open_computation_) {
       in_.FailAt(mark, absl::StrCat(name, " calls itself"));
       return nullptr;
     }
-    Computation*& callee = announced_[name];
-    if (!callee) {
-      callee = module_.AddNamedComputation(std::string(name));
-      forward_references_.emplace_back(name, mark);
+    Computation*& placeholder = placeholders_[name];
+    if (placeholder == nullptr) {
+      placeholder = module_.AddNamedComputation(std::string(name));
+      forward_references_.push_back({.name = name, .mark = mark});
     }
-    return callee;
+    return placeholder;
   }
 
+  // A name, or a body in braces.
   Computation* ReadCallee() {
     const size_t mark = in_.Mark();
-    if (in_.Peek() != '{') return Named(in_.Name("a computation"), mark);
-    Computation* in_place = module_.AddNamedComputation("");
-    in_.Nested([&] { ReadBody(*in_place); });
-    return in_place;
+    if (in_.Peek() != '{') return FindOrDeclareComputation(in_.Name("a computation"), mark);
+    Computation* unnamed = module_.AddNamedComputation("");
+    in_.Nested([&] { ReadBody(*unnamed); });
+    return unnamed;
   }
 
   void ReadInstructionAttribute(const Scope& scope, Instruction& instruction) {
@@ -318,8 +335,8 @@ class Parser {
     if (name == "control-predecessors") {
       in_.List("{", "}", [&] {
         const size_t mark = in_.Mark();
-        instruction.control_predecessors.push_back(
-            Lookup(scope.names, mark, in_.Name("an instruction"), "instruction"));
+        const absl::string_view predecessor = in_.Name("an instruction");
+        instruction.control_predecessors.push_back(FindInstruction(scope, predecessor, mark));
       });
     } else if (name == "branch_computations" || name == "called_computations") {
       instruction.callee_attribute = std::string(name);
@@ -335,26 +352,38 @@ class Parser {
     }
   }
 
-  Instruction* Finish(const Scope& scope, size_t mark, Instruction instruction) {
+  Instruction* AddToComputation(const Scope& scope, Pending&& pending) {
+    Instruction& instruction = pending.instruction;
     if (absl::c_linear_search(instruction.callees, nullptr)) {
-      in_.FailAt(mark,
+      in_.FailAt(pending.mark,
                  absl::StrCat("this ", instruction.op_name(), " lacks one of its computations"));
     }
+    if (in_.ok() && !pending.has_shape) InferOmittedShape(instruction, pending.mark);
+    if (!in_.ok()) return nullptr;
+    return scope.computation->AddNamed(std::move(instruction));
+  }
+
+  void InferOmittedShape(Instruction& instruction, size_t mark) {
     const auto is_unread = [](const Computation* callee) { return callee->root() == nullptr; };
-    if (in_.ok() && instruction.shape == kToInfer && absl::c_any_of(instruction.callees, is_unread))
+    if (absl::c_any_of(instruction.callees, is_unread)) {
       in_.FailAt(
           mark, absl::StrCat("this ", instruction.op_name(),
                              " needs a shape, since no computation that it names comes before it"));
-    if (in_.ok() && instruction.shape == kToInfer) {
-      instruction.shape = Shape();
-      const absl::StatusOr<Shape> shape = InferShape(instruction);
-      if (shape.ok()) instruction.shape = *shape;
-      if (!shape.ok() || instruction.Is(Opcode::kOpaque) || instruction.Is(Opcode::kCustomCall)) {
-        in_.FailAt(mark, absl::StrCat("cannot infer the shape of this ", instruction.op_name(),
-                                      shape.ok() ? "" : ": ", shape.status().message()));
-      }
+      return;
     }
-    return in_.ok() ? scope.computation->AddNamed(std::move(instruction)) : nullptr;
+    const auto fail = [&](const auto&... reason) {
+      in_.FailAt(mark,
+                 absl::StrCat("cannot infer the shape of this ", instruction.op_name(), reason...));
+    };
+    absl::StatusOr<Shape> shape = InferShape(instruction);
+    if (!shape.ok()) {
+      fail(": ", shape.status().message());
+    } else if (instruction.Is(Opcode::kOpaque) || instruction.Is(Opcode::kCustomCall)) {
+      // Their rule accepts whatever shape they have.
+      fail();
+    } else {
+      instruction.shape = *std::move(shape);
+    }
   }
 
   // Left to the end, when every name that the text uses is known.
@@ -367,15 +396,18 @@ class Parser {
     }
   }
 
-  // Stands for a shape that the text left out. No text can spell it.
-  static inline const Shape kToInfer = Shape::Array(ElementType::kToken, {1});
+  struct Reference {
+    absl::string_view name;
+    size_t mark;
+  };
 
   Scanner in_;
   Module module_{""};
-  absl::flat_hash_map<absl::string_view, Computation*> computations_;
-  // Those that have been named and not yet read, and where each was first named.
-  absl::flat_hash_map<absl::string_view, Computation*> announced_;
-  std::vector<std::pair<absl::string_view, size_t>> forward_references_;
+  // The computations that have been read, and those that have only been named so far.
+  absl::flat_hash_map<absl::string_view, Computation*> defined_;
+  absl::flat_hash_map<absl::string_view, Computation*> placeholders_;
+  // Where each placeholder was first named.
+  std::vector<Reference> forward_references_;
   absl::string_view open_computation_;
 };
 
@@ -383,8 +415,9 @@ class Parser {
 
 absl::StatusOr<Module> ParseUnverifiedModule(absl::string_view text, absl::string_view file) {
   absl::StatusOr<Module> module = Parser(text, file).Parse();
-  const absl::string_view other = module.ok() ? "" : OtherFormat(text);
-  if (!other.empty()) return Invalid(file, ": ", other);
+  if (module.ok()) return module;
+  const std::optional<absl::string_view> advice = DiagnoseWrongFormat(text);
+  if (advice) return Invalid(file, ": ", *advice);
   return module;
 }
 

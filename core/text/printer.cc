@@ -17,44 +17,46 @@ void AppendNames(std::string& text, const InstructionList& instructions) {
 void AppendAttributes(std::string& text, const Attributes& attributes) {
   for (const auto& [name, value] : attributes.entries()) {
     // A pad of a scalar has no padding, and the text has no way to write an empty one.
-    if (const std::string shown = AttributeText(value); !shown.empty()) {
-      absl::StrAppend(&text, ", ", name, "=", shown);
-    }
+    const std::string shown = AttributeText(value);
+    if (!shown.empty()) absl::StrAppend(&text, ", ", name, "=", shown);
   }
 }
 
 // One attribute for each callee, or a single one that lists them all.
-std::vector<absl::string_view> CalleeAttributes(const Instruction& instruction) {
-  switch (instruction.opcode) {
-    case Opcode::kWhile: return {"condition", "body"};
-    case Opcode::kSelectAndScatter: return {"select", "scatter"};
-    case Opcode::kFusion: return {"calls"};
-    case Opcode::kConditional:
-      if (instruction.operands.empty() || !IsPred(instruction.operand_shape(0).type())) {
-        return {"branch_computations"};
-      }
-      return {"true_computation", "false_computation"};
-    case Opcode::kCustomCall:
-    case Opcode::kOpaque: return {instruction.callee_attribute};
-    default: return {"to_apply"};
+std::vector<absl::string_view> CalleeAttributes(const Instruction& op) {
+  if (op.Is(Opcode::kWhile)) return {"condition", "body"};
+  if (op.Is(Opcode::kSelectAndScatter)) return {"select", "scatter"};
+  if (op.Is(Opcode::kFusion)) return {"calls"};
+  if (op.Is(Opcode::kCustomCall) || op.Is(Opcode::kOpaque)) return {op.callee_attribute};
+  if (!op.Is(Opcode::kConditional)) return {"to_apply"};
+  const bool has_predicate = !op.operands.empty() && IsPred(op.operand_shape(0).type());
+  if (has_predicate) return {"true_computation", "false_computation"};
+  return {"branch_computations"};
+}
+
+void AppendCalleeList(std::string& text, absl::string_view attribute,
+                      const std::vector<Computation*>& callees) {
+  absl::StrAppend(&text, ", ", attribute, "={");
+  for (size_t i = 0; i < callees.size(); ++i) {
+    absl::StrAppend(&text, i > 0 ? ", %" : "%", callees[i]->name());
   }
+  text += '}';
 }
 
 void AppendCallees(std::string& text, const Instruction& instruction) {
   const std::vector<Computation*>& callees = instruction.callees;
   if (callees.empty()) return;
   const std::vector<absl::string_view> attributes = CalleeAttributes(instruction);
-  const bool listed = absl::EndsWith(attributes[0], "_computations");
-  if (!listed && attributes.size() == callees.size()) {
+  if (absl::EndsWith(attributes[0], "_computations")) {
+    AppendCalleeList(text, attributes[0], callees);
+  } else if (attributes.size() != callees.size()) {
+    // Any op can be read back with this one, even if the verifier would reject it.
+    AppendCalleeList(text, "called_computations", callees);
+  } else {
     for (size_t i = 0; i < callees.size(); ++i) {
       absl::StrAppend(&text, ", ", attributes[i], "=%", callees[i]->name());
     }
-    return;
   }
-  absl::StrAppend(&text, ", ", listed ? attributes[0] : "called_computations", "={");
-  for (size_t i = 0; i < callees.size(); ++i)
-    absl::StrAppend(&text, i > 0 ? ", %" : "%", callees[i]->name());
-  text += '}';
 }
 
 void AppendInstruction(std::string& text, const Instruction& instruction) {
@@ -62,9 +64,10 @@ void AppendInstruction(std::string& text, const Instruction& instruction) {
                   instruction.op_name(), "(");
   if (instruction.Is(Opcode::kParameter)) {
     absl::StrAppend(&text, instruction.parameter_number);
+  } else if (instruction.has_value()) {
+    text += ValueText(instruction.shape, instruction.literals);
   } else if (instruction.Is(Opcode::kConstant)) {
-    text += instruction.has_value() ? ValueText(instruction.shape, instruction.literals)
-                                    : instruction.verbatim;
+    text += instruction.verbatim;
   }
   AppendNames(text, instruction.operands);
   text += ')';
@@ -142,15 +145,16 @@ std::string ModuleText(const Module& module) {
 std::string PlanText(const Module& module, const BufferPlan& plan) {
   absl::flat_hash_map<absl::string_view, const Instruction*> named;
   for (const auto& computation : module.computations()) {
-    for (const Instruction* instruction : computation->instructions())
+    for (const Instruction* instruction : computation->instructions()) {
       named[instruction->name] = instruction;
+    }
   }
   std::vector<std::string> values(plan.allocations.size());
   for (size_t id = 0; id < plan.slices.size(); ++id) {
     const BufferPlan::Slice& slice = plan.slices[id];
     const Shape& shape = named.at(slice.instruction)->shape;
-    absl::StrAppend(&values[slice.allocation], " value: <", id, " ", slice.instruction,
-                    shape.is_tuple() ? AttributeText(shape.PathToLeaf(slice.leaf)) : "",
+    const std::string path = shape.is_tuple() ? AttributeText(shape.PathToLeaf(slice.leaf)) : "";
+    absl::StrAppend(&values[slice.allocation], " value: <", id, " ", slice.instruction, path,
                     " @0> (size=", slice.size, ",offset=", slice.offset,
                     "): ", shape.leaf(slice.leaf).ToString(), "\n");
   }

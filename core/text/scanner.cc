@@ -1,5 +1,6 @@
 #include "hlov/core/text/scanner.h"
 
+#include <absl/algorithm/container.h>
 #include <absl/strings/ascii.h>
 #include <absl/strings/escaping.h>
 #include <absl/strings/match.h>
@@ -12,23 +13,39 @@
 namespace hlov {
 namespace {
 
+// How much an error message shows: of the line on each side of the place, and of the token.
+constexpr size_t kMaxContextChars = 100;
+constexpr size_t kMaxTokenChars = 40;
+
+// Keeps sums and differences of a few integers from overflowing.
+constexpr int64_t kMaxInteger = 16 * kMaxElements;
+
 bool InWord(char c) { return absl::ascii_isalnum(c) || c == '_' || c == '.' || c == '-'; }
+bool IsOpeningBracket(char c) { return c == '{' || c == '[' || c == '('; }
+bool IsClosingBracket(char c) { return c == '}' || c == ']' || c == ')'; }
+
+// Outside brackets and strings. A slash starts a comment.
+bool EndsValue(char c) {
+  return IsClosingBracket(c) || c == ',' || c == '/' || absl::ascii_isspace(c);
+}
 
 }  // namespace
 
 Scanner::Scanner(absl::string_view text, absl::string_view file)
-    : text_(absl::StripPrefix(text, "\xEF\xBB\xBF")), file_(file) {}
+    : text_(absl::StripPrefix(text, kUtf8ByteOrderMark)), file_(file) {}
 
 std::pair<int, int> Scanner::LineAndColumn(size_t offset) {
   if (offset < counted_to_) {
-    counted_to_ = line_start_ = 0;
+    counted_to_ = 0;
+    line_start_ = 0;
     line_ = 1;
   }
   const absl::string_view before = text_.substr(0, offset);
-  for (size_t end = before.find('\n', counted_to_); end != absl::string_view::npos;
-       end = before.find('\n', end + 1)) {
+  size_t newline = before.find('\n', counted_to_);
+  while (newline != absl::string_view::npos) {
     ++line_;
-    line_start_ = end + 1;
+    line_start_ = newline + 1;
+    newline = before.find('\n', line_start_);
   }
   counted_to_ = offset;
   return {line_, static_cast<int>(offset - line_start_) + 1};
@@ -36,25 +53,27 @@ std::pair<int, int> Scanner::LineAndColumn(size_t offset) {
 
 void Scanner::FailAt(size_t offset, absl::string_view message) {
   if (!ok()) return;
-  constexpr size_t kContext = 100;
   const auto [line, column] = LineAndColumn(offset);
-  const size_t first = std::max(line_start_ + kContext, offset) - kContext;
-  const size_t last =
-      std::min({text_.find_first_of("\r\n", offset), offset + kContext, text_.size()});
-  std::string excerpt(text_.substr(first, last - first));
-  for (char& c : excerpt) c = absl::ascii_iscntrl(c) ? ' ' : c;
+  const size_t line_end = std::min(text_.find_first_of("\r\n", offset), text_.size());
+  const size_t chars_before = std::min(offset - line_start_, kMaxContextChars);
+  const size_t chars_after = std::min(line_end - offset, kMaxContextChars);
+  std::string excerpt(text_.substr(offset - chars_before, chars_before + chars_after));
+  absl::c_replace_if(excerpt, absl::ascii_iscntrl, ' ');
   status_ = Invalid(file_, ":", line, ":", column, ": ", message, "\n", excerpt, "\n",
-                    std::string(offset - first, ' '), "^");
-  position_ = token_end_ = text_.size();
+                    std::string(chars_before, ' '), "^");
+  position_ = text_.size();
+  token_end_ = text_.size();
 }
 
 void Scanner::Expected(absl::string_view what) {
   const size_t mark = Mark();
-  absl::string_view found = Word();
-  if (found.empty()) found = text_.substr(mark, 1);
-  FailAt(mark, absl::StrCat("expected ", what, ", found ",
-                            found.empty() ? "the end of the text"
-                                          : "'" + absl::CHexEscape(found.substr(0, 40)) + "'"));
+  absl::string_view token = Word();
+  if (token.empty()) token = text_.substr(mark, 1);
+  std::string found = "the end of the text";
+  if (!token.empty()) {
+    found = absl::StrCat("'", absl::CHexEscape(token.substr(0, kMaxTokenChars)), "'");
+  }
+  FailAt(mark, absl::StrCat("expected ", what, ", found ", found));
 }
 
 size_t Scanner::Mark() {
@@ -82,7 +101,10 @@ void Scanner::Rewind(size_t mark) {
   if (ok()) position_ = mark;
 }
 
-void Scanner::Advance(size_t count) { token_end_ = position_ += count; }
+void Scanner::Advance(size_t count) {
+  position_ += count;
+  token_end_ = position_;
+}
 
 bool Scanner::Accept(absl::string_view token) {
   if (!absl::StartsWith(text_.substr(Mark()), token)) return false;
@@ -96,7 +118,8 @@ void Scanner::Expect(absl::string_view token) {
 
 bool Scanner::AcceptWord(absl::string_view word) {
   const size_t end = Mark() + word.size();
-  return (end >= text_.size() || !InWord(text_[end])) && Accept(word);
+  if (end < text_.size() && InWord(text_[end])) return false;
+  return Accept(word);
 }
 
 absl::string_view Scanner::TakeWhile(absl::FunctionRef<bool(char)> belongs) {
@@ -122,11 +145,9 @@ int64_t Scanner::Integer() {
   const char* first = text_.data() + Mark();
   int64_t value = 0;
   const auto [last, error] = std::from_chars(first, text_.data() + text_.size(), value);
-  // The bound keeps sums and differences of a few such numbers from overflowing.
-  constexpr int64_t kBound = 16 * kMaxElements;
   if (error == std::errc::invalid_argument) {
     Expected("an integer");
-  } else if (error != std::errc() || value > kBound || value < -kBound) {
+  } else if (error != std::errc() || value > kMaxInteger || value < -kMaxInteger) {
     FailAt(position_, "this integer is too large");
   } else {
     Advance(last - first);
@@ -136,26 +157,35 @@ int64_t Scanner::Integer() {
 
 void Scanner::SkipString() {
   size_t end = position_ + 1;
-  while (end < text_.size() && text_[end] != '"') end += text_[end] == '\\' ? 2 : 1;
-  if (end >= text_.size()) return FailAt(position_, "this string never ends");
+  while (end < text_.size() && text_[end] != '"') {
+    const bool escapes_next = text_[end] == '\\';
+    end += escapes_next ? 2 : 1;
+  }
+  if (end >= text_.size()) {
+    FailAt(position_, "this string never ends");
+    return;
+  }
   Advance(end + 1 - position_);
 }
 
 absl::string_view Scanner::Balanced() {
   const size_t start = Mark();
-  int64_t open = 0;
-  while ((open > 0 ? Mark() : position_) < text_.size()) {
-    const char c = text_[position_];
-    const bool closes = c == '}' || c == ']' || c == ')';
-    if (open == 0 && (closes || c == ',' || c == '/' || absl::ascii_isspace(c))) break;
+  int64_t open_brackets = 0;
+  while (true) {
+    // Inside brackets, spaces and comments are skipped. Outside, they end the value.
+    const size_t next = open_brackets > 0 ? Mark() : position_;
+    if (next >= text_.size()) break;
+    const char c = text_[next];
+    if (open_brackets == 0 && EndsValue(c)) break;
     if (c == '"') {
       SkipString();
-    } else {
-      open += c == '{' || c == '[' || c == '(' ? 1 : closes ? -1 : 0;
-      Advance(1);
+      continue;
     }
+    if (IsOpeningBracket(c)) ++open_brackets;
+    if (IsClosingBracket(c)) --open_brackets;
+    Advance(1);
   }
-  if (open > 0) FailAt(start, "a bracket in this value is never closed");
+  if (open_brackets > 0) FailAt(start, "a bracket in this value is never closed");
   if (position_ == start) Expected("a value");
   return ok() ? TextSince(start) : "";
 }
@@ -172,7 +202,8 @@ void Scanner::List(absl::string_view open, absl::string_view close,
 
 void Scanner::Nested(absl::FunctionRef<void()> inner) {
   if (depth_ == kMaxNesting) {
-    return FailAt(Mark(), absl::StrCat("the text nests more than ", kMaxNesting, " deep"));
+    FailAt(Mark(), absl::StrCat("the text nests more than ", kMaxNesting, " deep"));
+    return;
   }
   ++depth_;
   inner();

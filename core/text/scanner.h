@@ -8,6 +8,8 @@
 
 namespace hlov {
 
+inline constexpr absl::string_view kUtf8ByteOrderMark = "\xEF\xBB\xBF";
+
 // A cursor over HLO text that skips white space and comments.
 //
 // Errors are sticky: the first one is kept and the cursor jumps to the end, so a parser can carry
@@ -36,6 +38,7 @@ class Scanner {
   char Peek() { return AtEnd() ? '\0' : text_[position_]; }
   // True if `c` comes next with no space before it, and so cannot start another word.
   bool Adjoins(char c) const { return token_end_ < text_.size() && text_[token_end_] == c; }
+  // Takes the token if it comes next, and says whether it did. For Expect, it is an error if not.
   bool Accept(absl::string_view token);
   void Expect(absl::string_view token);
   // Takes a whole word only.
@@ -62,8 +65,10 @@ class Scanner {
   absl::string_view text_;
   absl::string_view file_;
   size_t position_ = 0;
+  // Of the last token that was taken.
   size_t token_end_ = 0;
   int depth_ = 0;
+  // How far LineAndColumn has counted lines, and the line that holds that offset.
   size_t counted_to_ = 0;
   size_t line_start_ = 0;
   int line_ = 1;

@@ -9,15 +9,21 @@
 namespace hlov {
 namespace {
 
+// Reads `[2,<=3,?]`. `kinds` stays empty if all sizes are static.
 void ReadDimensions(Scanner& in, IntList& dimensions, std::vector<SizeKind>& kinds) {
   in.List("[", "]", [&] {
     const size_t mark = in.Mark();
-    const bool is_unbounded = in.Accept("?");
-    if (is_unbounded || in.Accept("<=")) {
-      kinds.resize(dimensions.size(), SizeKind::kStatic);
-      kinds.push_back(is_unbounded ? SizeKind::kUnbounded : SizeKind::kBounded);
+    SizeKind kind = SizeKind::kStatic;
+    if (in.Accept("?")) {
+      kind = SizeKind::kUnbounded;
+    } else if (in.Accept("<=")) {
+      kind = SizeKind::kBounded;
     }
-    dimensions.push_back(is_unbounded ? 0 : in.Integer());
+    if (kind != SizeKind::kStatic) {
+      kinds.resize(dimensions.size(), SizeKind::kStatic);
+      kinds.push_back(kind);
+    }
+    dimensions.push_back(kind == SizeKind::kUnbounded ? 0 : in.Integer());
     if (dimensions.back() < 0) in.FailAt(mark, "a dimension cannot be negative");
     if (dimensions.size() > kMaxRank) in.FailAt(mark, absl::StrCat("the rank is over ", kMaxRank));
   });
@@ -25,13 +31,15 @@ void ReadDimensions(Scanner& in, IntList& dimensions, std::vector<SizeKind>& kin
 }
 
 // A brace after a shape may also open a computation or a literal.
-bool AtLayout(Scanner& in, bool scalar) {
+bool AtLayout(Scanner& in, size_t rank) {
   const size_t mark = in.Mark();
-  const char next = in.Accept("{") ? in.Peek() : '\0';
+  if (!in.Accept("{")) return false;
+  const char next = in.Peek();
   in.Rewind(mark);
-  return absl::ascii_isdigit(next) || next == ':' || (scalar && next == '}');
+  return absl::ascii_isdigit(next) || next == ':' || (rank == 0 && next == '}');
 }
 
+// Reads `{1,0:suffix}`, and gives the order of dimensions from minor to major.
 IntList ReadLayout(Scanner& in, size_t rank, std::string& suffix) {
   const size_t mark = in.Mark();
   IntList order;
@@ -62,17 +70,21 @@ Shape ReadArrayShape(Scanner& in) {
   IntList dimensions;
   ReadDimensions(in, dimensions, extras.size_kinds);
   std::optional<IntList> layout;
-  if (AtLayout(in, dimensions.empty()))
+  if (AtLayout(in, dimensions.size())) {
     layout = ReadLayout(in, dimensions.size(), extras.layout_suffix);
+  }
   if (extras.is_buffer) in.Expect(")");
-  if (*type == ElementType::kToken && !dimensions.empty())
+  if (*type == ElementType::kToken && !dimensions.empty()) {
     in.FailAt(mark, "a token has no dimensions");
+  }
   if (!in.ok()) return {};
   if (dimensions.empty() && extras == Shape::Extras{}) return Shape::Scalar(*type);
   Shape shape = Shape::Array(*type, dimensions, std::move(layout), std::move(extras));
   if (shape.is_too_large()) in.FailAt(mark, "this shape has more than 2^56 elements");
   return shape;
 }
+
+// One overload for each type in AttributeValue.
 
 void Read(Scanner& in, int64_t& number) { number = in.Integer(); }
 void Read(Scanner& in, Shape& shape) { shape = ReadShape(in); }
@@ -81,8 +93,9 @@ void Read(Scanner& in, std::string& text) {
   text = std::string(in.Balanced());
   // As in `literal=s32[2] {1, 2}` and `literal=s32[] 1`. No name starts with one of these.
   const char next = in.Peek();
-  if (next == '{' || next == '-' || absl::ascii_isdigit(next))
+  if (next == '{' || next == '-' || absl::ascii_isdigit(next)) {
     absl::StrAppend(&text, " ", in.Balanced());
+  }
 }
 
 void Read(Scanner& in, bool& flag) {
@@ -113,6 +126,7 @@ void Read(Scanner& in, T& keyword) {
 
 // Reads `{{0,1},{2,3}}`, and the same as `[2,2]<=[4]`. Any other spelling is only kept.
 std::optional<std::vector<IntList>> GroupsIn(absl::string_view text) {
+  // Bounds the memory that a few characters can claim.
   constexpr int64_t kMaxGroupsOrMembers = 256;
   Scanner in(text, "");
   std::vector<IntList> groups;
@@ -120,8 +134,9 @@ std::optional<std::vector<IntList>> GroupsIn(absl::string_view text) {
     const int64_t count = in.Integer();
     in.Expect(",");
     const int64_t size = in.Integer();
-    if (std::min(count, size) < 1 || std::max(count, size) > kMaxGroupsOrMembers)
+    if (std::min(count, size) < 1 || std::max(count, size) > kMaxGroupsOrMembers) {
       return std::nullopt;
+    }
     in.Expect(absl::StrCat("]<=[", count * size, "]"));
     groups.assign(count, IntList(size));
     for (int64_t group = 0; group < count; ++group) absl::c_iota(groups[group], group * size);
@@ -141,42 +156,54 @@ void Read(Scanner& in, std::vector<Shape>& shapes) {
   in.List("{", "}", [&] { shapes.push_back(ReadShape(in)); });
 }
 
-int64_t WindowDimension::* WindowField(absl::string_view name) {
+using WindowField = int64_t WindowDimension::*;
+
+// Null for an unknown name. `pad` stands for both pads.
+WindowField WindowFieldNamed(absl::string_view name) {
   if (name == "size") return &WindowDimension::size;
   if (name == "stride") return &WindowDimension::stride;
   if (name == "pad") return &WindowDimension::pad_low;
   if (name == "lhs_dilate") return &WindowDimension::base_dilation;
   if (name == "rhs_dilate") return &WindowDimension::window_dilation;
-  return name == "rhs_reversal" ? &WindowDimension::reversed : nullptr;
+  if (name == "rhs_reversal") return &WindowDimension::reversed;
+  return nullptr;
+}
+
+// Reads `stride=2x2` or `pad=0_1x1_0`. The first field sets the window's rank.
+void ReadWindowField(Scanner& in, Window& window) {
+  constexpr absl::string_view kRanksDiffer = "the window's fields differ in rank";
+  const size_t mark = in.Mark();
+  const WindowField field = WindowFieldNamed(in.Word());
+  if (field == nullptr) {
+    in.FailAt(mark, "expected size, stride, pad, lhs_dilate, rhs_dilate or rhs_reversal");
+    return;
+  }
+  in.Expect("=");
+  const bool is_first_field = window.empty();
+  size_t count = 0;
+  do {
+    if (is_first_field) window.emplace_back();
+    if (count == window.size()) {
+      in.FailAt(mark, kRanksDiffer);
+      return;
+    }
+    WindowDimension& dimension = window[count];
+    dimension.*field = in.Integer();
+    if (field == &WindowDimension::pad_low) {
+      in.Expect("_");
+      dimension.pad_high = in.Integer();
+    }
+    ++count;
+  } while (in.Accept("x"));
+  if (count != window.size()) in.FailAt(mark, kRanksDiffer);
 }
 
 void Read(Scanner& in, Window& window) {
   in.Expect("{");
-  while (in.ok() && !in.Accept("}")) {
-    const size_t mark = in.Mark();
-    const auto field = WindowField(in.Word());
-    if (!field) {
-      return in.FailAt(mark, "expected size, stride, pad, lhs_dilate, rhs_dilate or rhs_reversal");
-    }
-    in.Expect("=");
-    const bool first_field = window.empty();
-    size_t count = 0;
-    do {
-      if (count == window.size()) {
-        if (!first_field) return in.FailAt(mark, "the window's fields differ in rank");
-        window.emplace_back();
-      }
-      WindowDimension& dimension = window[count++];
-      dimension.*field = in.Integer();
-      if (field == &WindowDimension::pad_low) {
-        in.Expect("_");
-        dimension.pad_high = in.Integer();
-      }
-    } while (in.Accept("x"));
-    if (count != window.size()) in.FailAt(mark, "the window's fields differ in rank");
-  }
+  while (in.ok() && !in.Accept("}")) ReadWindowField(in, window);
 }
 
+// Reads `low_high_interior` for each dimension. After a space, `x` or `_` starts the next name.
 void Read(Scanner& in, Padding& padding) {
   do {
     PaddingDimension& dimension = padding.emplace_back();
@@ -199,12 +226,16 @@ void Read(Scanner& in, SliceBounds& bounds) {
   });
 }
 
-IntList ReadLabels(Scanner& in, absl::string_view leading) {
+// Gives the dimension of each role: first those with the two `letters`, then the spatial ones. So
+// `b01f` with the letters `bf` gives {0, 3, 1, 2}.
+IntList ReadLabels(Scanner& in, absl::string_view letters) {
   const size_t mark = in.Mark();
   const absl::string_view labels = in.TakeWhile([](char c) { return absl::ascii_isalnum(c); });
+  const size_t role_count = std::max(labels.size(), letters.size());
   IntList dimensions;
-  for (size_t role = 0; role < std::max<size_t>(labels.size(), 2); ++role) {
-    const char label = role < 2 ? leading[role] : static_cast<char>('0' + role - 2);
+  for (size_t role = 0; role < role_count; ++role) {
+    const bool is_spatial = role >= letters.size();
+    const char label = is_spatial ? static_cast<char>('0' + role - letters.size()) : letters[role];
     const size_t position = labels.find(label);
     if (position == absl::string_view::npos) {
       in.FailAt(mark, absl::StrCat("these labels lack '", std::string(1, label), "'"));
@@ -223,6 +254,7 @@ void Read(Scanner& in, ConvolutionRoles& roles) {
   roles.output = ReadLabels(in, "bf");
 }
 
+// Reads `{output_path}: (operand, {operand_path}, may-alias)`, or just `{output_path}: operand`.
 void Read(Scanner& in, Aliases& aliases) {
   in.List("{", "}", [&] {
     Alias& alias = aliases.emplace_back();
@@ -245,7 +277,11 @@ void Read(Scanner& in, Aliases& aliases) {
 
 bool AtShape(Scanner& in) {
   const size_t mark = in.Mark();
-  const bool found = in.Accept("(") || in.Accept("b(") || (!in.Word().empty() && in.Peek() == '[');
+  bool found = in.Accept("(") || in.Accept("b(");
+  if (!found) {
+    const absl::string_view type = in.Word();
+    found = !type.empty() && in.Peek() == '[';
+  }
   in.Rewind(mark);
   return found;
 }

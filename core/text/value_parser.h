@@ -6,6 +6,7 @@
 
 namespace hlov {
 
+// True if a shape comes next. It takes nothing.
 bool AtShape(Scanner& in);
 Shape ReadShape(Scanner& in);
 

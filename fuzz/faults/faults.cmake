@@ -31,11 +31,10 @@ plant(fusion-reads-own-target copy-insertion "" "CanWriteOver(fusion, update.lea
 set(licm while-loop-invariant-code-motion)
 in_file(passes/loops/licm.cc)
 plant(every-slot-invariant ${licm} "" "invariant_slots[*slot]" "*slot > 0")
-plant(one-invariant-operand-suffices ${licm} "return" "invariant[each->index]"
+plant(one-invariant-operand-suffices ${licm} "return" "invariant[operand->index]"
   "invariant[op->operand(0)->index]")
 plant(effect-hoisted ${licm} "" "Family(op.opcode) != OpFamily::kEffect" true)
-plant(hoisted-slots-reversed ${licm} "" "old_size + std::ssize(passed)"
-  "old_size + std::ssize(hoisted) - 1 - std::ssize(passed)")
+plant(hoisted-slots-reversed ${licm} "" "old_size + i" "old_size + std::ssize(hoisted) - 1 - i")
 plant(licm-drops-control-edges ${licm} "" "outside.Tuple(std::move(initial))"
   "(loop.control_predecessors.clear(), outside.Tuple(std::move(initial)))")
 plant(users-see-the-wide-state ${licm} "" "!user->Is(Opcode::kGetTupleElement)" false)
@@ -47,25 +46,27 @@ plant(hoisted-operands-reversed "${licm}|copy-insertion" "else { clones[op->inde
 in_file(passes/catalog.cc)
 plant(shared-body-widened-twice ${licm} "HoistLoopInvariants, {.needs =" kNeedsFlat "Invariants{}")
 
-in_file(passes/layout/layout_assignment.cc)
-plant(bitcast-operand-unconstrained layout-assignment "" "RequiredLayouts{{op.operand_shape(0)}, op.shape}"
+in_file(passes/layout/layout_requirements.cc)
+plant(bitcast-operand-unconstrained layout-assignment "if (op.Is(Opcode::kBitcast)) return" "AsWritten(op)"
   "RequiredLayouts{{}, op.shape}")
-plant(relayout-by-bitcast layout-assignment "" "SameElementOrder(shape, relaid)" true)
-plant(one-copy-for-two-layouts layout-assignment "" "copies_[{{value, leaf}, *layout}]" "copies_[{{value, leaf}, {}}]")
-plant(nested-loop-state-wrong-index layout-assignment "" "&result.leaf(leaf).minor_to_major()"
-  "&result.leaf(result.first_leaf(result.PathToLeaf(leaf)[0])).minor_to_major()")
-plant(custom-call-layout-unconstrained layout-assignment "" "op.Is(Opcode::kCustomCall) || op.Is(Opcode::kOpaque)" false)
+plant(custom-call-layout-unconstrained layout-assignment "" "op.Is(Opcode::kCustomCall)" false)
+in_file(passes/layout/apply_layouts.cc)
+plant(relayout-by-bitcast layout-assignment "" "SameElementOrder(from, to)" true)
+plant(one-copy-for-two-layouts layout-assignment "" "copies_[{source, layout}]" "copies_[{source, {}}]")
+plant(nested-loop-state-wrong-index layout-assignment "" "&result.leaf(operand.leaf).minor_to_major()"
+  "&result.leaf(result.first_leaf(result.PathToLeaf(operand.leaf)[0])).minor_to_major()")
 in_file(passes/layout/layout_rules.cc)
-plant(transpose-always-a-bitcast layout-assignment "" "SameElementOrder(op.shape.WithLayout(*free), op.shape)" true)
-plant(reshape-ignores-gaps layout-assignment "" "strides[next] != stride * count" false)
-plant(transpose-layout-not-inverted layout-assignment "" "Restricted(operand_layout, op[attr::kDimensions])"
-  "Pick(op[attr::kDimensions], operand_layout)")
+plant(transpose-always-a-bitcast layout-assignment "" "SameElementOrder(op.shape.WithLayout(*as_bitcast), op.shape)" true)
+plant(transpose-layout-not-inverted layout-assignment "" "OrderInResult(*map->coordinates(), operand_layout)"
+  "(op.Is(Opcode::kTranspose) ? OrderInOperand : OrderInResult)(*map->coordinates(), operand_layout)")
 
 set(sharing "copy-insertion|buffer-assignment")
+in_file(core/kernel/index_map.cc)
+plant(reshape-ignores-gaps "layout-assignment|${sharing}" "" "from_strides[next] != run_stride * run_length" false)
 in_file(core/analysis/access_pattern.cc)
-plant(reverse-treated-as-elementwise "${sharing}" "return" "ThroughAffine(op, operand, pattern)"
-  "op.Is(Opcode::kReverse) ? pattern : ThroughAffine(op, operand, pattern)")
-plant(update-starts-not-compared "${sharing}" "" "op.operand(1 + d) != window->operand(2 + d)" false)
+plant(reverse-treated-as-elementwise "${sharing}" "" "IsReadAtResultIndex(op, operand)"
+  "op.Is(Opcode::kReverse) || IsReadAtResultIndex(op, operand)")
+plant(update-starts-not-compared "${sharing}" "" "read.start->value != written->start->value" false)
 in_file(core/analysis/dataflow.cc)
 plant(first-branch-decides "${sharing}" "" "absl::c_count(returned, returned[0]) == std::ssize(returned)" true)
 in_file(core/analysis/ordering.cc)
@@ -74,9 +75,9 @@ plant(listed-order-taken-as-edges copy-insertion "" "before == after || Precedes
 in_file(core/analysis/trip_count.cc)
 plant(swapped-slots-invariant "${licm}|simplify-while-loops" "" "SlotRead(*root.operand(slot)) == slot"
   "SlotRead(*root.operand(slot)).has_value()")
-plant(trip-count-rounds-down simplify-while-loops "" "(distance + *step - 1) / *step" "distance / *step")
+plant(trip-count-rounds-down simplify-while-loops "" "(distance + step - 1) / step" "distance / step")
 in_file(core/analysis/live_ranges.cc)
-plant(root-dies-at-its-last-use buffer-assignment "" "KeepUntilNow(computation.root(), dataflow, ranges)" "void()")
+plant(root-dies-at-its-last-use buffer-assignment "" "KeepUntilNow(computation.root())" "void()")
 plant(selector-dies-early buffer-assignment "" "op->Is(Opcode::kConditional)" false)
 in_file(core/analysis/aliasing.cc)
 plant(update-apart-from-its-target buffer-assignment "" "merge({op, update.leaf}, update.target.In(*op))" "void()")
@@ -92,19 +93,19 @@ plant(gap-too-small buffer-assignment "" "Gap{.size = size}" "Gap{.size = size /
 in_file(passes/loops/loop_simplifier.cc)
 plant(constant-sunk-into-shared-body simplify-while-loops "" "FlattenCallGraph(module)" false)
 in_file(passes/simplify/conditional_simplifier.cc)
-plant(wild-selector-takes-first-branch simplify-conditional "" "std::min(index, op.callees.size() - 1)"
-  "index < op.callees.size() ? index : 0")
-in_file(passes/simplify/algebraic_simplifier.cc)
-plant(positive-zero-is-an-identity algsimp "" "IsFloat(type) ? -0.0 : 0" 0.0)
+plant(wild-selector-takes-first-branch simplify-conditional "" "branch_count - 1" 0)
+in_file(passes/simplify/algebraic_rules.cc)
+plant(positive-zero-is-an-identity algsimp "" "identity.value" "identity.value + 0.0")
 
 in_file(core/codegen/movement.cc)
 plant(unsigned-start-sign-extended cpu-backend "" "indices.shape().type()"
   "indices.shape().type() == ElementType::kU8 ? ElementType::kS8 : indices.shape().type()")
-plant(scatter-clamps-its-window cpu-backend "" "gather ? nullptr : &inside" nullptr)
+plant(scatter-clamps-its-window cpu-backend "" "is_gather ? nullptr : &inside" nullptr)
+in_file(core/codegen/fold_loops.cc)
+plant(reduction-tail-unmasked cpu-backend "" "nest.scopes().mask()" nullptr)
 in_file(core/codegen/folds.cc)
-plant(reduction-tail-unmasked cpu-backend "" "nest_.mask()" nullptr)
 plant(window-reversal-ignored cpu-backend "" "window[d].reversed != 0" false)
 in_file(core/cpu/program.cc)
-plant(last-piece-left-out cpu-backend "frame_.allocations," "b_.getInt64(kernel.pieces())" "b_.getInt64(kernel.pieces() - 1)")
+plant(last-piece-left-out cpu-backend "frame_.allocations," "b_.getInt64(plan.pieces)" "b_.getInt64(plan.pieces - 1)")
 in_file(core/codegen/library_forms.cc)
-plant(gemm-ignores-transposition cpu-backend "" "!ContractsMinor(d.lhs)" false)
+plant(gemm-ignores-transposition cpu-backend "" "!HasContractingMinor(d.lhs)" false)

@@ -8,6 +8,7 @@
 #include "hlov/oracles/memory/sharing.h"
 #include "hlov/proofs/buffers/buffers.h"
 #include "hlov/proofs/samples.h"
+#include "hlov/proofs/values/annotations.h"
 #include "hlov/proofs/values/equivalence.h"
 
 namespace hlov {

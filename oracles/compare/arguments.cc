@@ -196,7 +196,7 @@ void Arguments::SetArray(int leaf, const Arguments& from, int from_leaf) {
 
 LazyArrays Arguments::AsLazyArrays(LazyHeap& heap) const {
   LazyArrays arrays;
-  for (const Leaf& leaf : leaves_) arrays.push_back(heap.Given(leaf.shape, leaf.element));
+  for (const Leaf& leaf : leaves_) arrays.push_back(heap.FromFunction(leaf.shape, leaf.element));
   return arrays;
 }
 

@@ -1,4 +1,7 @@
 // The ops that apply a computation to scalars: reductions, scatters, sorts and map.
+//
+// Where HLO leaves the order open, these take the obvious one, and tell the Applier if another
+// order might have given another result.
 #pragma once
 
 #include "hlov/core/ir/module.h"
@@ -16,8 +19,16 @@ class Applier {
   virtual void NoteUnspecified(const Instruction& op, absl::string_view what) = 0;
 };
 
-// Reductions fold from the left, scatters apply in index order, and sorts keep ties in order.
-Leaves EvaluateApplied(const Instruction& op, absl::Span<const Literal> operands, Applier& applier);
+Leaves EvaluateMap(const Instruction& op, absl::Span<const Literal> operands, Applier& applier);
+// A reduce or a reduce-window. Folds from the left, in row-major order.
+Leaves EvaluateReduction(const Instruction& op, absl::Span<const Literal> operands,
+                         Applier& applier);
+// Applies the updates window by window, in the order of their indices.
+Leaves EvaluateScatter(const Instruction& op, absl::Span<const Literal> operands, Applier& applier);
+Leaves EvaluateSelectAndScatter(const Instruction& op, absl::Span<const Literal> operands,
+                                Applier& applier);
+// Keeps ties in order.
+Leaves EvaluateSort(const Instruction& op, absl::Span<const Literal> operands, Applier& applier);
 
 // The `k` largest or smallest elements of each row in total order, and their indices.
 Leaves EvaluateTopK(const Shape& result, const Literal& operand, bool largest);

@@ -3,57 +3,59 @@
 #include <cmath>
 
 #include "hlov/core/ir/op_views.h"
-#include "hlov/oracles/interpreter/scalar_ops.h"
 
 namespace hlov {
 namespace {
 
-using Complex = std::complex<double>;
+// A scalar operand, such as a clamp's bound, stands for every index.
+int64_t OffsetIn(const Literal& operand, int64_t i) { return operand.shape().rank() == 0 ? 0 : i; }
 
-Wide WideAt(const Literal& integers, int64_t i) {
-  return IsSigned(integers.type()) ? Wide{integers.Int(i)} : Wide{integers.Bits(i)};
-}
-
-// One arithmetic op, on element i of its operands. A scalar operand stands for every index.
-void Arithmetic(Opcode opcode, const Literal& a, const Literal& b, Literal& result, int64_t i) {
-  const int64_t in_a = a.shape().rank() == 0 ? 0 : i;
-  const int64_t in_b = b.shape().rank() == 0 ? 0 : i;
+// Sets element i of the result to an op of scalar_ops.h on element i of the operands.
+void ApplyArithmetic(Opcode opcode, const Literal& a, const Literal& b, Literal& result,
+                     int64_t i) {
+  const int64_t in_a = OffsetIn(a, i);
+  const int64_t in_b = OffsetIn(b, i);
   if (IsComplex(a.type())) {
     result.SetComplex(i, ComplexOp(opcode, a.Complex(in_a), b.Complex(in_b)));
   } else if (IsFloat(a.type())) {
     result.SetReal(i, RealOp(opcode, a.Real(in_a), b.Real(in_b)));
   } else {
-    result.SetInt(
-        i, static_cast<int64_t>(IntegerOp(opcode, a.type(), WideAt(a, in_a), WideAt(b, in_b))));
+    const Int128 exact = IntegerOp(opcode, a.type(), IntegerAt(a, in_a), IntegerAt(b, in_b));
+    result.SetInt(i, static_cast<int64_t>(exact));
   }
 }
 
-bool Compare(Comparison how, const Literal& a, const Literal& b, int64_t i) {
-  const std::partial_ordering order = how.total_order ? TotalOrderKey(a, i) <=> TotalOrderKey(b, i)
-                                      : IsInexact(a.type())
-                                          ? Lexicographic(a.Complex(i), b.Complex(i))
-                                          : WideAt(a, i) <=> WideAt(b, i);
-  return Satisfies(order, how.direction);
+std::partial_ordering OrderAt(Comparison how, const Literal& a, const Literal& b, int64_t i) {
+  if (how.total_order) return TotalOrderKey(a, i) <=> TotalOrderKey(b, i);
+  if (IsInexact(a.type())) return Lexicographic(a.Complex(i), b.Complex(i));
+  return IntegerAt(a, i) <=> IntegerAt(b, i);
 }
 
-// Rounds the mantissa to nearest even, then overflows to infinity or flushes to zero.
+// Clears the low bits, rounding to nearest even. A carry runs on into the exponent, as it should.
+uint64_t RoundOffLowBits(uint64_t bits, int64_t count) {
+  const uint64_t step = uint64_t{1} << count;
+  const uint64_t rest = bits % step;
+  const uint64_t down = bits - rest;
+  const bool down_is_odd = (down & step) != 0;
+  const bool rounds_up = rest > step / 2 || (rest == step / 2 && down_is_odd);
+  return rounds_up ? down + step : down;
+}
+
+// Rounds the mantissa, then overflows to infinity or flushes to zero.
 void ReducePrecision(const Instruction& op, const Literal& from, Literal& result, int64_t i) {
   if (ByteWidth(from.type()) == 1) {
     // The smallest floats have no infinity to overflow to, or no mantissa to round.
     Literal wide(Shape::Scalar(ElementType::kF32));
     ReducePrecision(op, Converted(from.ScalarAt(i), ElementType::kF32), wide, 0);
-    return result.SetReal(i, wide.Real(0));
+    result.SetReal(i, wide.Real(0));
+    return;
   }
   const TypeInfo& format = Info(from.type());
+  const int64_t dropped_bits = format.mantissa_bits - op[attr::kMantissaBits];
   uint64_t bits = from.Bits(i);
-  if (const int64_t dropped = format.mantissa_bits - op[attr::kMantissaBits];
-      dropped > 0 && std::isfinite(from.Real(i))) {
-    const uint64_t step = uint64_t{1} << dropped;
-    const uint64_t rest = bits % step;
-    bits -= rest;
-    if (rest > step / 2 || (rest == step / 2 && (bits & step) != 0)) bits += step;
-  }
+  if (dropped_bits > 0 && std::isfinite(from.Real(i))) bits = RoundOffLowBits(bits, dropped_bits);
   result.SetBits(i, bits);
+
   if (op[attr::kExponentBits] >= format.exponent_bits) return;
   const int largest_exponent = (1 << (op[attr::kExponentBits] - 1)) - 1;
   const double value = result.Real(i);
@@ -64,75 +66,99 @@ void ReducePrecision(const Instruction& op, const Literal& from, Literal& result
   }
 }
 
+void ConvertElement(const Literal& from, Literal& result, int64_t i) {
+  const ElementType to = result.type();
+  if (!IsInexact(from.type())) {
+    if (IsInexact(to)) {
+      // By way of a double, a 64-bit integer would round twice.
+      const auto exact = static_cast<long double>(IntegerAt(from, i));
+      result.SetComplex(i, RoundedTo(ComponentType(to), exact));
+    } else {
+      result.SetInt(i, from.Int(i));
+    }
+    return;
+  }
+  const std::complex<double> value = from.Complex(i);
+  if (IsInexact(to)) {
+    result.SetComplex(i, value);
+  } else if (IsPred(to)) {
+    result.SetInt(i, value != 0.0);
+  } else {
+    result.SetInt(i, FloatToInteger(value.real(), to));
+  }
+}
+
+// The ops that are picked out here have attributes, three operands, or a result of another type.
+// All others are arithmetic, and the switches of scalar_ops.cc define them.
+Literal EvaluateWithShape(const Instruction& op, const Shape& shape,
+                          absl::Span<const Literal> operands) {
+  const Literal& first = operands.front();
+  const Literal& last = operands.back();
+  if (op.Is(Opcode::kConvert)) return Converted(first, op.shape.type());
+
+  Literal result(shape);
+  const int64_t count = result.size();
+  if (op.Is(Opcode::kClamp)) {
+    for (int64_t i = 0; i < count; ++i) {
+      ApplyArithmetic(Opcode::kMaximum, first, operands[1], result, i);
+      ApplyArithmetic(Opcode::kMinimum, result, last, result, i);
+    }
+  } else if (op.Is(Opcode::kCompare)) {
+    const Comparison how(op);
+    for (int64_t i = 0; i < count; ++i) {
+      result.SetInt(i, Satisfies(OrderAt(how, first, last, i), how.direction));
+    }
+  } else if (op.Is(Opcode::kComplex)) {
+    for (int64_t i = 0; i < count; ++i) result.SetComplex(i, {first.Real(i), last.Real(i)});
+  } else if (op.Is(Opcode::kIsFinite)) {
+    for (int64_t i = 0; i < count; ++i) result.SetInt(i, std::isfinite(first.Real(i)));
+  } else if (op.Is(Opcode::kReducePrecision)) {
+    for (int64_t i = 0; i < count; ++i) ReducePrecision(op, first, result, i);
+  } else if (op.Is(Opcode::kSelect)) {
+    for (int64_t i = 0; i < count; ++i) {
+      const bool is_true = first.Int(OffsetIn(first, i)) != 0;
+      result.CopyElement(i, is_true ? operands[1] : last, i);
+    }
+  } else {
+    for (int64_t i = 0; i < count; ++i) ApplyArithmetic(op.opcode, first, last, result, i);
+  }
+  return result;
+}
+
 }  // namespace
 
+Int128 IntegerAt(const Literal& integers, int64_t i) {
+  return IsSigned(integers.type()) ? Int128{integers.Int(i)} : Int128{integers.Bits(i)};
+}
+
 int64_t TotalOrderKey(const Literal& floats, int64_t i) {
-  const uint64_t sign = uint64_t{1}
-                        << (Info(floats.type()).exponent_bits + Info(floats.type()).mantissa_bits);
-  const auto magnitude = static_cast<int64_t>(floats.Bits(i) % sign);
-  return floats.Bits(i) >= sign ? -1 - magnitude : magnitude;
+  const TypeInfo& format = Info(floats.type());
+  const uint64_t sign_bit = uint64_t{1} << (format.exponent_bits + format.mantissa_bits);
+  const uint64_t bits = floats.Bits(i);
+  const auto magnitude = static_cast<int64_t>(bits % sign_bit);
+  // The offset of one puts -0 below +0.
+  return bits >= sign_bit ? -1 - magnitude : magnitude;
 }
 
 Literal Converted(const Literal& from, ElementType to) {
   if (from.type() == to) return from;
   Literal result(from.shape().WithType(to));
-  for (int64_t i = 0; i < from.size(); ++i) {
-    if (IsInexact(from.type())) {
-      const Complex value = from.Complex(i);
-      if (IsInexact(to)) {
-        result.SetComplex(i, value);
-      } else {
-        result.SetInt(i, IsPred(to) ? int64_t{value != 0.0} : FloatToInteger(value.real(), to));
-      }
-    } else if (IsInexact(to)) {
-      Literal part(Shape::Scalar(ComponentType(to)));
-      part.SetReal(0, static_cast<long double>(WideAt(from, i)));
-      result.SetComplex(i, part.Real(0));
-    } else {
-      result.SetInt(i, from.Int(i));
-    }
-  }
-  return result;
-}
-
-static Literal Evaluate(const Instruction& op, const Shape& shape,
-                        absl::Span<const Literal> operands) {
-  const Literal& first = operands.front();
-  const Literal& last = operands.back();
-  if (op.Is(Opcode::kConvert)) return Converted(first, op.shape.type());
-  Literal result(shape);
-  for (int64_t i = 0; i < result.size(); ++i) {
-    switch (op.opcode) {
-      case Opcode::kClamp:
-        Arithmetic(Opcode::kMaximum, first, operands[1], result, i);
-        Arithmetic(Opcode::kMinimum, result, last, result, i);
-        break;
-      case Opcode::kCompare: result.SetInt(i, Compare(Comparison(op), first, last, i)); break;
-      case Opcode::kComplex: result.SetComplex(i, {first.Real(i), last.Real(i)}); break;
-      case Opcode::kIsFinite: result.SetInt(i, std::isfinite(first.Real(i))); break;
-      case Opcode::kReducePrecision: ReducePrecision(op, first, result, i); break;
-      case Opcode::kSelect:
-        result.CopyElement(
-            i, first.Int(first.shape().rank() == 0 ? 0 : i) != 0 ? operands[1] : last, i);
-        break;
-      default: Arithmetic(op.opcode, first, last, result, i);
-    }
-  }
+  for (int64_t i = 0; i < from.size(); ++i) ConvertElement(from, result, i);
   return result;
 }
 
 Literal ScalarOp(Opcode opcode, const Literal& a, const Literal& b) {
   Literal result(a.shape());
-  Arithmetic(opcode, a, b, result, 0);
+  ApplyArithmetic(opcode, a, b, result, 0);
   return result;
 }
 
 Literal EvaluateElementwise(const Instruction& op, absl::Span<const Literal> operands) {
-  return Evaluate(op, op.shape, operands);
+  return EvaluateWithShape(op, op.shape, operands);
 }
 
 Literal EvaluateOneElement(const Instruction& op, absl::Span<const Literal> scalars) {
-  return Evaluate(op, Shape::Scalar(op.shape.type()), scalars);
+  return EvaluateWithShape(op, Shape::Scalar(op.shape.type()), scalars);
 }
 
 }  // namespace hlov

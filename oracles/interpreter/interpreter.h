@@ -1,4 +1,13 @@
-// The reference interpreter: hlov's definition of what a module means.
+// The reference interpreter: hlov's definition of what a module means. docs/semantics.md has the
+// choices that it makes where XLA's documentation makes none.
+//
+// It is written to be plainly right, and not to be fast. Each instruction computes whole arrays,
+// which share no memory, and layouts matter only to bitcasts and custom calls. There is one
+// exhaustive switch for each family of ops, so a new op fails to compile until it has a meaning:
+//
+//   elementwise    scalar_ops.cc, once each for integers, floats and complex numbers
+//   movement       SourceOf in index_maps.cc
+//   all others     interpreter.cc
 #pragma once
 
 #include <functional>
@@ -14,7 +23,7 @@ namespace hlov {
 struct InterpreterOptions {
   // Needed only by modules with feeds, channels or custom calls.
   Host* host = nullptr;
-  // A step is one element or product that an instruction computes. Starting one takes eight.
+  // As StepsOf counts them.
   int64_t max_steps = 1'000'000'000;
   // Sees the value of each instruction, each time that it has run.
   std::function<void(const Instruction&, const Leaves&)> watch;
@@ -35,15 +44,15 @@ struct Interpretation {
 absl::StatusOr<Interpretation> Interpret(const Module& module, absl::Span<const Literal> arguments,
                                          const InterpreterOptions& options = {});
 
-// Evaluates parts of a module that VerifyRunnable accepts. After an error it gives zeros, until the
-// caller looks at status().
+// Evaluates parts of a module that VerifyRunnable accepts. Errors are sticky: after the first,
+// every result is zeros, so look at status() before trusting one.
 class Evaluator final : public Applier {
  public:
   explicit Evaluator(const InterpreterOptions& options) : options_(options) {}
 
   const absl::Status& status() const { return status_; }
+  // These three are as in Interpretation.
   const std::optional<std::string>& unspecified() const { return unspecified_; }
-
   int64_t draws() const { return draws_; }
   int64_t steps() const { return steps_; }
 
@@ -61,8 +70,10 @@ class Evaluator final : public Applier {
  private:
   Leaves EvaluateArrayOp(const Instruction& op, absl::Span<const Literal> operands);
   Leaves EvaluateControl(const Instruction& op, absl::Span<const Literal> operands);
+  Leaves EvaluateWhile(const Instruction& loop, absl::Span<const Literal> initial);
   absl::StatusOr<Leaves> EvaluateEffect(const Instruction& op, absl::Span<const Literal> operands);
-  void NoteIfNanBitsShow(const Instruction& op, absl::Span<const Literal> operands);
+  // Gives the generator's state, and then moves it on.
+  Literal DrawRngState(int64_t words);
 
   InterpreterOptions options_;
   int64_t steps_ = 0;
@@ -72,11 +83,14 @@ class Evaluator final : public Applier {
   std::optional<std::string> unspecified_;
 };
 
-// Roughly how many elements or products the op works through, apart from its callees.
+// The unit of all budgets: roughly how many elements or products the op works through, apart from
+// its callees.
 int64_t StepsOf(const Instruction& op);
 
 // The branch that a conditional takes for this selector.
 int64_t BranchTaken(const Instruction& conditional, const Literal& selector);
+// Where the argument of that branch starts, among the leaves of all the conditional's operands.
+int FirstLeafOfBranchArgument(const Instruction& conditional, int64_t branch);
 
 // Refuses a module whose arrays would not fit in kMaxRunBytes.
 absl::Status CheckMemoryNeeded(const Module& module);

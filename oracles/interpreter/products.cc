@@ -20,18 +20,18 @@ class Sums {
         sums_(result.WithType(type_)),
         product_(Shape::Scalar(type_)) {}
 
-  void Add(IntSpan sum, IntSpan left, IntSpan right) {
-    const int64_t s = RowMajorOffset(sum, sums_.shape().dimensions());
-    const int64_t l = RowMajorOffset(left, lhs_.shape().dimensions());
-    const int64_t r = RowMajorOffset(right, rhs_.shape().dimensions());
-    if (!IsInexact(type_)) {
-      return sums_.SetInt(s, static_cast<int64_t>(sums_.Bits(s) + lhs_.Bits(l) * rhs_.Bits(r)));
+  void AddProduct(IntSpan result_index, IntSpan lhs_index, IntSpan rhs_index) {
+    const int64_t sum = RowMajorOffset(result_index, sums_.shape().dimensions());
+    const int64_t left = RowMajorOffset(lhs_index, lhs_.shape().dimensions());
+    const int64_t right = RowMajorOffset(rhs_index, rhs_.shape().dimensions());
+    if (IsInexact(type_)) {
+      // Storing the product rounds it, so there is no fused multiply-add.
+      product_.SetComplex(0, TextbookProduct(lhs_.Complex(left), rhs_.Complex(right)));
+      sums_.SetComplex(sum, sums_.Complex(sum) + product_.Complex(0));
+    } else {
+      const uint64_t wrapped = sums_.Bits(sum) + lhs_.Bits(left) * rhs_.Bits(right);
+      sums_.SetInt(sum, static_cast<int64_t>(wrapped));
     }
-    const Complex a = lhs_.Complex(l);
-    const Complex b = rhs_.Complex(r);
-    product_.SetComplex(
-        0, {a.real() * b.real() - a.imag() * b.imag(), a.real() * b.imag() + a.imag() * b.real()});
-    sums_.SetComplex(s, sums_.Complex(s) + product_.Complex(0));
   }
 
   Literal As(ElementType type) const { return Converted(sums_, type); }
@@ -44,25 +44,30 @@ class Sums {
   Literal product_;
 };
 
-// Transforms one dimension of a c128 array, making `outputs` of its `length` frequencies or
-// samples. Inputs that are missing are the conjugates of their mirror images.
+// A discrete Fourier transform of `length` points along one dimension of a c128 array, of which
+// the first `outputs` are kept. The spectrum of a real signal is stored only up to its middle: the
+// inputs that are missing are the conjugates of their mirror images.
 Literal Transform(const Literal& from, int64_t dimension, int64_t length, int64_t outputs,
                   bool inverse) {
+  const int64_t stored = from.shape().dimension(dimension);
+  const double full_turn = (inverse ? 2 : -2) * std::numbers::pi;
   IntList sizes = from.shape().dimensions();
-  const int64_t inputs = std::exchange(sizes[dimension], outputs);
+  sizes[dimension] = outputs;
   Literal to(Shape::Array(ElementType::kC128, sizes));
   ForEachIndex(sizes, [&](const IntList& index) {
     IntList source = index;
     Complex sum = 0;
     for (int64_t n = 0; n < length; ++n) {
-      source[dimension] = n < inputs ? n : length - n;
-      const Complex value = from.Complex(RowMajorOffset(source, from.shape().dimensions()));
+      const bool is_mirrored = n >= stored;
+      source[dimension] = is_mirrored ? length - n : n;
+      Complex value = from.Complex(RowMajorOffset(source, from.shape().dimensions()));
+      if (is_mirrored) value = std::conj(value);
       const double turns =
           static_cast<double>(n * index[dimension] % length) / static_cast<double>(length);
-      sum += (n < inputs ? value : std::conj(value)) *
-             std::polar(1.0, (inverse ? 2 : -2) * std::numbers::pi * turns);
+      sum += value * std::polar(1.0, full_turn * turns);
     }
-    to.SetComplex(RowMajorOffset(index, sizes), inverse ? sum / static_cast<double>(length) : sum);
+    if (inverse) sum /= static_cast<double>(length);
+    to.SetComplex(RowMajorOffset(index, sizes), sum);
   });
   return to;
 }
@@ -70,17 +75,14 @@ Literal Transform(const Literal& from, int64_t dimension, int64_t length, int64_
 }  // namespace
 
 Literal EvaluateDot(const Instruction& dot, const Literal& lhs, const Literal& rhs) {
-  const DotDimensions d(dot);
   Sums sums(dot.shape, lhs, rhs);
+  const DotDimensions dimensions(dot);
+  const IntList contracted_sizes = Pick(lhs.shape().dimensions(), dimensions.lhs.contracting);
   ForEachIndex(dot.shape.dimensions(), [&](const IntList& index) {
-    const IntSpan lhs_free = IntSpan(index).subspan(d.lhs.batch.size());
-    const IntSpan rhs_free = lhs_free.subspan(d.lhs.free.size());
-    ForEachIndex(Pick(lhs.shape().dimensions(), d.lhs.contracting), [&](const IntList& k) {
-      sums.Add(index,
-               Merge(lhs.shape().rank(),
-                     {{d.lhs.batch, index}, {d.lhs.free, lhs_free}, {d.lhs.contracting, k}}),
-               Merge(rhs.shape().rank(),
-                     {{d.rhs.batch, index}, {d.rhs.free, rhs_free}, {d.rhs.contracting, k}}));
+    DotOperandIndices operands(dot, dimensions, index);
+    ForEachIndex(contracted_sizes, [&](const IntList& step) {
+      operands.MoveTo(step);
+      sums.AddProduct(index, operands.lhs(), operands.rhs());
     });
   });
   return sums.As(dot.shape.type());
@@ -91,7 +93,7 @@ Literal EvaluateConvolution(const Instruction& convolution, const Literal& input
   Sums sums(convolution.shape, input, kernel);
   ForEachIndex(convolution.shape.dimensions(), [&](const IntList& index) {
     ForEachProduct(convolution, index, [&](IntSpan in_input, IntSpan in_kernel) {
-      sums.Add(index, in_input, in_kernel);
+      sums.AddProduct(index, in_input, in_kernel);
     });
   });
   return sums.As(convolution.shape.type());

@@ -1,5 +1,4 @@
-// The ops that sum products. Sums start from zero and run in row-major order of what is summed
-// over.
+// The ops that sum products. Each sum starts from zero, and takes its terms in row-major order.
 #pragma once
 
 #include "hlov/core/ir/module.h"

@@ -1,5 +1,5 @@
-// Random numbers, from the generators of Salmon et al., "Parallel random numbers: as easy as 1, 2,
-// 3".
+// Random numbers. The generators are from Salmon et al.,
+// "Parallel random numbers: as easy as 1, 2, 3".
 #pragma once
 
 #include "hlov/core/ir/module.h"

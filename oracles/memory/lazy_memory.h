@@ -2,8 +2,8 @@
 //
 // Up to the first fault, values are those of the pure semantics, so no bytes need be kept: stamps
 // say who wrote where, and lazy arrays give the few elements that decide branches, loops and start
-// indices. Within an instruction, a sample of the iterations is traced to the elements that they
-// read.
+// indices. Hazards between instructions are found as surely as with real bytes. Within one
+// instruction, only a sample of the iterations is checked.
 #pragma once
 
 #include "hlov/oracles/compare/arguments.h"
@@ -13,6 +13,7 @@ namespace hlov {
 
 struct LazyMemoryOptions {
   const BufferPlan* plan = nullptr;
+  // Must be given.
   InstructionOrder order;
   int64_t max_steps = 0;
   // An iteration to trace in each instruction that has it.

@@ -4,17 +4,20 @@
 #include "hlov/core/ir/op_views.h"
 #include "hlov/core/ir/verifier.h"
 #include "hlov/oracles/memory/element_order.h"
-#include "hlov/oracles/memory/sharing.h"
+#include "hlov/oracles/memory/memory_map.h"
 #include "hlov/oracles/memory/stamps.h"
 
 namespace hlov {
 namespace {
 
+// A value, as the stamp of each of its leaves. Its bytes are in memory.
 using Stamps = std::vector<Stamp>;
 
-class Machine {
+// Throughout, `live` says that the instruction and all its callers are among LiveInstructions. Dead
+// code still writes, but what it reads is not checked.
+class MemoryInterpreter {
  public:
-  Machine(const Module& module, const MemoryMap& map, const MemoryRunOptions& options)
+  MemoryInterpreter(const Module& module, const MemoryMap& map, const MemoryRunOptions& options)
       : module_(module),
         map_(map),
         order_(options.order),
@@ -27,23 +30,20 @@ class Machine {
   absl::StatusOr<MemoryRun> Run(absl::Span<const Literal> arguments) {
     for (const Computation* computation : ComputationsRunInMemory(module_)) {
       live_[computation] = LiveInstructions(*computation, effects_);
-      for (Instruction* op : computation->instructions()) {
-        for (int leaf = 0; leaf < std::ssize(op->literals); ++leaf) {
-          constants_[op].push_back(Store({op, leaf}, op->literals[leaf]));
-        }
-      }
+      StoreConstants(*computation);
     }
+    const Computation& entry = *module_.entry();
     Stamps parameters;
-    for (Instruction* parameter : module_.entry()->parameters()) {
+    for (Instruction* parameter : entry.parameters()) {
       for (int leaf = 0; leaf < parameter->shape.leaf_count(); ++leaf) {
         parameters.push_back(Store({parameter, leaf}, arguments[parameters.size()]));
       }
     }
-    const Stamps outputs = RunComputation(*module_.entry(), parameters, /*live=*/true);
+
+    const Stamps outputs = RunComputation(entry, parameters, /*live=*/true);
     Leaves results;
     for (int leaf = 0; leaf < std::ssize(outputs); ++leaf) {
-      results.push_back(
-          Read("the caller", {module_.entry()->root(), leaf}, outputs[leaf], /*live=*/true));
+      results.push_back(Read("the caller", {entry.root(), leaf}, outputs[leaf], /*live=*/true));
     }
     if (fault_) return MemoryRun{.fault = fault_};
     HLOV_RETURN_IF_ERROR(evaluator_.status());
@@ -52,87 +52,111 @@ class Machine {
 
  private:
   bool running() const { return !fault_ && evaluator_.status().ok(); }
-  void Fail(std::optional<std::string> fault) {
-    if (fault && running()) fault_ = *std::move(fault);
+  void StopIfFault(std::optional<std::string> fault) {
+    if (running()) fault_ = std::move(fault);
   }
 
+  // Does not ask whether the memory may be written.
   Stamp Store(Position position, const Literal& value) {
     const ByteRange range = map_[position];
     if (!range.empty()) value.ToMemory(position.shape(), &bytes_[range.block][range.begin]);
     return stamps_.Store(position);
   }
 
-  Stamp Write(Position position, const Literal& value) {
-    Fail(stamps_.FaultOfWriting(position));
-    return Store(position, value);
+  // Constants are in memory before the run starts.
+  void StoreConstants(const Computation& computation) {
+    for (Instruction* op : computation.instructions()) {
+      for (int leaf = 0; leaf < std::ssize(op->literals); ++leaf) {
+        constants_[op].push_back(Store({op, leaf}, op->literals[leaf]));
+      }
+    }
   }
 
   Literal Read(absl::string_view reader, Position position, Stamp wanted, bool live) {
     const ByteRange range = map_[position];
     if (range.empty()) return Literal(position.shape());
-    if (live && running()) Fail(stamps_.FaultOfReading(reader, position, wanted));
+    if (live && running()) StopIfFault(stamps_.FindReadFault(reader, position, wanted));
     return Literal::FromMemory(position.shape(), &bytes_[range.block][range.begin]);
   }
 
+  // Once the run has stopped, the stamps that this gives mean nothing.
   Stamps RunComputation(const Computation& computation, absl::Span<const Stamp> arguments,
                         bool live) {
     std::vector<Stamps> values(computation.size());
     for (const Instruction* parameter : computation.parameters()) {
-      values[parameter->index].assign(arguments.begin(),
-                                      arguments.begin() + parameter->shape.leaf_count());
-      arguments.remove_prefix(parameter->shape.leaf_count());
+      const int count = parameter->shape.leaf_count();
+      values[parameter->index].assign(arguments.begin(), arguments.begin() + count);
+      arguments.remove_prefix(count);
     }
-    const std::vector<bool>& matters = live_.at(&computation);
-    for (Instruction* op : order_ ? order_(computation) : computation.instructions()) {
-      if (!evaluator_.Spend(1) || !running()) return Stamps(computation.root()->shape.leaf_count());
-      if (!op->Is(Opcode::kParameter))
-        values[op->index] = RunInstruction(*op, values, live && matters[op->index]);
+    const std::vector<bool>& is_live = live_.at(&computation);
+    const std::vector<Instruction*> order =
+        order_ ? order_(computation) : computation.instructions();
+    for (Instruction* op : order) {
+      evaluator_.Spend(1);
+      if (!running()) return Stamps(computation.root()->shape.leaf_count());
+      if (op->Is(Opcode::kParameter)) continue;
+      values[op->index] = RunInstruction(*op, values, live && is_live[op->index]);
     }
     return std::move(values[computation.root()->index]);
   }
 
-  Stamps RunControl(Instruction& op, const std::vector<Stamps>& values, bool live) {
-    if (op.Is(Opcode::kWhile)) {
-      Stamps state = values[op.operand(0)->index];
-      while (Read(op.name, {op.condition()->root(), 0},
-                  RunComputation(*op.condition(), state, live)[0], live)
-                     .Int(0) != 0 &&
-             running()) {
-        state = RunComputation(*op.body(), state, live);
-      }
-      return state;
+  Stamps RunWhile(const Instruction& loop, Stamps state, bool live) {
+    const Position predicate{loop.condition()->root(), 0};
+    while (true) {
+      const Stamp stamp = RunComputation(*loop.condition(), state, live)[0];
+      const bool goes_on = Read(loop.name, predicate, stamp, live).Int(0) != 0;
+      if (!goes_on || !running()) return state;
+      state = RunComputation(*loop.body(), state, live);
     }
+  }
+
+  Stamps RunControl(const Instruction& op, const std::vector<Stamps>& values, bool live) {
+    const auto operand = [&](int64_t i) -> const Stamps& { return values[op.operand(i)->index]; };
+    if (op.Is(Opcode::kWhile)) return RunWhile(op, operand(0), live);
     if (op.Is(Opcode::kConditional)) {
-      const int64_t branch =
-          BranchTaken(op, Read(op.name, {op.operand(0), 0}, values[op.operand(0)->index][0], live));
-      return RunComputation(*op.callees[branch], values[op.operand(branch + 1)->index], live);
+      const Literal selector = Read(op.name, {op.operand(0), 0}, operand(0)[0], live);
+      const int64_t branch = BranchTaken(op, selector);
+      return RunComputation(*op.callees[branch], operand(branch + 1), live);
     }
     Stamps arguments;
-    for (const Instruction* operand : op.operands)
-      absl::c_copy(values[operand->index], std::back_inserter(arguments));
+    for (int i = 0; i < op.operand_count(); ++i) {
+      absl::c_copy(operand(i), std::back_inserter(arguments));
+    }
     return RunComputation(*op.callee(), arguments, live);
+  }
+
+  Leaves ReadOperands(const Instruction& op, const std::vector<Stamps>& values, bool live) {
+    // An after-all only waits for its operands.
+    const bool needs_values = live && !op.Is(Opcode::kAfterAll);
+    Leaves operands;
+    for (Instruction* operand : op.operands) {
+      const Stamps& stamps = values[operand->index];
+      for (int leaf = 0; leaf < operand->shape.leaf_count(); ++leaf) {
+        operands.push_back(Read(op.name, {operand, leaf}, stamps[leaf], needs_values));
+      }
+    }
+    return operands;
   }
 
   Stamps RunInstruction(Instruction& op, const std::vector<Stamps>& values, bool live) {
     if (op.Is(Opcode::kConstant)) return constants_[&op];
     if (RunsCalleesInMemory(op)) return RunControl(op, values, live);
-    Stamps results;
-    for (const auto& [source, leaf] : ForwardedLeaves(op))
-      results.push_back(values[source->index][leaf]);
-    if (std::ssize(results) == op.shape.leaf_count() && !effects_.In(op)) return results;
 
-    Leaves operands;
-    for (Instruction* operand : op.operands) {
-      for (int leaf = 0; leaf < operand->shape.leaf_count(); ++leaf) {
-        operands.push_back(Read(op.name, {operand, leaf}, values[operand->index][leaf],
-                                live && !op.Is(Opcode::kAfterAll)));
-      }
+    Stamps results;
+    for (const Position& source : ForwardedLeaves(op)) {
+      results.push_back(values[source.instruction->index][source.leaf]);
     }
+    const auto forwarded_count = static_cast<int>(results.size());
+    const bool only_forwards = forwarded_count == op.shape.leaf_count() && !effects_.In(op);
+    if (only_forwards) return results;
+
+    const Leaves operands = ReadOperands(op, values, live);
     if (!running()) return Stamps(op.shape.leaf_count());
     const Leaves computed = evaluator_.Evaluate(op, operands);
-    if (live && running()) Fail(FindElementConflict(op, operands, map_, evaluator_));
-    for (int leaf = static_cast<int>(results.size()); leaf < op.shape.leaf_count(); ++leaf) {
-      results.push_back(Write({&op, leaf}, computed[leaf]));
+    if (live && running()) StopIfFault(FindElementConflict(op, operands, map_, evaluator_));
+    for (int leaf = forwarded_count; leaf < op.shape.leaf_count(); ++leaf) {
+      StopIfFault(stamps_.FindWriteFault({&op, leaf}));
+      results.push_back(Store({&op, leaf}, computed[leaf]));
     }
     return results;
   }
@@ -144,46 +168,13 @@ class Machine {
   Effects effects_;
   absl::flat_hash_map<const Computation*, std::vector<bool>> live_;
   absl::flat_hash_map<const Instruction*, Stamps> constants_;
+  // By block.
   std::vector<std::vector<std::byte>> bytes_;
   StampedMemory stamps_;
   std::optional<std::string> fault_;
 };
 
 }  // namespace
-
-InstructionOrder RandomOrders(uint64_t seed) {
-  return [random = Random(seed)](const Computation& computation) mutable {
-    std::vector<int> waiting(computation.size());
-    std::vector<InstructionList> successors(computation.size());
-    std::vector<Instruction*> ready;
-    for (Instruction* op : computation.instructions()) {
-      for (const InstructionList* inputs : {&op->operands, &op->control_predecessors}) {
-        for (const Instruction* input : *inputs) successors[input->index].push_back(op);
-        waiting[op->index] += static_cast<int>(inputs->size());
-      }
-      if (waiting[op->index] == 0) ready.push_back(op);
-    }
-    // Mostly following the newest chain leaves some instructions waiting for a long time.
-    const int64_t patience = random.Choose({1, 2, 8});
-    std::vector<Instruction*> order;
-    while (!ready.empty()) {
-      if (random.OneIn(patience)) std::swap(ready[random.Below(std::ssize(ready))], ready.back());
-      order.push_back(ready.back());
-      ready.pop_back();
-      for (Instruction* successor : successors[order.back()->index]) {
-        if (--waiting[successor->index] == 0) ready.push_back(successor);
-      }
-    }
-    return order;
-  };
-}
-
-Module InRandomOrder(const Module& module, uint64_t seed) {
-  Module shuffled = module.Clone();
-  const InstructionOrder order = RandomOrders(seed);
-  for (Computation* computation : shuffled.PostOrder()) computation->Reorder(order(*computation));
-  return shuffled;
-}
 
 absl::StatusOr<MemoryRun> RunInMemory(const Module& module, absl::Span<const Literal> arguments,
                                       const MemoryRunOptions& options) {
@@ -197,7 +188,7 @@ absl::StatusOr<MemoryRun> RunInMemory(const Module& module, absl::Span<const Lit
   if (total > kMaxRunBytes) {
     return OverLimit("the buffers are too large for the memory interpreter");
   }
-  return Machine(module, map, options).Run(arguments);
+  return MemoryInterpreter(module, map, options).Run(arguments);
 }
 
 }  // namespace hlov

@@ -1,24 +1,20 @@
-// Runs a module in real bytes, with its layouts, in buffers shared as the in-place contract or a
-// plan says. It remembers which value last wrote each byte, and stops at the first read of anything
-// else, or write to read-only memory.
+// Runs a module in real bytes, with its layouts, in buffers that are shared as the in-place
+// contract or a plan says.
+//
+// Beside its bytes, each value has a stamp, which its write leaves on the memory. The run stops at
+// the first read that finds another stamp, write to read-only memory, or conflict between the
+// iterations of one instruction. So a hazard shows even if the bytes happen to be right.
 #pragma once
 
-#include <functional>
+#include <optional>
 #include <string>
 
 #include "hlov/core/base/random.h"
 #include "hlov/core/ir/buffer_plan.h"
 #include "hlov/oracles/interpreter/interpreter.h"
+#include "hlov/oracles/memory/orders.h"
 
 namespace hlov {
-
-// Gives the order for one run of a computation.
-using InstructionOrder = std::function<std::vector<Instruction*>(const Computation&)>;
-
-// Another order that data and control edges allow, each time that it is asked.
-InstructionOrder RandomOrders(uint64_t seed);
-// A copy of the module that lists each computation in such an order.
-Module InRandomOrder(const Module& module, uint64_t seed);
 
 struct MemoryRunOptions {
   InterpreterOptions interpreter;

@@ -1,17 +1,35 @@
-// The in-place contract, as the checkers read it: which positions share memory, and where.
-// The compiler has its own reading in core/analysis, and the two share no code.
+// The in-place contract, as the checkers read it: which positions have to share a buffer. The
+// compiler has its own reading in core/analysis, and the two share no code.
+//
+// A position is one leaf of one instruction's result. It has a buffer to itself, except that
+//
+//   1. a forwarded leaf is its source under another name, and nothing is written (ForwardedLeaves);
+//   2. an overwrite puts a new value in the buffer of an operand (Overwrites);
+//   3. the parameters of a while, conditional or call are in the buffers of its arguments, and the
+//      roots in those of its result. A loop's result is also in the buffers of its operand;
+//   4. an output is in the buffer of the parameter that is donated to it.
+//
+// Sharing is transitive, and MemoryMap works out the groups. For example:
+//
+//   x    = s32[4] parameter(0)
+//   old  = s32[4] negate(x)
+//   pair = (s32[4], s32[4]) tuple(old, x)                   forwards old and x
+//   new  = s32[4] dynamic-update-slice(old, patch, start)   overwrites old
+//   sum  = s32[4] add(old, new)
+//
+// Among these the groups are {x, pair{1}}, {old, pair{0}, new} and {sum}. The rules say only what
+// is shared, and not whether that is safe. Here it is not: `sum` needs `old` after `new` has
+// replaced it. The memory interpreters and the buffer prover look for such hazards.
 #pragma once
 
-#include <optional>
-#include <string>
+#include <vector>
 
-#include "hlov/core/ir/buffer_plan.h"
 #include "hlov/core/ir/module.h"
 
 namespace hlov {
 
-// For an instruction that only forwards buffers, the operand leaf that each of its leaves is.
-// The list is shorter than the result, or empty, where the instruction defines values of its own.
+// The source of each leaf that the instruction forwards. These are the first leaves of its result:
+// all of a tuple's, none of an add's, and of a send's those that hold the data.
 std::vector<Position> ForwardedLeaves(const Instruction& op);
 
 // A leaf of the result that must be written over a leaf of an operand.
@@ -20,7 +38,7 @@ struct Overwrite {
   int operand;
   Position target;
   // The dynamic-update-slice or scatter that does it, which in a fusion is an inner instruction.
-  // Null if the sharing is only declared.
+  // Null for a recv-done, for sharing that is only declared, and if `is_nested`.
   const Instruction* update = nullptr;
   // The update is in a fusion inside the fusion, whose iterations hlov does not follow.
   bool is_nested = false;
@@ -30,70 +48,14 @@ std::vector<Overwrite> Overwrites(const Instruction& op);
 // Follows a leaf back through tuples, get-tuple-elements and bitcasts.
 Position Origin(Position position);
 
-// True for while, conditional and call, whose callees run in memory instruction by instruction.
+// True for while, conditional and call. Each instruction of their callees has buffers and runs in
+// its turn, unlike those of a fusion or a reducer.
 bool RunsCalleesInMemory(const Instruction& op);
-// The entry and what it reaches through those, callers first.
+// The entry and what it reaches through those ops, breadth first.
 std::vector<const Computation*> ComputationsRunInMemory(const Module& module);
-// By index: the instructions whose values reach the root, an effect or a loop, which must end.
-// Others' reads do not count.
+
+// By index: the instructions whose values reach the root, an effect, or a loop (which has to end).
+// It is no hazard if any other instruction reads the wrong bytes.
 std::vector<bool> LiveInstructions(const Computation& computation, const Effects& effects);
-
-struct ByteRange {
-  int block = 0;
-  int64_t begin = 0;
-  int64_t end = 0;
-
-  bool empty() const { return begin == end; }
-  bool Overlaps(const ByteRange& other) const {
-    return block == other.block && std::max(begin, other.begin) < std::min(end, other.end);
-  }
-  std::string ToString() const;
-  bool operator==(const ByteRange&) const = default;
-};
-
-// The bytes of every position in the sequenced computations.
-class MemoryMap {
- public:
-  struct Block {
-    int64_t size = 0;
-    // Set if the block is read-only: what it holds, such as `the parameter x`.
-    std::optional<std::string> read_only;
-  };
-  struct Fault {
-    std::string message;
-    // The plan leaves a value out.
-    bool is_missing_slice = false;
-  };
-
-  // Without a plan, each group of positions that must share gets a block of its own.
-  MemoryMap(const Module& module, const BufferPlan* plan);
-
-  // What is wrong whatever the inputs: a plan that is out of bounds or splits a group, or outputs
-  // that share memory. If there is a fault, the ranges mean nothing.
-  const std::optional<Fault>& fault() const { return fault_; }
-  const std::vector<Block>& blocks() const { return blocks_; }
-  ByteRange operator[](Position position) const;
-
- private:
-  int Number(Position position) const {
-    return first_number_.at(position.instruction) + position.leaf;
-  }
-  int Group(int number);
-  void Join(Position a, Position b);
-  void JoinWhatMustShare(Instruction& op);
-  void PlaceInOwnBlocks();
-  void PlaceByPlan(const BufferPlan& plan);
-  void CheckAllocations(const Module& module, const BufferPlan& plan);
-  void CheckEntry(const Module& module, const BufferPlan* plan);
-  void Fail(std::string fault);
-
-  absl::flat_hash_map<const Instruction*, int> first_number_;
-  std::vector<Position> positions_;
-  std::vector<int> parents_;
-  // By position number.
-  std::vector<std::optional<ByteRange>> starts_;
-  std::vector<Block> blocks_;
-  std::optional<Fault> fault_;
-};
 
 }  // namespace hlov

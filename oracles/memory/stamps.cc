@@ -20,27 +20,36 @@ Stamp StampedMemory::Store(Position position) {
   return stamp;
 }
 
-std::optional<std::string> StampedMemory::FaultOfWriting(Position position) const {
-  const ByteRange range = map_[position];
-  if (range.empty() || !map_.blocks()[range.block].read_only) return std::nullopt;
-  return absl::StrCat(position.ToString(), " is written over ",
-                      *map_.blocks()[range.block].read_only, ", which is read-only");
-}
-
-std::optional<std::string> StampedMemory::FaultOfReading(absl::string_view reader,
-                                                         Position position, Stamp wanted) const {
+std::optional<std::string> StampedMemory::FindWriteFault(Position position) const {
   const ByteRange range = map_[position];
   if (range.empty()) return std::nullopt;
+  const std::optional<std::string>& read_only = map_.blocks()[range.block].read_only;
+  if (!read_only) return std::nullopt;
+  return absl::StrCat(position.ToString(), " is written over ", *read_only, ", which is read-only");
+}
+
+std::optional<Stamp> StampedMemory::FindOtherStamp(const ByteRange& range, Stamp wanted) const {
   const Intervals& intervals = blocks_[range.block];
-  Stamp found = StampAt(intervals, range.begin);
+  const Stamp first = StampAt(intervals, range.begin);
+  if (first != wanted) return first;
   const auto end = intervals.lower_bound(range.end);
-  for (auto next = intervals.upper_bound(range.begin); next != end && found == wanted; ++next)
-    found = next->second;
-  if (found == wanted) return std::nullopt;
+  for (auto next = intervals.upper_bound(range.begin); next != end; ++next) {
+    if (next->second != wanted) return next->second;
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> StampedMemory::FindReadFault(absl::string_view reader, Position position,
+                                                        Stamp wanted) const {
+  const ByteRange range = map_[position];
+  if (range.empty()) return std::nullopt;
+  const std::optional<Stamp> found = FindOtherStamp(range, wanted);
+  if (!found) return std::nullopt;
+  const Position& needed = writers_[wanted];
+  std::string contents = *found == kUnwritten ? "nothing written" : writers_[*found].ToString();
+  if (writers_[*found] == needed) absl::StrAppend(&contents, " of a later trip");
   return absl::StrCat(reader, " reads ", position.ToString(), " from ", range.ToString(),
-                      " and needs ", writers_[wanted].ToString(), ", but finds ",
-                      found == kUnwritten ? "nothing written" : writers_[found].ToString(),
-                      writers_[found] == writers_[wanted] ? " of a later trip" : "");
+                      " and needs ", needed.ToString(), ", but finds ", contents);
 }
 
 }  // namespace hlov

@@ -1,9 +1,10 @@
-// Remembers which value last wrote each byte, as intervals, so that the size of a buffer is free.
+// Remembers which value last wrote each byte. It keeps intervals, so a large buffer costs no more
+// than a small one.
 #pragma once
 
 #include <map>
 
-#include "hlov/oracles/memory/sharing.h"
+#include "hlov/oracles/memory/memory_map.h"
 
 namespace hlov {
 
@@ -14,22 +15,25 @@ class StampedMemory {
  public:
   explicit StampedMemory(const MemoryMap& map) : map_(map), blocks_(map.blocks().size()) {}
 
+  // Puts a new stamp on the position's bytes.
   Stamp Store(Position position);
 
-  // Each describes what is wrong, if anything is.
-  std::optional<std::string> FaultOfWriting(Position position) const;
-  std::optional<std::string> FaultOfReading(absl::string_view reader, Position position,
-                                            Stamp wanted) const;
+  // It is a fault to write a read-only block.
+  std::optional<std::string> FindWriteFault(Position position) const;
+  // It is a fault if any of the position's bytes has another stamp, even if their values are right.
+  std::optional<std::string> FindReadFault(absl::string_view reader, Position position,
+                                           Stamp wanted) const;
 
  private:
   // The stamp of the bytes from each offset up to the next. Before the first, nothing is written.
   using Intervals = std::map<int64_t, Stamp>;
   static constexpr Stamp kUnwritten = 0;
   static Stamp StampAt(const Intervals& intervals, int64_t offset);
+  std::optional<Stamp> FindOtherStamp(const ByteRange& range, Stamp wanted) const;
 
   const MemoryMap& map_;
   std::vector<Intervals> blocks_;
-  // By stamp.
+  // By stamp. The first stands for kUnwritten.
   std::vector<Position> writers_ = {Position{}};
 };
 

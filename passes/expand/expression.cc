@@ -3,9 +3,9 @@
 namespace hlov {
 
 Expression Expression::Iota(Computation& computation, const Shape& shape, int64_t dimension) {
-  return Expression(
-      Builder(computation)
-          .Op(Opcode::kIota, shape.WithRowMajorLayouts(), {}, {{attr::kIotaDimension, dimension}}));
+  Builder builder(computation);
+  return Expression(builder.Op(Opcode::kIota, shape.WithRowMajorLayouts(), /*operands=*/{},
+                               {{attr::kIotaDimension, dimension}}));
 }
 
 Expression Expression::Broadcast(IntSpan dimensions, IntList kept) const {
@@ -13,21 +13,25 @@ Expression Expression::Broadcast(IntSpan dimensions, IntList kept) const {
       builder().Broadcast(op_, Shape::Array(shape().type(), dimensions), std::move(kept)));
 }
 
-Instruction* Expression::Like(const Expression& other) const {
-  return shape().rank() < other.shape().rank() ? Broadcast(other.shape().dimensions()).op_ : op_;
+Instruction* Expression::BroadcastIfScalar(const Expression& to_match) const {
+  if (shape().rank() >= to_match.shape().rank()) return op_;
+  return Broadcast(to_match.shape().dimensions()).op_;
 }
 
 Expression Expression::Apply(Opcode opcode, const Expression& other, Attributes attributes) const {
-  return Expression(builder().Op(opcode, {Like(other), other.Like(*this)}, std::move(attributes)));
+  Instruction* lhs = BroadcastIfScalar(other);
+  Instruction* rhs = other.BroadcastIfScalar(*this);
+  return Expression(builder().Op(opcode, {lhs, rhs}, std::move(attributes)));
 }
 
-Expression Expression::Is(Direction direction, const Expression& other) const {
+Expression Expression::Compare(Direction direction, const Expression& other) const {
   return Apply(Opcode::kCompare, other, {{attr::kDirection, direction}});
 }
 
 Expression Expression::Select(const Expression& if_true, const Expression& if_false) const {
-  return Expression(
-      builder().Op(Opcode::kSelect, {op_, if_true.Like(*this), if_false.Like(*this)}));
+  Instruction* true_values = if_true.BroadcastIfScalar(*this);
+  Instruction* false_values = if_false.BroadcastIfScalar(*this);
+  return Expression(builder().Op(Opcode::kSelect, {op_, true_values, false_values}));
 }
 
 }  // namespace hlov

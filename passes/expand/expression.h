@@ -5,7 +5,8 @@
 
 namespace hlov {
 
-// An array. In a binary op, a scalar stands for every element.
+// An array, as the instruction that computes it. Each operation adds instructions to that one's
+// computation. In a binary op, a scalar stands for every element.
 class Expression {
  public:
   explicit Expression(Instruction* op) : op_(op) {}
@@ -16,33 +17,35 @@ class Expression {
   const Shape& shape() const { return op_->shape; }
   Builder builder() const { return Builder(*op_->parent); }
 
-  // Scalars of this one's type.
-  Expression Number(double value) const {
+  // Scalar constants of this one's type.
+  Expression Constant(double value) const {
     return Expression(builder().Scalar(shape().type(), value));
   }
-  Expression Bits(uint64_t bits) const {
-    return Expression(
-        builder().Constant(Literal::OfInt(shape().type(), static_cast<int64_t>(bits))));
+  Expression IntConstant(int64_t value) const {
+    return Expression(builder().Constant(Literal::OfInt(shape().type(), value)));
   }
 
   Expression To(ElementType type) const { return Expression(builder().Convert(op_, type)); }
   Expression Reshape(IntSpan dimensions) const {
     return Expression(builder().Reshape(op_, dimensions));
   }
+  // This one's dimensions become those in `kept`.
   Expression Broadcast(IntSpan dimensions, IntList kept = {}) const;
-  // The first elements in each dimension.
-  Expression Crop(IntSpan sizes) const {
-    return Expression(builder().Slice(op_, IntList(sizes.size()), sizes));
+  Expression Slice(IntSpan starts, IntSpan sizes) const {
+    return Expression(builder().Slice(op_, starts, sizes));
   }
+  // The first elements in each dimension.
+  Expression Crop(IntSpan sizes) const { return Slice(IntList(sizes.size()), sizes); }
   Expression Apply(Opcode opcode, Attributes attributes = {}) const {
     return Expression(builder().Op(opcode, {op_}, std::move(attributes)));
   }
   Expression Apply(Opcode opcode, const Expression& other, Attributes attributes = {}) const;
-  Expression Is(Direction direction, const Expression& other) const;
+  Expression Compare(Direction direction, const Expression& other) const;
+  // This one is the predicate.
   Expression Select(const Expression& if_true, const Expression& if_false) const;
 
  private:
-  Instruction* Like(const Expression& other) const;
+  Instruction* BroadcastIfScalar(const Expression& to_match) const;
 
   Instruction* op_;
 };
@@ -66,10 +69,10 @@ inline Expression operator|(const Expression& a, const Expression& b) {
   return a.Apply(Opcode::kOr, b);
 }
 inline Expression operator<<(const Expression& a, int bits) {
-  return a.Apply(Opcode::kShiftLeft, a.Bits(bits));
+  return a.Apply(Opcode::kShiftLeft, a.IntConstant(bits));
 }
 inline Expression operator>>(const Expression& a, int bits) {
-  return a.Apply(Opcode::kShiftRightLogical, a.Bits(bits));
+  return a.Apply(Opcode::kShiftRightLogical, a.IntConstant(bits));
 }
 
 }  // namespace hlov

@@ -6,9 +6,9 @@
 
 namespace hlov {
 
-// Rewrites the ops whose row says kExpanded in simple ones, a scatter of one window at a
-// constant place as a dynamic-update-slice, and large dots and convolutions of narrow floats in
-// f32, which is what they sum in anyway, unless a library takes them as they are.
+// Rewrites in simple ops each op whose row says Lowering::kExpanded, since no back end has code for
+// those. Also rewrites some that do have code, for speed or accuracy: see expansions.h. An op for
+// which `is_library_call` holds stays as it is.
 bool ExpandOps(Module& module, const std::function<bool(const Instruction&)>& is_library_call = {});
 
 }  // namespace hlov

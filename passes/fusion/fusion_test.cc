@@ -2,6 +2,7 @@
 
 #include "hlov/core/text/printer.h"
 #include "hlov/proofs/buffers/buffers.h"
+#include "hlov/proofs/buffers/fusions_in_place.h"
 #include "hlov/proofs/check/check.h"
 #include "hlov/testing/matchers.h"
 #include "hlov/testing/modules.h"

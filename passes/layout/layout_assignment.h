@@ -20,6 +20,9 @@ struct LayoutOptions {
 // Gives every array a layout, with copies where neighbours cannot agree, and turns transposes and
 // reshapes into bitcasts where the layouts allow. Entry layouts that were unset are chosen, and
 // written to the module's header. After an error the module is as it was.
+//
+// Needs a flat call graph, since a callee takes its layouts from its one caller. The driver sees to
+// that.
 absl::StatusOr<bool> AssignLayouts(Module& module, const LayoutOptions& options = {});
 
 }  // namespace hlov

@@ -108,6 +108,22 @@ TEST(LayoutAssignmentTest, LetsACalleesLayoutsFlowOutToItsCaller) {
   EXPECT_EQ(CountOps(module, Opcode::kCopy), 0);
 }
 
+// The example at the top of layout_assignment.cc.
+TEST(LayoutAssignmentTest, CopiesInTheCallerAndSpreadsFromTheCalleesResult) {
+  const Module module =
+      LaidOut(absl::StrCat(Header(kRowMajor, "s32[3,2]{1,0}"),
+                           "f { x = s32[2,3] parameter(0) ROOT c = ", kNeedsColumns, R"(}
+    ENTRY main {
+      n = negate(s32[2,3] parameter(0))
+      y = call(n), to_apply=f
+      ROOT t = transpose(y), dimensions={1,0}
+    })"));
+  EXPECT_EQ(ShapeOf(module, "n"), kRowMajor);
+  EXPECT_EQ(Named(module, "y").operand(0)->opcode, Opcode::kCopy);
+  EXPECT_EQ(Named(module, "t").opcode, Opcode::kBitcast);
+  EXPECT_EQ(CountOps(module, Opcode::kCopy), 1);
+}
+
 TEST(LayoutAssignmentTest, GivesANestedLoopStateTheLayoutThatItsBodyNeeds) {
   const Module module =
       LaidOut(Header(kRowMajor, "(s32[], (s32[2,3]{1,0}, s32[2,3]{1,0}))") +

@@ -4,79 +4,94 @@
 #include "hlov/passes/layout/layout_rules.h"
 
 namespace hlov {
+namespace {
 
-LayoutConstraints::LayoutConstraints(const Computation& computation)
-    : first_operand_leaf_(computation.size()) {
-  size_t node_count = computation.root()->shape.leaf_count();
-  for (const Instruction* op : computation.instructions())
-    node_count += op->shape.leaf_count() + op->operands.size();
-  nodes_.reserve(node_count);
-  const auto add_use = [&](Instruction* op, OperandLeaf place, Position held) {
-    const int buffer = nodes_[NodeAt(held)].buffer;
-    nodes_[buffer].uses.push_back(static_cast<int>(nodes_.size()));
-    nodes_.push_back({op, place, buffer});
-  };
-  for (Instruction* op : computation.instructions()) {
-    first_leaf_.push_back(static_cast<int>(nodes_.size()));
-    const std::vector<OperandLeaf> forwarded =
-        op->Is(Opcode::kBitcast) ? std::vector<OperandLeaf>{} : Forwarded(*op);
-    for (int leaf = 0; leaf < op->shape.leaf_count(); ++leaf) {
-      int buffer = static_cast<int>(nodes_.size());
-      if (leaf < std::ssize(forwarded)) buffer = nodes_[NodeAt(forwarded[leaf].In(*op))].buffer;
-      if (op->Is(Opcode::kRecvDone) && leaf + 1 < op->shape.leaf_count())
-        buffer = nodes_[NodeAt({op->operand(0), leaf})].buffer;
-      nodes_.push_back({op, {-1, leaf}, buffer});
-    }
-  }
-  position_count_ = static_cast<int>(nodes_.size());
-  for (Instruction* op : computation.instructions()) {
-    if (OnlyForwards(*op) && !op->Is(Opcode::kBitcast)) continue;
-    for (int i = 0; i < op->operand_count(); ++i) {
-      first_operand_leaf_[op->index].push_back(static_cast<int>(nodes_.size()));
-      for (int leaf = 0; leaf < op->operand_shape(i).leaf_count(); ++leaf)
-        add_use(op, {i, leaf}, {op->operand(i), leaf});
-    }
-  }
-  first_result_ = static_cast<int>(nodes_.size());
-  for (int leaf = 0; leaf < computation.root()->shape.leaf_count(); ++leaf)
-    add_use(nullptr, {0, leaf}, {computation.root(), leaf});
+// For each of the first leaves of the result, the operand leaf that it shares one layout with.
+std::vector<OperandLeaf> LeavesWithSameLayout(const Instruction& op) {
+  if (op.Is(Opcode::kBitcast)) return {};
+  if (!op.Is(Opcode::kRecvDone)) return Forwarded(op);
+  std::vector<OperandLeaf> received(op.shape.element(0).leaf_count());
+  for (int leaf = 0; leaf < std::ssize(received); ++leaf) received[leaf].leaf = leaf;
+  return received;
 }
 
-absl::Status LayoutConstraints::Set(int node, const Shape& shape, Strength strength,
+}  // namespace
+
+LayoutConstraints::LayoutConstraints(const Computation& computation)
+    : first_use_(computation.size()) {
+  Instruction* root = computation.root();
+  size_t likely_node_count = root->shape.leaf_count();
+  for (const Instruction* op : computation.instructions())
+    likely_node_count += op->shape.leaf_count() + op->operands.size();
+  nodes_.reserve(likely_node_count);
+
+  for (Instruction* op : computation.instructions()) AddPositions(*op);
+  position_count_ = next_id();
+  for (Instruction* op : computation.instructions()) {
+    if (!ForwardsLayouts(*op)) AddOperandUses(*op);
+  }
+  first_result_ = next_id();
+  for (int leaf = 0; leaf < root->shape.leaf_count(); ++leaf)
+    AddUse({.kind = Node::Kind::kResultUse, .leaf = leaf, .buffer = BufferAt({root, leaf})});
+}
+
+void LayoutConstraints::AddPositions(Instruction& op) {
+  first_position_.push_back(next_id());
+  const std::vector<OperandLeaf> sources = LeavesWithSameLayout(op);
+  for (int leaf = 0; leaf < op.shape.leaf_count(); ++leaf) {
+    const NodeId buffer = leaf < std::ssize(sources) ? BufferAt(sources[leaf].In(op)) : next_id();
+    nodes_.push_back({.kind = Node::Kind::kPosition, .op = &op, .leaf = leaf, .buffer = buffer});
+  }
+}
+
+void LayoutConstraints::AddOperandUses(Instruction& op) {
+  for (int i = 0; i < op.operand_count(); ++i) {
+    first_use_[op.index].push_back(next_id());
+    for (int leaf = 0; leaf < op.operand_shape(i).leaf_count(); ++leaf) {
+      AddUse({.kind = Node::Kind::kOperandUse,
+              .op = &op,
+              .operand = i,
+              .leaf = leaf,
+              .buffer = BufferAt({op.operand(i), leaf})});
+    }
+  }
+}
+
+void LayoutConstraints::AddUse(Node use) {
+  nodes_[use.buffer].uses.push_back(next_id());
+  nodes_.push_back(std::move(use));
+}
+
+absl::Status LayoutConstraints::Set(NodeId node, const Shape& shape, Strength strength,
                                     absl::FunctionRef<std::string()> describe) {
   std::optional<Constraint>& constraint = nodes_[node].constraint;
   if (constraint && constraint->strength == Strength::kMandatory) {
-    if (strength == Strength::kPreferred ||
-        SameElementOrder(shape.WithLayout(constraint->layout), shape))
-      return absl::OkStatus();
+    if (strength == Strength::kPreferred) return absl::OkStatus();
+    if (SameElementOrder(shape.WithLayout(constraint->layout), shape)) return absl::OkStatus();
     return Invalid(describe(), " must have both the layouts ", AttributeText(constraint->layout),
                    " and ", AttributeText(shape.minor_to_major()));
   }
-  constraint = {shape.minor_to_major(), strength};
-  worklist_.push_back({node, strength == Strength::kMandatory});
+  constraint = {.layout = shape.minor_to_major(), .strength = strength};
+  const Order order = strength == Strength::kMandatory ? Order::kDepthFirst : Order::kBreadthFirst;
+  worklist_.push_back({node, order});
   return absl::OkStatus();
 }
 
 absl::Status LayoutConstraints::SetBuffer(Position buffer, const Shape& shape, Strength strength) {
-  return Set(nodes_[NodeAt(buffer)].buffer, shape, strength, [&] {
+  return Set(BufferAt(buffer), shape, strength, [&] {
     return absl::StrCat(Describe(*buffer.instruction), ": the buffer ", buffer.ToString());
   });
 }
 
 absl::Status LayoutConstraints::SetOperand(Instruction& op, OperandLeaf operand, const Shape& shape,
                                            Strength strength) {
-  const int use = NodeAt(op, operand);
+  const NodeId use = NodeAt(op, operand);
   HLOV_RETURN_IF_ERROR(Set(use, shape, strength, [&] {
     return absl::StrCat(Describe(op), ": the operand ", operand.In(op).ToString());
   }));
-  // A copy that nothing else uses can change the layout on the way, which saves a second one.
-  const Node& buffer = nodes_[nodes_[use].buffer];
-  const auto same_use = [&](int other) {
-    return other == use || (nodes_[other].op && nodes_[other].op->Is(Opcode::kSendDone));
-  };
-  if (buffer.op->Is(Opcode::kCopy) && absl::c_all_of(buffer.uses, same_use)) {
-    Suggest(nodes_[use].buffer, nodes_[use].constraint->layout, /*depth_first=*/false);
-  }
+  // That copy can change the layout on the way, which saves a second one.
+  if (IsOnlyUseOfACopy(use))
+    Prefer(nodes_[use].buffer, nodes_[use].constraint->layout, Order::kBreadthFirst);
   return absl::OkStatus();
 }
 
@@ -85,69 +100,91 @@ absl::Status LayoutConstraints::SetResult(int leaf, const Shape& shape, Strength
              [&] { return absl::StrCat("leaf ", leaf, " of the result"); });
 }
 
-void LayoutConstraints::Suggest(int node, const std::optional<IntList>& layout, bool depth_first) {
-  if (!layout || nodes_[node].constraint) return;
-  nodes_[node].constraint = {*layout, Strength::kPreferred};
-  depth_first ? worklist_.push_front({node, true}) : worklist_.push_back({node, false});
+bool LayoutConstraints::IsOnlyUseOfACopy(NodeId use) const {
+  const Node& buffer = nodes_[nodes_[use].buffer];
+  if (!buffer.op->Is(Opcode::kCopy)) return false;
+  return absl::c_all_of(buffer.uses, [&](NodeId other) {
+    // A send-done only ends the use that its send began.
+    const Node& node = nodes_[other];
+    const bool ends_send = node.kind == Node::Kind::kOperandUse && node.op->Is(Opcode::kSendDone);
+    return other == use || ends_send;
+  });
 }
 
-void LayoutConstraints::SpreadFromBuffer(int node, bool depth_first) {
+void LayoutConstraints::Prefer(NodeId node, const std::optional<IntList>& layout, Order order) {
+  if (!layout || nodes_[node].constraint) return;
+  nodes_[node].constraint = {.layout = *layout, .strength = Strength::kPreferred};
+  if (order == Order::kDepthFirst) {
+    worklist_.push_front({node, order});
+  } else {
+    worklist_.push_back({node, order});
+  }
+}
+
+void LayoutConstraints::SpreadFromBuffer(NodeId node, Order order) {
   const Node& buffer = nodes_[node];
   const IntList& layout = buffer.constraint->layout;
-  // There is only one such layout, so it says nothing about what its neighbours would like.
+  // A scalar or vector has only one layout, which says nothing about what its neighbours would
+  // like.
   if (layout.size() <= 1) return;
-  for (const OperandLeaf& operand : OperandsLinkedTo(*buffer.op, buffer.place.leaf)) {
-    Suggest(NodeAt(*buffer.op, operand), OperandLayoutFor(*buffer.op, layout), depth_first);
-  }
-  for (const int use : buffer.uses) {
-    const Node& user = nodes_[use];
-    if (!user.op) continue;
-    for (const int leaf : ResultsLinkedTo(*user.op, user.place)) {
-      Suggest(NodeAt({user.op, leaf}), ResultLayoutFor(*user.op, layout), depth_first);
-    }
+
+  const Instruction& producer = *buffer.op;
+  for (const OperandLeaf& operand : OperandsLinkedTo(producer, buffer.leaf))
+    Prefer(NodeAt(producer, operand), OperandLayoutFor(producer, layout), order);
+
+  for (const NodeId id : buffer.uses) {
+    const Node& use = nodes_[id];
+    if (use.kind != Node::Kind::kOperandUse) continue;
+    for (const int leaf : ResultsLinkedTo(*use.op, {use.operand, use.leaf}))
+      Prefer(NodeAt({use.op, leaf}), ResultLayoutFor(*use.op, layout), order);
   }
 }
 
 void LayoutConstraints::Spread() {
   // Mandatory constraints spread in the order in which they were set, ahead of all preferred ones.
   std::stable_partition(worklist_.begin(), worklist_.end(),
-                        [](const Pending& pending) { return pending.depth_first; });
+                        [](const Pending& pending) { return pending.order == Order::kDepthFirst; });
   while (!worklist_.empty()) {
-    const auto [node, depth_first] = worklist_.front();
+    const Pending pending = worklist_.front();
     worklist_.pop_front();
-    if (node < position_count_) {
-      SpreadFromBuffer(node, depth_first);
+    const Node& node = nodes_[pending.node];
+    if (node.kind == Node::Kind::kPosition) {
+      SpreadFromBuffer(pending.node, pending.order);
     } else {
-      Suggest(nodes_[node].buffer, nodes_[node].constraint->layout, depth_first);
+      Prefer(node.buffer, node.constraint->layout, pending.order);
     }
   }
 }
 
 void LayoutConstraints::Complete() {
   Spread();
-  for (int node = 0; node < position_count_; ++node) {
-    if (nodes_[node].buffer != node || nodes_[node].constraint) continue;
-    Suggest(node, Shape::RowMajor(nodes_[node].op->shape.leaf(nodes_[node].place.leaf).rank()),
-            /*depth_first=*/false);
+  for (NodeId id = 0; id < position_count_; ++id) {
+    const Node& node = nodes_[id];
+    const bool is_free_buffer = node.buffer == id && !node.constraint;
+    if (!is_free_buffer) continue;
+    Prefer(id, Shape::RowMajor(node.op->shape.leaf(node.leaf).rank()), Order::kBreadthFirst);
     Spread();
   }
 }
 
 const IntList* LayoutConstraints::LayoutAt(Position position) const {
-  const std::optional<Constraint>& constraint = nodes_[nodes_[NodeAt(position)].buffer].constraint;
+  const std::optional<Constraint>& constraint = nodes_[BufferAt(position)].constraint;
   return constraint ? &constraint->layout : nullptr;
 }
 
-std::optional<Strength> LayoutConstraints::StrengthAt(Position position) const {
-  const std::optional<Constraint>& constraint = nodes_[nodes_[NodeAt(position)].buffer].constraint;
-  return constraint ? std::optional(constraint->strength) : std::nullopt;
+Shape LayoutConstraints::ShapeOf(Instruction* op) const {
+  return op->shape.MapLeaves([&](const Shape& leaf, int number) {
+    const IntList* layout = LayoutAt({op, number});
+    return layout ? leaf.WithLayout(*layout) : leaf.WithoutLayouts();
+  });
 }
 
 const IntList* LayoutConstraints::MandatoryOperandLayout(const Instruction& op,
                                                          OperandLeaf operand) const {
-  if (first_operand_leaf_[op.index].empty()) return nullptr;
+  if (first_use_[op.index].empty()) return nullptr;
   const std::optional<Constraint>& constraint = nodes_[NodeAt(op, operand)].constraint;
-  return constraint && constraint->strength == Strength::kMandatory ? &constraint->layout : nullptr;
+  if (!constraint || constraint->strength != Strength::kMandatory) return nullptr;
+  return &constraint->layout;
 }
 
 }  // namespace hlov

@@ -34,7 +34,7 @@ TEST_F(LayoutConstraintsTest, APreferenceGivesWayToAnotherAndStaysAPreference) {
   ASSERT_THAT(Set("a", {0, 1}, kPreferred), IsOk());
   ASSERT_THAT(Set("a", {1, 0}, kPreferred), IsOk());
   EXPECT_EQ(LayoutOf("a"), "{1,0}");
-  EXPECT_EQ(constraints_.StrengthAt({&Named(module_, "a"), 0}), kPreferred);
+  // This would be an error if the constraint had become mandatory.
   ASSERT_THAT(Set("a", {0, 1}, kMandatory), IsOk());
   ASSERT_THAT(Set("a", {1, 0}, kPreferred), IsOk());
   EXPECT_EQ(LayoutOf("a"), "{0,1}");

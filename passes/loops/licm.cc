@@ -1,3 +1,14 @@
+// Loop-invariant code motion for while loops.
+//
+// An instruction of the body is invariant if it reads a slot of the state that the body returns
+// unchanged, or is computed from such instructions alone. The last invariant values that are worth
+// a buffer are computed ahead of the loop from its initial state, and come in through new slots:
+//
+//   while (i, x, y) -> (i + 1, x + y * y, y)             from (0, x0, y0)
+//   while (i, x, y, t) -> (i + 1, x + t, y, t)           from (0, x0, y0, y0 * y0)
+//
+// The loop's users keep seeing the old state. Slots that are no longer needed, such as y, are left
+// for the loop simplifier.
 #include "hlov/passes/loops/licm.h"
 
 #include "hlov/core/analysis/call_graph.h"
@@ -7,10 +18,10 @@
 namespace hlov {
 namespace {
 
-// A result this small may be larger than what it is made from.
+// A result of one cache line may be hoisted even if it is larger than what it is made from.
 constexpr int64_t kSmallBytes = 64;
 
-// Ops that cost nothing once they are fused or forwarded.
+// True for ops that cost nothing once they are fused or forwarded.
 bool IsFree(const Instruction& op) {
   const Cost cost = Info(op.opcode).cost;
   // A dynamic-slice has its start to load and clamp.
@@ -18,54 +29,78 @@ bool IsFree(const Instruction& op) {
 }
 
 // A custom call without effects is still unknown code, which may fail on inputs it was never given.
-bool SafeToSpeculate(const Instruction& op) {
-  return Family(op.opcode) != OpFamily::kEffect && !op.Is(Opcode::kWhile) &&
-         !op.Is(Opcode::kOptBarrier) && absl::c_all_of(op.callees, [](const Computation* callee) {
-           return absl::c_all_of(callee->instructions(),
-                                 [](const Instruction* inner) { return SafeToSpeculate(*inner); });
-         });
+// A loop may not end, and a barrier is there to stop code from moving.
+bool IsSafeToSpeculate(const Instruction& op) {
+  const bool is_pure = Family(op.opcode) != OpFamily::kEffect;
+  if (!is_pure || op.Is(Opcode::kWhile) || op.Is(Opcode::kOptBarrier)) return false;
+  for (const Computation* callee : op.callees) {
+    for (const Instruction* inner : callee->instructions()) {
+      if (!IsSafeToSpeculate(*inner)) return false;
+    }
+  }
+  return true;
 }
 
-// The instructions of the body whose values are to come in through new slots.
+// By index: true for the instructions of the body that could be computed ahead of the loop.
+std::vector<bool> FindInvariants(const Computation& body,
+                                 const std::vector<bool>& invariant_slots) {
+  const std::vector<bool> has_control_edges = HasControlEdges(body);
+  std::vector<bool> invariant(body.size());
+  for (const Instruction* op : body.instructions()) {
+    if (has_control_edges[op->index] || op->Is(Opcode::kParameter) || op == body.root()) continue;
+    if (const std::optional<int64_t> slot = SlotRead(*op)) {
+      invariant[op->index] = invariant_slots[*slot];
+      continue;
+    }
+    const auto is_invariant = [&](const Instruction* operand) { return invariant[operand->index]; };
+    invariant[op->index] = absl::c_all_of(op->operands, is_invariant) && IsSafeToSpeculate(*op);
+  }
+  return invariant;
+}
+
+// By index: true for the invariant instructions that do real work, and whose results take no more
+// memory than their inputs. Hoisting `broadcast(x) * iota` would make each trip load a large array
+// in place of one scalar.
+std::vector<bool> FindProfitable(const Computation& body, const std::vector<bool>& invariant) {
+  std::vector<bool> profitable(body.size());
+  // What a user loads to read each value: its own buffer if it is hoisted, or else its inputs.
+  std::vector<int64_t> bytes_loaded(body.size());
+  for (const Instruction* op : body.instructions()) {
+    if (!invariant[op->index]) continue;
+    const int64_t result_bytes = op->shape.byte_size();
+    const bool is_in_memory = SlotRead(*op).has_value() || op->Is(Opcode::kConstant);
+    int64_t input_bytes = is_in_memory ? result_bytes : 0;
+    for (const Instruction* operand : op->operands) {
+      input_bytes = std::min(result_bytes, input_bytes + bytes_loaded[operand->index]);
+    }
+    // A product needs a buffer of its own wherever it is.
+    const bool is_product = op->Is(Opcode::kDot) || op->Is(Opcode::kConvolution);
+    const bool inflates = !is_product && result_bytes > std::max(input_bytes, kSmallBytes);
+    profitable[op->index] = !IsFree(*op) && !inflates;
+    bytes_loaded[op->index] = profitable[op->index] ? result_bytes : input_bytes;
+  }
+  return profitable;
+}
+
+// The instructions of the body whose values are to come in through new slots, in order: the
+// profitable ones that something which stays in the body uses.
 std::vector<Instruction*> PlanHoisting(const Instruction& loop) {
   const Computation& body = *loop.body();
   const std::vector<bool> invariant_slots = InvariantSlots(loop);
   if (invariant_slots.empty()) return {};
-  const std::vector<bool> pinned = HasControlEdges(body);
-  std::vector<bool> invariant(body.size());
-  std::vector<bool> worthwhile(body.size());
-  // The memory behind a value if it is left to be fused: a broadcast's is its operand's.
-  std::vector<int64_t> bytes_behind(body.size());
-  for (const Instruction* op : body.instructions()) {
-    const std::optional<int64_t> slot = SlotRead(*op);
-    if (pinned[op->index] || op->Is(Opcode::kParameter) || op == body.root()) continue;
-    invariant[op->index] =
-        slot ? invariant_slots[*slot]
-             : absl::c_all_of(op->operands,
-                              [&](const Instruction* each) { return invariant[each->index]; }) &&
-                   SafeToSpeculate(*op);
-    if (!invariant[op->index]) continue;
-    const int64_t bytes = op->shape.byte_size();
-    int64_t behind = slot || op->Is(Opcode::kConstant) ? bytes : 0;
-    for (const Instruction* operand : op->operands)
-      behind = std::min(bytes, behind + bytes_behind[operand->index]);
-    // A product needs a buffer of its own wherever it is.
-    const bool inflates = bytes > std::max(behind, kSmallBytes) && !op->Is(Opcode::kDot) &&
-                          !op->Is(Opcode::kConvolution);
-    worthwhile[op->index] = !IsFree(*op) && !inflates;
-    bytes_behind[op->index] = worthwhile[op->index] ? bytes : behind;
-  }
+  const std::vector<bool> invariant = FindInvariants(body, invariant_slots);
+  const std::vector<bool> profitable = FindProfitable(body, invariant);
 
   std::vector<Instruction*> hoisted;
-  std::vector<bool> used_inside(body.size());
+  std::vector<bool> used_in_body(body.size());
   for (int index = body.size() - 1; index >= 0; --index) {
     Instruction* op = body.instructions()[index];
-    if (invariant[index] && !used_inside[index]) continue;
-    if (worthwhile[index]) {
+    if (invariant[index] && !used_in_body[index]) continue;
+    if (profitable[index]) {
       hoisted.push_back(op);
       continue;
     }
-    for (const Instruction* operand : op->operands) used_inside[operand->index] = true;
+    for (const Instruction* operand : op->operands) used_in_body[operand->index] = true;
   }
   absl::c_reverse(hoisted);
   return hoisted;
@@ -81,92 +116,99 @@ InstructionList ComputeAhead(const Instruction& loop, const std::vector<Instruct
   return CloneCone(builder, hoisted, {.is_input = reads_slot, .value_of = initial_value});
 }
 
-InstructionList Elements(Builder& builder, Instruction* tuple, int64_t count) {
+InstructionList FirstElements(Builder& builder, Instruction* tuple, int64_t count) {
   InstructionList elements;
   for (int64_t i = 0; i < count; ++i) elements.push_back(builder.Element(tuple, i));
   return elements;
 }
 
-// Gives a loop or a parameter the wider shape. Users of the whole state keep seeing the old one.
-void Widen(Instruction& state, const Shape& wide, const InstructionList& users) {
-  const int64_t old_size = state.shape.tuple_size();
-  std::vector<Shape> elements = state.shape.elements();
-  elements.insert(elements.end(), wide.elements().begin() + old_size, wide.elements().end());
+// Adds slots to the shape of a loop or of its callee's parameter. Those who use the state as a
+// whole get a tuple of the old slots.
+void AppendSlots(Instruction& state, const std::vector<Shape>& new_slots,
+                 const InstructionList& users) {
   Computation& computation = *state.parent;
+  Module& module = computation.module();
   // Pins the entry's layout while the root still has the old shape.
-  if (&state == computation.module().entry()->root())
-    computation.module().declared_entry_layout = computation.module().entry_layout();
-  state.shape = Shape::Tuple(std::move(elements));
-  Builder builder(computation);
-  Instruction* narrow = nullptr;
-  const auto old_state = [&] {
-    return narrow ? narrow : narrow = builder.Tuple(Elements(builder, &state, old_size));
-  };
+  if (&state == module.entry()->root()) module.declared_entry_layout = module.entry_layout();
+
+  const int64_t old_size = state.shape.tuple_size();
+  std::vector<Shape> slots = state.shape.elements();
+  absl::c_copy(new_slots, std::back_inserter(slots));
+  state.shape = Shape::Tuple(std::move(slots));
+
+  InstructionList users_of_whole;
   for (Instruction* user : users) {
-    if (!user->Is(Opcode::kGetTupleElement)) absl::c_replace(user->operands, &state, old_state());
+    if (!user->Is(Opcode::kGetTupleElement)) users_of_whole.push_back(user);
   }
-  if (computation.root() == &state) computation.set_root(old_state());
+  const bool is_root = computation.root() == &state;
+  if (users_of_whole.empty() && !is_root) return;
+  Builder builder(computation);
+  Instruction* old_state = builder.Tuple(FirstElements(builder, &state, old_size));
+  for (Instruction* user : users_of_whole) absl::c_replace(user->operands, &state, old_state);
+  if (is_root) computation.set_root(old_state);
 }
 
-void Hoist(Instruction& loop, const std::vector<Instruction*>& hoisted,
-           const InstructionList& users, const Effects& effects) {
+void ApplyHoisting(Instruction& loop, const std::vector<Instruction*>& hoisted,
+                   const InstructionList& loop_users, const Effects& effects) {
   Builder outside(*loop.parent);
   const int64_t old_size = loop.shape.tuple_size();
-  InstructionList initial = Elements(outside, loop.operand(0), old_size);
+  InstructionList initial = FirstElements(outside, loop.operand(0), old_size);
   absl::c_copy(ComputeAhead(loop, hoisted), std::back_inserter(initial));
   loop.operands[0] = outside.Tuple(std::move(initial));
 
-  std::vector<Shape> slots = loop.shape.elements();
-  for (const Instruction* op : hoisted) slots.push_back(op->shape);
-  const Shape wide = Shape::Tuple(std::move(slots));
+  std::vector<Shape> new_slots;
+  for (const Instruction* op : hoisted) new_slots.push_back(op->shape);
+  Computation& condition = *loop.condition();
   Computation& body = *loop.body();
+  const Users condition_users(condition);
   const Users body_users(body);
-  Widen(loop, wide, users);
-  Widen(*loop.condition()->parameter(0), wide,
-        Users(*loop.condition())[loop.condition()->parameter(0)]);
-  Widen(*body.parameter(0), wide, body_users[body.parameter(0)]);
+  AppendSlots(loop, new_slots, loop_users);
+  AppendSlots(*condition.parameter(0), new_slots, condition_users[condition.parameter(0)]);
+  AppendSlots(*body.parameter(0), new_slots, body_users[body.parameter(0)]);
 
   Builder inside(body);
-  InstructionList passed;
-  for (Instruction* op : hoisted) {
-    passed.push_back(inside.Element(body.parameter(0), old_size + std::ssize(passed)));
-    for (Instruction* user : body_users[op]) absl::c_replace(user->operands, op, passed.back());
+  InstructionList reads;
+  for (int64_t i = 0; i < std::ssize(hoisted); ++i) {
+    Instruction* read = inside.Element(body.parameter(0), old_size + i);
+    for (Instruction* user : body_users[hoisted[i]]) {
+      absl::c_replace(user->operands, hoisted[i], read);
+    }
+    reads.push_back(read);
   }
-  InstructionList next = body.root()->operands;
-  absl::c_copy(passed, std::back_inserter(next));
-  body.set_root(inside.Tuple(std::move(next)));
+  InstructionList next_state = body.root()->operands;
+  absl::c_copy(reads, std::back_inserter(next_state));
+  body.set_root(inside.Tuple(std::move(next_state)));
   for (Computation* callee : loop.callees) RemoveDeadInstructions(*callee, effects);
 }
 
-bool HasWork(const Module& module) {
-  return absl::c_any_of(ControlFlowPostOrder(module), [](const Computation* computation) {
-    return absl::c_any_of(computation->instructions(), [](const Instruction* op) {
-      return op->Is(Opcode::kWhile) && !PlanHoisting(*op).empty();
-    });
-  });
+bool HoistFromLoopsIn(Computation& computation, const Effects& effects) {
+  const auto is_loop = [](const Instruction* op) { return op->Is(Opcode::kWhile); };
+  if (absl::c_none_of(computation.instructions(), is_loop)) return false;
+  const Users users(computation);
+  bool changed = false;
+  // Later loops first: a loop's users must still be those in the table when it gets its slots.
+  for (int index = computation.size() - 1; index >= 0; --index) {
+    Instruction* op = computation.instructions()[index];
+    if (!is_loop(op)) continue;
+    const std::vector<Instruction*> hoisted = PlanHoisting(*op);
+    if (hoisted.empty()) continue;
+    ApplyHoisting(*op, hoisted, users[op], effects);
+    changed = true;
+  }
+  if (changed) RemoveDeadInstructions(computation, effects);
+  return changed;
 }
 
 }  // namespace
 
 bool HoistLoopInvariants(Module& module) {
-  if (!HasWork(module)) return false;
   const Effects effects(module);
+  bool changed = false;
   // Callees first, so that what leaves an inner loop can go on to leave the outer one.
   for (Computation* computation : ControlFlowPostOrder(module)) {
-    const Users users(*computation);
-    bool changed = false;
-    // Later loops first: a loop's users must still be those in the table when it is widened.
-    for (int index = computation->size() - 1; index >= 0; --index) {
-      Instruction& op = *computation->instructions()[index];
-      const std::vector<Instruction*> hoisted =
-          op.Is(Opcode::kWhile) ? PlanHoisting(op) : std::vector<Instruction*>{};
-      if (hoisted.empty()) continue;
-      Hoist(op, hoisted, users[&op], effects);
-      changed = true;
-    }
-    if (changed) RemoveDeadInstructions(*computation, effects);
+    changed |= HoistFromLoopsIn(*computation, effects);
   }
-  return true;
+  return changed;
 }
 
 }  // namespace hlov

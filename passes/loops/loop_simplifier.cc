@@ -1,3 +1,9 @@
+// Sinking constants, forwarding results and removing slots feed each other. In
+//
+//   while (i, x, k) -> (i + 1, x * k, k)          from (0, x0, 5), and only x and k used after it
+//
+// k is invariant and starts as a constant, so the body gets `x * 5`. The use of k after the loop
+// becomes 5 too. Then nothing needs that slot, and the state shrinks to (i, x).
 #include "hlov/passes/loops/loop_simplifier.h"
 
 #include "hlov/core/analysis/call_graph.h"
@@ -8,30 +14,57 @@
 namespace hlov {
 namespace {
 
-bool InlineShortLoops(Module& module, const Effects& effects) {
+// For each loop that has explicit slots, which of them are invariant.
+using InvariantSlotsByLoop = absl::flat_hash_map<const Instruction*, std::vector<bool>>;
+
+bool InlineShortLoops(Module& module) {
+  const Effects effects(module);
   return Rewrite(module, [&](Instruction& op, Builder& builder) -> Instruction* {
     if (!op.Is(Opcode::kWhile) || effects.In(op)) return nullptr;
     const std::optional<int64_t> trips = TripCount(op);
-    return trips == 0   ? op.operand(0)
-           : trips == 1 ? Inline(builder, *op.body(), op.operands)
-                        : nullptr;
+    if (trips == 0) return op.operand(0);
+    if (trips == 1) return Inline(builder, *op.body(), op.operands);
+    return nullptr;
   });
 }
 
-// The root keeps reading the slot, so that it is still seen to be invariant.
-bool SinkConstants(const Instruction& loop, const std::vector<bool>& invariant) {
+// True for a loop in which each slot's initial and next value are instructions of their own.
+bool HasExplicitSlots(const Instruction& op) {
+  return op.Is(Opcode::kWhile) && op.operand(0)->Is(Opcode::kTuple) &&
+         op.body()->root()->Is(Opcode::kTuple);
+}
+
+Instruction* InitialValue(const Instruction& loop, int64_t slot) {
+  return loop.operand(0)->operand(slot);
+}
+
+Instruction* NextValue(const Instruction& loop, int64_t slot) {
+  return loop.body()->root()->operand(slot);
+}
+
+// The scalar constant that an operand in the loop's body or condition equals on every trip, if it
+// may be replaced by that.
+const Instruction* ConstantToSink(const Instruction& loop, const std::vector<bool>& invariant_slots,
+                                  const Instruction& user, int operand) {
+  const Instruction& read = *user.operand(operand);
+  const std::optional<int64_t> slot = SlotRead(read);
+  if (!slot || !invariant_slots[*slot] || !read.control_predecessors.empty()) return nullptr;
+  // The root keeps passing the slot on, so that it is still seen to be invariant.
+  if (&user == loop.body()->root() && operand == *slot) return nullptr;
+  const Instruction* initial = InitialValue(loop, *slot);
+  return initial->has_value() && initial->shape.is_scalar() ? initial : nullptr;
+}
+
+bool SinkConstants(const Instruction& loop, const std::vector<bool>& invariant_slots) {
   bool changed = false;
   for (Computation* callee : loop.callees) {
     Builder builder(*callee);
-    for (Instruction* op : std::vector(callee->instructions())) {
-      for (int i = 0; i < op->operand_count(); ++i) {
-        const std::optional<int64_t> slot = SlotRead(*op->operand(i));
-        if (!slot || !invariant[*slot] || (op == loop.body()->root() && i == *slot)) continue;
-        const Instruction& initial = *loop.operand(0)->operand(*slot);
-        if (!initial.has_value() || !initial.shape.is_scalar() ||
-            !op->operand(i)->control_predecessors.empty())
-          continue;
-        SetOperand(*op, i, CloneInto(builder, initial, {}));
+    const std::vector<Instruction*> originals = callee->instructions();
+    for (Instruction* user : originals) {
+      for (int i = 0; i < user->operand_count(); ++i) {
+        const Instruction* constant = ConstantToSink(loop, invariant_slots, *user, i);
+        if (constant == nullptr) continue;
+        SetOperand(*user, i, CloneInto(builder, *constant, /*operands=*/{}));
         changed = true;
       }
     }
@@ -40,111 +73,131 @@ bool SinkConstants(const Instruction& loop, const std::vector<bool>& invariant) 
   return changed;
 }
 
-bool OnlyTakenApart(const Instruction& state, const Users& users) {
-  return &state != state.parent->root() &&
-         absl::c_all_of(users[&state],
-                        [](const Instruction* user) { return user->Is(Opcode::kGetTupleElement); });
+// Gives those who read an invariant slot of a loop's result the slot's initial value.
+bool ForwardInvariantResults(Computation& computation, const InvariantSlotsByLoop& loops,
+                             const Effects& effects) {
+  return Rewrite(computation, [&](Instruction& op, Builder&) -> Instruction* {
+    if (!op.Is(Opcode::kGetTupleElement)) return nullptr;
+    const auto found = loops.find(op.operand(0));
+    if (found == loops.end()) return nullptr;
+    const auto& [loop, invariant_slots] = *found;
+    const int64_t slot = op[attr::kIndex];
+    // A token or value that passes through a loop with effects orders its users after them.
+    if (!invariant_slots[slot] || effects.In(*loop)) return nullptr;
+    return InitialValue(*loop, slot);
+  });
 }
 
-// The slots that the loop's users, its condition or its effects depend on.
-std::vector<bool> NeededSlots(const Instruction& loop, const Users& users, const Effects& effects) {
-  std::vector<bool> needed(loop.shape.tuple_size());
-  std::vector<const Instruction*> stack = {loop.condition()->root()};
-  const auto need = [&](int64_t slot) {
-    needed[slot] = true;
-    stack.push_back(loop.body()->root()->operand(slot));
+bool IsOnlyReadBySlot(const Instruction& state, const Users& users) {
+  const auto reads_slot = [](const Instruction* user) {
+    return user->Is(Opcode::kGetTupleElement);
   };
-  for (const Instruction* user : users[&loop]) need((*user)[attr::kIndex]);
+  return &state != state.parent->root() && absl::c_all_of(users[&state], reads_slot);
+}
+
+// False if anything, inside the loop or after it, uses the state as a whole.
+bool CanRenumberSlots(const Instruction& loop, const Users& users) {
+  if (!IsOnlyReadBySlot(loop, users)) return false;
+  return absl::c_all_of(loop.callees, [](const Computation* callee) {
+    return IsOnlyReadBySlot(*callee->parameter(0), Users(*callee));
+  });
+}
+
+// By slot: true if the loop's users, its condition or its effects depend on it, on any later trip.
+std::vector<bool> FindLiveSlots(const Instruction& loop, const Users& users,
+                                const Effects& effects) {
+  std::vector<bool> live(loop.shape.tuple_size());
+  std::vector<const Instruction*> worklist = {loop.condition()->root()};
+  const auto mark_live = [&](int64_t slot) {
+    live[slot] = true;
+    worklist.push_back(NextValue(loop, slot));
+  };
+  for (const Instruction* user : users[&loop]) mark_live((*user)[attr::kIndex]);
   for (const Computation* callee : loop.callees) {
     for (const Instruction* op : callee->instructions()) {
-      if (effects.In(*op)) stack.push_back(op);
+      if (effects.In(*op)) worklist.push_back(op);
     }
   }
   absl::flat_hash_set<const Instruction*> seen;
-  while (!stack.empty()) {
-    const Instruction* op = stack.back();
-    stack.pop_back();
+  while (!worklist.empty()) {
+    const Instruction* op = worklist.back();
+    worklist.pop_back();
     if (!seen.insert(op).second) continue;
-    if (const std::optional<int64_t> slot = SlotRead(*op)) need(*slot);
-    absl::c_copy(op->operands, std::back_inserter(stack));
+    if (const std::optional<int64_t> slot = SlotRead(*op)) mark_live(*slot);
+    absl::c_copy(op->operands, std::back_inserter(worklist));
   }
-  return needed;
+  return live;
 }
 
 bool RemoveDeadSlots(Instruction& loop, const Users& users, const Effects& effects) {
-  if (!OnlyTakenApart(loop, users) || !absl::c_all_of(loop.callees, [](const Computation* callee) {
-        return OnlyTakenApart(*callee->parameter(0), Users(*callee));
-      })) {
-    return false;
-  }
-  const std::vector<bool> needed = NeededSlots(loop, users, effects);
-  if (absl::c_count(needed, false) == 0) return false;
-  IntList renumbered;
+  if (!CanRenumberSlots(loop, users)) return false;
+  const std::vector<bool> live = FindLiveSlots(loop, users, effects);
+  if (absl::c_all_of(live, std::identity())) return false;
+
+  // By old slot. Only those of live slots are read.
+  IntList new_numbers;
   std::vector<Shape> shapes;
-  InstructionList initial;
-  InstructionList next;
-  for (int slot = 0; slot < std::ssize(needed); ++slot) {
-    renumbered.push_back(std::ssize(shapes));
-    if (!needed[slot]) continue;
+  InstructionList initial_state;
+  InstructionList next_state;
+  for (int slot = 0; slot < std::ssize(live); ++slot) {
+    new_numbers.push_back(std::ssize(shapes));
+    if (!live[slot]) continue;
     shapes.push_back(loop.shape.element(slot));
-    initial.push_back(loop.operand(0)->operand(slot));
-    next.push_back(loop.body()->root()->operand(slot));
+    initial_state.push_back(InitialValue(loop, slot));
+    next_state.push_back(NextValue(loop, slot));
   }
-  const auto renumber = [&](Instruction* read) {
-    read->attributes.Set({attr::kIndex, renumbered[(*read)[attr::kIndex]]});
+  const auto renumber = [&](Instruction& read) {
+    read.attributes.Set({attr::kIndex, new_numbers[read[attr::kIndex]]});
   };
+
   loop.shape = Shape::Tuple(std::move(shapes));
   // The old tuple may carry the order of effects before the loop.
   if (effects.In(loop)) loop.control_predecessors.push_back(loop.operand(0));
-  loop.operands[0] = Builder(*loop.parent).Tuple(std::move(initial));
-  absl::c_for_each(users[&loop], renumber);
-  loop.body()->set_root(Builder(*loop.body()).Tuple(std::move(next)));
+  loop.operands[0] = Builder(*loop.parent).Tuple(std::move(initial_state));
+  for (Instruction* user : users[&loop]) renumber(*user);
+  loop.body()->set_root(Builder(*loop.body()).Tuple(std::move(next_state)));
   for (Computation* callee : loop.callees) {
     RemoveDeadInstructions(*callee, effects);
     callee->parameter(0)->shape = loop.shape;
     for (Instruction* op : callee->instructions()) {
-      if (SlotRead(*op)) renumber(op);
+      if (SlotRead(*op)) renumber(*op);
     }
   }
   return true;
 }
 
 bool SimplifyLoopsIn(Computation& computation, const Effects& effects) {
-  absl::flat_hash_map<const Instruction*, std::vector<bool>> invariant;
+  InvariantSlotsByLoop loops;
   bool changed = false;
   for (Instruction* op : computation.instructions()) {
-    if (!op->Is(Opcode::kWhile) || !op->operand(0)->Is(Opcode::kTuple) ||
-        !op->body()->root()->Is(Opcode::kTuple))
-      continue;
-    changed |= SinkConstants(*op, invariant[op] = InvariantSlots(*op));
+    if (!HasExplicitSlots(*op)) continue;
+    loops[op] = InvariantSlots(*op);
+    changed |= SinkConstants(*op, loops[op]);
   }
-  if (invariant.empty()) return false;
-  changed |= Rewrite(computation, [&](Instruction& op, Builder&) -> Instruction* {
-    const auto loop =
-        op.Is(Opcode::kGetTupleElement) ? invariant.find(op.operand(0)) : invariant.end();
-    // A token or value that passes through a loop with effects orders its users after them.
-    if (loop == invariant.end() || !loop->second[op[attr::kIndex]] || effects.In(*loop->first))
-      return nullptr;
-    return loop->first->operand(0)->operand(op[attr::kIndex]);
-  });
+  if (loops.empty()) return false;
+  changed |= ForwardInvariantResults(computation, loops, effects);
+
   const Users users(computation);
-  bool narrowed = false;
-  for (Instruction* op : std::vector(computation.instructions())) {
-    if (invariant.contains(op) && op->operand(0)->Is(Opcode::kTuple))
-      narrowed |= RemoveDeadSlots(*op, users, effects);
+  const std::vector<Instruction*> originals = computation.instructions();
+  bool removed_slots = false;
+  for (Instruction* op : originals) {
+    if (!loops.contains(op) || !HasExplicitSlots(*op)) continue;
+    removed_slots |= RemoveDeadSlots(*op, users, effects);
   }
-  if (narrowed) RemoveDeadInstructions(computation, effects);
-  return changed || narrowed;
+  if (removed_slots) RemoveDeadInstructions(computation, effects);
+  return changed || removed_slots;
 }
 
 }  // namespace
 
 bool SimplifyLoops(Module& module) {
-  bool changed = InlineShortLoops(module, Effects(module));
+  bool changed = InlineShortLoops(module);
+  // What follows edits a body to suit one loop, and inlining may have made loops share one.
   changed |= FlattenCallGraph(module);
   const Effects effects(module);
-  for (Computation* computation : ControlFlowPostOrder(module))
+  for (Computation* computation : ControlFlowPostOrder(module)) {
     changed |= SimplifyLoopsIn(*computation, effects);
+  }
   return changed;
 }
 

@@ -4,7 +4,8 @@
 
 namespace hlov {
 
-// Applies identities that hold exactly. It drops copies, so it belongs before layout assignment.
+// Applies the rules of algebraic_rules.h, which hold exactly. It drops copies, so it belongs before
+// layout assignment.
 bool SimplifyAlgebra(Module& module);
 
 }  // namespace hlov

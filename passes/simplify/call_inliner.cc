@@ -6,9 +6,10 @@ namespace hlov {
 
 bool InlineCalls(Module& module) {
   const Effects effects(module);
-  return Rewrite(module, [&](Instruction& op, Builder& builder) {
-    const bool inlinable = (op.Is(Opcode::kCall) || op.Is(Opcode::kFusion)) && !effects.In(op);
-    return inlinable ? Inline(builder, *op.callee(), op.operands) : nullptr;
+  return Rewrite(module, [&](Instruction& op, Builder& builder) -> Instruction* {
+    if (!op.Is(Opcode::kCall) && !op.Is(Opcode::kFusion)) return nullptr;
+    if (effects.In(op)) return nullptr;
+    return Inline(builder, *op.callee(), op.operands);
   });
 }
 

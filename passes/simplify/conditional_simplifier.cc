@@ -3,17 +3,27 @@
 #include "hlov/passes/rewrite.h"
 
 namespace hlov {
+namespace {
+
+int64_t SelectedBranch(const Literal& selector, int64_t branch_count) {
+  const int64_t value = selector.Int(0);
+  // The branch for true comes first.
+  if (IsPred(selector.type())) return value != 0 ? 0 : 1;
+  const int64_t default_branch = branch_count - 1;
+  if (value < 0 || value >= branch_count) return default_branch;
+  return value;
+}
+
+}  // namespace
 
 bool SimplifyConditionals(Module& module) {
   const Effects effects(module);
   return Rewrite(module, [&](Instruction& op, Builder& builder) -> Instruction* {
-    if (!op.Is(Opcode::kConditional) || !op.operand(0)->has_value() || effects.In(op))
-      return nullptr;
-    const Literal& selector = op.operand(0)->literals[0];
-    const auto index =
-        static_cast<uint64_t>(IsPred(selector.type()) ? 1 - selector.Int(0) : selector.Int(0));
-    const auto branch = static_cast<int64_t>(std::min(index, op.callees.size() - 1));
-    return Inline(builder, *op.callees[branch], {op.operand(branch + 1)});
+    if (!op.Is(Opcode::kConditional) || effects.In(op)) return nullptr;
+    const Instruction& selector = *op.operand(0);
+    if (!selector.has_value()) return nullptr;
+    const int64_t branch = SelectedBranch(selector.literals[0], std::ssize(op.callees));
+    return Inline(builder, *op.callees[branch], {ArgumentFor(op, branch, /*parameter=*/0)});
   });
 }
 

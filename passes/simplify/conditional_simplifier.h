@@ -4,7 +4,7 @@
 
 namespace hlov {
 
-// Inlines a conditional whose selector is a constant.
+// Inlines a conditional whose selector is a constant, unless it has effects.
 bool SimplifyConditionals(Module& module);
 
 }  // namespace hlov

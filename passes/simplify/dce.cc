@@ -7,9 +7,11 @@ namespace hlov {
 bool EliminateDeadCode(Module& module) {
   const Effects effects(module);
   bool changed = false;
-  for (Computation* computation : module.PostOrder())
+  for (Computation* computation : module.PostOrder()) {
     changed |= RemoveDeadInstructions(*computation, effects);
-  return module.RemoveUnusedComputations() || changed;
+  }
+  changed |= module.RemoveUnusedComputations();
+  return changed;
 }
 
 }  // namespace hlov

@@ -1,26 +1,34 @@
 #include "hlov/passes/simplify/flatten_call_graph.h"
 
 namespace hlov {
+namespace {
+
+bool NeedsOwnCallees(const Instruction& op) { return Family(op.opcode) == OpFamily::kControl; }
+
+}  // namespace
 
 bool FlattenCallGraph(Module& module) {
-  const auto is_control = [](const Instruction* op) {
-    return Family(op->opcode) == OpFamily::kControl;
-  };
-  std::vector<Computation*> pending = module.PostOrder();
-  absl::flat_hash_set<const Computation*> taken;
-  for (const Computation* computation : pending) {
+  std::vector<Computation*> worklist = module.PostOrder();
+  // Reducers and the like may be shared, but not with a control op. So they are claimed first.
+  absl::flat_hash_set<const Computation*> claimed;
+  for (const Computation* computation : worklist) {
     for (const Instruction* op : computation->instructions()) {
-      if (!is_control(op)) taken.insert(op->callees.begin(), op->callees.end());
+      if (!NeedsOwnCallees(*op)) claimed.insert(op->callees.begin(), op->callees.end());
     }
   }
+
   bool changed = false;
-  while (!pending.empty()) {
-    const Computation* caller = pending.back();
-    pending.pop_back();
+  while (!worklist.empty()) {
+    const Computation* caller = worklist.back();
+    worklist.pop_back();
     for (Instruction* op : caller->instructions()) {
+      if (!NeedsOwnCallees(*op)) continue;
       for (Computation*& callee : op->callees) {
-        if (!is_control(op) || taken.insert(callee).second) continue;
-        callee = pending.emplace_back(module.CloneComputation(*callee));
+        const bool is_first_caller = claimed.insert(callee).second;
+        if (is_first_caller) continue;
+        callee = module.CloneComputation(*callee);
+        // The clone shares its own callees with the original.
+        worklist.push_back(callee);
         changed = true;
       }
     }

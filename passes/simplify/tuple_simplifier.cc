@@ -5,30 +5,34 @@
 namespace hlov {
 namespace {
 
-// The tuple whose elements `tuple` lists again, all of them and in order.
-Instruction* Reassembled(const Instruction& tuple) {
+// tuple(get-tuple-element(t, 0), ..., get-tuple-element(t, n)) -> t, if those are all that t has.
+Instruction* FoldReassembledTuple(const Instruction& tuple) {
   Instruction* source = nullptr;
   for (int i = 0; i < tuple.operand_count(); ++i) {
     const Instruction& element = *tuple.operand(i);
-    if (!element.Is(Opcode::kGetTupleElement) || element[attr::kIndex] != i ||
-        !element.control_predecessors.empty() || (source && element.operand(0) != source)) {
-      return nullptr;
-    }
+    if (!element.Is(Opcode::kGetTupleElement) || element[attr::kIndex] != i) return nullptr;
+    if (!element.control_predecessors.empty()) return nullptr;
+    if (source != nullptr && element.operand(0) != source) return nullptr;
     source = element.operand(0);
   }
-  return source && source->shape.tuple_size() == tuple.operand_count() ? source : nullptr;
+  if (source == nullptr || source->shape.tuple_size() != tuple.operand_count()) return nullptr;
+  return source;
+}
+
+// get-tuple-element(tuple(x, y), 1) -> y
+Instruction* FoldElementOfTuple(const Instruction& element) {
+  const Instruction& tuple = *element.operand(0);
+  if (!tuple.Is(Opcode::kTuple) || !tuple.control_predecessors.empty()) return nullptr;
+  return tuple.operand(element[attr::kIndex]);
 }
 
 }  // namespace
 
 bool SimplifyTuples(Module& module) {
   return Rewrite(module, [](Instruction& op, Builder&) -> Instruction* {
-    if (op.Is(Opcode::kTuple)) return Reassembled(op);
-    if (!op.Is(Opcode::kGetTupleElement) || !op.operand(0)->Is(Opcode::kTuple) ||
-        !op.operand(0)->control_predecessors.empty()) {
-      return nullptr;
-    }
-    return op.operand(0)->operand(op[attr::kIndex]);
+    if (op.Is(Opcode::kTuple)) return FoldReassembledTuple(op);
+    if (op.Is(Opcode::kGetTupleElement)) return FoldElementOfTuple(op);
+    return nullptr;
   });
 }
 

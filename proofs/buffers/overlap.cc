@@ -10,233 +10,324 @@ namespace {
 
 using z3::expr;
 
-// Past this many, an array counts as read anywhere.
+// Each access is a query, and their number can double with each op of a fusion. Past this many, an
+// array counts as read anywhere.
 constexpr size_t kMaxAccesses = 16;
 
+// A read of one element, which happens if `when` holds.
 struct Access {
   SymbolicIndex index;
   expr when;
 };
+using Accesses = absl::flat_hash_map<Position, std::vector<Access>>;
 
-// One symbolic iteration of the loop that makes one leaf of the result.
-class Iteration {
+// The start indices of the dynamic slices and updates in one instruction. Each has one value in all
+// iterations, which may be anything in its range.
+class StartIndices {
  public:
-  using Starts = absl::flat_hash_map<std::pair<const Instruction*, int64_t>, expr>;
+  StartIndices(Query& query, const Instruction& op) : query_(query), op_(op) {}
 
-  Iteration(Query& query, Starts& starts, Instruction& op, int leaf)
-      : query_(query), starts_(starts), op_(op), leaf_(leaf) {
-    for (const Overwrite& overwrite : Overwrites(op)) {
-      if (overwrite.leaf == leaf && overwrite.update) update_ = overwrite.update;
-    }
-    space = (!update_     ? op.shape.leaf(leaf)
-             : scatters() ? update_->operands.back()->shape
-                          : update_->operand_shape(1))
-                .dimensions();
-    if (!empty()) index = AnyIndex(query, space);
+  expr Clamped(const Instruction& start, int64_t last) {
+    if (start.has_value()) return query_.Int(ClampedStart(start.literals[0], last));
+    const std::pair key(&Representative(start), last);
+    if (!variables_.contains(key)) variables_.emplace(key, query_.NewIntBelow(last + 1));
+    return variables_.at(key);
   }
 
-  bool empty() const { return Product(space) == 0; }
-
-  // In bytes from the start of the leaf, and how many.
-  std::pair<expr, int> Written() {
-    const Shape& shape = update_ && !scatters() ? update_->shape : op_.shape.leaf(leaf_);
-    SymbolicIndex at = scatters() ? AnyIndex(query_, shape.dimensions()) : index;
-    if (update_ && !scatters()) {
-      absl::c_transform(
-          at,
-          WindowStart(query_, *update_,
-                      [&](int i, int64_t last) { return Start(*update_->operand(i), last); }),
-          at.begin(), std::plus());
+  // After the query has found a model.
+  std::vector<PossibleConflict::StartIndex> InModel() const {
+    std::vector<PossibleConflict::StartIndex> starts;
+    for (const auto& [key, variable] : variables_) {
+      starts.push_back(
+          {.instruction = key.first, .value = query_.ValueOf(variable).get_numeral_int64()});
     }
-    return {OffsetOf(query_, shape, at) * ByteWidth(shape.type()), ByteWidth(shape.type())};
+    absl::c_sort(starts, [](const auto& a, const auto& b) {
+      return std::tie(a.instruction->name, a.value) < std::tie(b.instruction->name, b.value);
+    });
+    return starts;
   }
 
-  // The elements of each operand leaf that it reads.
-  absl::flat_hash_map<Position, std::vector<Access>> Reads() {
-    const expr always = query_.context().bool_val(true);
-    const bool fused = op_.Is(Opcode::kFusion);
-    if (!update_) {
-      Add({fused ? op_.callee()->root() : &op_, leaf_}, {index, always});
-    } else if (scatters()) {
-      AddAnywhere(*update_, VariadicCount(*update_));
-    } else {
-      Add({update_->operand(1), 0}, {index, always});
-      AddAnywhere(*update_, 2);
+ private:
+  // Value numbering: a parameter of a fusion is the fusion's operand, and an op that is computed
+  // twice is its first copy.
+  const Instruction& Representative(const Instruction& value) {
+    if (value.parent == op_.parent) return value;
+    if (value.Is(Opcode::kParameter)) return *op_.operand(value.parameter_number);
+    if (const auto known = representatives_.find(&value); known != representatives_.end())
+      return *known->second;
+    const Instruction& first = FirstCopyOf(value);
+    representatives_[&value] = &first;
+    return first;
+  }
+
+  const Instruction& FirstCopyOf(const Instruction& value) {
+    if (!IsElementByElement(value) && !value.has_value()) return value;
+    for (int i = 0; i < value.index; ++i) {
+      const Instruction& earlier = *value.parent->instructions()[i];
+      if (ComputeTheSame(earlier, value)) return earlier;
     }
-    const std::vector<Instruction*> ops = fused ? op_.callee()->instructions() : std::vector{&op_};
+    return value;
+  }
+
+  bool ComputeTheSame(const Instruction& a, const Instruction& b) {
+    if (a.opcode != b.opcode || a.shape != b.shape) return false;
+    if (!a.verbatim.empty() || a.literals != b.literals) return false;
+    if (a.attributes.Signature() != b.attributes.Signature()) return false;
+    // A bitcast also sees the layout of its operand.
+    if (a.Is(Opcode::kBitcast) && a.operand_shape(0) != b.operand_shape(0)) return false;
+    return absl::c_equal(a.operands, b.operands, [&](const Instruction* x, const Instruction* y) {
+      return &Representative(*x) == &Representative(*y);
+    });
+  }
+
+  Query& query_;
+  const Instruction& op_;
+  absl::flat_hash_map<const Instruction*, const Instruction*> representatives_;
+  // By representative, and the limit that it is clamped to.
+  absl::flat_hash_map<std::pair<const Instruction*, int64_t>, expr> variables_;
+};
+
+// Follows reads of elements inside one instruction back to reads of its operands. It may find more
+// reads than happen, but never fewer.
+class ReadTracer {
+ public:
+  ReadTracer(Query& query, StartIndices& starts, Instruction& op)
+      : query_(query), starts_(starts), op_(op) {}
+
+  void AddRead(Position position, const Access& access) {
+    if (position.shape().byte_size() == 0) return;
+    std::vector<Access>& known = accesses_[position];
+    const auto is_identical = [](const expr& a, const expr& b) { return z3::eq(a, b); };
+    for (Access& earlier : known) {
+      if (!absl::c_equal(earlier.index, access.index, is_identical)) continue;
+      if (!z3::eq(earlier.when, access.when)) earlier.when = earlier.when || access.when;
+      return;
+    }
+    known.push_back(access);
+    if (known.size() > kMaxAccesses) known = {AnyElementOf(position.shape())};
+  }
+
+  // Any element of each operand from this one on.
+  void AddReadsAnywhere(const Instruction& op, int first_operand) {
+    for (int i = first_operand; i < op.operand_count(); ++i) {
+      for (int leaf = 0; leaf < op.operand_shape(i).leaf_count(); ++leaf) {
+        const Position position{op.operand(i), leaf};
+        if (position.shape().byte_size() > 0) AddRead(position, AnyElementOf(position.shape()));
+      }
+    }
+  }
+
+  // Users come before their operands, so all reads of a value are known when it is traced.
+  Accesses TraceToOperands() {
+    const std::vector<Instruction*> ops =
+        op_.Is(Opcode::kFusion) ? op_.callee()->instructions() : std::vector{&op_};
     for (auto op = ops.rbegin(); op != ops.rend(); ++op) {
-      for (Position position{*op, 0}; position.leaf < (*op)->shape.leaf_count(); ++position.leaf) {
-        const auto node = accesses_.extract(position);
-        if (!node) continue;
-        for (const Access& access : node.mapped()) Trace(position, access);
+      for (int leaf = 0; leaf < (*op)->shape.leaf_count(); ++leaf) {
+        const Position position{*op, leaf};
+        const auto entry = accesses_.extract(position);
+        if (!entry) continue;
+        for (const Access& access : entry.mapped()) Trace(position, access);
       }
     }
     return std::move(accesses_);
   }
 
-  IntList space;
-  SymbolicIndex index;
-
  private:
-  bool scatters() const { return update_ && update_->Is(Opcode::kScatter); }
-
-  // What is passed in is its operand, and an op that is computed twice is its first copy.
-  const Instruction& FirstWithValueOf(const Instruction& value) {
-    if (value.parent == op_.parent) return value;
-    if (value.Is(Opcode::kParameter)) return *op_.operand(value.parameter_number);
-    if (const auto known = firsts_.find(&value); known != firsts_.end()) return *known->second;
-    const auto is_same = [&](const Instruction* a, const Instruction* b) {
-      return &FirstWithValueOf(*a) == &FirstWithValueOf(*b);
-    };
-    const Instruction* first = &value;
-    const bool is_simple = IsElementByElement(value) || value.has_value();
-    for (int i = 0; is_simple && i < value.index && first == &value; ++i) {
-      const Instruction& earlier = *value.parent->instructions()[i];
-      if (earlier.opcode == value.opcode && earlier.shape == value.shape &&
-          earlier.verbatim.empty() && earlier.literals == value.literals &&
-          earlier.attributes.Signature() == value.attributes.Signature() &&
-          absl::c_equal(earlier.operands, value.operands, is_same) &&
-          (!value.Is(Opcode::kBitcast) || earlier.operand_shape(0) == value.operand_shape(0))) {
-        first = &earlier;
-      }
-    }
-    return *(firsts_[&value] = first);
+  Access AnyElementOf(const Shape& shape) {
+    return {.index = AnyIndex(query_, shape.dimensions()), .when = query_.True()};
   }
 
-  // A start index has one value for the whole instruction, which may be anything.
-  expr Start(const Instruction& start, int64_t last) {
-    if (start.has_value()) return query_.Int(ClampedStart(start.literals[0], last));
-    const auto key = std::pair(&FirstWithValueOf(start), last);
-    if (!starts_.contains(key)) starts_.emplace(key, query_.IntBelow(last + 1));
-    return starts_.at(key);
-  }
-
-  void Add(Position position, const Access& access) {
-    if (position.shape().byte_size() == 0) return;
-    std::vector<Access>& known = accesses_[position];
-    for (Access& earlier : known) {
-      if (!absl::c_equal(earlier.index, access.index,
-                         [](const expr& a, const expr& b) { return z3::eq(a, b); }))
-        continue;
-      if (!z3::eq(earlier.when, access.when)) earlier.when = earlier.when || access.when;
-      return;
-    }
-    known.push_back(access);
-    if (known.size() > kMaxAccesses)
-      known = {{AnyIndex(query_, position.shape().dimensions()), query_.context().bool_val(true)}};
-  }
-
-  void AddAnywhere(const Instruction& op, int first_operand) {
-    for (int i = first_operand; i < op.operand_count(); ++i) {
-      for (Position position{op.operand(i), 0}; position.leaf < op.operand_shape(i).leaf_count();
-           ++position.leaf) {
-        if (position.shape().byte_size() > 0)
-          Add(position,
-              {AnyIndex(query_, position.shape().dimensions()), query_.context().bool_val(true)});
-      }
-    }
+  static bool ReadsAtOwnIndex(const Instruction& op) {
+    if (op.Is(Opcode::kCopy)) return op.shape.is_array();
+    if (op.Is(Opcode::kBitcastConvert)) return IsElementByElement(op);
+    return IsElementwise(op.opcode) || op.Is(Opcode::kMap);
   }
 
   void Trace(Position position, const Access& access) {
     const Instruction& op = *position.instruction;
-    const auto add = [&](int operand, const SymbolicIndex& at) {
-      Add({op.operand(operand), 0}, {at, access.when});
-    };
-    if (op.Is(Opcode::kParameter))
-      return Add({op_.operand(op.parameter_number), position.leaf}, access);
-    if (op.Is(Opcode::kTuple) || op.Is(Opcode::kGetTupleElement))
-      return Add(ForwardedLeaves(op)[position.leaf], access);
-    if (op.operands.empty()) return;
-    if (IsElementwise(op.opcode) || op.Is(Opcode::kMap) ||
-        (op.Is(Opcode::kCopy) && op.shape.is_array()) ||
-        (op.Is(Opcode::kBitcastConvert) && IsElementByElement(op))) {
-      for (int i = 0; i < op.operand_count(); ++i)
-        add(i, op.operand_shape(i).rank() == 0 ? SymbolicIndex{} : access.index);
+    if (op.Is(Opcode::kParameter)) {
+      AddRead({op_.operand(op.parameter_number), position.leaf}, access);
+    } else if (op.operands.empty()) {
+      return;
+    } else if (op.Is(Opcode::kTuple) || op.Is(Opcode::kGetTupleElement)) {
+      AddRead(ForwardedLeaves(op)[position.leaf], access);
+    } else if (ReadsAtOwnIndex(op)) {
+      TraceElementwise(op, access);
     } else if (IsElementByElement(op)) {
-      for (const SymbolicSource& source :
-           SymbolicSources(query_, op, access.index,
-                           [&](int i, int64_t last) { return Start(*op.operand(i), last); })) {
-        Add({op.operand(source.operand), 0},
-            {source.index, source.when.is_true() ? access.when : access.when && source.when});
-      }
-      if (op.Is(Opcode::kDynamicSlice) || op.Is(Opcode::kDynamicUpdateSlice))
-        AddAnywhere(op, op.Is(Opcode::kDynamicSlice) ? 1 : 2);
+      TraceMovement(op, access);
     } else if (op.Is(Opcode::kReduce) && op.operand_shape(0).element_count() > 0) {
-      SymbolicIndex at = AnyIndex(query_, op.operand_shape(0).dimensions());
-      const IntList kept = OtherDimensions(std::ssize(at), op[attr::kDimensions]);
-      for (size_t i = 0; i < kept.size(); ++i) at[kept[i]] = access.index[i];
-      for (int i = 0; i < VariadicCount(op); ++i) add(i, at);
-      AddAnywhere(op, VariadicCount(op));
+      TraceReduce(op, access);
     } else {
-      AddAnywhere(op, 0);
+      AddReadsAnywhere(op, /*first_operand=*/0);
     }
   }
 
+  void TraceElementwise(const Instruction& op, const Access& access) {
+    for (Instruction* operand : op.operands) {
+      const bool is_scalar = operand->shape.rank() == 0;
+      AddRead({operand, 0},
+              {.index = is_scalar ? SymbolicIndex{} : access.index, .when = access.when});
+    }
+  }
+
+  void TraceMovement(const Instruction& op, const Access& access) {
+    const auto start_of = [&](int operand, int64_t last) {
+      return starts_.Clamped(*op.operand(operand), last);
+    };
+    for (const SymbolicSource& source : SymbolicSources(query_, op, access.index, start_of)) {
+      const expr when = source.when.is_true() ? access.when : access.when && source.when;
+      AddRead({op.operand(source.operand), 0}, {.index = source.index, .when = when});
+    }
+    if (op.Is(Opcode::kDynamicSlice) || op.Is(Opcode::kDynamicUpdateSlice))
+      AddReadsAnywhere(op, FirstStartOperand(op));
+  }
+
+  // The kept dimensions follow the result's index, and the reduced ones may be anything.
+  void TraceReduce(const Instruction& op, const Access& access) {
+    SymbolicIndex index = AnyIndex(query_, op.operand_shape(0).dimensions());
+    const IntList kept = OtherDimensions(std::ssize(index), op[attr::kDimensions]);
+    for (size_t i = 0; i < kept.size(); ++i) index[kept[i]] = access.index[i];
+    const int arrays = VariadicCount(op);
+    for (int i = 0; i < arrays; ++i)
+      AddRead({op.operand(i), 0}, {.index = index, .when = access.when});
+    AddReadsAnywhere(op, /*first_operand=*/arrays);
+  }
+
   Query& query_;
-  Starts& starts_;
+  StartIndices& starts_;
   Instruction& op_;
-  int leaf_;
-  const Instruction* update_ = nullptr;
-  absl::flat_hash_map<const Instruction*, const Instruction*> firsts_;
-  absl::flat_hash_map<Position, std::vector<Access>> accesses_;
+  Accesses accesses_;
 };
 
-IntList ValuesOf(const Query& query, const SymbolicIndex& index) {
+// The loop that makes one leaf of an instruction's result. It runs over the leaf's elements, or,
+// for an update in place, over those of the update.
+class ElementLoop {
+ public:
+  ElementLoop(Query& query, StartIndices& starts, Instruction& op, int leaf)
+      : query_(query), starts_(starts), op_(op), leaf_(leaf) {
+    for (const Overwrite& overwrite : Overwrites(op)) {
+      if (overwrite.leaf == leaf && overwrite.update) update_ = overwrite.update;
+    }
+  }
+
+  const IntList& iteration_space() const {
+    if (!update_) return op_.shape.leaf(leaf_).dimensions();
+    if (update_->Is(Opcode::kScatter)) return update_->operands.back()->shape.dimensions();
+    return update_->operand_shape(1).dimensions();
+  }
+  int64_t iteration_count() const { return Product(iteration_space()); }
+  int element_bytes() const { return ByteWidth(written_shape().type()); }
+
+  // Where an iteration writes, in bytes from the start of the leaf. A scatter may write anywhere.
+  expr WrittenOffset(const SymbolicIndex& iteration) {
+    const Shape& shape = written_shape();
+    SymbolicIndex index = iteration;
+    if (updates_slice()) {
+      const auto start_of = [&](int operand, int64_t last) {
+        return starts_.Clamped(*update_->operand(operand), last);
+      };
+      const SymbolicIndex start = WindowStart(query_, *update_, start_of);
+      for (size_t d = 0; d < index.size(); ++d) index[d] = index[d] + start[d];
+    } else if (update_) {
+      index = AnyIndex(query_, shape.dimensions());
+    }
+    return OffsetOf(query_, shape, index) * element_bytes();
+  }
+
+  // The elements that an iteration reads, by leaf of the operands. An update in place does not read
+  // its target as such.
+  Accesses Reads(const SymbolicIndex& iteration) {
+    ReadTracer tracer(query_, starts_, op_);
+    const Access own_element{.index = iteration, .when = query_.True()};
+    if (!update_) {
+      Instruction* root = op_.Is(Opcode::kFusion) ? op_.callee()->root() : &op_;
+      tracer.AddRead({root, leaf_}, own_element);
+    } else if (updates_slice()) {
+      tracer.AddRead({update_->operand(1), 0}, own_element);
+      tracer.AddReadsAnywhere(*update_, FirstStartOperand(*update_));
+    } else {
+      tracer.AddReadsAnywhere(*update_, /*first_operand=*/VariadicCount(*update_));
+    }
+    return tracer.TraceToOperands();
+  }
+
+ private:
+  bool updates_slice() const { return update_ && !update_->Is(Opcode::kScatter); }
+  const Shape& written_shape() const {
+    return updates_slice() ? update_->shape : op_.shape.leaf(leaf_);
+  }
+
+  Query& query_;
+  StartIndices& starts_;
+  Instruction& op_;
+  int leaf_;
+  // The dynamic-update-slice or scatter that writes the leaf in place, if one does.
+  const Instruction* update_ = nullptr;
+};
+
+IntList IndexInModel(const Query& query, const SymbolicIndex& index) {
   IntList values;
   for (const expr& coordinate : index)
     values.push_back(query.ValueOf(coordinate).get_numeral_int64());
   return values;
 }
 
-// Do the iterations for leaf `reading` read, from `input`, what other iterations write to
-// `written`?
-std::optional<PossibleConflict> FindConflict(Instruction& op, int written, int reading,
+expr AreDifferent(Query& query, const SymbolicIndex& a, const SymbolicIndex& b) {
+  expr differ = query.context().bool_val(false);
+  for (size_t d = 0; d < a.size(); ++d) differ = differ || a[d] != b[d];
+  return differ;
+}
+
+// Does an iteration for `reading_leaf` read, from `input`, what another writes to `written_leaf`?
+std::optional<PossibleConflict> FindConflict(Instruction& op, int written_leaf, int reading_leaf,
                                              Position input, const MemoryMap& memory,
                                              const CheckOptions& options) {
   Query query(options);
-  Iteration::Starts starts;
-  Iteration writer(query, starts, op, written);
-  Iteration reader(query, starts, op, reading);
-  const bool same_loop = writer.space == reader.space;
-  if (writer.empty() || reader.empty() || (same_loop && Product(writer.space) == 1))
-    return std::nullopt;
-  const std::vector<Access> reads = reader.Reads()[input];
-  const expr shift = query.Int(memory[input].begin - memory[{&op, written}].begin);
-  const int read_width = ByteWidth(input.shape().type());
-  const auto [write, write_width] = writer.Written();
-  expr distinct = query.context().bool_val(!same_loop);
-  for (size_t d = 0; same_loop && d < writer.index.size(); ++d)
-    distinct = distinct || writer.index[d] != reader.index[d];
-  Iteration own(query, starts, op, written);
-  if (same_loop) own.index = reader.index;
+  StartIndices starts(query, op);
+  ElementLoop writing(query, starts, op, written_leaf);
+  ElementLoop reading(query, starts, op, reading_leaf);
+  // Leaves with one iteration space are made by one loop, whose iterations read before they write.
+  const bool is_one_loop = writing.iteration_space() == reading.iteration_space();
+  if (writing.iteration_count() == 0 || reading.iteration_count() == 0) return std::nullopt;
+  if (is_one_loop && writing.iteration_count() == 1) return std::nullopt;
 
+  const SymbolicIndex writer = AnyIndex(query, writing.iteration_space());
+  const SymbolicIndex reader = AnyIndex(query, reading.iteration_space());
+  const std::vector<Access> reads = reading.Reads(reader)[input];
+  const expr input_offset = query.Int(memory[input].begin - memory[{&op, written_leaf}].begin);
+  const int read_bytes = ByteWidth(input.shape().type());
+  const int write_bytes = writing.element_bytes();
+  const expr write = writing.WrittenOffset(writer);
+  const expr are_two_iterations = is_one_loop ? AreDifferent(query, writer, reader) : query.True();
+
+  // Mostly an iteration reads just the element that it writes, which is the easier thing to prove.
+  // That will do, since different iterations write different elements. Those of a scatter may not,
+  // but it counts as writing anywhere, so it could pass this test only with a single element.
+  const bool can_take_shortcut =
+      is_one_loop && read_bytes == write_bytes && op.shape.leaf(written_leaf).element_count() > 1;
   for (const Access& access : reads) {
-    const expr read = shift + OffsetOf(query, input.shape(), access.index) * read_width;
-    // The usual case is the easier question. Different iterations write different elements, but in
-    // a scatter.
-    if (same_loop && read_width == write_width &&
-        query.Possible(access.when && read != own.Written().first) == Query::Answer::kNo &&
-        op.shape.leaf(written).element_count() > 1) {
-      continue;
+    const expr read = input_offset + OffsetOf(query, input.shape(), access.index) * read_bytes;
+    if (can_take_shortcut) {
+      const expr reads_elsewhere = access.when && read != writing.WrittenOffset(reader);
+      if (query.Check(reads_elsewhere) == Query::Answer::kUnsatisfiable) continue;
     }
-    const Query::Answer answer = query.Possible(
-        access.when && distinct && read < write + write_width && write < read + read_width);
-    if (answer == Query::Answer::kNo) continue;
+    const Query::Answer answer =
+        query.Check(access.when && are_two_iterations && read < write + write_bytes &&
+                    write < read + read_bytes);
+    if (answer == Query::Answer::kUnsatisfiable) continue;
     if (answer == Query::Answer::kUnknown) {
       return PossibleConflict{
-          absl::StrCat("Z3 ran out of its budget on the order of elements in ", op.name)};
+          .description =
+              absl::StrCat("Z3 ran out of its budget on the order of elements in ", op.name)};
     }
-    PossibleConflict conflict{.reader = ValuesOf(query, reader.index)};
-    conflict.what =
-        absl::StrCat("in ", op.name, ", iteration ", AttributeText(ValuesOf(query, writer.index)),
-                     " may overwrite what iteration ", AttributeText(conflict.reader), " reads of ",
-                     input.ToString());
-    for (const auto& [start, value] : starts)
-      conflict.starts.emplace_back(start.first, query.ValueOf(value).get_numeral_int64());
-    absl::c_sort(conflict.starts, [](const auto& a, const auto& b) {
-      return std::tie(a.first->name, a.second) < std::tie(b.first->name, b.second);
-    });
-    return conflict;
+    const IntList reader_in_model = IndexInModel(query, reader);
+    return PossibleConflict{
+        .description =
+            absl::StrCat("in ", op.name, ", iteration ", AttributeText(IndexInModel(query, writer)),
+                         " may overwrite what iteration ", AttributeText(reader_in_model),
+                         " reads of ", input.ToString()),
+        .reader = reader_in_model,
+        .starts = starts.InModel()};
   }
   return std::nullopt;
 }
@@ -246,14 +337,15 @@ std::optional<PossibleConflict> FindConflict(Instruction& op, int written, int r
 std::optional<PossibleConflict> FindPossibleElementConflict(Instruction& op,
                                                             const MemoryMap& memory,
                                                             const CheckOptions& options) {
-  for (const auto& [leaf, input] : OverlappingOperands(op, memory)) {
+  for (const auto& [written_leaf, input] : OverlappingOperands(op, memory)) {
     if (!IteratesOverElements(op)) {
       return PossibleConflict{
-          absl::StrCat(op.name, " writes its result over its operand ", input.ToString())};
+          .description =
+              absl::StrCat(op.name, " writes its result over its operand ", input.ToString())};
     }
-    for (int reading = 0; reading < op.shape.leaf_count(); ++reading) {
+    for (int reading_leaf = 0; reading_leaf < op.shape.leaf_count(); ++reading_leaf) {
       std::optional<PossibleConflict> conflict =
-          FindConflict(op, leaf, reading, input, memory, options);
+          FindConflict(op, written_leaf, reading_leaf, input, memory, options);
       if (conflict) return conflict;
     }
   }

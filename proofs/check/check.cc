@@ -4,12 +4,19 @@
 #include <map>
 
 #include "hlov/proofs/buffers/buffers.h"
+#include "hlov/proofs/buffers/fusions_in_place.h"
 #include "hlov/proofs/check/drift.h"
 #include "hlov/proofs/check/obligations.h"
+#include "hlov/proofs/values/annotations.h"
 #include "hlov/proofs/values/equivalence.h"
 
 namespace hlov {
 namespace {
+
+// The other gaps, such as code generation, are outside what a verdict covers.
+bool HidesSteps(const Unchecked& gap) {
+  return gap.what == kFirstSteps || gap.what == kUnfinished || gap.what == kBufferAssignmentStep;
+}
 
 // Judges the obligations of one trace, on several threads.
 class TraceCheck {
@@ -22,15 +29,18 @@ class TraceCheck {
         watch_(watch),
         obligations_(ObligationsOf(trace)) {
     report_.unchecked = trace.unchecked;
+    report_.is_vacuous = obligations_.empty();
+    // The maps are filled here, so that the threads only read them.
     for (const Obligation& each : obligations_) {
       report_.steps.push_back({.pass = each.pass,
                                .property = std::string(each.property()),
                                .changed = each.before != each.after,
-                               .judgement = {Verdict::kUnknown, "it was not checked"}});
+                               .judgement = Unknown("it was not checked")});
       if (each.kind == Obligation::Kind::kInPlace) in_place_.try_emplace(each.after);
       if (each.first_of_signature) {
+        const bool takes_inputs = each.first_of_signature == trace.input.get();
         signatures_.try_emplace(each.first_of_signature, *each.first_of_signature, options,
-                                /*takes_inputs=*/each.first_of_signature == trace.input.get());
+                                takes_inputs);
       }
     }
   }
@@ -43,7 +53,7 @@ class TraceCheck {
   }
 
  private:
-  // What the modules of one signature share.
+  // What the modules of one signature share. The user's inputs fit only the trace's first.
   struct Signature {
     Signature(const Module& first, CheckOptions given, bool takes_inputs)
         : options(std::move(given)), samples(first, options) {
@@ -53,6 +63,7 @@ class TraceCheck {
     CheckOptions options;
     Samples samples;
   };
+  // Steps that change nothing leave the same module, which is judged once.
   struct InPlace {
     std::once_flag once;
     Judgement judgement;
@@ -60,16 +71,17 @@ class TraceCheck {
 
   void Record(int64_t step, Judgement judgement) {
     const std::lock_guard lock(mutex_);
-    report_.steps[step].judgement = std::move(judgement);
-    report_.steps[step].was_revised = report_.steps[step].is_done;
-    report_.steps[step].is_done = true;
+    CheckedStep& checked = report_.steps[step];
+    checked.judgement = std::move(judgement);
+    checked.was_revised = checked.is_done;
+    checked.is_done = true;
     if (watch_) watch_(report_);
     recorded_.notify_all();
   }
 
   // Waits for the earlier steps, which have all been started, so that timing cannot change a
   // verdict.
-  bool IsFirstSuspect(int64_t step) {
+  bool NoEarlierStepIsRefuted(int64_t step) {
     const auto earlier = absl::MakeConstSpan(report_.steps).first(step);
     std::unique_lock lock(mutex_);
     recorded_.wait(lock, [&] {
@@ -85,7 +97,7 @@ class TraceCheck {
     InPlace& known = in_place_.at(obligation.after);
     std::call_once(known.once, [&] {
       known.judgement =
-          CheckBuffers(*obligation.after, nullptr, signature.options, signature.samples);
+          CheckBuffers(*obligation.after, /*plan=*/nullptr, signature.options, signature.samples);
     });
     return known.judgement;
   }
@@ -94,17 +106,17 @@ class TraceCheck {
   // whether any arguments lead to such operands.
   Judgement JudgeFusions(const Obligation& obligation) {
     Judgement alone = CheckFusionsInPlace(*obligation.before, *obligation.after, options_);
+    if (alone.verdict != Verdict::kRefuted) return alone;
     const auto later = absl::c_find_if(obligations_, [](const Obligation& each) {
       return each.kind == Obligation::Kind::kInPlace;
     });
-    if (alone.verdict != Verdict::kRefuted || later == obligations_.end()) return alone;
+    if (later == obligations_.end()) return alone;
     const Judgement& whole = JudgeInPlace(*later);
     if (whole.verdict == Verdict::kRefuted) {
       alone.witness = whole.witness;
       return alone;
     }
-    return {Verdict::kUnknown,
-            absl::StrCat("no arguments of the module were found that show this: ", alone.reason)};
+    return Unknown("no arguments of the module were found that show this: " + alone.reason);
   }
 
   Judgement Judge(int64_t step) {
@@ -115,9 +127,10 @@ class TraceCheck {
       case Obligation::Kind::kEquivalence: {
         CheckOptions options = signature.options;
         options.may_round = obligation.may_round;
-        return CheckEquivalence(
-            *obligation.before, *obligation.after, options,
-            {signature.samples, regions_, [&] { return IsFirstSuspect(step); }});
+        const StepContext context{.samples = signature.samples,
+                                  .regions = regions_,
+                                  .needs_witness = [&] { return NoEarlierStepIsRefuted(step); }};
+        return CheckEquivalence(*obligation.before, *obligation.after, options, context);
       }
       case Obligation::Kind::kAnnotations:
         return CheckAnnotations(*obligation.after, signature.options);
@@ -142,11 +155,14 @@ class TraceCheck {
     const DriftReport found = FindDrift(unproved, options_, regions_, workers);
     report_.drift = found.drift;
     if (!found.obstacle.ok()) {
-      report_.unchecked.push_back(
-          {std::string(kDrift),
-           absl::StrCat("the module was not run on the inputs: ", found.obstacle.message())});
+      report_.unchecked.push_back({.what = std::string(kDrift),
+                                   .reason = absl::StrCat("the module was not run on the inputs: ",
+                                                          found.obstacle.message())});
     }
-    if (found.refuted) Record(found.refuted - obligations_.data(), found.refutation);
+    if (found.refuted) {
+      const int64_t step = found.refuted->step - obligations_.data();
+      Record(step, Refuted(found.refuted->refutation));
+    }
   }
 
   const Trace& trace_;
@@ -165,18 +181,18 @@ class TraceCheck {
 }  // namespace
 
 std::string DriftText(const Drift& drift) {
-  return absl::StrCat(
-      drift.pass, " turned ", drift.before, " into ", drift.after, " in ", drift.instruction,
-      drift.index.empty() ? "" : " at " + AttributeText(drift.index),
-      drift.source_line.empty() ? "" : " from ", drift.source_line, ", and ", drift.output);
+  const std::string element = drift.index.empty() ? "" : " at " + AttributeText(drift.index);
+  const std::string source = drift.source_line.empty() ? "" : " from " + drift.source_line;
+  return absl::StrCat(drift.pass, " turned ", drift.before, " into ", drift.after, " in ",
+                      drift.instruction, element, source, ", and ", drift.output);
 }
 
 Verdict CheckReport::verdict() const {
+  if (steps.empty() && !is_vacuous) return Verdict::kUnknown;
   Verdict weakest = Verdict::kProved;
   for (const CheckedStep& step : steps) weakest = std::max(weakest, step.judgement.verdict);
   for (const Unchecked& gap : unchecked) {
-    if (gap.what == kFirstSteps || gap.what == kUnfinished || gap.what == kBufferAssignmentStep)
-      weakest = std::max(weakest, Verdict::kUnknown);
+    if (HidesSteps(gap)) weakest = std::max(weakest, Verdict::kUnknown);
   }
   return weakest;
 }

@@ -1,4 +1,8 @@
-// Checks a compilation step by step, from its modules and plan alone.
+// Checks a compilation step by step, from its modules and plan alone: translation validation.
+//
+// obligations.h lists what the trace claims. Each claim goes to its prover, in values/ or buffers/,
+// and they are judged in parallel. If the user gave inputs, drift.h then follows those through the
+// steps that have no proof.
 #pragma once
 
 #include "hlov/core/ir/trace.h"
@@ -39,7 +43,8 @@ std::string DriftText(const Drift& drift);
 inline constexpr absl::string_view kDrift = "drift";
 
 struct CheckReport {
-  // The weakest of the steps' verdicts, and at best unknown if steps are missing.
+  // The weakest of the steps' verdicts. It is at best unknown if steps are missing, as they are
+  // from a report that no checker has filled in.
   Verdict verdict() const;
   // The first refuted step, or null.
   const CheckedStep* culprit() const;
@@ -47,6 +52,8 @@ struct CheckReport {
   std::vector<CheckedStep> steps;
   std::vector<Unchecked> unchecked;
   std::vector<Drift> drift;
+  // The checker found nothing to check: the trace has no step, plan or annotation.
+  bool is_vacuous = false;
 };
 
 // Checks any number of compilations, also at once, with one set of threads and of known regions.
@@ -65,8 +72,8 @@ class Checker {
   RegionChecker regions_;
 };
 
-// Every step must keep the module valid and its meaning the same. From layout assignment on,
-// layouts must agree, and from copy insertion on, the module must be safe in place.
+// Every step must keep the module valid and its meaning the same. Where the step says so, its
+// layouts must also agree, and it must be safe in place.
 CheckReport CheckTrace(const Trace& trace, const CheckOptions& options = {});
 
 }  // namespace hlov

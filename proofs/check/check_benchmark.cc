@@ -14,8 +14,8 @@ namespace {
 // All that `hlov check` does.
 void Check(benchmark::State& state, const std::string& text) {
   for ([[maybe_unused]] auto run : state) {
-    state.SetLabel(
-        std::string(Name(CheckTrace(OrDie(RunTraced(PipelineFor(), Parse(text)))).verdict())));
+    const Trace trace = OrDie(RunTraced(PipelineFor(), Parse(text)));
+    state.SetLabel(std::string(Name(CheckTrace(trace).verdict())));
   }
 }
 

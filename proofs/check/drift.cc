@@ -2,6 +2,7 @@
 
 #include "hlov/oracles/compare/noise.h"
 #include "hlov/proofs/values/regions/refutation.h"
+#include "hlov/proofs/values/regions/region_text.h"
 
 namespace hlov {
 namespace {
@@ -15,9 +16,13 @@ class DriftSearch {
   DriftReport Run(Workers& workers) {
     absl::StatusOr<NoisyResults> first;
     absl::StatusOr<Leaves> last;
+    // Each end takes a compilation, so the two are made at once.
     workers.ForEach(2, [&](int64_t end) {
-      if (end == 0) first = MeasureNoise();
-      if (end == 1) last = ResultsOf(*steps_.back()->after);
+      if (end == 0) {
+        first = MeasureNoise();
+      } else {
+        last = ResultsOf(*steps_.back()->after);
+      }
     });
     report_.obstacle.Update(first.status());
     report_.obstacle.Update(last.status());
@@ -28,19 +33,20 @@ class DriftSearch {
  private:
   absl::StatusOr<Leaves> ResultsOf(const Module& module) const {
     HLOV_ASSIGN_OR_RETURN(const ProbedModule probed,
-                          ProbedModule::Create(module, {}, RunnerOf(options_)));
+                          ProbedModule::Create(module, /*probes=*/{}, RunnerOf(options_)));
     return probed.Run(inputs_);
   }
 
   absl::StatusOr<NoisyResults> MeasureNoise() const {
-    HLOV_ASSIGN_OR_RETURN(const ProbedModule probed,
-                          ProbedModule::Create(*steps_[0]->before, {}, RunnerOf(options_)));
+    HLOV_ASSIGN_OR_RETURN(
+        const ProbedModule probed,
+        ProbedModule::Create(*steps_[0]->before, /*probes=*/{}, RunnerOf(options_)));
     HLOV_ASSIGN_OR_RETURN(Leaves results, probed.Run(inputs_));
     return NoisyResults::Measure(*steps_[0]->before, probed, RunnerOf(options_), inputs_,
                                  std::move(results));
   }
 
-  // Given the results before step `first` and before step `end`.
+  // Finds the steps in [first, end) that moved a result, given the results before and after them.
   absl::Status Bisect(size_t first, size_t end, const NoisyResults& before, const Leaves& after) {
     const std::optional<Difference> moved = before.Compare(after, Strictness::kDrift);
     if (!moved || report_.refuted) return absl::OkStatus();
@@ -52,7 +58,8 @@ class DriftSearch {
     return Bisect(middle, end, before.WithResults(between), after);
   }
 
-  // `finite_output` is set if a result that was finite has moved.
+  // Decides whether one step that moved `output` is refuted or only drifts. `finite_output` is set
+  // if a result that was finite has moved.
   absl::Status Explain(const Obligation& step, const Difference& output,
                        const std::optional<Difference>& finite_output) {
     CheckOptions options = options_;
@@ -67,29 +74,38 @@ class DriftSearch {
       HLOV_ASSIGN_OR_RETURN(const WatchedModule::Run run,
                             watched.RunAndReplay(inputs_, StrictnessOf(options)));
       if (run.difference) {
-        report_.refuted = &step;
-        report_.refutation = RefutedAt(*regions[run.difference->region], run.difference->difference,
-                                       finite_output->text, Arguments(inputs_));
+        report_.refuted = DriftReport::RefutedStep{
+            .step = &step,
+            .refutation = RefutationAt(*regions[run.difference->region], run.difference->difference,
+                                       finite_output->text, Arguments(inputs_))};
         return absl::OkStatus();
       }
     }
-    // A change in what is finite says more than one in the last digits.
+    return NoteDrift(step, output, watched, regions);
+  }
+
+  // Points at the region where the change starts, or else at the output.
+  absl::Status NoteDrift(const Obligation& step, const Difference& output,
+                         const WatchedModule& watched,
+                         const std::vector<const LocatedRegion*>& regions) {
     Drift drift{.pass = step.pass,
                 .instruction = step.after->entry()->root()->name,
                 .index = output.index,
                 .before = output.expected,
                 .after = output.actual,
                 .output = output.text};
+    // A change in what is finite says more than one in the last digits.
     for (const Strictness strictness : {Strictness::kFiniteness, Strictness::kDrift}) {
       HLOV_ASSIGN_OR_RETURN(const WatchedModule::Run run,
                             watched.RunAndReplay(inputs_, strictness));
       if (!run.difference) continue;
       const LocatedRegion& region = *regions[run.difference->region];
+      const Difference& difference = run.difference->difference;
       drift.instruction = region.position.instruction->name;
       drift.source_line = SourceLineOf(region);
-      drift.index = run.difference->difference.index;
-      drift.before = run.difference->difference.expected;
-      drift.after = run.difference->difference.actual;
+      drift.index = difference.index;
+      drift.before = difference.expected;
+      drift.after = difference.actual;
       break;
     }
     report_.drift.push_back(std::move(drift));
@@ -107,7 +123,8 @@ class DriftSearch {
 
 DriftReport FindDrift(const std::vector<const Obligation*>& steps, const CheckOptions& options,
                       RegionChecker& regions, Workers& workers) {
-  return steps.empty() ? DriftReport{} : DriftSearch(steps, options, regions).Run(workers);
+  if (steps.empty()) return {};
+  return DriftSearch(steps, options, regions).Run(workers);
 }
 
 }  // namespace hlov

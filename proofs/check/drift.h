@@ -8,14 +8,20 @@
 
 #include "hlov/proofs/check/check.h"
 #include "hlov/proofs/check/obligations.h"
+#include "hlov/proofs/replay.h"
 
 namespace hlov {
 
 struct DriftReport {
+  struct RefutedStep {
+    const Obligation* step;
+    Refutation refutation;
+  };
+
   std::vector<Drift> drift;
   // The first step that the inputs refute, if any.
-  const Obligation* refuted = nullptr;
-  Judgement refutation;
+  std::optional<RefutedStep> refuted;
+  // Why the search could not be finished.
   absl::Status obstacle;
 };
 

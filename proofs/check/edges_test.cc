@@ -8,6 +8,7 @@
 #include "hlov/core/text/plan_parser.h"
 #include "hlov/proofs/buffers/buffers.h"
 #include "hlov/proofs/check/check.h"
+#include "hlov/proofs/values/annotations.h"
 #include "hlov/proofs/values/equivalence.h"
 #include "hlov/testing/matchers.h"
 #include "hlov/testing/modules.h"

@@ -1,7 +1,9 @@
 #include "hlov/proofs/check/obligations.h"
 
 #include "hlov/core/ir/verifier.h"
-#include "hlov/proofs/buffers/buffers.h"
+#include "hlov/proofs/buffers/fusions_in_place.h"
+#include "hlov/proofs/replay.h"
+#include "hlov/proofs/values/annotations.h"
 #include "hlov/proofs/values/equivalence.h"
 
 namespace hlov {
@@ -9,20 +11,19 @@ namespace {
 
 // Callers rely on the layouts that were set.
 absl::Status CheckEntryLayoutKept(const Module& before, const Module& after) {
-  const auto all = [](const Module& module) {
+  const auto interface_of = [](const Module& module) {
     const EntryLayout layout = module.entry_layout();
     return Shape::Tuple({Shape::Tuple(layout.parameters), layout.result});
   };
-  const Shape was = all(before);
-  const Shape is = all(after);
-  if (!was.Compatible(is) ||
-      !absl::c_equal(was.leaves(), is.leaves(), [](const Shape& a, const Shape& b) {
-        return !a.has_layout() || SameElementOrder(a, b);
-      })) {
-    return Invalid("the entry's parameters and result were ", was.ToString(), ", and are now ",
-                   is.ToString());
-  }
-  return absl::OkStatus();
+  const Shape was = interface_of(before);
+  const Shape is = interface_of(after);
+  const auto is_kept = [](const Shape& old, const Shape& now) {
+    return !old.has_layout() || SameElementOrder(old, now);
+  };
+  if (was.Compatible(is) && absl::c_equal(was.leaves(), is.leaves(), is_kept))
+    return absl::OkStatus();
+  return Invalid("the entry's parameters and result were ", was.ToString(), ", and are now ",
+                 is.ToString());
 }
 
 absl::Status CheckOwnStep(const Module& input, const Module& after, bool laid_out) {
@@ -37,31 +38,37 @@ absl::Status CheckXlaStep(const Module& before, const Module& after, bool laid_o
   if (before.declared_entry_layout && CheckSameSignature(before, after).ok())
     HLOV_RETURN_IF_ERROR(CheckEntryLayoutKept(before, after));
   const bool has_layouts = laid_out || after.is_scheduled;
-  return has_layouts && VerifyFusionLayouts(before).ok() ? VerifyFusionLayouts(after)
-                                                         : absl::OkStatus();
+  // The step is to blame only if the fusions were right before it.
+  if (!has_layouts || !VerifyFusionLayouts(before).ok()) return absl::OkStatus();
+  return VerifyFusionLayouts(after);
 }
 
-class Lister {
+class ObligationLister {
  public:
-  explicit Lister(const Trace& trace)
+  explicit ObligationLister(const Trace& trace)
       : trace_(trace), before_(trace.input.get()), first_of_signature_(before_) {}
 
   std::vector<Obligation> List() {
     if (const absl::Status valid = Verify(*before_); !valid.ok()) {
-      Settle("input", Verdict::kUnknown,
-             absl::StrCat("the module is not valid: ", valid.message()));
+      AddSettled("input", Unknown(absl::StrCat("the module is not valid: ", valid.message())));
       return std::move(list_);
     }
     if (HasAnnotations(*before_)) Add(Kind::kAnnotations, "input", *before_);
     for (const Trace::Step& step : trace_.steps) {
-      if (!AddStep(step)) return std::move(list_);
+      if (const absl::Status valid = CheckWellFormed(step); !valid.ok()) {
+        AddSettled(step.pass, JudgeIllFormed(valid));
+        return std::move(list_);
+      }
+      AddStep(step);
       before_ = step.module.get();
       held_ = step.must_hold;
     }
     if (trace_.plan) {
-      Add(Kind::kPlan, std::string(kBufferAssignmentStep), *before_).before = nullptr;
+      Obligation& plan = Add(Kind::kPlan, std::string(kBufferAssignmentStep), *before_);
+      // No module comes before a plan, so it always counts as a change.
+      plan.before = nullptr;
     }
-    if (!trace_.unreadable.empty()) Settle("the rest", Verdict::kUnknown, trace_.unreadable);
+    if (!trace_.unreadable.empty()) AddSettled("the rest", Unknown(trace_.unreadable));
     return std::move(list_);
   }
 
@@ -76,11 +83,11 @@ class Lister {
                                          .first_of_signature = first_of_signature_});
   }
 
-  void Settle(const std::string& pass, Verdict verdict, std::string reason) {
+  void AddSettled(const std::string& pass, Judgement judgement) {
     list_.push_back({.kind = Kind::kEquivalence,
                      .pass = pass,
                      .before = before_,
-                     .settled = Judgement{verdict, std::move(reason)}});
+                     .settled = std::move(judgement)});
   }
 
   absl::Status CheckWellFormed(const Trace::Step& step) const {
@@ -92,29 +99,33 @@ class Lister {
                            : CheckOwnStep(*trace_.input, after, laid_out);
   }
 
-  // False if nothing after this step can be checked.
-  bool AddStep(const Trace::Step& step) {
+  Judgement JudgeIllFormed(const absl::Status& error) const {
+    std::string reason = absl::StrCat("the module is no longer valid: ", error.message());
+    // In a module of XLA's, any other error is a limit of hlov's.
+    if (trace_.from_xla && !absl::IsInvalidArgument(error)) return Unknown(std::move(reason));
+    return Refuted(
+        {.description = std::move(reason), .witness = AnyArguments(*before_, /*seed=*/0)});
+  }
+
+  void AddEquivalence(const Trace::Step& step) {
     const Module& after = *step.module;
     const bool changed = &after != before_;
-    if (const absl::Status valid = CheckWellFormed(step); !valid.ok()) {
-      // The other errors are limits of hlov's.
-      const bool is_fault = absl::IsInvalidArgument(valid) || !trace_.from_xla;
-      Settle(step.pass, is_fault ? Verdict::kRefuted : Verdict::kUnknown,
-             absl::StrCat("the module is no longer valid: ", valid.message()));
-      // Any arguments show it.
-      if (is_fault) list_.back().settled->witness = Arguments(*before_, {}, /*seed=*/0, {});
-      return false;
+    if (changed) {
+      if (const absl::Status same = CheckSameSignature(*before_, after); !same.ok()) {
+        AddSettled(step.pass, Unknown(std::string(same.message())));
+        first_of_signature_ = &after;
+        return;
+      }
     }
-    if (const absl::Status same = changed ? CheckSameSignature(*before_, after) : absl::OkStatus();
-        !same.ok()) {
-      Settle(step.pass, Verdict::kUnknown, std::string(same.message()));
-      first_of_signature_ = &after;
-    } else {
-      Obligation& equivalence = Add(Kind::kEquivalence, step.pass, after);
-      equivalence.may_round = step.may_round;
-      if (!changed) equivalence.settled = Proved();
-    }
+    Obligation& equivalence = Add(Kind::kEquivalence, step.pass, after);
+    equivalence.may_round = step.may_round;
+    if (!changed) equivalence.settled = Proved();
+  }
 
+  void AddStep(const Trace::Step& step) {
+    const Module& after = *step.module;
+    const bool changed = &after != before_;
+    AddEquivalence(step);
     if (step.must_hold.Has(Invariant::kSafeInPlace)) {
       Add(Kind::kInPlace, step.pass, after);
     } else if (changed && step.forms_fusions && step.must_hold.Has(Invariant::kLaidOut) &&
@@ -122,7 +133,6 @@ class Lister {
       Add(Kind::kFusionsInPlace, step.pass, after);
     }
     if (changed && HasAnnotations(after)) Add(Kind::kAnnotations, step.pass, after);
-    return true;
   }
 
   const Trace& trace_;
@@ -146,6 +156,6 @@ absl::string_view Obligation::property() const {
   HLOV_UNREACHABLE();
 }
 
-std::vector<Obligation> ObligationsOf(const Trace& trace) { return Lister(trace).List(); }
+std::vector<Obligation> ObligationsOf(const Trace& trace) { return ObligationLister(trace).List(); }
 
 }  // namespace hlov

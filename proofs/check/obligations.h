@@ -16,10 +16,12 @@ struct Obligation {
     kPlan,
   };
 
+  // Its name in reports.
   absl::string_view property() const;
 
   Kind kind;
   std::string pass;
+  // The same object if the step changed nothing.
   const Module* before = nullptr;
   const Module* after = nullptr;
   bool may_round = false;

@@ -1,5 +1,12 @@
-// The ops that move data, as arithmetic on symbolic indices. Coordinates are integers with constant
-// divisors, which Z3 handles at any size; bit-vectors of that width it does not.
+// The ops that move data, as maps from a symbolic index of the result to indices of the operands.
+//
+// For c = concatenate(a, b) with a = f32[3] and b = f32[5], element i of c has two sources:
+//
+//   a at i      when 0 <= i < 3
+//   b at i - 3  when 0 <= i - 3 < 5
+//
+// Coordinates are integers, and all factors and divisors are constants. Z3 handles those at any
+// size, which it does not for bit-vectors of that width.
 #pragma once
 
 #include "hlov/core/ir/module.h"
@@ -9,6 +16,7 @@ namespace hlov {
 
 using SymbolicIndex = std::vector<z3::expr>;
 
+// New variables that range over all indices of an array, which must not be empty.
 SymbolicIndex AnyIndex(Query& query, IntSpan dimensions);
 // In elements, under the layout of `shape`.
 z3::expr OffsetOf(Query& query, const Shape& shape, const SymbolicIndex& index);
@@ -20,11 +28,14 @@ struct SymbolicSource {
   z3::expr when;
 };
 
-// Gives the start index that is this operand, clamped to [0, last].
+// Gives the value of the start index that is this operand, clamped to [0, last].
 using StartOf = absl::FunctionRef<z3::expr(int operand, int64_t last)>;
 
+// Where the window begins in the first operand.
 SymbolicIndex WindowStart(Query& query, const Instruction& dynamic_slice_or_update,
                           StartOf start_of);
+// The operand that holds the start index of dimension 0.
+int FirstStartOperand(const Instruction& dynamic_slice_or_update);
 // What a constant start index clamps to.
 int64_t ClampedStart(const Literal& start, int64_t last);
 

@@ -1,121 +1,152 @@
-// Trip counts. Both the proof and the runs look only at what a loop's condition depends on.
+#include "hlov/proofs/values/annotations.h"
+
 #include "hlov/core/ir/verifier.h"
 #include "hlov/oracles/interpreter/lazy/lazy_evaluator.h"
-#include "hlov/proofs/values/equivalence.h"
+#include "hlov/proofs/replay.h"
+#include "hlov/proofs/values/claims.h"
 #include "hlov/proofs/values/terms/symbolic_run.h"
 
 namespace hlov {
 namespace {
 
-constexpr int kMaxFailedRuns = 3;
-
-std::string WhyUnproved(const Module& module, const CheckOptions& options,
-                        TermTable::Solving solving) {
-  TermTable terms(options, solving);
-  return SymbolicRun(terms, {.prove_annotations = true,
-                             .solves_for_slots = solving == TermTable::Solving::kSweeping})
-      .RunAlone(module);
+ProofStatus ProveAnnotations(const Module& module, const CheckOptions& options,
+                             SolverUse solver_use) {
+  TermTable terms(options, solver_use);
+  symbolic::SymbolicRun run(terms, {.asks_solver_about_slots = solver_use == SolverUse::kSweeping});
+  return run.ProveLoopAnnotations(module);
 }
 
-struct LoopClaims {
-  explicit LoopClaims(const Instruction& loop)
-      : trips(AnnotatedTripCount(loop)), counter(CounterClaimOf(loop).value_or(std::nullopt)) {}
+// Holds the loops of one lazy run to their claims. Being lazy, the run computes only the slots that
+// a condition depends on.
+class TripCounter {
+ public:
+  explicit TripCounter(LazyHeap& heap) : heap_(heap) {}
 
-  std::optional<int64_t> trips;
-  std::optional<CounterClaim> counter;
+  // Call each time that a condition has been evaluated, on `state`, after `trips` trips.
+  void Observe(const Instruction& loop, const LazyArrays& state, int64_t trips, bool has_ended) {
+    const Claims& claims = ClaimsOf(loop);
+    if (has_ended && (claims.trips || claims.variable)) has_checked_a_loop_ = true;
+    if (claims.trips) {
+      const bool is_claimed_end = trips == *claims.trips;
+      if (is_claimed_end && !has_ended && !overrun_)
+        overrun_ = WrongCountText(loop, *claims.trips, "more");
+      if (!is_claimed_end && has_ended)
+        fault_ = WrongCountText(loop, *claims.trips, absl::StrCat(trips));
+    }
+    if (claims.variable && !fault_)
+      fault_ = FindWrongVariable(loop, *claims.variable, state, trips);
+    if (fault_) heap_.Fail(absl::CancelledError());
+  }
+
+  bool has_checked_a_loop() const { return has_checked_a_loop_; }
+  const std::optional<std::string>& fault() const { return fault_ ? fault_ : overrun_; }
+
+ private:
+  struct Claims {
+    std::optional<int64_t> trips;
+    std::optional<InductionVariableClaim> variable;
+  };
+
+  const Claims& ClaimsOf(const Instruction& loop) {
+    const auto [entry, is_new] = claims_.try_emplace(&loop);
+    if (is_new) {
+      entry->second = {.trips = AnnotatedTripCount(loop),
+                       .variable = InductionVariableClaimOf(loop).value_or(std::nullopt)};
+    }
+    return entry->second;
+  }
+
+  static std::string WrongCountText(const Instruction& loop, int64_t claimed,
+                                    absl::string_view taken) {
+    return absl::StrCat(Describe(loop), " is annotated with ", claimed, " trips, but takes ",
+                        taken);
+  }
+
+  std::optional<std::string> FindWrongVariable(const Instruction& loop,
+                                               const InductionVariableClaim& claim,
+                                               const LazyArrays& state, int64_t trips) {
+    const LazyElement actual = heap_.Read(*state[claim.leaf], {});
+    // The variable wraps around in its own type.
+    const uint64_t bits =
+        static_cast<uint64_t>(claim.start) + static_cast<uint64_t>(claim.step) * trips;
+    const ElementType type = loop.shape.leaf(claim.leaf).type();
+    const int64_t claimed = Literal::OfInt(type, static_cast<int64_t>(bits)).Int(0);
+    if (heap_.stopped() || actual.is_open() || actual.integer == claimed) return std::nullopt;
+    return absl::StrCat(Describe(loop), " is annotated with a counter that is ", claimed, " after ",
+                        trips, " trips, but it is ", actual.integer);
+  }
+
+  LazyHeap& heap_;
+  absl::flat_hash_map<const Instruction*, Claims> claims_;
+  bool has_checked_a_loop_ = false;
+  std::optional<std::string> fault_;
+  // A loop has gone past its count. The run goes on, since it may yet find the true one.
+  std::optional<std::string> overrun_;
 };
 
-std::string WrongCount(const Instruction& loop, int64_t claim, absl::string_view taken) {
-  return absl::StrCat(Describe(loop), " is annotated with ", claim, " trips, but takes ", taken);
-}
-
-std::optional<std::string> FindWrongCounter(const Instruction& loop, const CounterClaim& claim,
-                                            LazyHeap& heap, const LazyArrays& state,
-                                            int64_t trips) {
-  const LazyElement actual = heap.Read(*state[claim.leaf], {});
-  const uint64_t bits =
-      static_cast<uint64_t>(claim.start) + static_cast<uint64_t>(claim.step) * trips;
-  const int64_t claimed =
-      Literal::OfInt(loop.shape.leaf(claim.leaf).type(), static_cast<int64_t>(bits)).Int(0);
-  if (heap.stopped() || actual.is_open() || actual.integer == claimed) return std::nullopt;
-  return absl::StrCat(Describe(loop), " is annotated with a counter that is ", claimed, " after ",
-                      trips, " trips, but it is ", actual.integer);
-}
-
-struct TripRun {
-  std::optional<std::string> fault;
-  absl::Status obstacle;
-};
-
-TripRun CountTrips(const Module& module, const Arguments& arguments, int64_t max_steps) {
-  TripRun run;
+absl::StatusOr<RunOutcome> CountTrips(const Module& module, const Arguments& arguments,
+                                      int64_t max_steps) {
   LazyHeap heap({}, max_steps);
   LazyEvaluator evaluator(module, heap);
-  // A claim that a loop has gone past, though it has not yet ended.
-  std::optional<std::string> overrun;
-  bool has_counted = false;
-  absl::flat_hash_map<const Instruction*, LoopClaims> known;
-  evaluator.watch_loops = [&](const Instruction& loop, const LazyArrays& state, int64_t trips,
-                              bool ended) {
-    const LoopClaims& claims = known.try_emplace(&loop, loop).first->second;
-    has_counted |= ended && (claims.trips || claims.counter);
-    if (claims.trips && trips == *claims.trips && !ended && !overrun)
-      overrun = WrongCount(loop, *claims.trips, "more");
-    if (claims.trips && trips != *claims.trips && ended)
-      run.fault = WrongCount(loop, *claims.trips, absl::StrCat(trips));
-    if (claims.counter && !run.fault)
-      run.fault = FindWrongCounter(loop, *claims.counter, heap, state, trips);
-    if (run.fault) heap.Fail(absl::CancelledError());
-  };
-  // A loop inside a reducer or a map runs only when an element is read.
+  TripCounter counter(heap);
+  evaluator.watch_loops = std::bind_front(&TripCounter::Observe, &counter);
   for (LazyArray* result : evaluator.Run(*module.entry(), arguments.AsLazyArrays(heap))) {
-    if (!has_counted && result->shape().byte_size() > 0)
+    // A loop inside a reducer or a map runs only when an element is read.
+    if (!counter.has_checked_a_loop() && result->shape().byte_size() > 0)
       heap.Read(*result, IntList(result->shape().rank()));
   }
-  if (!run.fault) run.fault = overrun;
-  run.obstacle = heap.status();
-  if (!has_counted) run.obstacle.Update(Invalid("no loop with a trip count was run"));
-  if (evaluator.unknown_op()) run.obstacle.Update(CannotCompute(*evaluator.unknown_op()));
-  return run;
+  if (counter.fault()) {
+    return RunOutcome::Showed(
+        {.description = *counter.fault() + InputsText(arguments), .witness = arguments});
+  }
+  HLOV_RETURN_IF_ERROR(heap.status());
+  if (!counter.has_checked_a_loop()) return Invalid("no loop with a trip count was run");
+  if (evaluator.unknown_op()) return CannotCompute(*evaluator.unknown_op());
+  return RunOutcome::Agreed();
+}
+
+RunSeries CountTripsInRuns(const Module& module, int runs, const CheckOptions& options) {
+  NotableValues notable;
+  notable.AddFrom(module);
+  RunSeries series;
+  series.Run(runs, [&](int run) {
+    if (run == 0 && options.first_input)
+      return CountTrips(module, Arguments(*options.first_input), options.max_steps);
+    const Arguments drawn(module, DistributionOfRun(run, /*may_round=*/true), options.seed + run,
+                          notable);
+    return CountTrips(module, drawn, options.max_steps);
+  });
+  return series;
 }
 
 }  // namespace
 
 bool HasAnnotations(const Module& module) {
-  const auto is_annotated = [](const Instruction* op) {
-    return op->Is(Opcode::kWhile) && !(*op)[attr::kBackendConfig].empty();
-  };
-  return FindUncheckableClaim(module) ||
-         absl::c_any_of(module.PostOrder(), [&](const Computation* computation) {
-           return absl::c_any_of(computation->instructions(), is_annotated);
-         });
+  for (const Computation* computation : module.PostOrder()) {
+    for (const Instruction* op : computation->instructions()) {
+      if (op->Is(Opcode::kWhile) && !(*op)[attr::kBackendConfig].empty()) return true;
+    }
+  }
+  return FindUncheckableClaim(module).has_value();
 }
 
 Judgement CheckAnnotations(const Module& module, const CheckOptions& options) {
-  // Most of a module has no bearing on its counters, and sweeping all that is slow.
-  std::string failure = WhyUnproved(module, options, TermTable::Solving::kOnDemand);
-  NotableValues notable;
-  notable.AddFrom(module);
-  int agreed = 0;
-  absl::Status obstacle;
-  const int runs = failure.empty() ? options.runs_when_proved : options.runs;
-  for (int i = 0; i < runs && i - agreed < kMaxFailedRuns; ++i) {
-    const Arguments arguments = i == 0 && options.first_input
-                                    ? Arguments(*options.first_input)
-                                    : Arguments(module, DistributionOfRun(i, /*may_round=*/true),
-                                                options.seed + i, notable);
-    const TripRun run = CountTrips(module, arguments, options.max_steps);
-    if (run.fault) {
-      return {Verdict::kRefuted, *run.fault + InputsText(arguments), arguments,
-              /*contradicts_proof=*/failure.empty()};
-    }
-    obstacle.Update(run.obstacle);
-    agreed += run.obstacle.ok() ? 1 : 0;
+  // Most of a module has no bearing on its counters, and sweeping all that is slow. So that comes
+  // last, after the runs.
+  const ProofStatus quick = ProveAnnotations(module, options, SolverUse::kOnDemand);
+  const int runs = quick.is_proved() ? options.runs_when_proved : options.runs;
+  const RunSeries series = CountTripsInRuns(module, runs, options);
+  if (series.refutation()) {
+    Judgement judgement = Refuted(*series.refutation());
+    judgement.contradicts_proof = quick.is_proved();
+    return judgement;
   }
-  if (const std::optional<std::string> claim = FindUncheckableClaim(module))
-    return {Verdict::kUnknown, *claim};
-  if (!failure.empty()) failure = WhyUnproved(module, options, TermTable::Solving::kSweeping);
-  return failure.empty() ? Proved() : WithoutProof(agreed, failure, obstacle);
+  if (const std::optional<std::string> claim = FindUncheckableClaim(module)) return Unknown(*claim);
+  if (quick.is_proved()) return Proved();
+
+  const ProofStatus thorough = ProveAnnotations(module, options, SolverUse::kSweeping);
+  if (thorough.is_proved()) return Proved();
+  return WithoutProof(series.agreed(), thorough.reason(), series.obstacle());
 }
 
 }  // namespace hlov

@@ -1,15 +1,9 @@
-// Decides one step, with the cheapest means that settle it:
-//
-//   1. identical terms;
-//   2. for small modules, a proof by sweeping;
-//   3. the regions that changed, each proved or tested alone;
-//   4. runs of the whole modules, in the interpreter if they fit and lazily if not;
-//   5. for a region that differs, a search with the runner for arguments that show it.
 #include "hlov/proofs/values/equivalence.h"
 
 #include "hlov/proofs/check/drift.h"
 #include "hlov/proofs/values/header.h"
 #include "hlov/proofs/values/regions/refutation.h"
+#include "hlov/proofs/values/regions/region_text.h"
 #include "hlov/proofs/values/shard_borders.h"
 #include "hlov/proofs/values/whole_runs.h"
 
@@ -17,12 +11,13 @@ namespace hlov {
 namespace {
 
 // Up to this many instructions in both modules, sweeping and whole runs cost less than a second.
-constexpr int64_t kSmallModules = 600;
-// Where the regions hold, a whole run is only a second opinion, and gets this part of the limit.
-constexpr int64_t kSecondOpinionPart = 8;
-// Sweeping a large module asks thousands of questions, and each gets this part of the budget.
-constexpr unsigned kLargeSweepPart = 20;
-constexpr int64_t kRunsPerLimit = 32;
+constexpr int64_t kMaxSmallInstructions = 600;
+// Where the regions hold, a whole run is only a second opinion, and its limits are divided by this.
+constexpr int64_t kSecondOpinionDivisor = 8;
+// Sweeping a large module asks thousands of questions, so the budget of each is divided by this.
+constexpr unsigned kLargeSweepDivisor = 20;
+// A lazy run stops looking at further elements once it has used this share of the limit.
+constexpr int64_t kLazyRunsPerLimit = 32;
 
 class StepChecker {
  public:
@@ -32,99 +27,123 @@ class StepChecker {
         after_(after),
         options_(options),
         context_(context),
-        is_small_(before.instruction_count() + after.instruction_count() <= kSmallModules) {}
+        is_small_(before.instruction_count() + after.instruction_count() <= kMaxSmallInstructions) {
+  }
 
   Judgement Run() {
     Prove();
-    if (!attempt_.failure) return DoubleCheck();
-    const bool regions_hold = regions_.verdict == Verdict::kTested;
-    if (is_small_ || !regions_hold) {
-      if (std::optional<Judgement> refutation = RunWholeModules()) return *std::move(refutation);
+    if (attempt_.status.is_proved()) return DoubleCheckProof();
+    if (is_small_ || !regions_hold()) {
+      if (const std::optional<Refutation> refutation = RunWholeModules())
+        return RefutedWithRegion(*refutation);
     }
-    const bool has_run_whole = exact_.agreed > 0 || whole_.passed();
-    if (!regions_.suspects.empty() && (regions_.is_matched || !has_run_whole))
-      return JudgeSuspects();
-    if (whole_.may_not_end || (regions_.may_not_end && !whole_.passed()))
-      return Unknown(whole_.may_not_end ? whole_.blind_spot.message() : regions_.reason);
-    const int runs = exact_.agreed + whole_.runs;
-    if (has_run_whole) {
-      const std::string in_regions = regions_hold ? "; " + regions_.reason : "";
-      return WithoutProof(runs, *attempt_.failure + in_regions, absl::OkStatus());
-    }
-    if (regions_hold) return {Verdict::kTested, regions_.reason};
-    return Unknown(
-        absl::StrCat("no proof: ", regions_.reason, "; no run: ", whole_.blind_spot.message()));
+    return JudgeWithoutRefutation();
   }
 
  private:
+  // True if each region was proved or passed its tests.
+  bool regions_hold() const { return regions_.verdict == Verdict::kTested; }
+
   void Prove() {
-    attempt_ = CompareTerms(before_, after_, options_);
-    if (attempt_.failure && is_small_)
-      attempt_ = CompareBySweeping(before_, after_, options_, Nans::kAlike);
-    if (!attempt_.failure) return;
+    attempt_ = ProveByHashConsing(before_, after_, options_);
+    if (attempt_.status.is_proved()) return;
+    if (is_small_) {
+      attempt_ = ProveBySweeping(before_, after_, options_, NanEquality::kAllAlike);
+      if (attempt_.status.is_proved()) return;
+    }
     regions_ = context_.regions.Check(before_, after_, options_);
     if (regions_.verdict == Verdict::kProved) {
-      attempt_ = {};
-    } else if (!is_small_ && !options_.may_round && regions_.suspects.empty()) {
+      attempt_ = {.status = ProofStatus::Success()};
+      return;
+    }
+    // Sweeping a large module is slow, so it is tried last, and only where it has a chance.
+    if (!is_small_ && !options_.may_round && regions_.suspects.empty()) {
       CheckOptions quick = options_;
-      quick.solver_budget /= kLargeSweepPart;
-      attempt_ = CompareBySweeping(before_, after_, quick, Nans::kAlike);
+      quick.solver_budget /= kLargeSweepDivisor;
+      attempt_ = ProveBySweeping(before_, after_, quick, NanEquality::kAllAlike);
     }
   }
 
-  Judgement DoubleCheck() {
-    std::optional<Judgement> refutation =
-        CompareWholeRuns(before_, after_, attempt_, options_, context_.samples).refutation;
-    if (!refutation) return Proved();
-    refutation->contradicts_proof = true;
-    return *std::move(refutation);
+  Judgement DoubleCheckProof() {
+    const RunSeries runs = CompareWholeRuns(before_, after_, attempt_, options_, context_.samples);
+    if (!runs.refutation()) return Proved();
+    Judgement judgement = Refuted(*runs.refutation());
+    judgement.contradicts_proof = true;
+    return judgement;
   }
 
-  TestPlan PlanForWholeModules() const {
+  std::optional<Refutation> RunWholeModules() {
+    if (!options_.may_round) {
+      exact_runs_ = CompareWholeRuns(before_, after_, attempt_, options_, context_.samples);
+      if (exact_runs_.refutation()) return exact_runs_.refutation();
+    }
+    lazy_runs_ = TestLazily(before_, after_, PlanLazyRuns(), options_);
+    if (!lazy_runs_.difference) return std::nullopt;
+    // A suspect region says better where the fault is.
+    const std::string place =
+        regions_.suspects.empty() ? FirstNewInstructionText(before_, after_) : "";
+    const Arguments& witness = *lazy_runs_.witness;
+    return Refutation{
+        .description = absl::StrCat(lazy_runs_.difference->text, place, InputsText(witness)),
+        .witness = witness};
+  }
+
+  TestPlan PlanLazyRuns() const {
     TestPlan plan{.hints = attempt_.hints,
                   .max_steps = options_.max_steps,
-                  .steps_per_run = options_.max_steps / kRunsPerLimit};
-    if (regions_.verdict == Verdict::kTested) {
-      plan.max_steps /= kSecondOpinionPart;
-      plan.steps_per_run /= kSecondOpinionPart;
+                  .steps_per_run = options_.max_steps / kLazyRunsPerLimit};
+    if (regions_hold()) {
+      plan.max_steps /= kSecondOpinionDivisor;
+      plan.steps_per_run /= kSecondOpinionDivisor;
     }
-    if (!is_small_ || regions_.verdict == Verdict::kTested) plan.max_overruns = 1;
+    if (!is_small_ || regions_hold()) plan.max_overruns = 1;
     if (options_.first_input) plan.arguments.emplace_back(*options_.first_input);
     for (const Suspect& suspect : regions_.suspects) {
-      plan.arguments.push_back(WithWitnessOf(suspect, Arguments(before_, {}, options_.seed, {})));
+      plan.arguments.push_back(WithWitnessOf(suspect, AnyArguments(before_, options_.seed)));
       plan.indices.push_back(suspect.witness_index);
     }
     return plan;
   }
 
-  std::optional<Judgement> RunWholeModules() {
-    if (!options_.may_round) {
-      exact_ = CompareWholeRuns(before_, after_, attempt_, options_, context_.samples);
-      if (exact_.refutation) return WithRegion(*std::move(exact_.refutation));
-    }
-    whole_ = TestLazily(before_, after_, PlanForWholeModules(), options_);
-    if (!whole_.difference) return std::nullopt;
-    const std::string place = regions_.suspects.empty() ? FirstNewInstruction(before_, after_) : "";
-    return WithRegion({Verdict::kRefuted,
-                       absl::StrCat(whole_.difference->text, place, InputsText(*whole_.witness)),
-                       whole_.witness});
+  Judgement RefutedWithRegion(const Refutation& refutation) const {
+    if (regions_.suspects.empty()) return Refuted(refutation);
+    const Suspect& suspect = regions_.suspects[0];
+    return Refuted(
+        {.description = absl::StrCat(refutation.description, "\nthe region that differs is at ",
+                                     DescribeRegion(suspect), RegionText(*suspect.region.modules)),
+         .witness = refutation.witness,
+         .region = suspect.region.modules});
   }
 
-  Judgement WithRegion(Judgement refutation) const {
-    if (regions_.suspects.empty()) return refutation;
-    const Suspect& suspect = regions_.suspects[0];
-    absl::StrAppend(&refutation.reason, "\nthe region that differs is at ", DescribeRegion(suspect),
-                    RegionText(*suspect.region.modules));
-    refutation.region = suspect.region.modules;
-    return refutation;
+  // There is no proof, and no run of the whole modules has shown a fault.
+  Judgement JudgeWithoutRefutation() const {
+    const bool whole_runs_agreed = exact_runs_.agreed() > 0 || lazy_runs_.passed();
+    // Where effects were not paired, a region may differ only because of that.
+    if (!regions_.suspects.empty() && (regions_.is_matched || !whole_runs_agreed))
+      return JudgeSuspects();
+    if (lazy_runs_.may_not_end) return UnknownWithRegion(lazy_runs_.blind_spot.message());
+    if (regions_.may_not_end && !lazy_runs_.passed()) return UnknownWithRegion(regions_.reason);
+
+    if (whole_runs_agreed) {
+      const std::string of_regions = regions_hold() ? "; " + regions_.reason : "";
+      return WithoutProof(exact_runs_.agreed() + lazy_runs_.runs,
+                          attempt_.status.reason() + of_regions, absl::OkStatus());
+    }
+    if (regions_hold()) return {.verdict = Verdict::kTested, .reason = regions_.reason};
+    return UnknownWithRegion(
+        absl::StrCat("no proof: ", regions_.reason, "; no run: ", lazy_runs_.blind_spot.message()));
+  }
+
+  absl::StatusOr<Refutation> SearchForWitness() const {
+    if (options_.runs == 0) return absl::CancelledError("no run was asked for");
+    if (!context_.needs_witness())
+      return absl::CancelledError("an earlier step is already refuted");
+    return RefuteByRunning(before_, after_, regions_.suspects, options_);
   }
 
   Judgement JudgeSuspects() const {
-    const absl::StatusOr<Judgement> refutation =
-        options_.runs == 0         ? absl::CancelledError("no run was asked for")
-        : context_.needs_witness() ? RefuteByRunning(before_, after_, regions_.suspects, options_)
-                                   : absl::CancelledError("an earlier step is already refuted");
-    if (refutation.ok()) return *refutation;
+    const absl::StatusOr<Refutation> refutation = SearchForWitness();
+    if (refutation.ok()) return Refuted(*refutation);
     const Suspect& suspect = regions_.suspects[0];
     return {.verdict = Verdict::kUnknown,
             .reason = absl::StrCat(
@@ -134,45 +153,48 @@ class StepChecker {
             .region = suspect.region.modules};
   }
 
-  Judgement Unknown(absl::string_view reason) const {
-    Judgement judgement{Verdict::kUnknown, std::string(reason)};
-    if (regions_.weakest) {
-      judgement.region = regions_.weakest->region.modules;
-      judgement.reason += RegionText(*judgement.region);
-    }
-    return judgement;
+  Judgement UnknownWithRegion(absl::string_view reason) const {
+    if (!regions_.weakest) return Unknown(std::string(reason));
+    const std::shared_ptr<const RegionPair>& region = regions_.weakest->region.modules;
+    return {.verdict = Verdict::kUnknown,
+            .reason = absl::StrCat(reason, RegionText(*region)),
+            .region = region};
   }
 
   const Module& before_;
   const Module& after_;
   const CheckOptions& options_;
   const StepContext& context_;
-  bool is_small_;
+  const bool is_small_;
   ProofAttempt attempt_;
   RegionReport regions_;
-  WholeRuns exact_;
-  TestResults whole_;
+  RunSeries exact_runs_;
+  TestResults lazy_runs_;
 };
+
+std::string SignatureText(const Module& module) {
+  const EntryLayout layout = module.entry_layout();
+  return absl::StrCat(Shape::Tuple(layout.parameters).ToStringWithoutLayouts(), " -> ",
+                      layout.result.ToStringWithoutLayouts());
+}
 
 }  // namespace
 
 absl::Status CheckSameSignature(const Module& before, const Module& after) {
-  const auto signature = [](const Module& module) {
-    const EntryLayout layout = module.entry_layout();
-    return absl::StrCat(Shape::Tuple(layout.parameters).ToStringWithoutLayouts(), " -> ",
-                        layout.result.ToStringWithoutLayouts());
-  };
-  if (signature(before) == signature(after)) return absl::OkStatus();
-  return Invalid("the modules have different signatures: ", signature(before), " and ",
-                 signature(after));
+  if (SignatureText(before) == SignatureText(after)) return absl::OkStatus();
+  return Invalid("the modules have different signatures: ", SignatureText(before), " and ",
+                 SignatureText(after));
 }
 
 Judgement CheckEquivalence(const Module& before, const Module& after, const CheckOptions& options,
                            const StepContext& context) {
   Judgement judgement = StepChecker(before, after, options, context).Run();
-  std::optional<std::string> change = FindHeaderChange(before, after);
-  if (!change) change = FindShardBorderChange(before, after);
-  if (change && judgement.verdict < Verdict::kUnknown) return {Verdict::kUnknown, *change};
+  if (judgement.verdict >= Verdict::kUnknown) return judgement;
+  // Neither a proof nor a run sees these.
+  if (const std::optional<std::string> change = FindHeaderChange(before, after))
+    return Unknown(*change);
+  if (const std::optional<std::string> change = FindShardBorderChange(before, after))
+    return Unknown(*change);
   return judgement;
 }
 
@@ -182,17 +204,20 @@ absl::StatusOr<Judgement> CheckEquivalence(const Module& before, const Module& a
   Samples samples(before, options);
   Workers workers(options.jobs);
   RegionChecker regions(workers);
-  Judgement judgement = CheckEquivalence(before, after, options, {samples, regions});
-  if (!options.first_input || judgement.verdict == Verdict::kProved ||
-      judgement.verdict == Verdict::kRefuted)
-    return judgement;
+  Judgement judgement =
+      CheckEquivalence(before, after, options, {.samples = samples, .regions = regions});
+  const bool is_settled =
+      judgement.verdict == Verdict::kProved || judgement.verdict == Verdict::kRefuted;
+  if (is_settled || !options.first_input) return judgement;
+
   // Regions are tested on inputs of their own, so the caller's have yet to reach them.
   const Obligation step{.kind = Obligation::Kind::kEquivalence,
                         .before = &before,
                         .after = &after,
                         .may_round = options.may_round};
-  DriftReport found = FindDrift({&step}, options, regions, workers);
-  return found.refuted ? std::move(found.refutation) : judgement;
+  const DriftReport drift = FindDrift({&step}, options, regions, workers);
+  if (drift.refuted) return Refuted(drift.refuted->refutation);
+  return judgement;
 }
 
 }  // namespace hlov

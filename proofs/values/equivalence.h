@@ -1,3 +1,12 @@
+// Decides whether one step kept a module's meaning, by the cheapest means that settle it:
+//
+//   1. Hash-consing: the two modules give identical terms (terms/symbolic_run.h).
+//   2. For small modules, the same with sweeping, in which Z3 merges terms that are equal.
+//   3. The regions that changed, each proved or tested alone (regions/region_checker.h).
+//   4. Runs of the whole modules, in the interpreter if they fit and lazily if not.
+//   5. For a region that differs, a search for arguments that show it (regions/refutation.h).
+//
+// Only 1 to 3 can give `proved`, and only 4 and 5 `refuted`.
 #pragma once
 
 #include "hlov/core/ir/module.h"
@@ -24,9 +33,5 @@ struct StepContext {
 Judgement CheckEquivalence(const Module& before, const Module& after, const CheckOptions& options,
                            const StepContext& context);
 absl::Status CheckSameSignature(const Module& before, const Module& after);
-
-// In values/annotations.cc. Is all that the `backend_config`s claim true?
-bool HasAnnotations(const Module& module);
-Judgement CheckAnnotations(const Module& module, const CheckOptions& options = {});
 
 }  // namespace hlov

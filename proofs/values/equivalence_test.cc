@@ -4,6 +4,7 @@
 #include <absl/strings/substitute.h>
 
 #include "hlov/oracles/compare/observation.h"
+#include "hlov/proofs/values/annotations.h"
 #include "hlov/testing/matchers.h"
 #include "hlov/testing/modules.h"
 

@@ -3,7 +3,7 @@
 namespace hlov {
 namespace {
 
-constexpr absl::string_view kWithoutMeaning[] = {
+constexpr absl::string_view kAttributesWithoutMeaning[] = {
     // Permissions for later passes, whose use of them shows in the module.
     "alias_passthrough_params", "allow_spmd_sharding_propagation_to_output",
     "allow_spmd_sharding_propagation_to_parameters", "buffer_donor",
@@ -13,7 +13,8 @@ constexpr absl::string_view kWithoutMeaning[] = {
     // hints.
     "frontend_attributes"};
 
-std::string ValueOf(const Module& module, absl::string_view name) {
+// An absent count of devices is one.
+std::string AttributeOrDefault(const Module& module, absl::string_view name) {
   const AttributeValue* value = module.attributes.Find(name);
   if (value) return AttributeText(*value);
   return name == "replica_count" || name == "num_partitions" ? "1" : "absent";
@@ -22,15 +23,16 @@ std::string ValueOf(const Module& module, absl::string_view name) {
 }  // namespace
 
 std::string DeviceCounts(const Module& module) {
-  return absl::StrCat(ValueOf(module, "replica_count"), " by ", ValueOf(module, "num_partitions"));
+  return absl::StrCat(AttributeOrDefault(module, "replica_count"), " by ",
+                      AttributeOrDefault(module, "num_partitions"));
 }
 
 std::optional<std::string> FindHeaderChange(const Module& before, const Module& after) {
   for (const Module* module : {&before, &after}) {
     for (const Attributes::Entry& entry : module->attributes.entries()) {
-      const std::string was = ValueOf(before, entry.name);
-      const std::string is = ValueOf(after, entry.name);
-      if (was != is && !absl::c_linear_search(kWithoutMeaning, entry.name))
+      const std::string was = AttributeOrDefault(before, entry.name);
+      const std::string is = AttributeOrDefault(after, entry.name);
+      if (was != is && !absl::c_linear_search(kAttributesWithoutMeaning, entry.name))
         return absl::StrCat("the header's ", entry.name, " was ", was, ", and is now ", is);
     }
   }

@@ -1,4 +1,4 @@
-// Tries to prove two modules equal, with the term and element tiers.
+// Tries to prove two whole modules equivalent, by one symbolic run (terms/symbolic_run.h).
 #pragma once
 
 #include "hlov/proofs/values/terms/elements.h"
@@ -7,17 +7,18 @@
 namespace hlov {
 
 struct ProofAttempt {
-  // The obligation that could not be met. None for a proof.
-  std::optional<std::string> failure;
+  ProofStatus status;
+  // Where a failed attempt suggests looking for a fault.
   std::vector<InputHint> hints;
   bool may_have_lost_order = false;
 };
 
 // Without a solver, in time linear in the number of instructions.
-ProofAttempt CompareTerms(const Module& before, const Module& after, const CheckOptions& options);
+ProofAttempt ProveByHashConsing(const Module& before, const Module& after,
+                                const CheckOptions& options);
 
 // Asks the solver about each pair of terms that look alike, and unrolls short loops.
-ProofAttempt CompareBySweeping(const Module& before, const Module& after,
-                               const CheckOptions& options, Nans nans_in_results);
+ProofAttempt ProveBySweeping(const Module& before, const Module& after, const CheckOptions& options,
+                             NanEquality nans_in_outputs);
 
 }  // namespace hlov

@@ -5,8 +5,9 @@
 namespace hlov {
 namespace {
 
-// With its name, so that two borders cannot trade their shardings unseen.
-std::vector<std::string> Borders(const Module& module) {
+// The sharding of each operand of a border, with the border's name, so that two borders cannot
+// trade their shardings unseen.
+std::vector<std::string> BorderShardings(const Module& module) {
   std::vector<std::string> borders;
   for (const Computation* computation : module.PostOrder()) {
     for (const Instruction* op : computation->instructions()) {
@@ -23,7 +24,7 @@ std::vector<std::string> Borders(const Module& module) {
 }  // namespace
 
 std::optional<std::string> FindShardBorderChange(const Module& before, const Module& after) {
-  if (Borders(before) == Borders(after)) return std::nullopt;
+  if (BorderShardings(before) == BorderShardings(after)) return std::nullopt;
   return "the shardings that enter a shard_map differ, and hlov does not model devices";
 }
 

@@ -11,6 +11,12 @@ ElementType ProductType(const Instruction& op) {
   return op.shape.is_array() ? op.shape.type() : op.operand_shape(0).type();
 }
 
+// In 128 bits, since two sizes from the text can overflow when they are multiplied.
+__int128 Dilated(__int128 size, int64_t dilation) {
+  if (size == 0) return 0;
+  return (size - 1) * dilation + 1;
+}
+
 // How many times the window fits in each dimension.
 absl::StatusOr<IntList> WindowPositions(const Window& window, IntSpan base) {
   HLOV_REQUIRE(window.size() == base.size(), "the window needs ", base.size(), " dimensions");
@@ -19,11 +25,8 @@ absl::StatusOr<IntList> WindowPositions(const Window& window, IntSpan base) {
     const WindowDimension& w = window[i];
     HLOV_REQUIRE(w.size >= 0 && w.stride > 0 && w.base_dilation > 0 && w.window_dilation > 0,
                  "window strides and dilations must be positive, and sizes not negative");
-    const auto dilated = [](__int128 size, int64_t by) {
-      return size == 0 ? 0 : (size - 1) * by + 1;
-    };
-    const __int128 padded = dilated(base[i], w.base_dilation) + w.pad_low + w.pad_high;
-    const __int128 span = dilated(w.size, w.window_dilation);
+    const __int128 padded = Dilated(base[i], w.base_dilation) + w.pad_low + w.pad_high;
+    const __int128 span = Dilated(w.size, w.window_dilation);
     HLOV_REQUIRE(padded <= kMaxElements, "the dilated operand is too large");
     positions.push_back(padded < span ? 0 : Saturate((padded - span) / w.stride + 1));
   }
@@ -36,14 +39,16 @@ absl::StatusOr<Shape> BitcastConvert(const Instruction& op) {
   HLOV_REQUIRE(op.shape.is_array(), "the result must be an array");
   HLOV_REQUIRE(!IsPred(op.shape.type()) || IsPred(op.operand_shape(0).type()),
                "only a pred has the bits of a pred");
-  const int from = BitWidth(op.operand_shape(0).type());
-  const int to = BitWidth(op.shape.type());
+  const int operand_bits = BitWidth(op.operand_shape(0).type());
+  const int result_bits = BitWidth(op.shape.type());
+  HLOV_REQUIRE(operand_bits > 0 && result_bits > 0, "both types must have a size");
+  // The array of the narrower type has one more dimension, for the parts of a wide element.
   IntList sizes = op.operand_shape(0).dimensions();
-  HLOV_REQUIRE(from > 0 && to > 0, "both types must have a size");
-  if (from > to) sizes.push_back(from / to);
-  if (from < to) {
-    HLOV_REQUIRE(!sizes.empty() && sizes.back() == to / from,
-                 "the operand's last dimension must have size ", to / from);
+  if (operand_bits > result_bits) sizes.push_back(operand_bits / result_bits);
+  if (operand_bits < result_bits) {
+    const int parts = result_bits / operand_bits;
+    HLOV_REQUIRE(!sizes.empty() && sizes.back() == parts,
+                 "the operand's last dimension must have size ", parts);
     sizes.pop_back();
   }
   return Shape::Array(op.shape.type(), sizes);
@@ -58,21 +63,28 @@ absl::StatusOr<Shape> Convolution(const Instruction& op) {
                "dim_labels must name every dimension of both operands");
   const IntList input = Pick(op.operand_shape(0).dimensions(), roles.input);
   const IntList kernel = Pick(op.operand_shape(1).dimensions(), roles.kernel);
-  const int64_t feature_groups = op.attributes.GetOr(attr::kFeatureGroupCount, 1);
-  const int64_t batch_groups = op.attributes.GetOr(attr::kBatchGroupCount, 1);
+  const int64_t batch = input[0];
+  const int64_t input_features = input[1];
+  const IntSpan input_spatial = IntSpan(input).subspan(2);
+  const int64_t output_features = kernel[0];
+  const int64_t features_per_group = kernel[1];
+  const IntSpan kernel_spatial = IntSpan(kernel).subspan(2);
+
+  const int64_t feature_groups = op.attributes.GetOr(attr::kFeatureGroupCount, /*absent=*/1);
+  const int64_t batch_groups = op.attributes.GetOr(attr::kBatchGroupCount, /*absent=*/1);
   HLOV_REQUIRE(feature_groups > 0 && batch_groups > 0 && (feature_groups == 1 || batch_groups == 1),
                "group counts must be positive, and only one may exceed 1");
-  HLOV_REQUIRE(input[1] % feature_groups == 0 && input[1] / feature_groups == kernel[1],
-               "the input's features must be the kernel's times feature_group_count");
-  HLOV_REQUIRE(input[0] % batch_groups == 0 && kernel[0] % (feature_groups * batch_groups) == 0,
+  HLOV_REQUIRE(
+      input_features % feature_groups == 0 && input_features / feature_groups == features_per_group,
+      "the input's features must be the kernel's times feature_group_count");
+  HLOV_REQUIRE(batch % batch_groups == 0 && output_features % (feature_groups * batch_groups) == 0,
                "the group counts must divide the batch and the output features");
   const Window& window = op[attr::kWindow];
-  HLOV_ASSIGN_OR_RETURN(const IntList positions,
-                        WindowPositions(window, IntSpan(input).subspan(2)));
+  HLOV_ASSIGN_OR_RETURN(const IntList positions, WindowPositions(window, input_spatial));
   for (size_t i = 0; i < window.size(); ++i) {
-    HLOV_REQUIRE(window[i].size == kernel[i + 2], "the window and the kernel differ in size");
+    HLOV_REQUIRE(window[i].size == kernel_spatial[i], "the window and the kernel differ in size");
   }
-  const IntList by_role = Concat({input[0] / batch_groups, kernel[0]}, positions);
+  const IntList by_role = Concat({batch / batch_groups, output_features}, positions);
   return Shape::Array(ProductType(op), Pick(by_role, InversePermutation(roles.output)));
 }
 
@@ -100,34 +112,40 @@ absl::StatusOr<Shape> Fft(const Instruction& op) {
   HLOV_REQUIRE(!lengths.empty() && std::ssize(lengths) <= operand.rank() &&
                    absl::c_all_of(lengths, [](int64_t length) { return length >= 0; }),
                "fft_length must give the sizes of the last dimensions");
-  HLOV_REQUIRE(
-      IsComplex(operand.type()) == (kind != FftType::kRfft) && !IsNarrowFloat(operand.type()),
-      Name(kind), " cannot take ", Name(operand.type()));
-  const IntList whole =
-      Concat(IntSpan(operand.dimensions()).first(operand.rank() - lengths.size()), lengths);
+  const bool takes_complex = kind != FftType::kRfft;
+  HLOV_REQUIRE(IsComplex(operand.type()) == takes_complex && !IsNarrowFloat(operand.type()),
+               Name(kind), " cannot take ", Name(operand.type()));
+  const IntSpan batch = IntSpan(operand.dimensions()).first(operand.rank() - lengths.size());
+  const IntList whole = Concat(batch, lengths);
+  // The spectrum of a real signal is symmetric, so only half of it is kept.
   IntList half = whole;
   half.back() = whole.back() == 0 ? 0 : whole.back() / 2 + 1;
   HLOV_REQUIRE(operand.dimensions() == (kind == FftType::kIrfft ? half : whole),
                "fft_length does not match the operand");
-  if (kind == FftType::kIrfft) return Shape::Array(ComponentType(operand.type()), whole);
-  if (kind != FftType::kRfft) return operand;
-  return Shape::Array(operand.type() == ElementType::kF32 ? ElementType::kC64 : ElementType::kC128,
-                      half);
+  switch (kind) {
+    case FftType::kFft:
+    case FftType::kIfft: return operand;
+    case FftType::kRfft: return Shape::Array(ComplexTypeOf(operand.type()), half);
+    case FftType::kIrfft: return Shape::Array(ComponentType(operand.type()), whole);
+  }
+  HLOV_UNREACHABLE();
 }
 
 absl::StatusOr<Shape> Map(const Instruction& op) {
   HLOV_ASSIGN_OR_RETURN(const std::vector<ElementType> types,
-                        ParallelOperands(op, 0, op.operand_count()));
+                        ParallelOperands(op, /*first=*/0, op.operand_count()));
   const Shape& result = op.callee()->root()->shape;
   HLOV_REQUIRE(result.is_scalar(), op.callee()->name(), " must return a scalar");
-  HLOV_RETURN_IF_ERROR(CheckSignature(*op.callee(), ArraysOf(types, {}).leaves(), result));
+  const Shape scalars = ArraysOf(types, /*dimensions=*/{});
+  HLOV_RETURN_IF_ERROR(CheckSignature(*op.callee(), scalars.leaves(), result));
   return op.operand_shape(0).WithType(result.type());
 }
 
 absl::StatusOr<Shape> Reduction(const Instruction& op) {
   const int count = VariadicCount(op);
   HLOV_REQUIRE(op.operand_count() % 2 == 0, "it needs one initial value for each array");
-  HLOV_ASSIGN_OR_RETURN(const std::vector<ElementType> types, ParallelOperands(op, 0, count));
+  HLOV_ASSIGN_OR_RETURN(const std::vector<ElementType> types,
+                        ParallelOperands(op, /*first=*/0, count));
   for (int i = 0; i < count; ++i) {
     HLOV_REQUIRE(op.operand_shape(count + i).Compatible(Shape::Scalar(types[i])), "initial value ",
                  op.operand(count + i)->name, " must be ", Name(types[i]), "[]");
@@ -161,7 +179,7 @@ absl::StatusOr<Shape> SelectAndScatter(const Instruction& op) {
 
 absl::StatusOr<Shape> Sort(const Instruction& op) {
   HLOV_ASSIGN_OR_RETURN(const std::vector<ElementType> types,
-                        ParallelOperands(op, 0, op.operand_count()));
+                        ParallelOperands(op, /*first=*/0, op.operand_count()));
   HLOV_REQUIRE(op[attr::kDimensions].size() == 1, "it needs exactly one dimension");
   HLOV_RETURN_IF_ERROR(
       CheckDimensions("dimensions", op[attr::kDimensions], op.operand_shape(0).rank()));
@@ -173,10 +191,10 @@ absl::StatusOr<Shape> Sort(const Instruction& op) {
 
 absl::StatusOr<Shape> TopK(const Instruction& op) {
   IntList sizes = op.operand_shape(0).dimensions();
-  const int64_t k = op.attributes.GetOr(attr::kK, -1);
-  HLOV_REQUIRE(!sizes.empty() && k >= 0 && k <= sizes.back(),
+  const int64_t* k = op.attributes.Find(attr::kK);
+  HLOV_REQUIRE(!sizes.empty() && k && *k >= 0 && *k <= sizes.back(),
                "it needs a k no larger than the last dimension");
-  sizes.back() = k;
+  sizes.back() = *k;
   return ArraysOf({op.operand_shape(0).type(), ElementType::kS32}, sizes);
 }
 

@@ -34,7 +34,7 @@ absl::Status CheckCombiner(const Computation& callee, absl::Span<const ElementTy
   for (size_t i = 0; i < 2 * types.size(); ++i) {
     parameters.push_back(Shape::Scalar(types[i % types.size()]));
   }
-  return CheckSignature(callee, parameters, ArraysOf(types, {}));
+  return CheckSignature(callee, parameters, ArraysOf(types, /*dimensions=*/{}));
 }
 
 Shape ArraysOf(absl::Span<const ElementType> types, IntSpan dimensions) {
@@ -55,8 +55,14 @@ absl::StatusOr<std::vector<ElementType>> ParallelOperands(const Instruction& op,
   return types;
 }
 
+ElementType ComplexTypeOf(ElementType part) {
+  return part == ElementType::kF32 ? ElementType::kC64 : ElementType::kC128;
+}
+
 int64_t Saturate(__int128 size) {
-  return static_cast<int64_t>(std::clamp<__int128>(size, -1, kMaxElements + 1));
+  constexpr int64_t kTooSmall = -1;
+  constexpr int64_t kTooLarge = kMaxElements + 1;
+  return static_cast<int64_t>(std::clamp<__int128>(size, kTooSmall, kTooLarge));
 }
 
 std::vector<Shape> OperandShapes(const Instruction& op) {

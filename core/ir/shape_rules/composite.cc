@@ -7,21 +7,21 @@ namespace hlov::shape_rules {
 
 absl::StatusOr<Shape> BatchNorm(const Instruction& op) {
   const Shape& operand = op.operand_shape(0);
-  const int64_t feature = op.attributes.GetOr(attr::kFeatureIndex, -1);
+  const int64_t feature = op.attributes.GetOr(attr::kFeatureIndex, /*absent=*/-1);
   HLOV_RETURN_IF_ERROR(CheckDimensions("feature_index", {feature}, operand.rank()));
   HLOV_REQUIRE(op.attributes.Find(attr::kEpsilon), "it needs an epsilon");
   const IntList features = {operand.dimension(feature)};
   for (int i = 1; i < op.operand_count(); ++i) {
-    const IntList& wanted =
-        op.Is(Opcode::kBatchNormGrad) && i == 4 ? operand.dimensions() : features;
+    const bool is_output_gradient = op.Is(Opcode::kBatchNormGrad) && i == 4;
+    const IntList& wanted = is_output_gradient ? operand.dimensions() : features;
     HLOV_REQUIRE(op.operand_shape(i).dimensions() == wanted, "operand ", i,
                  " must have the dimensions ", AttributeText(wanted));
   }
   if (op.Is(Opcode::kBatchNormInference)) return operand;
   // The statistics may be kept in another precision.
-  const bool declared = op.shape.leaf_count() == 3 && IsFloat(op.shape.leaf(1).type());
-  const Shape statistics =
-      Shape::Array(declared ? op.shape.leaf(1).type() : operand.type(), features);
+  const bool declares_type = op.shape.leaf_count() == 3 && IsFloat(op.shape.leaf(1).type());
+  const ElementType statistics_type = declares_type ? op.shape.leaf(1).type() : operand.type();
+  const Shape statistics = Shape::Array(statistics_type, features);
   return Shape::Tuple({operand, statistics, statistics});
 }
 
@@ -33,8 +33,11 @@ absl::StatusOr<Shape> Triangular(const Instruction& op) {
   const Shape& b = op.operand_shape(1);
   HLOV_REQUIRE(b.type() == a.type() && b.rank() == a.rank(),
                "the operands must have one type and rank");
+  // In a x = b there may be any number of columns, and in x a = b any number of rows.
+  const int64_t rows = a.rank() - 2;
+  const int64_t columns = a.rank() - 1;
+  const int64_t free = op[attr::kLeftSide] ? columns : rows;
   IntList wanted = a.dimensions();
-  const int64_t free = a.rank() - (op[attr::kLeftSide] ? 1 : 2);
   wanted[free] = b.dimension(free);
   HLOV_REQUIRE(b.dimensions() == wanted, "operand 1 must have the dimensions ",
                AttributeText(wanted));
@@ -47,10 +50,11 @@ absl::StatusOr<Shape> RandomBits(const Instruction& op) {
   HLOV_REQUIRE(
       algorithm == "rng_default" || algorithm == "rng_philox" || algorithm == "rng_three_fry",
       "algorithm must be rng_default, rng_philox or rng_three_fry");
-  HLOV_REQUIRE(
-      state.type() == ElementType::kU64 && state.rank() == 1 &&
-          (state.dimension(0) == 2 || (state.dimension(0) == 3 && algorithm != "rng_three_fry")),
-      "the state must be u64[2], or for Philox u64[3]");
+  const auto state_has = [&](int64_t words) {
+    return state.type() == ElementType::kU64 && state.dimensions() == IntList{words};
+  };
+  HLOV_REQUIRE(state_has(2) || (state_has(3) && !UsesThreefry(op)),
+               "the state must be u64[2], or for Philox u64[3]");
   HLOV_REQUIRE(op.shape.tuple_size() == 2 && op.shape.element(1).is_array(),
                "the result must be the new state and an array");
   const ElementType type = op.shape.element(1).type();

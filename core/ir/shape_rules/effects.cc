@@ -17,7 +17,7 @@ absl::Status CheckInFlight(const Shape& shape) {
 }
 
 absl::StatusOr<Shape> IncomingData(const Instruction& op) {
-  HLOV_RETURN_IF_ERROR(CheckToken(op, 0));
+  HLOV_RETURN_IF_ERROR(CheckToken(op, /*operand=*/0));
   HLOV_REQUIRE(op.shape.tuple_size() > 0, "the result must be a tuple that starts with the data");
   return op.shape.element(0);
 }
@@ -30,7 +30,7 @@ absl::StatusOr<Shape> Infeed(const Instruction& op) {
 }
 
 absl::StatusOr<Shape> Outfeed(const Instruction& op) {
-  HLOV_RETURN_IF_ERROR(CheckToken(op, 1));
+  HLOV_RETURN_IF_ERROR(CheckToken(op, /*operand=*/1));
   HLOV_REQUIRE(OutfeedShape(op).Compatible(op.operand_shape(0)),
                "outfeed_shape is not the shape of the operand");
   return Shape::Token();
@@ -47,7 +47,7 @@ absl::StatusOr<Shape> RecvDone(const Instruction& op) {
 }
 
 absl::StatusOr<Shape> Send(const Instruction& op) {
-  HLOV_RETURN_IF_ERROR(CheckToken(op, 1));
+  HLOV_RETURN_IF_ERROR(CheckToken(op, /*operand=*/1));
   return InFlight(op.operand_shape(0));
 }
 

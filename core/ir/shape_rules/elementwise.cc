@@ -5,8 +5,9 @@
 namespace hlov::shape_rules {
 
 absl::StatusOr<Shape> Elementwise(const Instruction& op) {
-  const bool ternary = op.operand_count() == 3;
-  const Shape& shape = op.operand_shape(ternary ? 1 : 0);
+  // A select's first operand, and a clamp's first and last, may be scalars.
+  const bool is_ternary = op.operand_count() == 3;
+  const Shape& shape = op.operand_shape(is_ternary ? 1 : 0);
   for (int i = 0; i < op.operand_count(); ++i) {
     const bool is_predicate = op.Is(Opcode::kSelect) && i == 0;
     const bool may_be_scalar = is_predicate || (op.Is(Opcode::kClamp) && i != 1);
@@ -46,7 +47,7 @@ absl::StatusOr<Shape> IsFinite(const Instruction& op) {
 absl::StatusOr<Shape> Complex(const Instruction& op) {
   HLOV_ASSIGN_OR_RETURN(const Shape shape, Elementwise(op));
   HLOV_REQUIRE(!IsNarrowFloat(shape.type()), "the parts must be f32 or f64");
-  return shape.WithType(shape.type() == ElementType::kF32 ? ElementType::kC64 : ElementType::kC128);
+  return shape.WithType(ComplexTypeOf(shape.type()));
 }
 
 absl::StatusOr<Shape> Convert(const Instruction& op) {

@@ -5,12 +5,10 @@
 namespace hlov::shape_rules {
 namespace {
 
-absl::Status CheckWindowFits(IntSpan sizes, const Shape& operand) {
-  HLOV_REQUIRE(
-      absl::c_equal(sizes, operand.dimensions(),
-                    [](int64_t size, int64_t limit) { return size >= 0 && size <= limit; }),
-      "a window of ", AttributeText(Concat(sizes, {})), " does not fit in ",
-      operand.ToStringWithoutLayouts());
+absl::Status CheckWindowFits(const IntList& sizes, const Shape& operand) {
+  const auto fits = [](int64_t size, int64_t limit) { return size >= 0 && size <= limit; };
+  HLOV_REQUIRE(absl::c_equal(sizes, operand.dimensions(), fits), "a window of ",
+               AttributeText(sizes), " does not fit in ", operand.ToStringWithoutLayouts());
   return absl::OkStatus();
 }
 
@@ -28,24 +26,25 @@ absl::Status CheckStarts(const Instruction& op, int first) {
 absl::Status CheckWindowDimensions(const Instruction& op, const Shape& indices, IntSpan window,
                                    IntSpan dropped) {
   const int64_t rank = op.operand_shape(0).rank();
-  const int64_t vector = op.attributes.GetOr(attr::kIndexVectorDim, -1);
+  const int64_t* vector_dimension = op.attributes.Find(attr::kIndexVectorDim);
   HLOV_REQUIRE(IsInteger(indices.type()), "the indices must be integers");
-  HLOV_REQUIRE(vector >= 0 && vector <= indices.rank(), "it needs an index_vector_dim of at most ",
-               indices.rank());
+  HLOV_REQUIRE(vector_dimension && *vector_dimension >= 0 && *vector_dimension <= indices.rank(),
+               "it needs an index_vector_dim of at most ", indices.rank());
   HLOV_RETURN_IF_ERROR(
       CheckDimensions("the list of collapsed and batching dimensions", dropped, rank));
   HLOV_REQUIRE(std::ssize(window) + std::ssize(dropped) == rank,
                "window, collapsed and batching dimensions must add up to the operand's rank");
   HLOV_REQUIRE(absl::c_is_sorted(window), "the window dimensions must ascend");
-  return CheckDimensions("the list of window dimensions", window,
-                         std::ssize(window) + indices.rank() - (vector < indices.rank() ? 1 : 0));
+  const bool vector_is_implicit = *vector_dimension == indices.rank();
+  const int64_t batch_rank = vector_is_implicit ? indices.rank() : indices.rank() - 1;
+  return CheckDimensions("the list of window dimensions", window, std::ssize(window) + batch_rank);
 }
 
 // The dimensions of the windowed array.
 absl::StatusOr<IntList> WindowedSizes(const IndexedWindows& w) {
-  const int64_t vector_size = w.index_vector_dimension < w.indices.rank()
-                                  ? w.indices.dimension(w.index_vector_dimension)
-                                  : 1;
+  const bool vector_is_implicit = w.index_vector_dimension == w.indices.rank();
+  const int64_t vector_size =
+      vector_is_implicit ? 1 : w.indices.dimension(w.index_vector_dimension);
   HLOV_REQUIRE(std::ssize(w.started) == vector_size, "each start vector has ", vector_size,
                " entries, but ", w.started.size(), " are mapped to the operand");
   HLOV_RETURN_IF_ERROR(CheckDimensions("the list of started and batching dimensions",
@@ -57,10 +56,12 @@ absl::StatusOr<IntList> WindowedSizes(const IndexedWindows& w) {
                        Pick(w.indices.dimensions(), w.indices_batching),
                "the batching dimensions of the operand and the indices do not match");
   IntList sizes(w.window.size() + w.batch.size());
-  for (size_t i = 0; i < w.window.size(); ++i)
+  for (size_t i = 0; i < w.window.size(); ++i) {
     sizes[w.window[i]] = w.window_sizes[w.operand_window[i]];
-  for (size_t i = 0; i < w.batch.size(); ++i)
+  }
+  for (size_t i = 0; i < w.batch.size(); ++i) {
     sizes[w.batch[i]] = w.indices.dimension(w.indices_batch[i]);
+  }
   return sizes;
 }
 
@@ -103,8 +104,9 @@ absl::StatusOr<Shape> Pad(const Instruction& op) {
   IntList sizes;
   for (int64_t i = 0; i < operand.rank(); ++i) {
     const __int128 size = operand.dimension(i);
-    const int64_t spread = Saturate(size + std::max<__int128>(size - 1, 0) * padding[i].interior);
-    sizes.push_back(Saturate(__int128{spread} + padding[i].low + padding[i].high));
+    const __int128 gaps = std::max<__int128>(size - 1, 0);
+    const int64_t with_interior = Saturate(size + gaps * padding[i].interior);
+    sizes.push_back(Saturate(__int128{with_interior} + padding[i].low + padding[i].high));
     HLOV_REQUIRE(padding[i].interior >= 0 && sizes.back() >= 0, "dimension ", i,
                  " gets a negative size or negative interior padding");
   }
@@ -143,7 +145,8 @@ absl::StatusOr<Shape> Gather(const Instruction& op) {
 absl::StatusOr<Shape> Scatter(const Instruction& op) {
   const int count = VariadicCount(op);
   HLOV_REQUIRE(op.operand_count() % 2 == 1, "it needs targets, indices and as many updates");
-  HLOV_ASSIGN_OR_RETURN(const std::vector<ElementType> types, ParallelOperands(op, 0, count));
+  HLOV_ASSIGN_OR_RETURN(const std::vector<ElementType> types,
+                        ParallelOperands(op, /*first=*/0, count));
   HLOV_ASSIGN_OR_RETURN(const std::vector<ElementType> update_types,
                         ParallelOperands(op, count + 1, count));
   HLOV_REQUIRE(types == update_types, "the updates must have the types of the targets");
@@ -167,14 +170,14 @@ absl::StatusOr<Shape> Scatter(const Instruction& op) {
 
 absl::StatusOr<Shape> DynamicSlice(const Instruction& op) {
   const Shape& operand = op.operand_shape(0);
-  HLOV_RETURN_IF_ERROR(CheckStarts(op, 1));
+  HLOV_RETURN_IF_ERROR(CheckStarts(op, /*first=*/1));
   HLOV_RETURN_IF_ERROR(CheckWindowFits(op[attr::kDynamicSliceSizes], operand));
   return Shape::Array(operand.type(), op[attr::kDynamicSliceSizes]);
 }
 
 absl::StatusOr<Shape> UpdateSlice(const Instruction& op) {
   const Shape& operand = op.operand_shape(0);
-  HLOV_RETURN_IF_ERROR(CheckStarts(op, 2));
+  HLOV_RETURN_IF_ERROR(CheckStarts(op, /*first=*/2));
   HLOV_REQUIRE(op.operand_shape(1).type() == operand.type(), "the update has another type");
   HLOV_RETURN_IF_ERROR(CheckWindowFits(op.operand_shape(1).dimensions(), operand));
   return operand;

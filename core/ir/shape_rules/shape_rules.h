@@ -31,6 +31,8 @@ Shape ArraysOf(absl::Span<const ElementType> types, IntSpan dimensions);
 // The types of `count` operands from `first` on, which must have equal dimensions.
 absl::StatusOr<std::vector<ElementType>> ParallelOperands(const Instruction& op, int first,
                                                           int count);
+// For parts of f32 or f64.
+ElementType ComplexTypeOf(ElementType part);
 // Narrows a size that was computed without overflow. One out of range stays out of range.
 int64_t Saturate(__int128 size);
 

@@ -9,7 +9,7 @@ absl::StatusOr<Shape> AsDeclared(const Instruction& op) { return op.shape; }
 absl::StatusOr<Shape> AsOperand(const Instruction& op) { return op.operand_shape(0); }
 
 absl::StatusOr<Shape> AddDependency(const Instruction& op) {
-  HLOV_RETURN_IF_ERROR(CheckToken(op, 1));
+  HLOV_RETURN_IF_ERROR(CheckToken(op, /*operand=*/1));
   return op.operand_shape(0);
 }
 

@@ -33,8 +33,8 @@ const FloatLimits& LimitsOf(ElementType type) {
   return table[static_cast<int>(type)];
 }
 
-Wide WideOf(const LazyElement& element, ElementType type) {
-  return IsSigned(type) ? Wide{element.integer} : Wide{static_cast<uint64_t>(element.integer)};
+Int128 WideOf(const LazyElement& element, ElementType type) {
+  return IsSigned(type) ? Int128{element.integer} : Int128{static_cast<uint64_t>(element.integer)};
 }
 
 int64_t Wrapped(ElementType type, int64_t value) {
@@ -273,7 +273,7 @@ LazyElement ElementOp::BoundedComplex(Opcode opcode, const LazyElement& a,
 LazyElement ElementOp::Binary(Opcode opcode, const LazyElement& a, const LazyElement& b) const {
   const double error = std::max(a.error, b.error);
   if (!IsInexact(from_)) {
-    const Wide value = IntegerOp(opcode, from_, WideOf(a, from_), WideOf(b, from_));
+    const Int128 value = IntegerOp(opcode, from_, WideOf(a, from_), WideOf(b, from_));
     return {.integer = Wrapped(to_, static_cast<int64_t>(value)), .error = error};
   }
   if (arithmetic_.bounded)

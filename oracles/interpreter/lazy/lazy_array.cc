@@ -49,12 +49,8 @@ LazyArray* LazyHeap::Keep(std::unique_ptr<LazyArray> array) {
   return arrays_.emplace_back(std::move(array)).get();
 }
 
-LazyArray* LazyHeap::Given(const Shape& shape, std::function<LazyElement(int64_t)> element) {
+LazyArray* LazyHeap::FromFunction(const Shape& shape, std::function<LazyElement(int64_t)> element) {
   return New<GivenArray>(shape, std::move(element));
-}
-
-LazyArray* LazyHeap::Given(const Literal& array) {
-  return Given(array.shape(), [array](int64_t offset) { return ElementOf(array, offset); });
 }
 
 LazyElement LazyHeap::Read(LazyArray& array, IntSpan index) {

@@ -41,8 +41,7 @@ class LazyHeap {
     return Keep(std::make_unique<Array>(*this, std::forward<Arguments>(arguments)...));
   }
   // An array whose element at a row-major offset is `element(offset)`.
-  LazyArray* Given(const Shape& shape, std::function<LazyElement(int64_t)> element);
-  LazyArray* Given(const Literal& array);
+  LazyArray* FromFunction(const Shape& shape, std::function<LazyElement(int64_t)> element);
 
   // The way to read an array from outside. It takes little stack, however long the chain of arrays.
   LazyElement Read(LazyArray& array, IntSpan index);

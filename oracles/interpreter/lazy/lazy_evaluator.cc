@@ -29,7 +29,7 @@ Combiner& LazyEvaluator::CombinerFor(const Computation& computation) {
     LazyArrays scalars;
     for (const Instruction* parameter : computation.parameters()) {
       const LazyElement value = arguments[scalars.size()];
-      scalars.push_back(heap_.Given(parameter->shape, [value](int64_t) { return value; }));
+      scalars.push_back(heap_.FromFunction(parameter->shape, [value](int64_t) { return value; }));
     }
     LazyElements results;
     for (LazyArray* result : Run(computation, scalars)) results.push_back(heap_.Read(*result, {}));
@@ -42,7 +42,7 @@ Combiner& LazyEvaluator::CombinerFor(const Computation& computation) {
 LazyArrays LazyEvaluator::Zeros(const Shape& shape) {
   LazyArrays leaves;
   for (const Shape& leaf : shape.leaves())
-    leaves.push_back(heap_.Given(leaf, [](int64_t) { return LazyElement{}; }));
+    leaves.push_back(heap_.FromFunction(leaf, [](int64_t) { return LazyElement{}; }));
   return leaves;
 }
 
@@ -52,7 +52,7 @@ LazyArrays LazyEvaluator::Unknown(const Instruction& op) {
     return Opened({});
   };
   LazyArrays leaves;
-  for (const Shape& leaf : op.shape.leaves()) leaves.push_back(heap_.Given(leaf, element));
+  for (const Shape& leaf : op.shape.leaves()) leaves.push_back(heap_.FromFunction(leaf, element));
   return leaves;
 }
 
@@ -121,7 +121,7 @@ LazyArrays LazyEvaluator::EvaluateEffect(const Instruction& op, const LazyArrays
     const Shape& shape = received.leaf(leaf);
     if (shape.is_token()) continue;
     const uint64_t seed = events_.size() << 16 | leaf;
-    results[leaf] = heap_.Given(shape, [seed, type = shape.type()](int64_t offset) {
+    results[leaf] = heap_.FromFunction(shape, [seed, type = shape.type()](int64_t offset) {
       return ElementOf(SeededElement(type, seed, {offset}), 0);
     });
   }
@@ -137,7 +137,7 @@ LazyArrays LazyEvaluator::EvaluateStructure(const Instruction& op, const LazyArr
   LazyArrays& leaves = constants_[&op];
   for (size_t leaf = leaves.size(); leaf < op.literals.size(); ++leaf) {
     const Literal& value = op.literals[leaf];
-    leaves.push_back(heap_.Given(value.shape(), [this, &value](int64_t offset) {
+    leaves.push_back(heap_.FromFunction(value.shape(), [this, &value](int64_t offset) {
       return ConstantElement(value, offset, heap_.arithmetic());
     }));
     leaves.back()->is_closed = true;

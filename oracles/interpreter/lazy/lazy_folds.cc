@@ -99,8 +99,10 @@ class ProductArray final : public LazyArray {
     const DotDimensions d(op_);
     const IntSpan lhs_free = index.subspan(d.lhs.batch.size());
     const IntSpan rhs_free = lhs_free.subspan(d.lhs.free.size());
-    IntList left = Merge(lhs_.shape().rank(), {{d.lhs.batch, index}, {d.lhs.free, lhs_free}});
-    IntList right = Merge(rhs_.shape().rank(), {{d.rhs.batch, index}, {d.rhs.free, rhs_free}});
+    IntList left =
+        AssembleIndex(lhs_.shape().rank(), {{d.lhs.batch, index}, {d.lhs.free, lhs_free}});
+    IntList right =
+        AssembleIndex(rhs_.shape().rank(), {{d.rhs.batch, index}, {d.rhs.free, rhs_free}});
     ForEachStep(heap(), Pick(lhs_.shape().dimensions(), d.lhs.contracting), [&](IntSpan step) {
       for (size_t i = 0; i < step.size(); ++i) {
         left[d.lhs.contracting[i]] = step[i];
@@ -154,7 +156,7 @@ class ReducedArray final : public LazyArray {
     }
     const IntList kept = OtherDimensions(input.rank(), op_[attr::kDimensions]);
     const IntList reduced = OtherDimensions(input.rank(), kept);
-    IntList element = Merge(input.rank(), {{kept, index}});
+    IntList element = AssembleIndex(input.rank(), {{kept, index}});
     ForEachStep(heap(), Pick(input.dimensions(), reduced), [&](IntSpan step) {
       for (size_t i = 0; i < step.size(); ++i) element[reduced[i]] = step[i];
       visit(ElementsAt(inputs, element));

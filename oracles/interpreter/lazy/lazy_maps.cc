@@ -69,8 +69,9 @@ class MovedArray final : public LazyArray {
     if (!visited_) NoteLandmarks(read_index);
     const auto read_start = [&](IntSpan at) { return read_index(1, at); };
     const OperandElement source =
-        windows_ ? OperandElement{0, *WindowedElement(*windows_, read_start, index, /*clamp=*/true)}
-                 : SourceOf(op_, read_index, index);
+        windows_
+            ? OperandElement{0, *WindowedElement(*windows_, read_start, index, OutOfBounds::kClamp)}
+            : SourceOf(op_, read_index, index);
     const LazyElement element = operands_[source.operand]->At(source.index);
     return open ? Opened(element) : element;
   }

@@ -41,8 +41,8 @@ class ScatteredArray final : public LazyArray {
     };
     ForEachIndex(batch_sizes, [&](const IntList& which) {
       if (heap().stopped()) return;
-      const IntList update = Merge(updates.rank(), {{windows_.batch, which}});
-      const auto corner = WindowedElement(windows_, read_start, update, /*clamp=*/false);
+      const IntList update = AssembleIndex(updates.rank(), {{windows_.batch, which}});
+      const auto corner = WindowedElement(windows_, read_start, update, OutOfBounds::kSkip);
       if (!corner) return;
       placed_->push_back({update, *corner});
       heap().NoteLandmark(shape().dimensions(), *corner);

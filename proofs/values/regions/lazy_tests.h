@@ -1,4 +1,5 @@
-// Tests two modules against each other at their real shapes, on a series of arguments.
+// Tests two modules against each other at their real shapes, on a series of arguments. A run is
+// lazy: it computes only the elements that it compares, so its cost does not follow the sizes.
 #pragma once
 
 #include "hlov/oracles/compare/lazy_comparison.h"
@@ -38,9 +39,11 @@ struct TestResults {
   int64_t elements = 0;
   // What the runs did not see.
   absl::Status blind_spot;
-  // That is a loop of the result that went on where the original ended.
+  // The blind spot is a loop of the result that went on where the original ended.
   bool may_not_end = false;
 };
+
+Strictness StrictnessOf(const CheckOptions& options);
 
 TestResults TestLazily(const Module& before, const Module& after, const TestPlan& plan,
                        const CheckOptions& options);

@@ -20,11 +20,16 @@
 
 namespace hlov {
 
-// One use of a computation of the original, and of what stands for it in the result.
-class Frame {
+// The module before a step, or the one after it.
+enum class StepSide : uint8_t { kOriginal, kResult };
+
+// One use of a computation of the original, and of what stands for it in the result. Frames form
+// the tree of calls, in which the two sides meet by the names of their call sites.
+class MatchFrame {
  public:
   // For the result, null if the original has no call site of that name.
-  Frame* Enter(const Instruction& site, int callee, bool original);
+  MatchFrame* Enter(const Instruction& site, int callee, StepSide side);
+  // For an instruction of the original.
   void NoteOperands(const Instruction& op, Terms operands);
 
   const CallPath& path() const { return path_; }
@@ -32,23 +37,33 @@ class Frame {
  private:
   friend class Matcher;
 
+  struct ExecutedOp {
+    const Instruction* op;
+    Terms operands;
+  };
+
   CallPath path_;
+  // The path as text, to which an instruction's name is added to name a guess.
   std::string name_;
-  // The same for all callees of the site.
-  std::string site_name_;
-  std::map<std::pair<std::string, int>, std::unique_ptr<Frame>> callees_;
+  // The same without the number of the callee, so that a loop's condition and body share it. None
+  // for the entry.
+  std::optional<std::string> site_name_;
+  // By the name of the site and the number of the callee.
+  std::map<std::pair<std::string, int>, std::unique_ptr<MatchFrame>> callees_;
   // By name, from the original's latest run.
-  absl::flat_hash_map<absl::string_view, std::pair<const Instruction*, Terms>> operands_;
+  absl::flat_hash_map<absl::string_view, ExecutedOp> executed_;
 };
 
+// That two terms are equal.
 struct Guess {
   const Term* before;
   const Term* after;
-  const Frame* frame;
+  const MatchFrame* frame;
   // The value in the result.
   Position position;
-  // Names the guess from one run to the next.
-  std::string name;
+  // Names the guess from one run to the next, so that it can be rejected. None for the entry's
+  // results, which must be equal in any case.
+  std::optional<std::string> name;
 };
 
 class Matcher {
@@ -57,37 +72,38 @@ class Matcher {
   Matcher(TermTable& terms, const absl::flat_hash_set<std::string>& rejected)
       : terms_(terms), rejected_(rejected) {}
 
-  Frame& entry() { return entry_; }
+  MatchFrame& entry() { return entry_; }
 
-  // Both give the terms to go on with.
-  Terms MatchOperands(const Frame& frame, const Instruction& op, Terms operands);
-  Terms MatchResults(const Frame& frame, const Computation& computation, const Terms& expected,
+  // Both are for the result, and give the terms to go on with.
+  Terms MatchOperands(const MatchFrame& frame, const Instruction& op, Terms operands);
+  Terms MatchResults(const MatchFrame& frame, const Computation& computation, const Terms& expected,
                      Terms actual);
 
-  // False once the results of a trip have differed. The whole loop is then part of a region.
-  bool MayLookInto(const Frame& trip) const;
+  // For the condition or the body of a loop. False once the results of a trip have differed: the
+  // whole loop is then part of a region.
+  bool MayLookInto(const MatchFrame& loop_part) const;
 
-  void NoteResults(const Frame* frame, bool original, Instruction& op, const Terms& results);
+  void NoteResults(const MatchFrame* frame, StepSide side, Instruction& op, const Terms& results);
   void NoteUnmatchedLoop(const Instruction& loop) { unmatched_loops_.push_back(&loop); }
   void NoteElidedConstant(const Instruction& constant) { elided_constant_ = &constant; }
 
   // To forget what was noted in an attempt that is given up.
-  struct Mark {
+  struct Checkpoint {
     size_t guesses = 0;
-    size_t sightings = 0;
+    size_t occurrences = 0;
     size_t unmatched_loops = 0;
   };
-  Mark mark() const { return {guesses_.size(), sightings_.size(), unmatched_loops_.size()}; }
-  void RollBack(const Mark& mark);
+  Checkpoint checkpoint() const;
+  void RollBack(const Checkpoint& checkpoint);
 
-  // Where the original holds a term.
-  struct Sighting {
+  // A place where the original holds a term.
+  struct Occurrence {
     const Term* term;
-    const Frame* frame;
+    const MatchFrame* frame;
     Position position;
   };
   const std::vector<Guess>& guesses() const { return guesses_; }
-  const std::vector<Sighting>& sightings() const { return sightings_; }
+  const std::vector<Occurrence>& occurrences() const { return occurrences_; }
   bool IsInResult(const Term* term) const { return in_result_.contains(term); }
   // Loops of the result that stand for none of the original, and so may not end.
   const std::vector<const Instruction*>& unmatched_loops() const { return unmatched_loops_; }
@@ -95,13 +111,15 @@ class Matcher {
   const Instruction* elided_constant() const { return elided_constant_; }
 
  private:
+  bool IsRejected(const std::optional<std::string>& name) const;
+  // Gives the term to go on with.
   const Term* Assume(Guess guess);
 
   TermTable& terms_;
   const absl::flat_hash_set<std::string>& rejected_;
-  Frame entry_;
+  MatchFrame entry_;
   std::vector<Guess> guesses_;
-  std::vector<Sighting> sightings_;
+  std::vector<Occurrence> occurrences_;
   absl::flat_hash_set<const Term*> in_result_;
   std::vector<const Instruction*> unmatched_loops_;
   const Instruction* elided_constant_ = nullptr;

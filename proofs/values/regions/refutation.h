@@ -6,12 +6,14 @@
 // about the region nor a fault of the runner can refute a step alone.
 #pragma once
 
+#include "hlov/proofs/replay.h"
 #include "hlov/proofs/values/regions/region_checker.h"
 
 namespace hlov {
 
 // A region that differs on values which the module really gave it.
 struct BorderDifference {
+  // Its place in the list of regions.
   int region;
   Difference difference;
 };
@@ -26,7 +28,7 @@ class WatchedModule {
 
   struct Run {
     Leaves results;
-    // The first that differed.
+    // The first region in the list that differed.
     std::optional<BorderDifference> difference;
   };
   absl::StatusOr<Run> RunAndReplay(const Leaves& arguments, Strictness strictness) const;
@@ -42,18 +44,17 @@ class WatchedModule {
 };
 
 Runner RunnerOf(const CheckOptions& options);
-Strictness StrictnessOf(const CheckOptions& options);
 
-// Drawn arguments of the whole module, but for those that are inputs of the suspect.
+// The arguments, with those that are inputs of the suspect replaced by its witness.
 Arguments WithWitnessOf(const Suspect& suspect, Arguments arguments);
 
-// The judgement for a step whose outputs differ, as `outputs` says, because of this region.
-Judgement RefutedAt(const LocatedRegion& region, const Difference& in_region,
-                    absl::string_view outputs, const Arguments& witness);
+// For a step whose outputs differ, as `outputs` says, because of this region.
+Refutation RefutationAt(const LocatedRegion& region, const Difference& in_region,
+                        absl::string_view outputs, const Arguments& witness);
 
 // A refutation, or why none was found.
-absl::StatusOr<Judgement> RefuteByRunning(const Module& before, const Module& after,
-                                          const std::vector<Suspect>& suspects,
-                                          const CheckOptions& options);
+absl::StatusOr<Refutation> RefuteByRunning(const Module& before, const Module& after,
+                                           const std::vector<Suspect>& suspects,
+                                           const CheckOptions& options);
 
 }  // namespace hlov

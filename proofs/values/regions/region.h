@@ -1,5 +1,8 @@
 // Cuts out the region of a guess: the ops of both sides, down to the terms that they share.
 //
+// Guarantee: if the region's two modules agree on all inputs, the guess is true, given the guesses
+// about smaller terms. Where the cut lies only decides whether they do agree.
+//
 // Terms are visited from the newest down, so each is reached only after all of its users in the
 // region. One that both sides reach is an input. For divide(x, two) against multiply(x, half), with
 // x = exp(y), that gives
@@ -11,47 +14,43 @@
 #pragma once
 
 #include "hlov/proofs/values/regions/matcher.h"
+#include "hlov/proofs/values/regions/region_writer.h"
 #include "hlov/proofs/verdict.h"
 
 namespace hlov {
 
 inline constexpr int kMaxGrowth = 3;
 
+// For each input of a region, the leaf of the entry's arguments that it is, if it is one.
+using EntryArguments = std::vector<std::optional<int>>;
+
 struct Region {
   std::shared_ptr<const RegionPair> modules;
   // Where the original has the inputs. None if it lacks one of them.
   std::optional<Probe> border;
-  // For each input, the leaf of the entry's arguments that it is, or -1.
-  std::vector<int> arguments;
+  EntryArguments entry_arguments;
   // The loops that its second side runs.
   std::vector<const Instruction*> loops;
 };
 
-// Canonical names leave out all that is particular to one place, so that equal regions are equal
-// text. The modules' own names and source lines are for people.
-enum class RegionNames : uint8_t { kCanonical, kOwn };
-
 class RegionCutter {
  public:
+  // For a matcher whose symbolic run is over.
   explicit RegionCutter(const Matcher& matcher);
 
+  // `growth` is from 0 to kMaxGrowth.
   Region Cut(const Guess& guess, int growth, RegionNames names) const;
 
  private:
-  class Border;
-  class Writer;
+  class Interior;
 
-  const Matcher::Sighting* FindInOriginal(const Term* term, const Frame& frame) const;
+  bool IsInOriginal(const Term* term) const { return occurrences_.contains(term); }
+  const Matcher::Occurrence* FindInOriginal(const Term* term, const MatchFrame& frame) const;
 
   const Matcher& matcher_;
-  absl::flat_hash_map<const Term*, std::vector<const Matcher::Sighting*>> sightings_;
+  absl::flat_hash_map<const Term*, std::vector<const Matcher::Occurrence*>> occurrences_;
   // For each new term that is guessed to equal an old one, that one.
   absl::flat_hash_map<const Term*, const Term*> stand_ins_;
 };
-
-// One line, without layouts and metadata, and cut short if it is long.
-std::string BriefText(const Instruction& op);
-// Both sides, as a few lines each.
-std::string RegionText(const RegionPair& region);
 
 }  // namespace hlov

@@ -1,32 +1,37 @@
 #include "hlov/proofs/values/regions/region_checker.h"
 
-#include "hlov/core/ir/source_line.h"
+#include <absl/strings/str_join.h>
+
 #include "hlov/core/ir/verifier.h"
 #include "hlov/core/text/printer.h"
 #include "hlov/oracles/memory/sharing.h"
+#include "hlov/proofs/replay.h"
 #include "hlov/proofs/values/proof_attempt.h"
+#include "hlov/proofs/values/regions/region_text.h"
 #include "hlov/proofs/values/terms/symbolic_run.h"
 
 namespace hlov {
 namespace {
 
-// How often the regions that differ grow by their users.
-constexpr int kMaxRegrowths = 3;
+// Each round after the first grows the regions that differ by their users.
+constexpr int kMaxRounds = 4;
+// Each suspect is probed in every run of the search for a witness.
 constexpr size_t kMaxSuspectsPerRound = 8;
 // A model has hundreds of different regions, and nearly all faults show in the first elements.
 constexpr int64_t kStepsPerRegionRun = 30'000;
-// A region that has grown gets this part of the limit, since it is mostly grown in vain.
-constexpr int64_t kGrownRegionPart = 16;
-// A region is small, so a query that needs more than this part of the budget is hopeless.
-constexpr unsigned kSolverBudgetPart = 10;
+constexpr int kMaxOverrunsPerRegion = 2;
+// A region mostly grows in vain, so one that has grown gets the step limit divided by this.
+constexpr int64_t kGrownRegionDivisor = 16;
+// A region is small, so a query that needs more than the budget divided by this is hopeless.
+constexpr unsigned kSolverBudgetDivisor = 10;
+// About how many instructions a region can have grown by, over all rounds.
+constexpr int kMaxGrowthDistance = 4 * kMaxRounds;
 
-std::string Plural(int64_t count, absl::string_view noun) {
-  return absl::StrCat(count, " ", noun, count == 1 ? "" : "s");
-}
+using TermPair = std::pair<const Term*, const Term*>;
 
 }  // namespace
 
-// One symbolic run with one set of guesses.
+// One symbolic run with one set of rejected guesses.
 class RegionChecker::Round {
  public:
   Round(RegionChecker& checker, const CheckOptions& options,
@@ -34,260 +39,261 @@ class RegionChecker::Round {
       : checker_(checker),
         is_last_(is_last),
         options_(options),
-        terms_(options, TermTable::Solving::kOnDemand),
+        terms_(options, SolverUse::kOnDemand),
         matcher_(terms_, rejected) {}
 
   RegionReport Run(const Module& before, const Module& after, Listing listing) {
-    const std::string failure =
-        SymbolicRun(terms_, {.unroll = 1, .solves_for_slots = false, .matcher = &matcher_})
-            .Compare(before, after);
+    symbolic::SymbolicRun run(
+        terms_, {.max_unrolled_trips = 1, .asks_solver_about_slots = false, .matcher = &matcher_});
+    const ProofStatus given_guesses = run.ProveEquivalent(before, after);
     cutter_.emplace(matcher_);
-    absl::flat_hash_set<std::pair<const Term*, const Term*>> seen;
+    absl::flat_hash_set<TermPair> seen;
     for (const Guess& guess : matcher_.guesses()) {
-      if (seen.emplace(guess.before, guess.after).second) outcomes_.push_back({&guess});
+      if (seen.emplace(guess.before, guess.after).second) checks_.push_back({.guess = &guess});
     }
-    checker_.workers_.ForEach(std::ssize(outcomes_), [&](int64_t i) { Decide(outcomes_[i]); });
-    return Summary(failure, listing);
+    checker_.workers_.ForEach(std::ssize(checks_), [&](int64_t i) { GrowAndExamine(checks_[i]); });
+    return Summarize(given_guesses, listing);
   }
 
   // The names of the guesses whose regions differ, or could not be tested.
-  std::vector<std::string> WrongGuesses() const {
-    absl::flat_hash_set<std::pair<const Term*, const Term*>> wrong;
-    for (const Outcome& outcome : outcomes_) {
-      if (!outcome.widest.get().holds()) wrong.emplace(outcome.guess->before, outcome.guess->after);
+  std::vector<std::string> FailedGuesses() const {
+    absl::flat_hash_set<TermPair> failed;
+    for (const GuessCheck& check : checks_) {
+      if (!check.widest->holds()) failed.emplace(check.guess->before, check.guess->after);
     }
     std::vector<std::string> names;
     for (const Guess& guess : matcher_.guesses()) {
-      if (!guess.name.empty() && wrong.contains({guess.before, guess.after}))
-        names.push_back(guess.name);
+      if (guess.name && failed.contains({guess.before, guess.after})) names.push_back(*guess.name);
     }
     return names;
   }
 
   // True if the value is in a region that does not hold, or just before it.
-  bool HasDoubtAbove(Position position) const {
-    constexpr int kMaxDistance = 4 * (kMaxRegrowths + 1);
-    absl::flat_hash_set<const Instruction*> reached;
+  bool FeedsFailedRegion(Position position) const {
     std::vector<const Instruction*> layer;
-    for (const Outcome& outcome : outcomes_) {
-      if (!outcome.widest.get().holds())
-        layer.push_back(Origin(outcome.guess->position).instruction);
+    for (const GuessCheck& check : checks_) {
+      if (!check.widest->holds()) layer.push_back(Origin(check.guess->position).instruction);
     }
-    for (int distance = 0; distance < kMaxDistance; ++distance) {
-      for (const Instruction* op : std::exchange(layer, {})) {
+    absl::flat_hash_set<const Instruction*> reached;
+    for (int distance = 0; distance < kMaxGrowthDistance; ++distance) {
+      std::vector<const Instruction*> next_layer;
+      for (const Instruction* op : layer) {
         if (!reached.insert(op).second) continue;
-        absl::c_copy(op->operands, std::back_inserter(layer));
-        for (const Computation* callee : op->callees) layer.push_back(callee->root());
+        absl::c_copy(op->operands, std::back_inserter(next_layer));
+        for (const Computation* callee : op->callees) next_layer.push_back(callee->root());
       }
+      layer = std::move(next_layer);
     }
     return reached.contains(position.instruction);
   }
 
  private:
-  struct Outcome {
-    bool differs() const { return widest.get().tests.difference.has_value(); }
-
+  struct GuessCheck {
     const Guess* guess;
-    // The findings without growth, and with the most that gave an answer.
-    std::shared_future<Finding> narrowest;
-    std::shared_future<Finding> widest;
-    std::vector<int> widest_arguments;
+    // The evidence without growth, and with the most growth that gave an answer.
+    const Evidence* narrowest = nullptr;
+    const Evidence* widest = nullptr;
+    // Of the widest region.
+    EntryArguments entry_arguments;
     std::vector<const Instruction*> loops;
   };
 
-  void Decide(Outcome& outcome) {
-    TestPlan plan{
-        .max_steps = options_.max_steps, .steps_per_run = kStepsPerRegionRun, .max_overruns = 2};
+  // The regions that have no proof and do not differ.
+  struct Tally {
+    const GuessCheck* first_untested = nullptr;
+    const GuessCheck* first_tested = nullptr;
+    int64_t tested = 0;
+    int fewest_runs = std::numeric_limits<int>::max();
+  };
+
+  void GrowAndExamine(GuessCheck& check) {
+    TestPlan plan{.max_steps = options_.max_steps,
+                  .steps_per_run = kStepsPerRegionRun,
+                  .max_overruns = kMaxOverrunsPerRegion};
     // Most regions that differ end too early, and the last growth is slow to show that.
-    const bool can_grow_by_users = !is_last_ && !outcome.guess->name.empty();
-    for (int growth = 0; growth <= kMaxGrowth - (can_grow_by_users ? 1 : 0); ++growth) {
-      const Region region = cutter_->Cut(*outcome.guess, growth, RegionNames::kCanonical);
-      const std::shared_future<Finding> future = checker_.Judge(*region.modules, options_, plan);
-      const Finding& finding = future.get();
-      const bool holds = finding.holds();
-      if (growth == 0) outcome.narrowest = future;
-      if (growth == 0 || holds || finding.tests.difference) {
-        outcome.widest = future;
-        outcome.widest_arguments = region.arguments;
-        outcome.loops = region.loops;
+    const bool can_grow_by_users = !is_last_ && check.guess->name.has_value();
+    const int max_growth = can_grow_by_users ? kMaxGrowth - 1 : kMaxGrowth;
+    for (int growth = 0; growth <= max_growth; ++growth) {
+      const Region region = cutter_->Cut(*check.guess, growth, RegionNames::kCanonical);
+      const Evidence& evidence = checker_.ExamineOnce(*region.modules, options_, plan);
+      if (growth == 0) check.narrowest = &evidence;
+      if (growth == 0 || evidence.holds() || evidence.differs()) {
+        check.widest = &evidence;
+        check.entry_arguments = region.entry_arguments;
+        check.loops = region.loops;
       }
+      if (evidence.holds()) return;
       // More ops would not fit where these did not.
-      const bool is_too_large = !finding.tests.difference && !finding.tests.may_not_end &&
-                                absl::IsResourceExhausted(finding.tests.blind_spot);
-      if (holds || is_too_large) return;
-      plan.max_steps = options_.max_steps / kGrownRegionPart;
-      // The grown region must also meet the style of arguments that showed the difference.
-      if (finding.tests.difference)
-        plan.least_draws = std::max(plan.least_draws, finding.tests.draws);
+      const bool is_too_large = !evidence.differs() && !evidence.tests.may_not_end &&
+                                absl::IsResourceExhausted(evidence.tests.blind_spot);
+      if (is_too_large) return;
+
+      plan.max_steps = options_.max_steps / kGrownRegionDivisor;
+      // The grown region must also meet the distribution of arguments that showed the difference.
+      if (evidence.differs()) plan.least_draws = std::max(plan.least_draws, evidence.tests.draws);
     }
   }
 
-  LocatedRegion Locate(const Outcome& outcome) const {
-    return {cutter_->Cut(*outcome.guess, /*growth=*/0, RegionNames::kOwn),
-            Origin(outcome.guess->position)};
+  LocatedRegion Locate(const GuessCheck& check) const {
+    return {.region = cutter_->Cut(*check.guess, /*growth=*/0, RegionNames::kOwn),
+            .position = Origin(check.guess->position)};
+  }
+
+  // A message shows the narrowest region, and the widest has the witness that is nearest to the
+  // module's own arguments.
+  Suspect SuspectOf(const GuessCheck& check) const {
+    const TestResults& widest = check.widest->tests;
+    const Difference difference = check.narrowest->tests.difference.value_or(*widest.difference);
+    return {Locate(check), difference, *widest.witness, check.entry_arguments,
+            widest.difference->index};
   }
 
   // A loop that stands for none of the original's is known to end only where a region has run it.
-  const Instruction* LoopNeverRun() const {
+  const Instruction* FindLoopNeverRun() const {
     for (const Instruction* loop : matcher_.unmatched_loops()) {
-      const auto runs_it = [&](const Outcome& each) {
-        return absl::c_linear_search(each.loops, loop);
+      const auto runs_it = [&](const GuessCheck& check) {
+        return absl::c_linear_search(check.loops, loop);
       };
-      if (absl::c_none_of(outcomes_, runs_it)) return loop;
+      if (absl::c_none_of(checks_, runs_it)) return loop;
     }
     return nullptr;
   }
 
-  RegionReport Summary(const std::string& failure, Listing listing) const {
-    RegionReport report;
-    const Outcome* untested = nullptr;
-    const Outcome* first_tested = nullptr;
-    int64_t tested = 0;
-    int least_runs = std::numeric_limits<int>::max();
-    for (const Outcome& outcome : outcomes_) {
-      const Finding& finding = outcome.widest.get();
-      if (finding.proved) continue;
-      if (listing == Listing::kAllUnproved) report.unproved.push_back(Locate(outcome));
-      report.may_not_end |= finding.tests.may_not_end;
-      if (outcome.differs() && report.suspects.size() < kMaxSuspectsPerRound) {
-        const TestResults& tests = finding.tests;
-        const Difference& difference =
-            outcome.narrowest.get().tests.difference.value_or(*tests.difference);
-        report.suspects.push_back({Locate(outcome), difference, *tests.witness,
-                                   outcome.widest_arguments, tests.difference->index});
-      } else if (finding.tests.passed()) {
-        ++tested;
-        least_runs = std::min(least_runs, finding.tests.runs);
-        if (!first_tested) first_tested = &outcome;
-      } else if (!untested && !outcome.differs()) {
-        untested = &outcome;
+  RegionReport Summarize(const ProofStatus& given_guesses, Listing listing) const {
+    RegionReport report{.is_matched = given_guesses.is_proved()};
+    Tally tally;
+    for (const GuessCheck& check : checks_) {
+      const Evidence& evidence = *check.widest;
+      if (evidence.is_proved) continue;
+      if (listing == Listing::kAllUnproved) report.unproved.push_back(Locate(check));
+      report.may_not_end |= evidence.tests.may_not_end;
+      if (evidence.differs()) {
+        if (report.suspects.size() < kMaxSuspectsPerRound)
+          report.suspects.push_back(SuspectOf(check));
+      } else if (evidence.tests.passed()) {
+        ++tally.tested;
+        tally.fewest_runs = std::min(tally.fewest_runs, evidence.tests.runs);
+        if (!tally.first_tested) tally.first_tested = &check;
+      } else if (!tally.first_untested) {
+        tally.first_untested = &check;
       }
     }
 
-    if (!failure.empty()) {
-      report.reason = failure;
-      report.is_matched = false;
+    if (!given_guesses.is_proved()) {
+      report.reason = given_guesses.reason();
     } else if (!report.suspects.empty()) {
       report.reason = "a region differs";
-    } else if (untested) {
-      report.weakest = Locate(*untested);
-      report.reason =
-          absl::StrCat("the region of ", DescribeRegion(*report.weakest),
-                       " could not be tested: ", untested->widest.get().tests.blind_spot.message());
-    } else if (const Instruction* loop = LoopNeverRun()) {
+    } else if (tally.first_untested) {
+      report.weakest = Locate(*tally.first_untested);
+      report.reason = absl::StrCat(
+          "the region of ", DescribeRegion(*report.weakest),
+          " could not be tested: ", tally.first_untested->widest->tests.blind_spot.message());
+    } else if (const Instruction* loop = FindLoopNeverRun()) {
       report.reason = absl::StrCat("no region runs ", Describe(*loop), ", which may not end");
     } else {
-      Conclude(report, tested, least_runs, first_tested);
+      ConcludeThatAllHold(tally, report);
     }
     return report;
   }
 
-  void Conclude(RegionReport& report, int64_t tested, int least_runs, const Outcome* first) const {
+  void ConcludeThatAllHold(const Tally& tally, RegionReport& report) const {
+    const Instruction* elided_constant = matcher_.elided_constant();
+    const bool has_unmatched_loop = !matcher_.unmatched_loops().empty();
+    if (tally.tested == 0 && !has_unmatched_loop && !elided_constant) {
+      report.verdict = Verdict::kProved;
+      return;
+    }
+
     std::vector<std::string> doubts;
-    if (first) {
-      report.weakest = Locate(*first);
-      doubts.push_back(absl::StrCat(tested, " of ", Plural(std::ssize(outcomes_), "region"),
+    if (tally.first_tested) {
+      report.weakest = Locate(*tally.first_tested);
+      doubts.push_back(absl::StrCat(tally.tested, " of ", CountOf(std::ssize(checks_), "region"),
                                     " had no proof, and showed no fault in ",
-                                    Plural(least_runs, "run"), " or more; the first is at ",
+                                    CountOf(tally.fewest_runs, "run"), " or more; the first is at ",
                                     DescribeRegion(*report.weakest)));
-    } else if (!matcher_.unmatched_loops().empty()) {
+    } else if (has_unmatched_loop) {
       doubts.push_back(absl::StrCat("there is no proof that ",
                                     Describe(*matcher_.unmatched_loops()[0]), " ends"));
     }
-    if (const Instruction* constant = matcher_.elided_constant()) {
-      doubts.push_back(absl::StrCat("constants without values, such as ", constant->name,
+    if (elided_constant) {
+      doubts.push_back(absl::StrCat("constants without values, such as ", elided_constant->name,
                                     ", were taken to be equal by name and shape; dump with "
                                     "--xla_dump_large_constants"));
     }
-    report.verdict = doubts.empty() ? Verdict::kProved : Verdict::kTested;
+    report.verdict = Verdict::kTested;
     report.reason = absl::StrJoin(doubts, "; ");
   }
 
   RegionChecker& checker_;
-  bool is_last_;
+  const bool is_last_;
   const CheckOptions& options_;
   TermTable terms_;
   Matcher matcher_;
   std::optional<RegionCutter> cutter_;
-  std::vector<Outcome> outcomes_;
+  // One for each distinct pair of terms that was guessed equal.
+  std::vector<GuessCheck> checks_;
 };
 
-RegionChecker::Finding RegionChecker::Examine(const RegionPair& region, const CheckOptions& options,
-                                              const TestPlan& plan) {
-  Finding finding;
-  finding.tests.blind_spot = Verify(region.before);
-  finding.tests.blind_spot.Update(Verify(region.after));
-  if (!finding.tests.blind_spot.ok()) return finding;
+RegionChecker::Evidence RegionChecker::Examine(const RegionPair& region,
+                                               const CheckOptions& options, const TestPlan& plan) {
+  absl::Status valid = Verify(region.before);
+  valid.Update(Verify(region.after));
+  if (!valid.ok()) return {.tests = {.blind_spot = valid}};
+
   // One short run shows most differences, which the solver is slow to find.
   CheckOptions quick = options;
   quick.runs = 1;
-  quick.solver_budget /= kSolverBudgetPart;
-  TestResults glance =
+  quick.solver_budget /= kSolverBudgetDivisor;
+  TestResults first_run =
       TestLazily(region.before, region.after, {.max_steps = kStepsPerRegionRun}, quick);
-  if (glance.difference) return {.tests = std::move(glance)};
+  if (first_run.difference) return {.tests = std::move(first_run)};
 
-  ProofAttempt attempt = CompareBySweeping(region.before, region.after, quick, Nans::kByBits);
-  if (!attempt.failure) return {.proved = true};
+  // What follows the region may see the bits of a NaN.
+  ProofAttempt attempt = ProveBySweeping(region.before, region.after, quick, NanEquality::kByBits);
+  if (attempt.status.is_proved()) return {.is_proved = true};
   TestPlan with_hints = plan;
   with_hints.hints = std::move(attempt.hints);
   return {.tests = TestLazily(region.before, region.after, with_hints, options)};
 }
 
-std::shared_future<RegionChecker::Finding> RegionChecker::Judge(const RegionPair& region,
-                                                                const CheckOptions& options,
-                                                                const TestPlan& plan) {
+const RegionChecker::Evidence& RegionChecker::ExamineOnce(const RegionPair& region,
+                                                          const CheckOptions& options,
+                                                          const TestPlan& plan) {
   const std::string key = absl::StrCat(plan.max_steps, " ", plan.least_draws,
                                        options.may_round ? "rounds\n" : "exact\n",
                                        ModuleText(region.before), ModuleText(region.after));
-  std::promise<Finding> promise;
+  std::promise<Evidence> promise;
   std::unique_lock lock(mutex_);
-  const auto [entry, is_new] = known_.try_emplace(key, promise.get_future());
-  std::shared_future<Finding> future = entry->second;
+  const auto [entry, is_new] = examined_.try_emplace(key, promise.get_future());
+  const std::shared_future<Evidence> future = entry->second;
   lock.unlock();
-  if (!is_new) return future;
-
-  promise.set_value(Examine(region, options, plan));
-  return future;
+  if (is_new) promise.set_value(Examine(region, options, plan));
+  // The copy of the future in `examined_` keeps the value alive.
+  return future.get();
 }
 
 RegionReport RegionChecker::Check(const Module& before, const Module& after,
                                   const CheckOptions& options, Listing listing) {
   absl::flat_hash_set<std::string> rejected;
-  std::optional<RegionReport> first;
-  for (int regrowths = 0; regrowths <= kMaxRegrowths; ++regrowths) {
-    Round round(*this, options, rejected, /*is_last=*/regrowths == kMaxRegrowths);
+  // That of the first round, whose regions are the smallest, with the suspects kept up to date.
+  RegionReport failure;
+  for (int number = 0; number < kMaxRounds; ++number) {
+    Round round(*this, options, rejected, /*is_last=*/number == kMaxRounds - 1);
     RegionReport report = round.Run(before, after, listing);
     if (report.verdict != Verdict::kUnknown) return report;
-    if (!first) {
-      first = std::move(report);
+    if (number == 0) {
+      failure = std::move(report);
     } else if (!report.suspects.empty()) {
       // Only what still differs is a suspect, but its smaller region says more.
-      std::erase_if(first->suspects,
-                    [&](const Suspect& each) { return !round.HasDoubtAbove(each.position); });
-      absl::c_move(report.suspects, std::back_inserter(first->suspects));
+      std::erase_if(failure.suspects,
+                    [&](const Suspect& each) { return !round.FeedsFailedRegion(each.position); });
+      absl::c_move(report.suspects, std::back_inserter(failure.suspects));
     }
-    const std::vector<std::string> wrong = round.WrongGuesses();
-    if (wrong.empty() || !first->is_matched) break;
-    rejected.insert(wrong.begin(), wrong.end());
+    const std::vector<std::string> failed = round.FailedGuesses();
+    if (failed.empty() || !failure.is_matched) break;
+    rejected.insert(failed.begin(), failed.end());
   }
-  return *std::move(first);
-}
-
-std::string SourceLineOf(const LocatedRegion& located) {
-  std::string line = SourceLine(*located.position.instruction);
-  for (const Module* side : {&located.region.modules->before, &located.region.modules->after}) {
-    const std::vector<Instruction*>& ops = side->entry()->instructions();
-    for (auto op = ops.rbegin(); op != ops.rend() && line.empty(); ++op) {
-      if (!(*op)->Is(Opcode::kParameter)) line = SourceLine(**op);
-    }
-  }
-  return line;
-}
-
-std::string DescribeRegion(const LocatedRegion& located) {
-  const Instruction& op = *located.position.instruction;
-  const std::string line = SourceLineOf(located);
-  return absl::StrCat(op.name, " (", op.op_name(), line.empty() ? "" : " from ", line, ")");
+  return failure;
 }
 
 }  // namespace hlov

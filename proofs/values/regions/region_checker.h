@@ -1,16 +1,22 @@
-// Checks a step by its regions. Each is proved if it can be, and otherwise tested alone.
+// Checks a step by its regions: matcher.h guesses which values the two modules have in common, and
+// region.h cuts out the ops behind each guess. Each region is proved if it can be, and otherwise
+// tested alone.
+//
+// Guarantee: `proved` only if the symbolic run met all its obligations, every region was proved bit
+// for bit, and no loop or elided constant was taken on trust. It never says `refuted`.
 //
 // A region that differs may only lack facts about its inputs, so it first grows by their producers.
-// It may also end too early, at a name that misled the matcher, so it then grows by its users. What
-// still differs is a suspect: a fault, if some input of the whole module gets there.
+// It may also end too early, at a name that misled the matcher. Then its guess is rejected and
+// there is another round, in which the region reaches on to its users. What still differs is a
+// suspect: a fault, if some input of the whole module gets there (refutation.h).
 #pragma once
 
 #include <future>
 #include <mutex>
 
-#include "hlov/proofs/check/workers.h"
 #include "hlov/proofs/values/regions/lazy_tests.h"
 #include "hlov/proofs/values/regions/region.h"
+#include "hlov/proofs/workers.h"
 
 namespace hlov {
 
@@ -23,10 +29,10 @@ struct LocatedRegion {
 
 struct Suspect : LocatedRegion {
   Difference difference;
-  // Inputs on which the region differs at its widest, and the arguments that they are, as in
-  // Region.
+  // Inputs on which the region differs at its widest, which of the entry's arguments they are, and
+  // the element that differs.
   Arguments witness;
-  std::vector<int> witness_arguments;
+  EntryArguments witness_arguments;
   IntList witness_index;
 };
 
@@ -39,9 +45,10 @@ struct RegionReport {
   std::vector<Suspect> suspects;
   // One that could not be tested, or else one that was.
   std::optional<LocatedRegion> weakest;
+  // A loop in a region went on where the original's ended.
   bool may_not_end = false;
-  // False if effects could not be paired. Their results then look like differences.
-  bool is_matched = true;
+  // True if the symbolic run paired all effects. If not, their results look like differences.
+  bool is_matched = false;
   // Only if they were asked for: all that have no proof.
   std::vector<LocatedRegion> unproved;
 };
@@ -57,26 +64,27 @@ class RegionChecker {
                      Listing listing = Listing::kSuspects);
 
  private:
-  struct Finding {
-    bool holds() const { return proved || tests.passed(); }
+  // What is known of one region.
+  struct Evidence {
+    bool holds() const { return is_proved || tests.passed(); }
+    bool differs() const { return tests.difference.has_value(); }
 
-    bool proved = false;
+    bool is_proved = false;
     TestResults tests;
   };
   class Round;
 
-  static Finding Examine(const RegionPair& region, const CheckOptions& options,
-                         const TestPlan& plan);
-  std::shared_future<Finding> Judge(const RegionPair& region, const CheckOptions& options,
-                                    const TestPlan& plan);
+  static Evidence Examine(const RegionPair& region, const CheckOptions& options,
+                          const TestPlan& plan);
+  // The same, but each distinct region is examined once, by the first thread that asks. The result
+  // lives as long as this object.
+  const Evidence& ExamineOnce(const RegionPair& region, const CheckOptions& options,
+                              const TestPlan& plan);
 
   Workers& workers_;
   std::mutex mutex_;
-  absl::flat_hash_map<std::string, std::shared_future<Finding>> known_;
+  // By the text of the region, and the options that bear on its tests.
+  absl::flat_hash_map<std::string, std::shared_future<Evidence>> examined_;
 };
-
-// Such as `add.3 (add from model.py:12)`, with the first source line that the region has.
-std::string DescribeRegion(const LocatedRegion& located);
-std::string SourceLineOf(const LocatedRegion& located);
 
 }  // namespace hlov

@@ -1,4 +1,8 @@
-// Elementwise ops on Z3 bit-vectors, private to proofs/. A pred is a byte that is 0 or 1.
+// Elementwise ops on Z3 bit-vectors, private to proofs/.
+//
+// Comparisons are exact, and so is integer arithmetic, short of wide products and quotients of
+// unknowns. Float arithmetic is uninterpreted but for laws that hold bit for bit: commutativity and
+// identity elements.
 #pragma once
 
 #include "hlov/core/ir/module.h"
@@ -6,6 +10,10 @@
 
 namespace hlov {
 
+// A pred is a byte that is 0 or 1.
+inline constexpr unsigned kPredBits = 8;
+
+// Element `i` of the literal.
 z3::expr NumeralOf(z3::context& context, const Literal& literal, int64_t i);
 Literal LiteralOf(const z3::expr& numeral, ElementType type);
 
@@ -14,7 +22,7 @@ z3::expr EncodeElementwise(Query& query, const Instruction& op,
                            const std::vector<z3::expr>& operands);
 
 // True if swapping the operands never changes the result.
-bool Commutes(Opcode opcode, ElementType type);
+bool IsCommutative(Opcode opcode, ElementType type);
 
 // Equal bits, or both NaN.
 z3::expr SameValue(ElementType type, const z3::expr& a, const z3::expr& b);

@@ -39,9 +39,9 @@ void ExpectEncodingFits(const Instruction& op, Random& random, int& exact) {
   }
   const z3::expr same = SameValue(op.shape.type(), EncodeElementwise(query, op, operands),
                                   NumeralOf(query.context(), EvaluateOneElement(op, scalars), 0));
-  EXPECT_EQ(query.Possible(same), Query::Answer::kYes)
+  EXPECT_EQ(query.Check(same), Query::Answer::kSatisfiable)
       << InstructionText(op) << " of " << testing::PrintToString(Texts(scalars));
-  exact += query.Possible(!same) == Query::Answer::kNo ? 1 : 0;
+  exact += query.Check(!same) == Query::Answer::kUnsatisfiable ? 1 : 0;
 }
 
 TEST(ElementEncodingTest, EveryElementwiseOpAllowsTheInterpretersResult) {

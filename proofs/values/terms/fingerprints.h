@@ -12,13 +12,18 @@ class Fingerprints {
   uint64_t Of(const Term& term);
 
  private:
+  // Both give none if an element takes too many evaluations.
+  std::optional<uint64_t> HashSamples(const Term& term);
+  // Each round has other values for the unknowns.
   std::optional<Literal> Sample(const Term& term, int round, IntSpan index);
 
+  // By the term's id, the round and the element's offset.
   absl::flat_hash_map<std::tuple<int, int, int64_t>, Literal> samples_;
+  // By id.
   absl::flat_hash_map<int, uint64_t> fingerprints_;
-  // Terms that took too long to sample are unknowns from then on.
-  absl::flat_hash_set<int> given_up_;
-  int budget_ = 0;
+  // The ids of terms that took too long to sample. They count as unknowns from then on.
+  absl::flat_hash_set<int> too_costly_;
+  int evaluations_left_ = 0;
 };
 
 }  // namespace hlov

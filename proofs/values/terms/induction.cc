@@ -1,354 +1,196 @@
-// The part of SymbolicRun for loops.
-//
-// Slots that start equal are guessed to stay equal, and to keep their initial value. One symbolic
-// trip from a state that satisfies the guesses shows which of them fail; those are dropped, until
-// the rest hold together (Houdini). Over two loops, the guesses that remain must make the
-// conditions equal. Then both loops take the same number of trips, and end with those equalities.
-#include "hlov/core/ir/verifier.h"
-#include "hlov/proofs/values/terms/symbolic_run.h"
+// induction.h has the algorithm, with its numbered steps and an example.
+#include "hlov/proofs/values/terms/induction.h"
 
-namespace hlov {
+#include "hlov/core/ir/verifier.h"
+
+namespace hlov::symbolic {
 namespace {
 
-// Each one costs an induction. A pass keeps names or order, so the right one comes early.
-constexpr int kMaxLoopsTried = 6;
+// A slot is compared with this many groups, so that the work is not quadratic in the slots.
+// Identical terms are grouped in any case.
 constexpr size_t kMaxGroupsCompared = 64;
 
-Terms Part(const Terms& terms, size_t first, size_t count) {
-  return {terms.begin() + static_cast<ptrdiff_t>(first),
-          terms.begin() + static_cast<ptrdiff_t>(first + count)};
+// True if the result's loop looks like the original's under its old name, with the same slots.
+bool AreNamesakes(const Instruction& original, const Instruction& result) {
+  const bool share_a_name =
+      original.name == result.name || original.body()->name() == result.body()->name();
+  return share_a_name && original.shape.Compatible(result.shape);
 }
 
 }  // namespace
 
-bool SymbolicRun::SlotsEqual(const Term* a, const Term* b) {
-  return options_.solves_for_slots ? terms_.Equal(a, b) : a == b;
-}
-
-std::vector<std::vector<int>> SymbolicRun::GroupEqual(const std::vector<int>& slots,
-                                                      const Terms& values) {
-  std::vector<std::vector<int>> groups;
-  absl::flat_hash_map<const Term*, size_t> group_of;
-  for (const int slot : slots) {
-    const auto [known, is_new] = group_of.try_emplace(values[slot], groups.size());
-    for (size_t i = 0; is_new && i < std::min(groups.size(), kMaxGroupsCompared) &&
-                       known->second == groups.size();
-         ++i) {
-      if (SlotsEqual(values[groups[i][0]], values[slot])) known->second = i;
-    }
-    if (known->second == groups.size()) groups.emplace_back();
-    groups[known->second].push_back(slot);
-  }
-  return groups;
-}
-
-// The most general state in which the equalities hold.
-Terms SymbolicRun::StateOf(const Induction& induction, size_t slot_count) {
+Terms MostGeneralState(const LoopInvariant& invariant, TermTable& terms) {
+  size_t slot_count = 0;
+  for (const SlotClass& each : invariant) slot_count += each.slots.size();
   Terms state(slot_count);
-  for (const SlotClass& equal : induction.classes) {
-    const Term* value = equal.invariant ? equal.initial : terms_.NewVariable(equal.initial->shape);
-    for (const int slot : equal.slots) state[slot] = value;
+  for (const SlotClass& each : invariant) {
+    const Term* value =
+        each.keeps_initial_value ? each.initial : terms.NewVariable(each.initial->shape);
+    for (const int slot : each.slots) state[slot] = value;
   }
   return state;
 }
 
-// Runs the condition or the body of each loop on its part of `state`, and lists their results.
-Terms SymbolicRun::RunTrips(absl::Span<const Instruction* const> loops, int callee,
-                            const Terms& state, const Place& place, Scope& scope) {
-  const Instruction& original = *loops[0];
-  Place inside{.original = true, .scope = &scope, .path = place.path};
-  if (place.frame && loops.size() == 2)
-    inside.frame = place.frame->Enter(original, callee, /*original=*/true);
-  if (inside.frame && !options_.matcher->MayLookInto(*inside.frame)) inside.frame = nullptr;
-  const size_t slots = original.shape.leaf_count();
-  Terms results = TermsOf(Run(*original.callees[callee], ValuesOf(Part(state, 0, slots)), inside));
-  if (loops.size() == 1) return results;
+InductionResult Induction::FindInvariant(const Instruction& loop, const Terms& initial,
+                                         const Context& context) {
+  if (!nests_.IsDeep(loop) || run_.HasEffects(loop))
+    return Houdini({.original = &loop}, initial, context);
 
-  const Computation& computation = *loops[1]->callees[callee];
-  inside.original = false;
-  Terms others =
-      TermsOf(Run(computation, ValuesOf(Part(state, slots, state.size() - slots)), inside));
-  const bool namesakes =
-      original.name == loops[1]->name || original.body()->name() == loops[1]->body()->name();
-  if (inside.frame && namesakes && original.shape.Compatible(loops[1]->shape))
-    others = options_.matcher->MatchResults(*inside.frame, computation, results, others);
-  absl::c_copy(others, std::back_inserter(results));
-  return results;
-}
-
-// `loops` is the original's, and then perhaps the result's. `initial` lists their slots in turn.
-SymbolicRun::Induction SymbolicRun::Induct(absl::Span<const Instruction* const> loops,
-                                           const Terms& initial, const Place& place) {
-  std::vector<SlotClass> guesses = {
-      {std::vector<int>(initial.size()), nullptr, /*invariant=*/true}};
-  absl::c_iota(guesses[0].slots, 0);
-  // A guess that failed in an earlier round of the loop around these will fail again.
-  const bool is_deep_pair = loops.size() == 2 && nests_.IsDeep(*loops[0]);
-  if (is_deep_pair && survivors_.contains({loops[0], loops[1]}))
-    guesses = survivors_[{loops[0], loops[1]}];
-  Induction induction;
-  for (const SlotClass& guess : guesses) {
-    for (std::vector<int>& slots : GroupEqual(guess.slots, initial)) {
-      const Term* value = initial[slots[0]];
-      induction.classes.push_back({std::move(slots), value, guess.invariant});
-    }
-  }
-  // What the matcher learns in one round holds only for that round's state.
-  Matcher* matcher = options_.matcher;
-  const Matcher::Mark start = matcher ? matcher->mark() : Matcher::Mark{};
-  while (true) {
-    if (matcher) matcher->RollBack(start);
-    const Terms state = StateOf(induction, initial.size());
-    // The body runs only after the condition has, but not the other way around.
-    Scope test{place.scope};
-    Scope trip{&test};
-    const Terms conditions = RunTrips(loops, /*callee=*/0, state, place, test);
-    const Terms next = RunTrips(loops, /*callee=*/1, state, place, trip);
-
-    std::vector<SlotClass> refined;
-    bool held = true;
-    for (const SlotClass& equal : induction.classes) {
-      const std::vector<std::vector<int>> groups = GroupEqual(equal.slots, next);
-      for (const std::vector<int>& group : groups) {
-        refined.push_back(
-            {group, equal.initial, equal.invariant && SlotsEqual(next[group[0]], equal.initial)});
-        held &= groups.size() == 1 && refined.back().invariant == equal.invariant;
-      }
-    }
-    induction.classes = std::move(refined);
-    if (loops.size() == 2 && !terms_.Equal(conditions[0], conditions[1])) {
-      return {{},
-              absl::StrCat("the condition of ", Describe(*loops[1]),
-                           " could not be shown to be that of ", loops[0]->name)};
-    }
-    if (instructions_run_ > instruction_budget_) return {{}, "the budget ran out"};
-    if (!held) continue;
-    if (is_deep_pair) survivors_[{loops[0], loops[1]}] = induction.classes;
-    if (loops.size() == 2) {
-      RequireEffectsMatched(test);
-      RequireEffectsMatched(trip);
-    }
-    induction.failure = test.failure.empty() ? trip.failure : test.failure;
-    return induction;
-  }
-}
-
-std::optional<Terms> SymbolicRun::Unroll(const Instruction& loop, const Terms& initial,
-                                         const Place& place) {
-  if (options_.unroll < 0 || HasEffects(loop) || nests_.IsDeep(loop)) return std::nullopt;
-  const auto run = [&](const Place& where) -> std::optional<Terms> {
-    // The condition runs twice, so a name in it stands for no one value.
-    Place in_condition = where;
-    in_condition.frame = nullptr;
-    Values state = ValuesOf(initial);
-    for (int trips = 0;; ++trips) {
-      const Term* more = Run(*loop.condition(), state, in_condition)[0].term;
-      if (more->kind != Term::Kind::kConstant) return std::nullopt;
-      if (more->value.Int(0) == 0) return TermsOf(state);
-      if (trips == options_.unroll) return std::nullopt;
-      state = Run(*loop.body(), state, Inside(where, loop, 1, where.history));
-    }
-  };
-  // A trial first, so that a loop which goes on leaves no records behind.
-  Scope trial;
-  if (!run({/*original=*/true, &trial})) return std::nullopt;
-  std::optional<Terms> results = run(place);
-  if (!results)
-    place.scope->Fail(absl::StrCat("the unrolling of ", Describe(loop), " did not repeat"));
-  return results;
-}
-
-bool SymbolicRun::ProveCounter(const Instruction& loop, const Terms& initial,
-                               const Induction& induction, const CounterClaim& claim) {
-  Scope scope;
-  const Terms state = StateOf(induction, initial.size());
-  const Terms next =
-      TermsOf(Run(*loop.body(), ValuesOf(state), {.original = true, .scope = &scope}));
-  const Shape& shape = state[claim.leaf]->shape;
-  const auto number = [&](int64_t value) {
-    return terms_.Constant(Literal::OfInt(shape.type(), value));
-  };
-  return terms_.Equal(initial[claim.leaf], number(claim.start)) &&
-         terms_.Equal(next[claim.leaf], terms_.Synthesize(Opcode::kAdd, shape,
-                                                          {state[claim.leaf], number(claim.step)}));
-}
-
-// The counter is `start + step * t` on trip t, so the condition can be decided for all trips at
-// once.
-bool SymbolicRun::ProveTripCount(const Instruction& loop, const Terms& initial,
-                                 const Induction& induction, int64_t count) {
-  Scope scope;
-  const Place place{/*original=*/true, &scope};
-  const auto condition = [&](const Terms& state) {
-    return Run(*loop.condition(), ValuesOf(state), place)[0].term;
-  };
-  const Term* yes = terms_.Constant(Literal::OfInt(ElementType::kPred, 1));
-  const Term* no = terms_.Constant(Literal::OfInt(ElementType::kPred, 0));
-  if (count <= 0) return count == 0 && terms_.Equal(condition(initial), no);
-
-  const Terms state = StateOf(induction, initial.size());
-  const Terms next = TermsOf(Run(*loop.body(), ValuesOf(state), place));
-  const Terms second = TermsOf(Run(*loop.body(), ValuesOf(initial), place));
-  const Term* trip = terms_.NewVariable(Shape::Scalar(ElementType::kU64));
-  const Term* last = terms_.Constant(Literal::OfInt(ElementType::kU64, count));
-  Terms on_trip = state;
-  Terms at_end = state;
-  for (size_t slot = 0; slot < state.size(); ++slot) {
-    const Shape& shape = state[slot]->shape;
-    if (!shape.is_scalar() || !shape.is_plain() || !IsInteger(shape.type())) continue;
-    const Term* step = terms_.Synthesize(Opcode::kSubtract, shape, {second[slot], initial[slot]});
-    if (step->kind != Term::Kind::kConstant ||
-        !terms_.Equal(next[slot], terms_.Synthesize(Opcode::kAdd, shape, {state[slot], step})))
-      continue;
-    const auto after = [&](const Term* trips) {
-      const Term* distance = terms_.Synthesize(
-          Opcode::kMultiply, shape, {step, terms_.Synthesize(Opcode::kConvert, shape, {trips})});
-      return terms_.Synthesize(Opcode::kAdd, shape, {initial[slot], distance});
-    };
-    on_trip[slot] = after(trip);
-    at_end[slot] = after(last);
-  }
-  const Term* past = terms_.Synthesize(Opcode::kCompare, yes->shape, {trip, last},
-                                       {{attr::kDirection, Direction::kGe}});
-  return terms_.Equal(condition(at_end), no) &&
-         terms_.Equal(terms_.Synthesize(Opcode::kOr, yes->shape, {past, condition(on_trip)}), yes);
-}
-
-SymbolicRun::Induction SymbolicRun::InductAlone(const Instruction& loop, const Terms& initial,
-                                                const Place& place) {
-  if (!nests_.IsDeep(loop) || HasEffects(loop)) return Induct({&loop}, initial, place);
+  // From distinct variables, all that can be found is which slots the body hands on unchanged.
+  // That holds from any initial state, so it is worked out once.
   if (!summaries_.contains(&loop)) {
-    Terms anything;
-    for (const Term* slot : initial) anything.push_back(terms_.NewVariable(slot->shape));
-    Scope scope;
-    Induction summary = Induct({&loop}, anything, {.original = true, .scope = &scope});
+    Terms any_state;
+    for (const Term* slot : initial) any_state.push_back(terms_.NewVariable(slot->shape));
+    Scope scratch;
+    InductionResult summary = Houdini({.original = &loop}, any_state, Context::Detached(scratch));
     summaries_[&loop] = std::move(summary);
   }
-  Induction induction = summaries_[&loop];
-  for (SlotClass& equal : induction.classes) equal.initial = initial[equal.slots[0]];
-  return induction;
+  InductionResult instance = summaries_[&loop];
+  for (SlotClass& each : instance.invariant) each.initial = initial[each.slots[0]];
+  return instance;
 }
 
-void SymbolicRun::ProveClaims(const Instruction& loop, const Terms& initial, const Induction& alone,
-                              Scope& scope) {
-  const std::optional<int64_t> trips = AnnotatedTripCount(loop);
-  if (trips && !ProveTripCount(loop, initial, alone, *trips))
-    scope.Fail(absl::StrCat(Describe(loop), " could not be shown to take ", *trips, " trips"));
-  const std::optional<CounterClaim> counter = CounterClaimOf(loop).value_or(std::nullopt);
-  if (counter && !ProveCounter(loop, initial, alone, *counter)) {
-    scope.Fail(absl::StrCat("the counter of ", Describe(loop), " could not be shown to start at ",
-                            counter->start, " and step by ", counter->step));
-  }
+InductionResult Induction::ProveLockstep(const Instruction& original, const Terms& original_initial,
+                                         const Instruction& result, const Terms& result_initial,
+                                         const Context& context) {
+  Terms initial = original_initial;
+  absl::c_copy(result_initial, std::back_inserter(initial));
+  return Houdini({.original = &original, .result = &result}, initial, context);
 }
 
-Terms SymbolicRun::RecordLoop(const Instruction& loop, const Terms& initial, const Place& place,
-                              History& history) {
-  const Induction alone = InductAlone(loop, initial, place);
-  if (!alone.failure.empty()) place.scope->Fail(alone.failure);
-  if (options_.prove_annotations && alone.failure.empty()) {
-    // These proofs run the body again, whose own claims are settled.
-    options_.prove_annotations = false;
-    ProveClaims(loop, initial, alone, *place.scope);
-    options_.prove_annotations = true;
-  }
-  // Without effects, the final state is a function of the initial one.
-  const bool effects = HasEffects(loop);
-  const std::string name =
-      absl::StrCat("loop ", StructureOf(*loop.condition()), " ", StructureOf(*loop.body()));
-  const Terms ends =
-      terms_.OpaqueLeaves(name, loop.shape, effects ? Terms{terms_.NewVariable(Shape())} : initial,
-                          effects ? nullptr : &loop);
-  Terms results = ends;
-  for (const SlotClass& equal : alone.classes) {
-    for (const int slot : equal.slots)
-      results[slot] = equal.invariant ? equal.initial : ends[equal.slots[0]];
-  }
-  Record& record = place.scope->records.emplace_back(Record{&loop, place.path, initial, results});
-  if (effects) NoteEffect(record, history);
-  return results;
-}
+// Step 1. Any candidates that hold of the initial state are a sound start.
+LoopInvariant Induction::InitialCandidates(const ProductLoop& loop, const Terms& initial) {
+  std::vector<int> all_slots(initial.size());
+  absl::c_iota(all_slots, 0);
+  LoopInvariant strongest = {{.slots = std::move(all_slots), .keeps_initial_value = true}};
+  // The rounds of an outer loop only get weaker, so what failed in an earlier one would fail again.
+  const auto last = last_invariants_.find({loop.original, loop.result});
+  if (last != last_invariants_.end()) strongest = last->second;
 
-// The final state of a loop without effects, as a function of the initial one.
-Terms SymbolicRun::EndsOfUnmatchedLoop(const Instruction& loop, const Terms& initial) {
-  Scope scope;
-  History history;
-  return RecordLoop(loop, initial, {.original = true, .scope = &scope}, history);
-}
-
-Terms SymbolicRun::MatchLoop(const Instruction& loop, const Terms& initial, const Place& place,
-                             History& history) {
-  const bool effects = HasEffects(loop);
-  Terms results(initial.size());
-  Matcher* matcher = options_.matcher;
-  Record* best = nullptr;
-  int64_t best_unknowns = 0;
-  std::string failure;
-  int tried = 0;
-  for (Record* record : Candidates(loop, place, /*with_outer_scopes=*/!effects)) {
-    if (!record->name.empty() || (record->number >= 0) != effects ||
-        !MayStandFor(loop, *record, place, history))
-      continue;
-    const bool is_same_loop =
-        !effects && record->arguments == initial &&
-        StructureOf(*record->op->condition()) == StructureOf(*loop.condition()) &&
-        StructureOf(*record->op->body()) == StructureOf(*loop.body());
-    if (is_same_loop) {
-      record->matched = true;
-      return record->results;
+  LoopInvariant candidates;
+  for (const SlotClass& each : strongest) {
+    for (std::vector<int>& group : PartitionByValue(each.slots, initial)) {
+      const Term* value = initial[group[0]];
+      candidates.push_back({.slots = std::move(group),
+                            .initial = value,
+                            .keeps_initial_value = each.keeps_initial_value});
     }
-    if (++tried > kMaxLoopsTried) break;
-    Terms both = record->arguments;
-    absl::c_copy(initial, std::back_inserter(both));
-    const Matcher::Mark start = matcher ? matcher->mark() : Matcher::Mark{};
-    const Induction pair = Induct({record->op, &loop}, both, place);
-    if (failure.empty()) failure = pair.failure;
-    if (matcher && !pair.failure.empty()) matcher->RollBack(start);
-    if (!pair.failure.empty()) continue;
-
-    const auto first = static_cast<int>(record->arguments.size());
-    int64_t unknowns = 0;
-    for (const SlotClass& equal : pair.classes) {
-      const Term* value = equal.slots[0] < first ? record->results[equal.slots[0]]
-                          : equal.invariant      ? equal.initial
-                                                 : nullptr;
-      for (const int slot : equal.slots) {
-        unknowns += slot >= first && !value ? 1 : 0;
-        if (slot >= first && !results[slot - first]) results[slot - first] = value;
-      }
-    }
-    if (!best || unknowns < best_unknowns)
-      std::tie(best, best_unknowns) = std::pair(record, unknowns);
-    // What a loop with effects returns holds only for the one that it stands for.
-    if (effects || unknowns == 0) break;
   }
-  if (matcher && !effects && (!best || absl::c_linear_search(results, nullptr))) {
-    // A region can run the loop, which also tests that it ends.
-    const Terms ends = EndsOfUnmatchedLoop(loop, initial);
-    if (!best) matcher->NoteUnmatchedLoop(loop);
-    for (size_t slot = 0; slot < results.size(); ++slot) {
-      if (!results[slot]) results[slot] = ends[slot];
-    }
-    if (!best) return results;
-  }
-  if (!best) {
-    place.scope->Fail(failure.empty() ? absl::StrCat("the original runs no loop where ",
-                                                     Describe(loop), " runs, so it may not end")
-                                      : failure);
-  } else {
-    best->matched = true;
-    if (effects) NoteEffect(*best, history);
-  }
-  for (size_t slot = 0; slot < results.size(); ++slot) {
-    if (!results[slot]) results[slot] = terms_.NewVariable(initial[slot]->shape);
-  }
-  return results;
+  return candidates;
 }
 
-Terms SymbolicRun::RunLoop(const Instruction& loop, const Terms& initial, const Place& place,
-                           History& history) {
-  if (std::optional<Terms> results = Unroll(loop, initial, place)) return *std::move(results);
-  return place.original ? RecordLoop(loop, initial, place, history)
-                        : MatchLoop(loop, initial, place, history);
+InductionResult Induction::Houdini(const ProductLoop& loop, const Terms& initial,
+                                   const Context& context) {
+  const bool is_pair = loop.result != nullptr;
+  LoopInvariant candidates = InitialCandidates(loop, initial);
+  Matcher* matcher = run_.options().matcher;
+  const Matcher::Checkpoint before_rounds = matcher ? matcher->checkpoint() : Matcher::Checkpoint{};
+
+  while (true) {
+    // An earlier round assumed something false, so its guesses go, as its scopes have gone.
+    if (matcher) matcher->RollBack(before_rounds);
+
+    // Steps 2 and 3. Whenever the body runs the condition has run, but not the other way around.
+    const Terms state = MostGeneralState(candidates, terms_);
+    Scope condition_scope(context.scope);
+    Scope body_scope(&condition_scope);
+    const Terms conditions = ExecutePart(loop, Part::kCondition, state, context, condition_scope);
+    const Terms next_state = ExecutePart(loop, Part::kBody, state, context, body_scope);
+
+    // Step 4.
+    Refinement refinement = DropBrokenCandidates(candidates, next_state);
+    candidates = std::move(refinement.survivors);
+
+    // Step 5, in every round: conditions that differ now will not agree under fewer candidates.
+    if (is_pair && !terms_.Equal(conditions[0], conditions[1])) {
+      return {.status = ProofStatus::Failure(
+                  absl::StrCat("the condition of ", Describe(*loop.result),
+                               " could not be shown to be that of ", loop.original->name))};
+    }
+    if (run_.is_over_budget()) return {.status = ProofStatus::Failure("the budget ran out")};
+    if (refinement.has_dropped_any) continue;
+
+    // The candidates are inductive, so this round's state stands for every trip, and what failed
+    // inside it counts.
+    if (is_pair) {
+      if (nests_.IsDeep(*loop.original))
+        last_invariants_[{loop.original, loop.result}] = candidates;
+      condition_scope.RequireEffectsMatched();
+      body_scope.RequireEffectsMatched();
+    }
+    ProofStatus status = condition_scope.status();
+    if (status.is_proved()) status = body_scope.status();
+    return {.status = std::move(status), .invariant = std::move(candidates)};
+  }
 }
 
-}  // namespace hlov
+// Both parts run in one scope, so the result's inner loops and effects are matched with those of
+// the same trip of the original.
+Terms Induction::ExecutePart(const ProductLoop& loop, Part part, const Terms& state,
+                             const Context& context, Scope& scope) {
+  const int callee = static_cast<int>(part);
+  const absl::Span<const Term* const> slots = state;
+  const size_t original_slots = loop.original->shape.leaf_count();
+  Matcher* matcher = run_.options().matcher;
+
+  Context inside{.side = StepSide::kOriginal, .scope = &scope, .path = context.path};
+  if (loop.result && context.frame) {
+    MatchFrame* frame = context.frame->Enter(*loop.original, callee, StepSide::kOriginal);
+    if (matcher->MayLookInto(*frame)) inside.frame = frame;
+  }
+  Terms returned =
+      run_.Execute(*loop.original->callees[callee], slots.first(original_slots), inside);
+  if (!loop.result) return returned;
+
+  inside.side = StepSide::kResult;
+  const Computation& computation = *loop.result->callees[callee];
+  Terms of_result = run_.Execute(computation, slots.subspan(original_slots), inside);
+  if (inside.frame && AreNamesakes(*loop.original, *loop.result))
+    of_result = matcher->MatchResults(*inside.frame, computation, returned, of_result);
+  absl::c_copy(of_result, std::back_inserter(returned));
+  return returned;
+}
+
+Induction::Refinement Induction::DropBrokenCandidates(const LoopInvariant& candidates,
+                                                      const Terms& next_state) {
+  Refinement refinement;
+  for (const SlotClass& each : candidates) {
+    std::vector<std::vector<int>> groups = PartitionByValue(each.slots, next_state);
+    if (groups.size() != 1) refinement.has_dropped_any = true;
+    for (std::vector<int>& group : groups) {
+      const bool keeps_initial_value =
+          each.keeps_initial_value && AreSlotsEqual(next_state[group[0]], each.initial);
+      if (keeps_initial_value != each.keeps_initial_value) refinement.has_dropped_any = true;
+      refinement.survivors.push_back({.slots = std::move(group),
+                                      .initial = each.initial,
+                                      .keeps_initial_value = keeps_initial_value});
+    }
+  }
+  return refinement;
+}
+
+std::vector<std::vector<int>> Induction::PartitionByValue(const std::vector<int>& slots,
+                                                          const Terms& state) {
+  std::vector<std::vector<int>> groups;
+  const auto find_or_add_group = [&](const Term* value) {
+    const size_t compared = std::min(groups.size(), kMaxGroupsCompared);
+    for (size_t group = 0; group < compared; ++group) {
+      if (AreSlotsEqual(state[groups[group][0]], value)) return group;
+    }
+    groups.emplace_back();
+    return groups.size() - 1;
+  };
+  absl::flat_hash_map<const Term*, size_t> group_of_term;
+  for (const int slot : slots) {
+    const auto [entry, is_new] = group_of_term.try_emplace(state[slot]);
+    if (is_new) entry->second = find_or_add_group(state[slot]);
+    groups[entry->second].push_back(slot);
+  }
+  return groups;
+}
+
+bool Induction::AreSlotsEqual(const Term* a, const Term* b) {
+  return run_.options().asks_solver_about_slots ? terms_.Equal(a, b) : a == b;
+}
+
+}  // namespace hlov::symbolic

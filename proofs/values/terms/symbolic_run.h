@@ -1,161 +1,114 @@
-// Runs modules on terms. The original goes first and leaves records of its loops and effects. The
-// result then has to match each of its own loops and effects with one of those.
+// Proves two modules equivalent by symbolic execution.
+//
+// Guarantee: if ProveEquivalent succeeds, then on every input on which the original ends, the
+// result ends too, with the same outputs, and with the same effects in an order that the original
+// allows.
+//
+// Both entries are executed on the same variables, the original first. Each array gets a term
+// (term_table.h), by the rule that op_treatment.h names for its op. There are three obligations:
+//
+//   - Outputs. The terms of the two roots are equal, leaf by leaf.
+//   - Effects. Each effect of the result matches one of the original's, and none is left over
+//     (records.h). What an effect returns is a new variable, which its match then gets too.
+//   - Loops. Each loop of the result is unrolled, or runs in lockstep with one of the original's
+//     (loops.h, induction.h). That gives terms for its final state, and shows that it ends.
+//
+// An obligation that cannot be met is noted in the current Scope, and execution goes on with new
+// variables for the values in question.
 #pragma once
 
-#include <deque>
-#include <set>
+#include <memory>
 
-#include "hlov/proofs/values/claims.h"
-#include "hlov/proofs/values/regions/matcher.h"
-#include "hlov/proofs/values/terms/loop_nests.h"
-#include "hlov/proofs/values/terms/term_table.h"
+#include "hlov/proofs/values/terms/records.h"
 
-namespace hlov {
+namespace hlov::symbolic {
+
+class LoopExecutor;
 
 class SymbolicRun {
  public:
   struct Options {
-    // A loop that is seen to end within this many trips is unrolled. Negative for none.
-    int unroll = -1;
-    // Also prove the original's `known_trip_count` annotations.
-    bool prove_annotations = false;
-    // Whether the solver may show two slots of a loop equal. Most such guesses are wrong, and
-    // refuting them is most of the time for a loop with many slots.
-    bool solves_for_slots = true;
-    Nans nans_in_results = Nans::kAlike;
-    // If set, a comparison succeeds on the assumptions that this collects.
+    // If set, a loop that is seen to end within this many trips is unrolled.
+    std::optional<int> max_unrolled_trips;
+    // Whether the solver may be asked if two slots of a loop are equal. Most such candidates are
+    // false, and refuting them is most of the time for a loop with many slots.
+    bool asks_solver_about_slots = true;
+    NanEquality nans_in_outputs = NanEquality::kAllAlike;
+    // If set, a proof holds only if the guesses that this collects are true.
     Matcher* matcher = nullptr;
   };
 
-  SymbolicRun(TermTable& terms, Options options) : terms_(terms), options_(options) {}
+  SymbolicRun(TermTable& terms, Options options);
+  ~SymbolicRun();
 
-  // Both give the first obligation that could not be met, or nothing if all were.
-  std::string Compare(const Module& original, const Module& result);
-  std::string RunAlone(const Module& module);
-  // True if some effect was turned down only because it need not follow all that the original's
-  // did.
-  bool may_have_lost_order() const { return may_have_lost_order_; }
+  // Call one of these, once.
+  ProofStatus ProveEquivalent(const Module& original, const Module& result);
+  // Proves what each loop's backend_config claims of its trip count and its induction variable.
+  ProofStatus ProveLoopAnnotations(const Module& module);
+
+  bool may_have_lost_order() const { return records_.may_have_lost_order(); }
+
+  // The rest is for the code that handles loops.
+
+  // The leaves of the root, given those of the parameters.
+  Terms Execute(const Computation& computation, absl::Span<const Term* const> arguments,
+                const Context& context);
+  // A name that two computations share only if they have the same instructions in the same order.
+  std::string StructuralName(const Computation& computation);
+  bool HasEffects(const Instruction& op) const;
+  // From then on Execute gives new variables, and the whole proof fails.
+  bool is_over_budget() const { return instructions_executed_ > instruction_budget_; }
+
+  TermTable& terms() { return terms_; }
+  RecordBook& records() { return records_; }
+  const Options& options() const { return options_; }
 
  private:
-  // The numbers of the original's effects that must have happened before a value exists.
-  using History = std::shared_ptr<const std::set<int>>;
   struct Value {
     const Term* term;
-    History history;
+    // The effects that must have happened before it exists.
+    EffectSet preceding;
   };
   using Values = std::vector<Value>;
-  // The branches that were taken to get here, as (selector, branch, count of branches).
-  using Path = std::vector<std::tuple<const Term*, int64_t, int64_t>>;
 
-  // A loop or an effect that the original runs.
-  struct Record {
-    const Instruction* op;
-    Path path;
-    Terms arguments;
-    Terms results;
-    // For effects, loops that have some included.
-    int number = -1;
-    History history;
-    std::string name;
-    bool matched = false;
-  };
-
-  // One run of the entry, or one trip's run of a condition or body.
-  struct Scope {
-    Scope* outer = nullptr;
-    std::deque<Record> records;
-    std::string failure;
-
-    void Fail(std::string why) {
-      if (failure.empty()) failure = std::move(why);
-    }
-  };
-
-  struct Place {
-    bool original;
-    Scope* scope;
-    Path path;
-    // What everything here comes after.
-    History history;
-    // Null where the matcher is not to look.
-    Frame* frame = nullptr;
-  };
-
-  // Slots of one loop, or of two, that are equal on every trip.
-  struct SlotClass {
-    std::vector<int> slots;
-    const Term* initial;
-    // They also keep their initial value.
-    bool invariant;
-  };
-  struct Induction {
-    std::vector<SlotClass> classes;
-    std::string failure;
-  };
-
-  // In symbolic_run.cc.
-  static History Join(const History& a, const History& b);
   static Terms TermsOf(const Values& values);
-  static Values ValuesOf(const Terms& terms, const History& history = nullptr);
-  Values Arguments(const Module& module);
-  Place Inside(const Place& place, const Instruction& site, int callee, History history);
-  Terms RunConstant(const Instruction& op);
-  bool HasEffects(const Instruction& op);
-  Values Run(const Computation& computation, absl::Span<const Value> arguments, const Place& place,
-             History* all_effects = nullptr);
-  Values RunInstruction(const Instruction& op, const Values& operands, const Place& place,
-                        History& history);
-  Values RunConditional(const Instruction& op, const Values& operands, const Place& place,
-                        History& history);
-  Terms RunEffect(const Instruction& op, Terms arguments, const Place& place, History& history);
-  std::optional<Terms> MeaningOf(const Computation& applied);
-  std::string StructureOf(const Computation& computation);
-  bool Implies(const Path& path, const Path& other);
-  bool MayStandFor(const Instruction& op, const Record& record, const Place& place,
-                   const History& history);
-  std::vector<Record*> Candidates(const Instruction& op, const Place& place,
-                                  bool with_outer_scopes);
-  void NoteEffect(Record& record, History& history);
-  static void RequireEffectsMatched(Scope& scope);
+  static Values ValuesOf(absl::Span<const Term* const> terms, const EffectSet& preceding);
 
-  // In induction.cc.
-  Terms RunLoop(const Instruction& loop, const Terms& initial, const Place& place,
-                History& history);
-  std::optional<Terms> Unroll(const Instruction& loop, const Terms& initial, const Place& place);
-  Terms RecordLoop(const Instruction& loop, const Terms& initial, const Place& place,
-                   History& history);
-  Terms MatchLoop(const Instruction& loop, const Terms& initial, const Place& place,
-                  History& history);
-  Terms RunTrips(absl::Span<const Instruction* const> loops, int callee, const Terms& state,
-                 const Place& place, Scope& scope);
-  Terms EndsOfUnmatchedLoop(const Instruction& loop, const Terms& initial);
-  Induction Induct(absl::Span<const Instruction* const> loops, const Terms& initial,
-                   const Place& place);
-  Induction InductAlone(const Instruction& loop, const Terms& initial, const Place& place);
-  void ProveClaims(const Instruction& loop, const Terms& initial, const Induction& alone,
-                   Scope& scope);
-  bool SlotsEqual(const Term* a, const Term* b);
-  std::vector<std::vector<int>> GroupEqual(const std::vector<int>& slots, const Terms& values);
-  Terms StateOf(const Induction& induction, size_t slot_count);
-  bool ProveCounter(const Instruction& loop, const Terms& initial, const Induction& induction,
-                    const CounterClaim& claim);
-  bool ProveTripCount(const Instruction& loop, const Terms& initial, const Induction& induction,
-                      int64_t count);
+  void Prepare(absl::Span<const Module* const> modules);
+  Terms NewArguments(const Module& module);
+
+  // If `all_effects` is given, it gains every effect that the computation has or follows.
+  Values ExecuteComputation(const Computation& computation, absl::Span<const Value> arguments,
+                            const Context& context, EffectSet* all_effects = nullptr);
+  Values OperandsOf(const Instruction& op, const std::vector<Values>& values,
+                    const Context& context);
+
+  // In each of these, `preceding` comes in as the effects that the op follows, and goes out with
+  // the op's own added.
+  Values ExecuteOp(const Instruction& op, const Values& operands, const Context& context,
+                   EffectSet& preceding);
+  Values ExecuteConditional(const Instruction& op, const Values& operands, const Context& context,
+                            EffectSet& preceding);
+  Terms ExecuteFunction(const Instruction& op, const Terms& operands, const Context& context,
+                        EffectSet& preceding);
+  Terms ExecuteEffect(const Instruction& op, const Terms& operands, const Context& context,
+                      EffectSet& preceding);
+
+  Terms ExecuteConstant(const Instruction& op);
+  Terms NewEffectResults(const Instruction& op, const Terms& operands);
+  std::optional<Terms> MeaningOf(const Computation& applied);
+  std::optional<Terms> ExecuteOnBoundVariables(const Computation& applied);
 
   TermTable& terms_;
-  Options options_;
-  int64_t instructions_run_ = 0;
+  const Options options_;
+  RecordBook records_;
+  std::unique_ptr<LoopExecutor> loops_;
+  int64_t instructions_executed_ = 0;
   int64_t instruction_budget_ = 0;
-  int effects_numbered_ = 0;
-  bool may_have_lost_order_ = false;
+  // One for each module.
   std::vector<Effects> effects_;
-  LoopNests nests_;
-  // For deep loops: what holds of one from any state, and the guesses about a pair that last held.
-  absl::flat_hash_map<const Instruction*, Induction> summaries_;
-  absl::flat_hash_map<std::pair<const Instruction*, const Instruction*>, std::vector<SlotClass>>
-      survivors_;
   absl::flat_hash_map<const Computation*, std::optional<Terms>> meanings_;
-  absl::flat_hash_map<const Computation*, std::string> structures_;
+  absl::flat_hash_map<const Computation*, std::string> structural_names_;
 };
 
-}  // namespace hlov
+}  // namespace hlov::symbolic

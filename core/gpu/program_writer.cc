@@ -1,0 +1,95 @@
+#include "hlov/core/gpu/program_writer.h"
+
+#include <absl/strings/ascii.h>
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/Module.h>
+
+namespace hlov::gpu {
+namespace {
+
+// What cuBLAS and cuDNN want for their fastest kernels.
+constexpr int64_t kArenaAlignment = 256;
+// CUDA's limit. A kernel that needs more has more elements than any GPU's memory holds.
+constexpr int64_t kMaxBlocks = std::numeric_limits<int32_t>::max();
+
+// A PTX identifier.
+std::string KernelName(size_t number, const Instruction& op) {
+  std::string name = absl::StrCat("k", number, "_", op.name);
+  absl::c_replace_if(name, [](char c) { return !absl::ascii_isalnum(c); }, '_');
+  return name;
+}
+
+// It takes the arena and the two numbers of its launch.
+llvm::Function* NewKernelFunction(llvm::IRBuilderBase& b, const std::string& name,
+                                  llvm::Module& code) {
+  llvm::FunctionType* type = llvm::FunctionType::get(
+      b.getVoidTy(), {b.getPtrTy(), b.getInt64Ty(), b.getInt64Ty()}, /*isVarArg=*/false);
+  llvm::Function* function =
+      llvm::Function::Create(type, llvm::Function::ExternalLinkage, name, code);
+  function->setDoesNotThrow();
+  function->setConvergent();
+  return function;
+}
+
+}  // namespace
+
+ProgramWriter::ProgramWriter(const codegen::SliceMap& slices, const CodeOptions& options,
+                             llvm::Module& code)
+    : slices_(slices), options_(options), code_(code) {
+  for (const BufferPlan::Allocation& allocation : slices.plan().allocations) {
+    program_.offsets.push_back(AllocateScratch(allocation.size).offset);
+  }
+  scratch_start_ = arena_top_;
+}
+
+Region ProgramWriter::RegionOf(Position position) const {
+  const BufferPlan::Slice* slice = slices_.SliceOf(position);
+  if (!slice) return {};
+  return {.offset = program_.offsets[slice->allocation] + slice->offset,
+          .size = position.shape().byte_size()};
+}
+
+Region ProgramWriter::AllocateScratch(int64_t bytes) {
+  const Region region{.offset = arena_top_, .size = bytes};
+  arena_top_ += CeilDiv(bytes, kArenaAlignment) * kArenaAlignment;
+  program_.arena_bytes = std::max(program_.arena_bytes, arena_top_);
+  return region;
+}
+
+Step ProgramWriter::AddKernel(const Instruction& op, int64_t blocks, int threads,
+                              absl::FunctionRef<void(KernelWriter&)> emit) {
+  const size_t number = program_.kernels.size();
+  Kernel kernel{
+      .name = KernelName(number, op), .blocks = std::min(blocks, kMaxBlocks), .threads = threads};
+  llvm::IRBuilder<> b(code_.getContext());
+  llvm::Function* function = NewKernelFunction(b, kernel.name, code_);
+  // The entry block is kept for variables and the addresses of buffers.
+  b.SetInsertPoint(llvm::BasicBlock::Create(b.getContext(), "", function));
+  llvm::BasicBlock* first = llvm::BasicBlock::Create(b.getContext(), "", function);
+  b.CreateBr(first);
+  b.SetInsertPoint(first);
+  KernelWriter writer(*this, kernel, b);
+  emit(writer);
+  b.CreateRetVoid();
+  program_.kernels.push_back(std::move(kernel));
+  return {.kind = Step::Kind::kLaunch, .index = static_cast<int>(number)};
+}
+
+Step ProgramWriter::AddThreads(const Instruction& op, int64_t count,
+                               absl::FunctionRef<void(KernelWriter&, const Affine&)> emit) {
+  const int threads = static_cast<int>(std::min<int64_t>(count, kBlockThreads));
+  return AddKernel(op, CeilDiv(count, threads), threads, [&](KernelWriter& kernel) {
+    kernel.IfBelow(kernel.block() * threads + kernel.thread(), count,
+                   [&](const Affine& number) { emit(kernel, number); });
+  });
+}
+
+Step ProgramWriter::AddThreadPerElement(
+    const Instruction& op, const Shape& shape,
+    absl::FunctionRef<void(KernelWriter&, const Coordinates&)> emit) {
+  return AddThreads(op, shape.element_count(), [&](KernelWriter& kernel, const Affine& offset) {
+    emit(kernel, kernel.indices().Delinearize(offset, shape.dimensions(), shape.minor_to_major()));
+  });
+}
+
+}  // namespace hlov::gpu
