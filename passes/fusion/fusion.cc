@@ -1,13 +1,13 @@
 #include "hlov/passes/fusion/fusion.h"
 
 #include "hlov/core/analysis/call_graph.h"
+#include "hlov/core/analysis/in_place.h"
+#include "hlov/core/ir/op_views.h"
 #include "hlov/passes/fusion/fusion_planner.h"
 #include "hlov/passes/rewrite.h"
 
 namespace hlov {
 namespace {
-
-// By FusionGroup::Kind.
 
 // Adds the fusion, with the unfused instructions that it reads as its operands.
 Instruction* AddFusion(Computation& computation, const FusionGroup& group) {
@@ -20,10 +20,9 @@ Instruction* AddFusion(Computation& computation, const FusionGroup& group) {
   };
   absl::flat_hash_map<const Instruction*, Instruction*> inside;
   for (const Instruction* member : group.members) {
-    const bool updates = member->Is(Opcode::kDynamicUpdateSlice) || member->Is(Opcode::kScatter);
     InstructionList operands;
     for (Instruction* operand : member->operands) {
-      const bool is_target = updates && std::ssize(operands) < member->shape.leaf_count();
+      const bool is_target = IsUpdate(*member) && std::ssize(operands) < member->shape.leaf_count();
       const bool for_library =
           group.kind == FusionKind::kOutput && !absl::c_linear_search(group.members, operand);
       if (is_target || for_library) {
@@ -81,14 +80,13 @@ bool Fuse(Module& module, const FusionOptions& options) {
   const Dataflow dataflow(module);
   const std::vector<bool> overwritten = OverwrittenValues(module, dataflow);
   // An op whose reducer has effects must run exactly once, so it is treated as a library call.
-  const FusionOptions guarded{[&](const Instruction& op) {
-                                return effects.In(op) ||
-                                       (options.is_library_call && options.is_library_call(op));
-                              },
-                              options.costs};
+  FusionOptions guarded = options;
+  guarded.is_library_call = [&](const Instruction& op) {
+    return effects.In(op) || (options.is_library_call && options.is_library_call(op));
+  };
   for (Computation* computation : ControlFlowPostOrder(module)) {
     const std::vector<FusionGroup> groups =
-        PlanFusions(*computation, dataflow, overwritten, guarded);
+        PlanFusions(FusionRules(*computation, dataflow, overwritten, guarded));
     if (groups.empty()) continue;
     ApplyFusions(*computation, groups, effects);
     changed = true;
