@@ -13,6 +13,8 @@ plant(constant-updated-in-place copy-insertion "&&" "!facts.is_constant" true)
 plant(parameter-updated-in-place copy-insertion "value.is_writable =" "!facts.is_live_in" true)
 plant(result-updated-in-place copy-insertion "if (" "value.facts.is_live_out" false)
 plant(elision-not-pinned-to-order copy-insertion "" "RequireOrder(read.reader, writer)" "void()")
+plant(listed-order-taken-as-edges copy-insertion "" "before == after || order_.Precedes(before, after)"
+  "before <= after || order_.Precedes(before, after)")
 in_file(passes/copies/place_updates.cc)
 plant(in-place-operand-used-twice copy-insertion ""
   "!CanWriteOver(op, write.update->definition.leaf, holders)" false)
@@ -69,13 +71,11 @@ plant(reverse-treated-as-elementwise "${sharing}" "" "IsReadAtResultIndex(op, op
 plant(update-starts-not-compared "${sharing}" "" "read.start->value != written->start->value" false)
 in_file(core/analysis/dataflow.cc)
 plant(first-branch-decides "${sharing}" "" "absl::c_count(returned, returned[0]) == std::ssize(returned)" true)
-in_file(core/analysis/ordering.cc)
-plant(listed-order-taken-as-edges copy-insertion "" "before == after || Precedes(before, after)"
-  "before->index <= after->index || Precedes(before, after)")
 in_file(core/analysis/trip_count.cc)
 plant(swapped-slots-invariant "${licm}|simplify-while-loops" "" "SlotRead(*root.operand(slot)) == slot"
   "SlotRead(*root.operand(slot)).has_value()")
-plant(trip-count-rounds-down simplify-while-loops "" "(distance + step - 1) / step" "distance / step")
+plant(trip-count-rounds-down "simplify-while-loops|while-loop-trip-count-annotator" ""
+  "(distance + step - 1) / step" "distance / step")
 in_file(core/analysis/live_ranges.cc)
 plant(root-dies-at-its-last-use buffer-assignment "" "KeepUntilNow(computation.root())" "void()")
 plant(selector-dies-early buffer-assignment "" "op->Is(Opcode::kConditional)" false)

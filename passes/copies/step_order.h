@@ -4,6 +4,9 @@
 // Each step has a label that grows along every edge, so a search between two steps need only visit
 // those whose labels lie between theirs. A new edge that breaks this rule pushes up the labels of
 // what follows it.
+//
+// Example: with the edges a->b and c->d, and the labels a=0, b=10, c=20, d=30, Precedes(d, a) is
+// false with no search. The new edge d->a makes a=31 and b=32.
 #pragma once
 
 #include <vector>
