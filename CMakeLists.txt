@@ -60,7 +60,7 @@ if(HLOV_BUILD_CHECKER)
   hlov_part(oracles checker "oracles/compare;oracles/interpreter/lazy;oracles/memory;oracles/xla"
     hlov_interpreter ${json})
   hlov_part(proofs checker
-    "proofs;proofs/buffers;proofs/check;proofs/solver;proofs/values;proofs/values/regions;proofs/values/terms"
+    "proofs;proofs/buffers;proofs/check;proofs/solver;proofs/values;proofs/values/formulas;proofs/values/loops;proofs/values/meanings;proofs/values/regions;proofs/values/terms"
     hlov_oracles PkgConfig::hlov_z3 Threads::Threads ${json})
   hlov_part(fuzz checker "fuzz;fuzz/campaign;fuzz/generate;fuzz/reduce;fuzz/trial;fuzz/xla"
     hlov_compiler hlov_proofs)

@@ -196,7 +196,7 @@ TEST_F(CommandTest, RealLetsFloatsRoundAndNoMore) {
   write("b.hlo", "multiply(x, f32[] constant(0.33333334))");
   write("c.hlo", "multiply(x, f32[] constant(0.3333))");
   EXPECT_EQ(Json({"prove", "a.hlo", "b.hlo"}, 1)["verdict"], "refuted");
-  EXPECT_EQ(Json({"prove", "--real", "a.hlo", "b.hlo"}, 3)["verdict"], "tested");
+  EXPECT_EQ(Json({"prove", "--real", "a.hlo", "b.hlo"}, 0)["verdict"], "proved-real");
   EXPECT_EQ(Json({"prove", "--real", "a.hlo", "c.hlo"}, 1)["verdict"], "refuted");
 }
 

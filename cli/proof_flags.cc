@@ -52,7 +52,7 @@ Outcome ReportJudgement(const Judgement& judgement, const ProofFlags& flags,
   text += "\n";
   HLOV_RETURN_IF_ERROR(SaveWitness(judgement, flags, text));
   printer.Print({{"verdict", verdict}, {"reason", judgement.reason}}, text);
-  if (judgement.verdict == Verdict::kProved) return kFine;
+  if (judgement.verdict <= Verdict::kProvedReal) return kFine;
   if (judgement.verdict == Verdict::kRefuted) return kFault;
   return kUndecided;
 }

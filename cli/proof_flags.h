@@ -9,10 +9,11 @@ namespace hlov::cli {
 
 inline constexpr absl::string_view kVerdictsHelp =
     "proved: holds for every input, trip count and legal order. refuted: a run showed the fault.\n"
+    "proved-real: holds with floats as real numbers, so results may round differently.\n"
     "tested: no proof, but runs agreed. unknown: neither.\n";
 // Describes ReportJudgement.
 inline constexpr absl::string_view kOnlyProofsPassHelp =
-    "Exits 0 for proved, 1 for refuted, and otherwise 3.";
+    "Exits 0 for a proof, 1 for refuted, and otherwise 3.";
 
 struct ProofFlags {
   std::string witness;

@@ -5,8 +5,9 @@
 namespace hlov {
 
 // Both provers find a fixed point for each loop, and so walk a body several times for each level of
-// loops around it. That takes time exponential in the depth. So a deep loop is analysed only once,
-// from a state about which nothing is known, which gives weaker facts that hold for every use.
+// loops around it. That takes time exponential in the depth. So a deep loop without effects is
+// analysed alone only once, from a state about which nothing is known, which gives weaker facts
+// that hold for every use.
 class LoopNests {
  public:
   bool IsDeep(const Instruction& loop) {
@@ -14,6 +15,10 @@ class LoopNests {
     constexpr int kMaxShallowDepth = 4;
     const int depth = 1 + std::max(DepthOf(*loop.condition()), DepthOf(*loop.body()));
     return depth > kMaxShallowDepth;
+  }
+  bool HasLoopInCondition(const Instruction& loop) { return DepthOf(*loop.condition()) > 0; }
+  bool HasInnerLoop(const Instruction& loop) {
+    return HasLoopInCondition(loop) || DepthOf(*loop.body()) > 0;
   }
 
  private:

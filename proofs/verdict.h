@@ -11,10 +11,12 @@
 namespace hlov {
 
 // From strongest to weakest. docs/proofs.md says what each promises.
-enum class Verdict : uint8_t { kProved, kTested, kUnknown, kRefuted };
+enum class Verdict : uint8_t { kProved, kProvedReal, kTested, kUnknown, kRefuted };
+inline constexpr Verdict kVerdicts[] = {Verdict::kProved, Verdict::kProvedReal, Verdict::kTested,
+                                        Verdict::kUnknown, Verdict::kRefuted};
 
 inline absl::string_view Name(Verdict verdict) {
-  constexpr absl::string_view kNames[] = {"proved", "tested", "unknown", "refuted"};
+  constexpr absl::string_view kNames[] = {"proved", "proved-real", "tested", "unknown", "refuted"};
   return kNames[static_cast<int>(verdict)];
 }
 

@@ -51,6 +51,7 @@ MATCHER_P2(HasVerdict, verdict, reason, "") {
 
 inline auto IsProved() { return HasVerdict(Verdict::kProved, ""); }
 inline auto IsRefuted(const char* reason = "") { return HasVerdict(Verdict::kRefuted, reason); }
+inline auto IsProvedReal() { return HasVerdict(Verdict::kProvedReal, ""); }
 inline auto IsTested(const char* reason = "") { return HasVerdict(Verdict::kTested, reason); }
 inline auto IsUnknown(const char* reason = "") { return HasVerdict(Verdict::kUnknown, reason); }
 

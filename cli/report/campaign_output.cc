@@ -10,9 +10,6 @@
 namespace hlov::cli {
 namespace {
 
-constexpr Verdict kVerdicts[] = {Verdict::kProved, Verdict::kTested, Verdict::kUnknown,
-                                 Verdict::kRefuted};
-
 int64_t CountSteps(const CampaignReport& report, Verdict verdict) {
   int64_t total = 0;
   for (const auto& [step, count] : report.verdicts) {

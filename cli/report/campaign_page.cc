@@ -62,10 +62,11 @@ std::string Verdicts(const CampaignReport& report) {
   for (const auto& [step, count] : report.verdicts)
     by_step[{step.pass, step.property}][std::string(Name(step.verdict))] = count;
   std::string table =
-      "<table><tr><th>Pass<th>Property<th>proved<th>tested<th>unknown<th>refuted</tr>\n";
+      "<table><tr><th>Pass<th>Property<th>proved<th>proved-real<th>tested<th>unknown<th>refuted</"
+      "tr>\n";
   for (auto& [step, counts] : by_step) {
     absl::StrAppend(&table, "<tr>", Tag("td", step.first), Tag("td", step.second));
-    for (const char* verdict : {"proved", "tested", "unknown", "refuted"})
+    for (const char* verdict : {"proved", "proved-real", "tested", "unknown", "refuted"})
       table += Tag("td", absl::StrCat(counts[verdict]), counts[verdict] == 0 ? "quiet" : verdict);
     table += "</tr>\n";
   }

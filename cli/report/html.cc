@@ -17,7 +17,7 @@ h2 { border-top: 1px solid #ccc; padding-top: 1rem; overflow-wrap: anywhere }
 pre { font-size: 13px; background: #f5f5f4; padding: .6rem; margin: .3rem 0; white-space: pre-wrap; overflow-wrap: anywhere }
 table { border-collapse: collapse }
 td, th { text-align: left; vertical-align: top; padding: .1rem 1rem .1rem 0 }
-.proved { color: #1a6b32 } .tested { color: #805b00 } .unknown, .quiet { color: #666 } .refuted { color: #b3261e; font-weight: bold }
+.proved { color: #1a6b32 } .proved-real { color: #16607a } .tested { color: #805b00 } .unknown, .quiet { color: #666 } .refuted { color: #b3261e; font-weight: bold }
 .diff span { display: block } .added { background: #d7f2dc } .removed { background: #fde0dc }
 .sides { display: flex; gap: 2rem; flex-wrap: wrap } .sides > div { flex: 1; min-width: 20rem }
 figure { margin: 0; overflow-x: auto } figure svg { max-width: 100%; height: auto }

@@ -130,7 +130,7 @@ enum class Opcode : uint8_t {
 #undef HLOV_ROW
 };
 
-// A switch over opcodes has no `default`, so that a new op fails to compile until it has a meaning.
+// A switch over opcodes has no `default`, so that a new op gets an error until it has a meaning.
 // It names each op of the families that it defines, and passes over the others with these:
 //
 //   switch (op.opcode) {

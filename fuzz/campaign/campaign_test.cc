@@ -243,8 +243,11 @@ TEST(CampaignTest, MutatesTheModulesOfACorpus) {
 
 TEST(SoundnessTest, NoMutantThatARunShowsToDifferIsProved) {
   const ScratchFolder folder;
-  CampaignReport report = OrDie(
-      RunCampaign({.seed = 1, .target = FuzzTarget::kProver, .modules = 60, .out = folder.path()}));
+  CampaignReport report = OrDie(RunCampaign({.seed = 1,
+                                             .target = FuzzTarget::kProver,
+                                             .modules = 60,
+                                             .out = folder.path(),
+                                             .trials = {.rewrite_mutants = 1}}));
   for (const auto& [name, cause] : report.causes) ADD_FAILURE() << cause.first.seen;
   for (const char* property : {"equivalence", "in-place", "plan"}) {
     for (const Verdict verdict : {Verdict::kProved, Verdict::kRefuted}) {

@@ -45,8 +45,11 @@ struct Totals {
 
 void Hunt(const Fault& fault, uint64_t seed, Totals& totals) {
   planted_fault = fault.name;
+  const bool is_in_prover = absl::string_view(fault.culprits) == culprits::kProver;
+  const FuzzTarget target = is_in_prover ? FuzzTarget::kProver : FuzzTarget::kSelf;
   const ScratchFolder folder;
   const CampaignReport report = OrDie(RunCampaign({.seed = seed,
+                                                   .target = target,
                                                    .modules = kMaxModules,
                                                    .findings = 1,
                                                    .out = folder.path(),

@@ -4,6 +4,7 @@
 #include "hlov/core/text/printer.h"
 #include "hlov/fuzz/generate/mutator.h"
 #include "hlov/fuzz/trial/dump_mutants.h"
+#include "hlov/fuzz/trial/rewrite_mutants.h"
 #include "hlov/oracles/memory/memory_interpreter.h"
 #include "hlov/oracles/memory/sharing.h"
 #include "hlov/proofs/buffers/buffers.h"
@@ -141,6 +142,11 @@ class MutantSearch {
   }
 
   TrialResult Run(const TrialOptions& options) {
+    for (int i = 0; i < options.rewrite_mutants; ++i) {
+      options.entering(culprits::kChecker);
+      MutateRewrite();
+      if (result_.failure) return std::move(result_);
+    }
     for (int i = 0; i < kMutantsPerTrace; ++i) {
       options.entering(culprits::kChecker);
       // A dump takes as long as all the others together.
@@ -169,14 +175,14 @@ class MutantSearch {
     HLOV_UNREACHABLE();
   }
 
-  void Record(const Probe& probe, const Module& mutant) {
+  void Record(const Probe& probe, const Module* mutant) {
     ++result_.verdicts[{.pass = "mutation", .property = probe.property, .verdict = probe.verdict}];
     if (!probe.contradiction) return;
     result_.failure = {
         .culprit = culprits::kProver,
         .property = probe.property,
         .seen = absl::StrCat("it was ", Name(probe.verdict), " with ", probe.mutation, ", but ",
-                             *probe.contradiction, "\n", ModuleText(mutant))};
+                             *probe.contradiction, "\n", mutant ? ModuleText(*mutant) : "")};
   }
 
   // ---- Values
@@ -209,7 +215,16 @@ class MutantSearch {
     if (probe.verdict == Verdict::kProved) probe.contradiction = ContradictProof(before, mutant);
     if (probe.verdict == Verdict::kRefuted)
       probe.contradiction = ContradictRefutation(before, mutant, *judgement);
-    Record(probe, mutant);
+    Record(probe, &mutant);
+  }
+
+  void MutateRewrite() {
+    const RewriteMutant mutant = CheckRewriteMutant(options_, random_);
+    Record({.property = "rewrite",
+            .mutation = mutant.mutation,
+            .verdict = mutant.verdict,
+            .contradiction = mutant.contradiction},
+           /*mutant=*/nullptr);
   }
 
   void MutateHeader() {
@@ -220,9 +235,8 @@ class MutantSearch {
     mutant.attributes.Set({name, std::string("2")});
     const Verdict verdict = CheckEquivalence(before, mutant, options_)->verdict;
     Probe probe{.property = "header", .mutation = name + "=2", .verdict = verdict};
-    if (verdict == Verdict::kProved || verdict == Verdict::kTested)
-      probe.contradiction = "the header has changed";
-    Record(probe, mutant);
+    if (verdict <= Verdict::kTested) probe.contradiction = "the header has changed";
+    Record(probe, &mutant);
   }
 
   bool TryToClaimTripCount() {
@@ -252,7 +266,7 @@ class MutantSearch {
       if (TestTripClaim(mutant, loop, claimed, witness) == TripClaim::kHolds)
         probe.contradiction = "the witness takes those trips";
     }
-    Record(probe, mutant);
+    Record(probe, &mutant);
     return true;
   }
 
@@ -271,7 +285,7 @@ class MutantSearch {
                 .mutation = mutation,
                 .verdict = judgement.verdict};
     if (judgement.contradicts_proof) probe.contradiction = judgement.reason;
-    Record(probe, module);
+    Record(probe, &module);
   }
 
   bool TryToMutateSharing() {
@@ -318,7 +332,7 @@ class MutantSearch {
       probe.contradiction = "that is harmful";
     if (!edit.is_harmful && probe.verdict == Verdict::kRefuted)
       probe.contradiction = "that is harmless";
-    Record(probe, trace_.output());
+    Record(probe, &trace_.output());
     return true;
   }
 
@@ -331,7 +345,7 @@ class MutantSearch {
                       .mutation = mutant->mutation,
                       .verdict = mutant->verdict,
                       .contradiction = mutant->contradiction};
-    Record(probe, *trace_.input);
+    Record(probe, trace_.input.get());
   }
 
   const Trace& trace_;

@@ -3,6 +3,7 @@
 //
 //   mutated                   a proof is false if               a refutation is false if
 //   a value in a step         a run differs                     the witness shows no difference
+//   a textbook rewrite        a run differs, in f64 for reals
 //   a trip count              a run takes other trips           the witness takes those trips
 //   sharing, an alias, slices a run in memory has a bad read
 //   an allocation             the edit is a harmful one         the edit is a harmless one

@@ -70,6 +70,8 @@ struct TrialResult {
 };
 
 struct TrialOptions {
+  // How many mutants of textbook rewrites a trial of the prover starts with.
+  int rewrite_mutants = 80;
   // Passes that a trial may name besides hlov's.
   std::vector<Pass> own_passes;
   // May change the pipeline before it runs.

@@ -14,8 +14,7 @@ std::optional<StepVerdict> ParseStoredKey(absl::string_view key) {
   const std::vector<std::string> parts = absl::StrSplit(key, '/');
   if (parts.size() < 3) return std::nullopt;
   const auto property = parts.end() - 2;
-  for (const Verdict verdict :
-       {Verdict::kProved, Verdict::kTested, Verdict::kUnknown, Verdict::kRefuted}) {
+  for (const Verdict verdict : kVerdicts) {
     if (parts.back() != Name(verdict)) continue;
     return StepVerdict{.pass = absl::StrJoin(parts.begin(), property, "/"),
                        .property = *property,

@@ -16,6 +16,11 @@
 //   have to run in place. Then come the results, which must end in the buffers that the caller
 //   expects.
 //
+//   Before that, reads inside a fusion that would collide with its own update are moved out to its
+//   operands (fusion_reads.h). A conditional or a call is given the operands that its caller can
+//   spare, and a branch copies any other that it needs. Last, the pass starts over without the
+//   copies that the module came with, and keeps that result if it has fewer.
+//
 //     value_graph.h     the facts: values and their uses, read-only
 //     planner.h         the decisions: place_updates.h and place_results.h, over coalescing.h
 //     copy_plan.h       what was decided: copies with their reasons, and edges, as plain data

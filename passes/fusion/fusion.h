@@ -12,7 +12,7 @@ struct FusionCosts {
   double max_inlined_terms = 4;
   // How many times over a cheap expression may be computed.
   double max_recomputation = 4;
-  // An expression is cheap if it has at most this many cheap ops in a row,
+  // An expression is cheap if it has at most this many cheap ops in all,
   int max_cheap_chain = 6;
   // and reads at most this many times the bytes of its result, which leaves room for a bias or
   // mask.
@@ -27,8 +27,8 @@ struct FusionOptions {
 };
 
 // Groups instructions into kernels: loop and input fusions around a root, several loop fusions into
-// one with several outputs, and `add(dot, x)` into an output fusion. Expects layouts to be
-// assigned.
+// one with several outputs, and `add(dot, x)` into an output fusion. Needs layouts, and a
+// flat call graph.
 //
 // It stays out of the way of updates in place. An update's target has a parameter of its own, and
 // neither a small read of a buffer that is overwritten, nor a read of an update's target at another

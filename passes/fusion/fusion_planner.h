@@ -1,7 +1,9 @@
 // Decides what to fuse in one computation, and edits nothing.
 //
 // Guarantees
-//   - No costly element is computed twice, and a cheap one only as often as FusionCosts allows.
+//   - A costly op is evaluated no more often than it has elements, and a cheap one only as much
+//   more
+//     as FusionCosts allows.
 //   - The groups can be ordered: none reads a value that needs one of its own outputs.
 //
 // How

@@ -37,31 +37,48 @@ class StepChecker {
       if (const std::optional<Refutation> refutation = RunWholeModules())
         return RefutedWithRegion(*refutation);
     }
+    // These are slow to fail, so they wait until runs have shown no fault.
+    if (is_small_ && !holds_of_reals_) {
+      if (HoldsOnDemand(FloatModel::kBits)) return Proved();
+      holds_of_reals_ = options_.may_round && HoldsOnDemand(FloatModel::kReals);
+    }
+    if (holds_of_reals_) return {.verdict = Verdict::kProvedReal};
     return JudgeWithoutRefutation();
   }
 
  private:
   // True if each region was proved or passed its tests.
-  bool regions_hold() const { return regions_.verdict == Verdict::kTested; }
+  bool regions_hold() const { return regions_.verdict <= Verdict::kTested; }
 
   void Prove() {
     attempt_ = ProveByHashConsing(before_, after_, options_);
     if (attempt_.status.is_proved()) return;
-    if (is_small_) {
-      attempt_ = ProveBySweeping(before_, after_, options_, NanEquality::kAllAlike);
-      if (attempt_.status.is_proved()) return;
-    }
+    // Sweeping is slow to fail, as it does once a step has rounded.
+    const bool sweeps_first = is_small_ && !options_.may_round;
+    if (sweeps_first && Sweep(options_)) return;
+
     regions_ = context_.regions.Check(before_, after_, options_);
-    if (regions_.verdict == Verdict::kProved) {
-      attempt_ = {.status = ProofStatus::Success()};
-      return;
-    }
-    // Sweeping a large module is slow, so it is tried last, and only where it has a chance.
-    if (!is_small_ && !options_.may_round && regions_.suspects.empty()) {
+    if (regions_.verdict == Verdict::kProved) attempt_ = {.status = ProofStatus::Success()};
+    holds_of_reals_ = regions_.verdict == Verdict::kProvedReal;
+    if (regions_.verdict <= Verdict::kProvedReal) return;
+
+    if (is_small_) {
+      if (!sweeps_first) Sweep(options_);
+    } else if (!options_.may_round && regions_.suspects.empty()) {
       CheckOptions quick = options_;
       quick.solver_budget /= kLargeSweepDivisor;
-      attempt_ = ProveBySweeping(before_, after_, quick, NanEquality::kAllAlike);
+      Sweep(quick);
     }
+  }
+
+  bool Sweep(const CheckOptions& options) {
+    attempt_ = ProveBySweeping(before_, after_, options, NanEquality::kAllAlike);
+    return attempt_.status.is_proved();
+  }
+
+  bool HoldsOnDemand(FloatModel floats) const {
+    return ProveOnDemand(before_, after_, options_, NanEquality::kAllAlike, floats)
+        .status.is_proved();
   }
 
   Judgement DoubleCheckProof() {
@@ -168,6 +185,7 @@ class StepChecker {
   const bool is_small_;
   ProofAttempt attempt_;
   RegionReport regions_;
+  bool holds_of_reals_ = false;
   RunSeries exact_runs_;
   TestResults lazy_runs_;
 };

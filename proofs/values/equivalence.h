@@ -4,9 +4,10 @@
 //   2. For small modules, the same with sweeping, in which Z3 merges terms that are equal.
 //   3. The regions that changed, each proved or tested alone (regions/region_checker.h).
 //   4. Runs of the whole modules, in the interpreter if they fit and lazily if not.
-//   5. For a region that differs, a search for arguments that show it (regions/refutation.h).
+//   5. For a small module, the proofs of a region on all of it.
+//   6. For a region that differs, a search for arguments that show it (regions/refutation.h).
 //
-// Only 1 to 3 can give `proved`, and only 4 and 5 `refuted`.
+// Only 4 and 6 can give `refuted`.
 #pragma once
 
 #include "hlov/core/ir/module.h"

@@ -10,7 +10,7 @@ using symbolic::SymbolicRun;
 // Loop simplification removes loops of no trip or one. Longer ones are left to the induction.
 constexpr int kUsualUnrolledTrips = 1;
 // For a second try, if the step has changed the number of loops and so may have unrolled one.
-constexpr int kMostUnrolledTrips = 8;
+constexpr int kMostUnrolledTrips = 32;
 
 int64_t CountLoops(const Module& module) {
   int64_t count = 0;
@@ -22,8 +22,9 @@ int64_t CountLoops(const Module& module) {
 }
 
 ProofAttempt Attempt(const Module& before, const Module& after, const CheckOptions& options,
-                     SolverUse solver_use, SymbolicRun::Options run_options) {
-  TermTable terms(options, solver_use);
+                     SolverUse solver_use, SymbolicRun::Options run_options,
+                     FloatModel floats = FloatModel::kBits) {
+  TermTable terms(options, solver_use, floats);
   SymbolicRun run(terms, run_options);
   const ProofStatus status = run.ProveEquivalent(before, after);
   if (status.is_proved()) return {.status = status};
@@ -42,15 +43,33 @@ ProofAttempt ProveByHashConsing(const Module& before, const Module& after,
 
 ProofAttempt ProveBySweeping(const Module& before, const Module& after, const CheckOptions& options,
                              NanEquality nans_in_outputs) {
-  const auto attempt = [&](int max_unrolled_trips) {
-    return Attempt(before, after, options, SolverUse::kSweeping,
-                   {.max_unrolled_trips = max_unrolled_trips, .nans_in_outputs = nans_in_outputs});
+  const SymbolicRun::Options run_options = {.max_unrolled_trips = kUsualUnrolledTrips,
+                                            .nans_in_outputs = nans_in_outputs};
+  // Nearly all of Z3's time in a sweep goes into pairs that only look alike.
+  ProofAttempt first =
+      Attempt(before, after, options, SolverUse::kSweepingNormalForms, run_options);
+  if (first.status.is_proved()) return first;
+  return Attempt(before, after, options, SolverUse::kSweeping, run_options);
+}
+
+ProofAttempt ProveOnDemand(const Module& before, const Module& after, const CheckOptions& options,
+                           NanEquality nans_in_outputs, FloatModel floats) {
+  const auto attempt = [&](int max_unrolled_trips, bool counts_trips) {
+    return Attempt(before, after, options, SolverUse::kOnDemand,
+                   {.max_unrolled_trips = max_unrolled_trips,
+                    .counts_trips = counts_trips,
+                    .nans_in_outputs = nans_in_outputs},
+                   floats);
   };
-  ProofAttempt first = attempt(kUsualUnrolledTrips);
-  if (first.status.is_proved() || CountLoops(before) == CountLoops(after)) return first;
-  ProofAttempt second = attempt(kMostUnrolledTrips);
-  second.hints.insert(second.hints.begin(), first.hints.begin(), first.hints.end());
-  return second;
+  ProofAttempt plain = attempt(kUsualUnrolledTrips, /*counts_trips=*/false);
+  if (plain.status.is_proved() || CountLoops(before) + CountLoops(after) == 0) return plain;
+  if (CountLoops(before) != CountLoops(after)) {
+    ProofAttempt unrolled = attempt(kMostUnrolledTrips, /*counts_trips=*/false);
+    if (unrolled.status.is_proved()) return unrolled;
+    absl::c_move(unrolled.hints, std::back_inserter(plain.hints));
+  }
+  ProofAttempt counted = attempt(kUsualUnrolledTrips, /*counts_trips=*/true);
+  return counted.status.is_proved() ? counted : plain;
 }
 
 }  // namespace hlov

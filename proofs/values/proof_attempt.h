@@ -17,8 +17,13 @@ struct ProofAttempt {
 ProofAttempt ProveByHashConsing(const Module& before, const Module& after,
                                 const CheckOptions& options);
 
-// Asks the solver about each pair of terms that look alike, and unrolls short loops.
+// Asks the solver about each pair of terms that look alike.
 ProofAttempt ProveBySweeping(const Module& before, const Module& after, const CheckOptions& options,
                              NanEquality nans_in_outputs);
+
+// Asks it only about outputs and the slots of loops, which is enough for a few ops. If that fails,
+// it tries again with short loops unrolled, and with the trips of the others counted.
+ProofAttempt ProveOnDemand(const Module& before, const Module& after, const CheckOptions& options,
+                           NanEquality nans_in_outputs, FloatModel floats);
 
 }  // namespace hlov

@@ -1,6 +1,6 @@
 // Dots, convolutions and reductions: each element is a fold over a set of indices.
-#include "hlov/oracles/interpreter/index_maps.h"
 #include "hlov/oracles/interpreter/lazy/lazy_ops.h"
+#include "hlov/oracles/meaning/reads.h"
 
 namespace hlov {
 namespace {
@@ -83,7 +83,6 @@ class ProductArray final : public LazyArray {
   LazyElement Compute(IntSpan index) override {
     Sum sum(shape().type(), heap().arithmetic(), is_closed);
     const auto add = [&](IntSpan left, IntSpan right) {
-      if (heap().stopped()) return;
       const LazyElement a = lhs_.At(left);
       const LazyElement b = rhs_.At(right);
       // A zero may be padding that a step has written out. HLO does not say whether padding is
@@ -92,23 +91,17 @@ class ProductArray final : public LazyArray {
       sum.AddProduct(may_be_padding && heap().arithmetic().bounded ? Opened(a) : a,
                      lhs_.shape().type(), b, rhs_.shape().type());
     };
-    if (op_.Is(Opcode::kConvolution)) {
-      if (heap().Spend(Product(WindowSizes(op_[attr::kWindow])))) ForEachProduct(op_, index, add);
-      return sum.Total();
-    }
-    const DotDimensions d(op_);
-    const IntSpan lhs_free = index.subspan(d.lhs.batch.size());
-    const IntSpan rhs_free = lhs_free.subspan(d.lhs.free.size());
-    IntList left =
-        AssembleIndex(lhs_.shape().rank(), {{d.lhs.batch, index}, {d.lhs.free, lhs_free}});
-    IntList right =
-        AssembleIndex(rhs_.shape().rank(), {{d.rhs.batch, index}, {d.rhs.free, rhs_free}});
-    ForEachStep(heap(), Pick(lhs_.shape().dimensions(), d.lhs.contracting), [&](IntSpan step) {
-      for (size_t i = 0; i < step.size(); ++i) {
-        left[d.lhs.contracting[i]] = step[i];
-        right[d.rhs.contracting[i]] = step[i];
-      }
-      add(left, right);
+    meaning::Numbers numbers;
+    const meaning::Contraction contraction(op_);
+    const IntList inner_sizes = contraction.inner_sizes();
+    ForEachStep(heap(), contraction.outer_sizes(), [&](IntSpan outer) {
+      const auto first = contraction.FirstReads(numbers, index, outer);
+      if (!first.when) return;
+      auto reads = first;
+      ForEachStep(heap(), inner_sizes, [&](IntSpan inner) {
+        contraction.MoveTo(first, inner, reads);
+        add(reads.lhs, reads.rhs);
+      });
     });
     return sum.Total();
   }
@@ -145,21 +138,11 @@ class ReducedArray final : public LazyArray {
  private:
   void ForEachInput(IntSpan index, absl::FunctionRef<void(const LazyElements&)> visit) {
     const auto inputs = absl::MakeConstSpan(operands_).first(VariadicCount(op_));
-    const Shape& input = inputs[0]->shape();
-    if (op_.Is(Opcode::kReduceWindow)) {
-      const Window& window = op_[attr::kWindow];
-      ForEachStep(heap(), WindowSizes(window), [&](IntSpan tap) {
-        const std::optional<IntList> element = TapElement(window, input.dimensions(), index, tap);
-        if (element) visit(ElementsAt(inputs, *element));
-      });
-      return;
-    }
-    const IntList kept = OtherDimensions(input.rank(), op_[attr::kDimensions]);
-    const IntList reduced = OtherDimensions(input.rank(), kept);
-    IntList element = AssembleIndex(input.rank(), {{kept, index}});
-    ForEachStep(heap(), Pick(input.dimensions(), reduced), [&](IntSpan step) {
-      for (size_t i = 0; i < step.size(); ++i) element[reduced[i]] = step[i];
-      visit(ElementsAt(inputs, element));
+    meaning::Numbers numbers;
+    const meaning::Reduction reduction(op_);
+    ForEachStep(heap(), reduction.step_sizes(), [&](IntSpan step) {
+      const auto read = reduction.ReadAt(numbers, index, step);
+      if (read.when) visit(ElementsAt(inputs, read.index));
     });
   }
 

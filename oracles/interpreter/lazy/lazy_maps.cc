@@ -2,6 +2,7 @@
 #include "hlov/oracles/interpreter/index_maps.h"
 #include "hlov/oracles/interpreter/lazy/lazy_ops.h"
 #include "hlov/oracles/interpreter/single_element.h"
+#include "hlov/oracles/meaning/reads.h"
 
 namespace hlov {
 namespace {
@@ -51,6 +52,28 @@ class BitcastArray final : public LazyArray {
   LazyArray* operand_;
 };
 
+// The operands of an op that moves data, for one element of its result.
+class OperandReader : public meaning::Numbers {
+ public:
+  using Value = LazyElement;
+
+  explicit OperandReader(const LazyArrays& operands) : operands_(operands) {}
+
+  LazyElement Read(int operand, IntSpan index) const {
+    const LazyElement element = operands_[operand]->At(index);
+    return has_open_index_ ? Opened(element) : element;
+  }
+  int64_t ClampedIndex(int operand, IntSpan index, int64_t low, int64_t high) {
+    const LazyElement start = operands_[operand]->At(index);
+    has_open_index_ |= start.is_open();
+    return std::clamp(IndexValue(operands_[operand]->shape().type(), start.integer), low, high);
+  }
+
+ private:
+  const LazyArrays& operands_;
+  bool has_open_index_ = false;
+};
+
 class MovedArray final : public LazyArray {
  public:
   MovedArray(LazyHeap& heap, const Instruction& op, LazyArrays operands)
@@ -60,24 +83,14 @@ class MovedArray final : public LazyArray {
 
  private:
   LazyElement Compute(IntSpan index) override {
-    bool open = false;
-    const auto read_index = [&](int operand, IntSpan at) {
-      const LazyElement start = operands_[operand]->At(at);
-      open |= start.is_open();
-      return IndexValue(operands_[operand]->shape().type(), start.integer);
-    };
-    if (!visited_) NoteLandmarks(read_index);
-    const auto read_start = [&](IntSpan at) { return read_index(1, at); };
-    const OperandElement source =
-        windows_
-            ? OperandElement{0, *WindowedElement(*windows_, read_start, index, OutOfBounds::kClamp)}
-            : SourceOf(op_, read_index, index);
-    const LazyElement element = operands_[source.operand]->At(source.index);
-    return open ? Opened(element) : element;
+    OperandReader reader(operands_);
+    if (!visited_) NoteLandmarks(reader);
+    if (windows_) return meaning::GatheredElement(reader, *windows_, index);
+    return meaning::MovedElement(reader, op_, index);
   }
 
   // Notes the first and last element that come from each piece.
-  void NoteLandmarks(IndexReader read_index) {
+  void NoteLandmarks(OperandReader& reader) {
     const auto note = [&](IntList first, IntSpan extents) {
       heap().NoteLandmark(shape().dimensions(), first);
       for (size_t d = 0; d < first.size(); ++d) first[d] += extents[d] - 1;
@@ -85,7 +98,7 @@ class MovedArray final : public LazyArray {
     };
     IntList corner(shape().rank(), 0);
     if (op_.Is(Opcode::kDynamicUpdateSlice)) {
-      note(ClampedStarts(op_, read_index), op_.operand_shape(1).dimensions());
+      note(meaning::WindowStart(reader, op_), op_.operand_shape(1).dimensions());
     } else if (op_.Is(Opcode::kConcatenate)) {
       const int64_t dimension = op_[attr::kDimensions][0];
       for (const Instruction* piece : op_.operands) {

@@ -84,7 +84,8 @@ class Matcher {
   bool MayLookInto(const MatchFrame& loop_part) const;
 
   void NoteResults(const MatchFrame* frame, StepSide side, Instruction& op, const Terms& results);
-  void NoteUnmatchedLoop(const Instruction& loop) { unmatched_loops_.push_back(&loop); }
+  // `loop` is the term for its whole final state.
+  void NoteUnmatchedLoop(const Term& loop) { unmatched_loops_.push_back(&loop); }
   void NoteElidedConstant(const Instruction& constant) { elided_constant_ = &constant; }
 
   // To forget what was noted in an attempt that is given up.
@@ -106,7 +107,7 @@ class Matcher {
   const std::vector<Occurrence>& occurrences() const { return occurrences_; }
   bool IsInResult(const Term* term) const { return in_result_.contains(term); }
   // Loops of the result that stand for none of the original, and so may not end.
-  const std::vector<const Instruction*>& unmatched_loops() const { return unmatched_loops_; }
+  const Terms& unmatched_loops() const { return unmatched_loops_; }
   // If set, constants without values were taken to be equal by their names.
   const Instruction* elided_constant() const { return elided_constant_; }
 
@@ -121,7 +122,7 @@ class Matcher {
   std::vector<Guess> guesses_;
   std::vector<Occurrence> occurrences_;
   absl::flat_hash_set<const Term*> in_result_;
-  std::vector<const Instruction*> unmatched_loops_;
+  Terms unmatched_loops_;
   const Instruction* elided_constant_ = nullptr;
 };
 

@@ -32,15 +32,9 @@ bool CanBeComputed(const Term& term) {
 
 // One element takes a fixed number of reads.
 bool IsCheap(const Term& term) {
-  return term.kind != Term::Kind::kUninterpreted || (term.op && term.op->Is(Opcode::kGather));
-}
-
-// Leaves out the meanings of callees, which follow the operands.
-absl::Span<const Term* const> OperandArguments(const Term& term) {
-  if (!term.op || term.op->Is(Opcode::kConditional)) return term.arguments;
-  size_t count = 0;
-  for (const Instruction* operand : term.op->operands) count += operand->shape.leaf_count();
-  return absl::MakeConstSpan(term.arguments).first(count);
+  const bool is_function =
+      term.kind == Term::Kind::kUninterpreted || term.kind == Term::Kind::kComposite;
+  return !is_function || (term.op && term.op->Is(Opcode::kGather));
 }
 
 }  // namespace
@@ -67,7 +61,7 @@ class RegionCutter::Interior {
   Terms OperandsOf(const Term& term) const {
     const bool is_new = !cutter_.IsInOriginal(&term);
     Terms operands;
-    for (const Term* operand : OperandArguments(term)) {
+    for (const Term* operand : term.operands()) {
       const auto stand_in = cutter_.stand_ins_.find(operand);
       const bool gives_way = is_new && stand_in != cutter_.stand_ins_.end() &&
                              operand->id < guess_.after->id && stand_in->second->id < term.id;
@@ -220,7 +214,7 @@ Region RegionCutter::Cut(const Guess& guess, int growth, RegionNames names) cons
   before.SetRoot(*guess.before);
   for (const Term* term : after_terms) {
     after.AddTerm(*term, interior.OperandsOf(*term));
-    if (term->op && term->op->Is(Opcode::kWhile)) region.loops.push_back(term->op);
+    if (term->op && term->op->Is(Opcode::kWhile)) region.loops.push_back(term);
   }
   after.SetRoot(*guess.after);
   return region;

@@ -30,7 +30,7 @@ struct Region {
   std::optional<Probe> border;
   EntryArguments entry_arguments;
   // The loops that its second side runs.
-  std::vector<const Instruction*> loops;
+  Terms loops;
 };
 
 class RegionCutter {

@@ -22,6 +22,8 @@ constexpr int64_t kStepsPerRegionRun = 30'000;
 constexpr int kMaxOverrunsPerRegion = 2;
 // A region mostly grows in vain, so one that has grown gets the step limit divided by this.
 constexpr int64_t kGrownRegionDivisor = 16;
+// So does one that is proved for real numbers.
+constexpr int64_t kProvedRealDivisor = 16;
 // A region is small, so a query that needs more than the budget divided by this is hopeless.
 constexpr unsigned kSolverBudgetDivisor = 10;
 // About how many instructions a region can have grown by, over all rounds.
@@ -40,7 +42,9 @@ class RegionChecker::Round {
         is_last_(is_last),
         options_(options),
         terms_(options, SolverUse::kOnDemand),
-        matcher_(terms_, rejected) {}
+        matcher_(terms_, rejected) {
+    if (options.may_round) terms_.StopFoldingFloats();
+  }
 
   RegionReport Run(const Module& before, const Module& after, Listing listing) {
     symbolic::SymbolicRun run(
@@ -95,7 +99,7 @@ class RegionChecker::Round {
     const Evidence* widest = nullptr;
     // Of the widest region.
     EntryArguments entry_arguments;
-    std::vector<const Instruction*> loops;
+    Terms loops;
   };
 
   // The regions that have no proof and do not differ.
@@ -103,6 +107,7 @@ class RegionChecker::Round {
     const GuessCheck* first_untested = nullptr;
     const GuessCheck* first_tested = nullptr;
     int64_t tested = 0;
+    int64_t proved_real = 0;
     int fewest_runs = std::numeric_limits<int>::max();
   };
 
@@ -123,10 +128,10 @@ class RegionChecker::Round {
         check.loops = region.loops;
       }
       if (evidence.holds()) return;
-      // More ops would not fit where these did not.
+      // More ops would not fit in a test where these did not, but they may complete a proof.
       const bool is_too_large = !evidence.differs() && !evidence.tests.may_not_end &&
                                 absl::IsResourceExhausted(evidence.tests.blind_spot);
-      if (is_too_large) return;
+      if (is_too_large && growth > 0) return;
 
       plan.max_steps = options_.max_steps / kGrownRegionDivisor;
       // The grown region must also meet the distribution of arguments that showed the difference.
@@ -148,13 +153,14 @@ class RegionChecker::Round {
             widest.difference->index};
   }
 
-  // A loop that stands for none of the original's is known to end only where a region has run it.
-  const Instruction* FindLoopNeverRun() const {
-    for (const Instruction* loop : matcher_.unmatched_loops()) {
-      const auto runs_it = [&](const GuessCheck& check) {
-        return absl::c_linear_search(check.loops, loop);
+  // A loop that stands for none of the original's is known to end only where a region has it.
+  const Instruction* FindUnmatchedLoopOutside(
+      absl::FunctionRef<bool(const Evidence&)> is_enough) const {
+    for (const Term* loop : matcher_.unmatched_loops()) {
+      const auto covers_it = [&](const GuessCheck& check) {
+        return is_enough(*check.widest) && absl::c_linear_search(check.loops, loop);
       };
-      if (absl::c_none_of(checks_, runs_it)) return loop;
+      if (absl::c_none_of(checks_, covers_it)) return loop->op;
     }
     return nullptr;
   }
@@ -166,6 +172,10 @@ class RegionChecker::Round {
       const Evidence& evidence = *check.widest;
       if (evidence.is_proved) continue;
       if (listing == Listing::kAllUnproved) report.unproved.push_back(Locate(check));
+      if (evidence.is_proved_real) {
+        ++tally.proved_real;
+        continue;
+      }
       report.may_not_end |= evidence.tests.may_not_end;
       if (evidence.differs()) {
         if (report.suspects.size() < kMaxSuspectsPerRound)
@@ -188,7 +198,7 @@ class RegionChecker::Round {
       report.reason = absl::StrCat(
           "the region of ", DescribeRegion(*report.weakest),
           " could not be tested: ", tally.first_untested->widest->tests.blind_spot.message());
-    } else if (const Instruction* loop = FindLoopNeverRun()) {
+    } else if (const Instruction* loop = FindUnmatchedLoopOutside(std::mem_fn(&Evidence::holds))) {
       report.reason = absl::StrCat("no region runs ", Describe(*loop), ", which may not end");
     } else {
       ConcludeThatAllHold(tally, report);
@@ -198,9 +208,10 @@ class RegionChecker::Round {
 
   void ConcludeThatAllHold(const Tally& tally, RegionReport& report) const {
     const Instruction* elided_constant = matcher_.elided_constant();
-    const bool has_unmatched_loop = !matcher_.unmatched_loops().empty();
-    if (tally.tested == 0 && !has_unmatched_loop && !elided_constant) {
-      report.verdict = Verdict::kProved;
+    const Instruction* unproved_loop = FindUnmatchedLoopOutside(
+        [](const Evidence& evidence) { return evidence.is_proved || evidence.is_proved_real; });
+    if (tally.tested == 0 && !unproved_loop && !elided_constant) {
+      report.verdict = tally.proved_real == 0 ? Verdict::kProved : Verdict::kProvedReal;
       return;
     }
 
@@ -211,9 +222,8 @@ class RegionChecker::Round {
                                     " had no proof, and showed no fault in ",
                                     CountOf(tally.fewest_runs, "run"), " or more; the first is at ",
                                     DescribeRegion(*report.weakest)));
-    } else if (has_unmatched_loop) {
-      doubts.push_back(absl::StrCat("there is no proof that ",
-                                    Describe(*matcher_.unmatched_loops()[0]), " ends"));
+    } else if (unproved_loop) {
+      doubts.push_back(absl::StrCat("there is no proof that ", Describe(*unproved_loop), " ends"));
     }
     if (elided_constant) {
       doubts.push_back(absl::StrCat("constants without values, such as ", elided_constant->name,
@@ -249,11 +259,27 @@ RegionChecker::Evidence RegionChecker::Examine(const RegionPair& region,
   if (first_run.difference) return {.tests = std::move(first_run)};
 
   // What follows the region may see the bits of a NaN.
-  ProofAttempt attempt = ProveBySweeping(region.before, region.after, quick, NanEquality::kByBits);
+  const auto on_demand = [&](FloatModel floats) {
+    return ProveOnDemand(region.before, region.after, quick, NanEquality::kByBits, floats);
+  };
+  ProofAttempt attempt = on_demand(FloatModel::kBits);
   if (attempt.status.is_proved()) return {.is_proved = true};
-  TestPlan with_hints = plan;
-  with_hints.hints = std::move(attempt.hints);
-  return {.tests = TestLazily(region.before, region.after, with_hints, options)};
+  const bool holds_of_reals = options.may_round && on_demand(FloatModel::kReals).status.is_proved();
+  if (!holds_of_reals &&
+      ProveBySweeping(region.before, region.after, quick, NanEquality::kByBits).status.is_proved())
+    return {.is_proved = true};
+
+  // Real numbers have no NaN and do not overflow, so such a proof goes with tests. Those need not
+  // search for a rare difference.
+  TestPlan tests = plan;
+  if (holds_of_reals) {
+    tests.max_steps /= kProvedRealDivisor;
+    tests.steps_per_run /= kProvedRealDivisor;
+  }
+  tests.hints = std::move(attempt.hints);
+  Evidence evidence = {.tests = TestLazily(region.before, region.after, tests, options)};
+  evidence.is_proved_real = holds_of_reals && !evidence.differs();
+  return evidence;
 }
 
 const RegionChecker::Evidence& RegionChecker::ExamineOnce(const RegionPair& region,

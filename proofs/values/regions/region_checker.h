@@ -3,7 +3,8 @@
 // tested alone.
 //
 // Guarantee: `proved` only if the symbolic run met all its obligations, every region was proved bit
-// for bit, and no loop or elided constant was taken on trust. It never says `refuted`.
+// for bit, and no loop or elided constant was taken on trust. `proved-real` is the same with some
+// regions proved for real numbers. It never says `refuted`.
 //
 // A region that differs may only lack facts about its inputs, so it first grows by their producers.
 // It may also end too early, at a name that misled the matcher. Then its guess is rejected and
@@ -37,7 +38,7 @@ struct Suspect : LocatedRegion {
 };
 
 struct RegionReport {
-  // Proved or tested, as the weakest region is. Otherwise unknown.
+  // Proved, proved-real or tested, as the weakest region is. Otherwise unknown.
   Verdict verdict = Verdict::kUnknown;
   // What was run, or what stood in the way.
   std::string reason;
@@ -49,7 +50,7 @@ struct RegionReport {
   bool may_not_end = false;
   // True if the symbolic run paired all effects. If not, their results look like differences.
   bool is_matched = false;
-  // Only if they were asked for: all that have no proof.
+  // Only if they were asked for: all that are not proved bit for bit.
   std::vector<LocatedRegion> unproved;
 };
 
@@ -66,10 +67,12 @@ class RegionChecker {
  private:
   // What is known of one region.
   struct Evidence {
-    bool holds() const { return is_proved || tests.passed(); }
+    bool holds() const { return is_proved || is_proved_real || tests.passed(); }
     bool differs() const { return tests.difference.has_value(); }
 
     bool is_proved = false;
+    // And no test showed a difference.
+    bool is_proved_real = false;
     TestResults tests;
   };
   class Round;

@@ -40,12 +40,17 @@ CheckOptions Rounding() { return {.may_round = true, .runner = CompilerRunner(),
 constexpr const char* kThird =
     "three = f32[128,128] broadcast(f32[] constant(3)), dimensions={} changed = divide(x, three)";
 
-TEST(RegionTest, ARoundingChangeIsTestedAlone) {
+TEST(RegionTest, ARoundingChangeIsProvedAlone) {
   const Module after = Network(
       "third = f32[128,128] broadcast(f32[] constant(0.33333334)), dimensions={} changed = "
       "multiply(x, third)");
-  EXPECT_THAT(CheckEquivalence(Network(kThird), after, Rounding()),
-              IsTested("1 of 1 region had no proof"));
+  EXPECT_THAT(CheckEquivalence(Network(kThird), after, Rounding()), IsProvedReal());
+}
+
+TEST(RegionTest, AChangeWithoutAProofIsTestedAlone) {
+  const Module before = Network("changed = tan(tanh(x))");
+  const Module after = Network("t = tanh(x) changed = divide(sine(t), cosine(t))");
+  EXPECT_THAT(CheckEquivalence(before, after, Rounding()), IsTested("1 of 1 region had no proof"));
 }
 
 TEST(RegionTest, AFaultIsRefutedWithItsRegionAndArgumentsOfTheModule) {
@@ -86,7 +91,7 @@ TEST(RegionTest, AnUnknownCallIsOnlyAnInput) {
   const char* called = R"(f32[128,128] custom-call(input), custom_call_target="outside")";
   EXPECT_THAT(CheckEquivalence(Network("changed = subtract(x, bias)", called),
                                Network("changed = add(x, negate(bias))", called), Rounding()),
-              IsTested("region"));
+              IsProved());
 }
 
 TEST(RegionTest, ARegionGrowsByTheProducersThatItsInputsNeed) {
@@ -99,7 +104,7 @@ TEST(RegionTest, ARegionGrowsPastANameThatMisleads) {
   EXPECT_THAT(
       CheckEquivalence(Network("m = multiply(x, bias) changed = negate(negate(m))"),
                        Network("m = multiply(negate(x), bias) changed = negate(m)"), Rounding()),
-      IsTested("region"));
+      IsProved());
 }
 
 TEST(RegionTest, AFaultInALoopIsReplayedOnTheValuesOfATrip) {
@@ -164,7 +169,7 @@ TEST(DriftTest, NamesThePassThatChangedWhatIsFinite) {
   const char* after =
       R"(l = copy(x), metadata={source_file="model.py" source_line=7} ROOT r = add(l, y))";
   const CheckReport report = WithInputs(before, after, {"f32[] 200", "f32[] 1"});
-  EXPECT_EQ(report.verdict(), Verdict::kTested);
+  EXPECT_EQ(report.verdict(), Verdict::kProvedReal);
   ASSERT_EQ(report.drift.size(), 1);
   EXPECT_THAT(DriftText(report.drift[0]),
               HasSubstr("algsimp turned inf into 200 in l from model.py:7"));

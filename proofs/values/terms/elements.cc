@@ -1,244 +1,233 @@
 #include "hlov/proofs/values/terms/elements.h"
 
-#include "hlov/proofs/solver/symbolic_index.h"
-#include "hlov/proofs/values/terms/element_ops.h"
+#include <list>
+
+#include "hlov/proofs/values/formulas/binder.h"
+#include "hlov/proofs/values/meanings/element_builder.h"
 
 namespace hlov {
 namespace {
 
-using z3::expr;
-using TermSet = absl::flat_hash_set<const Term*>;
+using formulas::Expr;
+using formulas::Promises;
+using formulas::TermSet;
+using Outcome = ElementComparison::Outcome;
 
-// Past this many expansions a term is left uninterpreted. This also bounds the recursion.
-constexpr int kMaxExpansions = 600;
-// A constant becomes a chain of if-then-else, one for each element. A larger one is uninterpreted.
-constexpr int64_t kMaxTabulatedElements = 256;
-
-// True if an element of the term can be put in terms of elements of its arguments.
-bool IsExpandable(const Term& term) {
-  return term.kind == Term::Kind::kByElement || term.kind == Term::Kind::kChoice;
-}
+// How far below two terms to look for what they share.
+constexpr size_t kMaxSearchedTerms = 600;
+// In formulas made. The first is a few milliseconds.
+constexpr int64_t kQuickBudget = 20'000;
+constexpr int64_t kThoroughBudget = 300'000;
+constexpr int kMaxCuts = 64;
+constexpr int64_t kMaxUnrolledTerms = 64;
+constexpr int64_t kMaxEnumeratedElements = 256;
+// Going through the elements is for the normal form. Z3 helps with only a few of them.
+constexpr int kMaxEnumeratedQueries = 16;
 
 // The root and the terms nearest below it, breadth first.
 TermSet NearestSubterms(const Term& root) {
   Terms queue = {&root};
   TermSet seen = {&root};
-  for (size_t next = 0; next < queue.size(); ++next) {
-    if (next == kMaxExpansions) break;
-    if (!IsExpandable(*queue[next])) continue;
-    for (const Term* argument : queue[next]->arguments) {
-      if (seen.insert(argument).second) queue.push_back(argument);
+  for (size_t next = 0; next < std::min(queue.size(), kMaxSearchedTerms); ++next) {
+    if (queue[next]->is_unknown()) continue;
+    for (const Term* operand : queue[next]->operands()) {
+      if (seen.insert(operand).second) queue.push_back(operand);
     }
   }
   return seen;
 }
 
-// The subterms that both sides share, other than ground ones, whose values a rewrite may rely on.
-TermSet CutPoints(const Term& a, const Term& b) {
-  const TermSet below_b = NearestSubterms(b);
-  TermSet shared;
-  for (const Term* term : NearestSubterms(a)) {
-    if (below_b.contains(term) && !term->is_ground) shared.insert(term);
-  }
-  return shared;
-}
-
-// Turns elements of terms into Z3 expressions, for one query.
-class ElementEncoder {
- public:
-  // The cut points are left uninterpreted.
-  ElementEncoder(Query& query, const TermSet& cut_points)
-      : query_(query), cut_points_(cut_points) {}
-
-  // True if a term was left uninterpreted though it could have been expanded.
-  bool has_abstracted() const { return has_abstracted_; }
-
-  expr ElementAt(const Term& term, const SymbolicIndex& index) {
-    std::vector<unsigned> key = {static_cast<unsigned>(term.id)};
-    for (const expr& coordinate : index) key.push_back(coordinate.id());
-    if (const auto known = encoded_.find(key); known != encoded_.end())
-      return known->second.element;
-    const expr element = Encode(term, index);
-    encoded_.try_emplace(std::move(key), Encoded{.element = element, .index = index});
-    return element;
-  }
-
-  // After the query has found a model, in which the terms differ at `index`.
-  InputHint HintFromModel(const SymbolicIndex& index) const {
-    InputHint hint{.index = IndexInModel(index)};
-    for (const ArgumentRead& read : argument_reads_) {
-      hint.elements.push_back(
-          {.argument = *read.argument->entry_argument,
-           .index = IndexInModel(read.index),
-           .value = LiteralOf(query_.ValueOf(read.element), read.argument->shape.type())});
+// What both sides are built from rarely needs to be looked into. Ground terms are never cut, since
+// a rewrite may rely on their values.
+struct CutPoints {
+  CutPoints(const Term& a, const Term& b) {
+    const TermSet below_b = NearestSubterms(b);
+    for (const Term* term : NearestSubterms(a)) {
+      if (!below_b.contains(term) || term->is_ground) continue;
+      shared.insert(term);
+      if (term->kind == Term::Kind::kComposite) shared_composites.insert(term);
     }
-    return hint;
+  }
+
+  TermSet shared;
+  TermSet shared_composites;
+  TermSet none;
+};
+
+struct Strategy {
+  const TermSet* cut_points;
+  bool expands = false;
+  Promises promises_of_first = Promises::kMarked;
+};
+
+// The formulas of both terms under one strategy.
+class Attempt {
+ public:
+  Attempt(const Term& a, const Term& b, const Strategy& strategy, const ElementQuestion& question)
+      : a_(a),
+        b_(b),
+        nans_(question.nans),
+        table_({.floats = question.floats,
+                .distributes = strategy.expands,
+                .cuts_at_known_folds = strategy.expands,
+                .max_unrolled_terms = strategy.expands ? kMaxUnrolledTerms : 1},
+               question.effort == Effort::kThorough ? kThoroughBudget : kQuickBudget),
+        second_(table_, *strategy.cut_points, Promises::kMarked) {
+    if (strategy.promises_of_first != Promises::kMarked)
+      first_.emplace(table_, *strategy.cut_points, strategy.promises_of_first);
+  }
+
+  bool has_met_cut_point() const { return second_.has_met_cut_point(); }
+  bool has_met_promise() const { return !second_.promises_met().empty(); }
+
+  bool HaveOneNormalForm() {
+    formulas::BoundIndex bound = BindIndex(table_, a_.shape.dimensions());
+    Build(bound.index);
+    if (AreSame()) return true;
+    if (table_.normalization().cuts_at_known_folds && table_.simple_folds().size() > 2) {
+      // The second term may be cut at folds of the first, which were not known yet.
+      second_.Forget();
+      Build(bound.index);
+    }
+    // A reshape may have left divisions that finer variables do without.
+    bound.binder.bodies = {left_, right_, FromIndex(table_, ElementType::kS64, offset_)};
+    SplitVariables(bound.binder);
+    left_ = bound.binder.bodies[0];
+    right_ = bound.binder.bodies[1];
+    offset_ = IndexOf(bound.binder.bodies[2]);
+    int cuts_left = kMaxCuts;
+    return AreSameInEachCase({.variables = bound.binder.variables, .bodies = {left_, right_}},
+                             cuts_left);
+  }
+
+  // About the formulas that were built last.
+  ElementComparison AskSolver(const CheckOptions& options) {
+    if (table_.has_given_up()) return {};
+    formulas::SolverAnswer answer = AskIfEqual(left_, right_, offset_, nans_, options);
+    if (answer.outcome != Outcome::kMayDiffer) return {.outcome = answer.outcome};
+    const int64_t offset = std::clamp<int64_t>(answer.watched, 0, a_.shape.element_count() - 1);
+    return {.outcome = answer.outcome,
+            .hint = {.elements = std::move(answer.arguments),
+                     .index = RowMajorIndex(offset, a_.shape.dimensions())}};
+  }
+
+  bool AreEqualAtEachIndex(const CheckOptions& options) {
+    int queries = 0;
+    for (int64_t offset = 0; offset < a_.shape.element_count(); ++offset) {
+      const IntList index = RowMajorIndex(offset, a_.shape.dimensions());
+      Build(formulas::Coordinates(index.begin(), index.end()));
+      if (AreSame()) continue;
+      ++queries;
+      if (queries > kMaxEnumeratedQueries || AskSolver(options).outcome != Outcome::kEqual)
+        return false;
+    }
+    return true;
   }
 
  private:
-  struct Encoded {
-    expr element;
-    // Z3 reuses the ids of expressions that have died, so this keeps those in the key alive.
-    SymbolicIndex index;
-  };
-  struct ArgumentRead {
-    const Term* argument;
-    SymbolicIndex index;
-    expr element;
-  };
-
-  // A read in an arm that is not taken may be anywhere. Users of a hint skip what is out of bounds.
-  IntList IndexInModel(const SymbolicIndex& index) const {
-    constexpr int64_t kOutOfBounds = -1;
-    IntList coordinates;
-    for (const expr& coordinate : index) {
-      int64_t value = 0;
-      const bool fits = query_.ValueOf(coordinate).is_numeral_i64(value);
-      coordinates.push_back(fits ? value : kOutOfBounds);
-    }
-    return coordinates;
+  void Build(formulas::CoordinateSpan index) {
+    right_ = second_.At(b_, index);
+    if (first_) first_->KeepPromises(second_.promises_met());
+    left_ = (first_ ? *first_ : second_).At(a_, index);
+    offset_ = formulas::OffsetOf(index, a_.shape.dimensions());
   }
 
-  expr Encode(const Term& term, const SymbolicIndex& index) {
-    if (term.kind == Term::Kind::kConstant) return EncodeConstant(term, index);
-    if (!IsExpandable(term)) return EncodeUnknown(term, index);
-    if (cut_points_.contains(&term) || expansions_ == kMaxExpansions) {
-      has_abstracted_ = true;
-      return EncodeUnknown(term, index);
-    }
-    ++expansions_;
-    return term.kind == Term::Kind::kChoice ? EncodeChoice(term, index) : EncodeOp(term, index);
+  // Where a condition picks a part of the array, as in a concatenate, each part is compared alone.
+  bool AreSameInEachCase(const formulas::Binder& sides, int& cuts_left) {
+    if (table_.has_given_up()) return false;
+    if (sides.bodies[0] == sides.bodies[1]) return true;
+    if (cuts_left == 0) return false;
+    --cuts_left;
+    const std::optional<formulas::Cut> cut =
+        FindCut(sides, [](const formulas::Cut&) { return true; });
+    return cut && AreSameInEachCase(cut->lower, cuts_left) &&
+           AreSameInEachCase(cut->upper, cuts_left);
   }
 
-  // An uninterpreted function from indices to the values of `type`.
-  expr FunctionOfIndex(const std::string& name, const SymbolicIndex& index, ElementType type) {
-    z3::context& context = query_.context();
-    if (!IsPred(type)) return Uninterpreted(name, index, context.bv_sort(BitWidth(type)));
-    return z3::zext(Uninterpreted(name, index, context.bv_sort(1)), kPredBits - 1);
-  }
+  bool AreSame() const { return left_ == right_ && !table_.has_given_up(); }
 
-  expr EncodeUnknown(const Term& term, const SymbolicIndex& index) {
-    const expr element = FunctionOfIndex(absl::StrCat("array", term.id), index, term.shape.type());
-    if (term.entry_argument)
-      argument_reads_.push_back({.argument = &term, .index = index, .element = element});
-    return element;
-  }
-
-  expr EncodeConstant(const Term& term, const SymbolicIndex& index) {
-    const Literal& value = term.value;
-    z3::context& context = query_.context();
-    if (value.IsSplat()) return NumeralOf(context, value, 0);
-
-    const expr offset = OffsetOf(query_, term.shape, index).simplify();
-    int64_t known_offset = 0;
-    const bool is_offset_known = offset.is_numeral_i64(known_offset);
-    if (is_offset_known && known_offset >= 0 && known_offset < value.size())
-      return NumeralOf(context, value, known_offset);
-
-    if (value.size() > kMaxTabulatedElements) return EncodeUnknown(term, index);
-    expr element = NumeralOf(context, value, 0);
-    for (int64_t i = 1; i < value.size(); ++i)
-      element = z3::ite(offset == query_.Int(i), NumeralOf(context, value, i), element);
-    return element;
-  }
-
-  // A true pred takes the first of two branches. An integer out of range takes the last branch.
-  expr EncodeChoice(const Term& term, const SymbolicIndex& index) {
-    const Term& selector_term = *term.arguments[0];
-    const absl::Span<const Term* const> branches = absl::MakeConstSpan(term.arguments).subspan(1);
-    const expr selector = ElementAt(selector_term, {});
-    expr chosen = ElementAt(*branches.back(), index);
-    for (int branch = static_cast<int>(branches.size()) - 2; branch >= 0; --branch) {
-      const expr is_taken = IsPred(selector_term.shape.type()) ? selector != 0 : selector == branch;
-      chosen = z3::ite(is_taken, ElementAt(*branches[branch], index), chosen);
-    }
-    return chosen;
-  }
-
-  expr EncodeOp(const Term& term, const SymbolicIndex& index) {
-    const Instruction& op = *term.op;
-    if (op.Is(Opcode::kBitcastConvert)) return ElementAt(*term.arguments[0], index);
-    if (op.Is(Opcode::kIota)) {
-      // Z3 is slow to convert an integer to bits, so only the dependence on one coordinate is kept.
-      const expr& coordinate = index[op[attr::kIotaDimension]];
-      return FunctionOfIndex(absl::StrCat("iota.", Name(op.shape.type())), {coordinate},
-                             op.shape.type());
-    }
-    if (!IsElementwise(op.opcode)) return EncodeMovement(term, index);
-    std::vector<expr> operands;
-    for (const Term* argument : term.arguments) {
-      // A scalar beside arrays, as the bounds of a clamp may be, is broadcast.
-      const bool is_scalar = argument->shape.rank() == 0;
-      operands.push_back(ElementAt(*argument, is_scalar ? SymbolicIndex{} : index));
-    }
-    return EncodeElementwise(query_, op, operands);
-  }
-
-  expr EncodeMovement(const Term& term, const SymbolicIndex& index) {
-    const auto start_of = [&](int operand, int64_t last) {
-      return EncodeStartIndex(*term.arguments[operand], last);
-    };
-    // Exactly one source holds, so the first needs no condition.
-    std::optional<expr> element;
-    for (const SymbolicSource& source : SymbolicSources(query_, *term.op, index, start_of)) {
-      const expr value = ElementAt(*term.arguments[source.operand], source.index);
-      element = element ? z3::ite(source.when, value, *element) : value;
-    }
-    HLOV_CHECK(element);
-    return *element;
-  }
-
-  // Of a start index that is no constant, Z3 knows only that it is in [0, last], and that equal
-  // bits clamp to equal integers.
-  expr EncodeStartIndex(const Term& start, int64_t last) {
-    const ElementType type = start.shape.type();
-    const expr bits = ElementAt(start, {});
-    if (bits.is_numeral()) return query_.Int(ClampedStart(LiteralOf(bits, type), last));
-    const expr clamped = Uninterpreted(absl::StrCat("start.", Name(type), ".", last), {bits},
-                                       query_.context().int_sort());
-    query_.Assume(clamped >= 0 && clamped <= query_.Int(last));
-    return clamped;
-  }
-
-  Query& query_;
-  const TermSet& cut_points_;
-  int expansions_ = 0;
-  bool has_abstracted_ = false;
-  // By the id of the term, and then those of the coordinates.
-  absl::flat_hash_map<std::vector<unsigned>, Encoded> encoded_;
-  std::vector<ArgumentRead> argument_reads_;
+  const Term& a_;
+  const Term& b_;
+  const NanEquality nans_;
+  formulas::FormulaTable table_;
+  formulas::ElementBuilder second_;
+  // Only if it differs from the second.
+  std::optional<formulas::ElementBuilder> first_;
+  Expr left_ = nullptr;
+  Expr right_ = nullptr;
+  formulas::Index offset_;
 };
 
-// None if the terms may differ only for lack of what the cut points hide.
-std::optional<ElementComparison> CompareAbove(const TermSet& cut_points, const Term& a,
-                                              const Term& b, NanEquality nans,
-                                              const CheckOptions& options) {
-  using Outcome = ElementComparison::Outcome;
-  Query query(options);
-  ElementEncoder encoder(query, cut_points);
-  const SymbolicIndex index = AnyIndex(query, a.shape.dimensions());
-  const expr left = encoder.ElementAt(a, index);
-  const expr right = encoder.ElementAt(b, index);
-  const expr differ =
-      nans == NanEquality::kAllAlike ? !SameValue(a.shape.type(), left, right) : left != right;
-  switch (query.Check(differ)) {
-    case Query::Answer::kUnsatisfiable: return ElementComparison{.outcome = Outcome::kEqual};
-    case Query::Answer::kUnknown: return ElementComparison{.outcome = Outcome::kOutOfBudget};
-    case Query::Answer::kSatisfiable: break;
+// Tries the normal forms of several strategies before any query, since they cost far less.
+class Comparer {
+ public:
+  Comparer(const Term& a, const Term& b, const ElementQuestion& question,
+           const CheckOptions& options)
+      : a_(a), b_(b), question_(question), options_(options), cut_points_(a, b) {}
+
+  ElementComparison Run() {
+    if (TryNormalForms({.cut_points = &cut_points_.shared}, &cut_points_.shared_composites))
+      return kEqual;
+    if (question_.effort == Effort::kNormalForms) return {.outcome = Outcome::kMayDiffer};
+    if (question_.effort == Effort::kQuick) return AskSolver();
+
+    Strategy strategy = {.cut_points = &cut_points_.shared};
+    if (attempts_.back().has_met_promise()) {
+      strategy.promises_of_first = Promises::kDropped;
+      if (TryNormalForms(strategy, &cut_points_.shared_composites)) return kEqual;
+    }
+    const size_t plain_attempts = attempts_.size();
+    if (TryNormalForms({.cut_points = &cut_points_.shared, .expands = true}, &cut_points_.none))
+      return kEqual;
+    // Z3 is asked about only the widest of those, which are large.
+    if (attempts_.size() > plain_attempts + 1) attempts_.erase(std::prev(attempts_.end(), 2));
+
+    const bool is_small = a_.shape.element_count() <= kMaxEnumeratedElements;
+    if (is_small && a_.shape.element_count() > 1) {
+      strategy.cut_points = &cut_points_.shared_composites;
+      if (Attempt(a_, b_, strategy, question_).AreEqualAtEachIndex(options_)) return kEqual;
+    }
+    return AskSolver();
   }
-  if (!cut_points.empty() && encoder.has_abstracted()) return std::nullopt;
-  return ElementComparison{.outcome = Outcome::kMayDiffer, .hint = encoder.HintFromModel(index)};
-}
+
+ private:
+  inline static const ElementComparison kEqual = {.outcome = Outcome::kEqual};
+
+  // With the strategy's cut points, and then with fewer if they hid anything.
+  bool TryNormalForms(Strategy strategy, const TermSet* fewer_cut_points) {
+    if (attempts_.emplace_back(a_, b_, strategy, question_).HaveOneNormalForm()) return true;
+    const bool would_be_same = fewer_cut_points->size() == strategy.cut_points->size();
+    if (!attempts_.back().has_met_cut_point() || would_be_same) return false;
+    strategy.cut_points = fewer_cut_points;
+    return attempts_.emplace_back(a_, b_, strategy, question_).HaveOneNormalForm();
+  }
+
+  // The last model has seen the most, and so makes the best hint.
+  ElementComparison AskSolver() {
+    ElementComparison best;
+    for (Attempt& attempt : attempts_) {
+      ElementComparison comparison = attempt.AskSolver(options_);
+      if (comparison.outcome == Outcome::kEqual) return comparison;
+      if (comparison.outcome == Outcome::kOutOfBudget) break;
+      best = std::move(comparison);
+    }
+    return best;
+  }
+
+  const Term& a_;
+  const Term& b_;
+  const ElementQuestion& question_;
+  const CheckOptions& options_;
+  const CutPoints cut_points_;
+  std::list<Attempt> attempts_;
+};
 
 }  // namespace
 
-ElementComparison CompareElements(const Term& a, const Term& b, NanEquality nans,
+ElementComparison CompareElements(const Term& a, const Term& b, const ElementQuestion& question,
                                   const CheckOptions& options) {
-  if (a.shape.element_count() == 0) return {.outcome = ElementComparison::Outcome::kEqual};
-  // What both sides are built from rarely needs to be looked into, so the first try does not.
-  std::optional<ElementComparison> comparison = CompareAbove(CutPoints(a, b), a, b, nans, options);
-  if (!comparison) comparison = CompareAbove(/*cut_points=*/{}, a, b, nans, options);
-  return *std::move(comparison);
+  if (a.shape.element_count() == 0) return {.outcome = Outcome::kEqual};
+  return Comparer(a, b, question, options).Run();
 }
 
 }  // namespace hlov

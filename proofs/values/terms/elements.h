@@ -1,31 +1,41 @@
-// Compares two terms with Z3, at one symbolic index.
+// Compares two terms at one symbolic index.
 //
-// Guarantee: kEqual means that all elements are equal, for all values of the variables. The size of
-// the query does not depend on the size of the arrays.
+// Guarantee: kEqual means that all elements are equal, for all values of the variables. The work
+// does not depend on the size of the arrays.
 //
-// The element of a term is put in terms of its arguments' elements, down to unknowns, which become
-// uninterpreted functions of the index. For x = f32[8], and any i in [0, 8):
+// The element of each term becomes a formula (meanings/element_builder.h) in normal form. For
+// x = f32[8], and any i in [0, 8):
 //
-//   reverse(negate(x)) at i  =  negate(x) at 7 - i       =  negate(x(7 - i))
-//   negate(reverse(x)) at i  =  negate(reverse(x) at i)  =  negate(x(7 - i))
+//   reverse(negate(x)) at i  =  negate(x) at 7 - i       =  negate(x[7 - i])
+//   negate(reverse(x)) at i  =  negate(reverse(x) at i)  =  negate(x[7 - i])
 //
-// No i makes the two differ, whatever the functions `negate` and `x` are.
-//
-// Indices are integers (solver/symbolic_index.h), and elements are bit-vectors (element_ops.h).
-// Whatever is too large or too hard is left uninterpreted. That only adds behaviours, so it can
-// lose a proof but never make a false one.
+// If the two formulas are not the same one, Z3 is asked (formulas/encoder.h).
 #pragma once
 
-#include "hlov/proofs/values/terms/term.h"
-#include "hlov/proofs/verdict.h"
+#include "hlov/proofs/values/formulas/encoder.h"
 
 namespace hlov {
 
-// A later op may see the bits of a NaN, so only in a module's results are all NaNs alike.
-enum class NanEquality : uint8_t { kByBits, kAllAlike };
+using formulas::NanEquality;
+
+enum class Effort : uint8_t {
+  // Without Z3.
+  kNormalForms,
+  // For the many pairs that only may be equal.
+  kQuick,
+  // For a pair that has to be. This also multiplies out, writes out short folds, goes through a
+  // small array element by element, and lets the second term drop a promise of the first.
+  kThorough,
+};
+
+struct ElementQuestion {
+  FloatModel floats;
+  NanEquality nans;
+  Effort effort;
+};
 
 struct ElementComparison {
-  enum class Outcome : uint8_t { kOutOfBudget, kMayDiffer, kEqual };
+  using Outcome = formulas::SolverAnswer::Outcome;
 
   Outcome outcome = Outcome::kOutOfBudget;
   // For kMayDiffer.
@@ -33,7 +43,7 @@ struct ElementComparison {
 };
 
 // The terms must have one shape.
-ElementComparison CompareElements(const Term& a, const Term& b, NanEquality nans,
+ElementComparison CompareElements(const Term& a, const Term& b, const ElementQuestion& question,
                                   const CheckOptions& options);
 
 }  // namespace hlov

@@ -39,6 +39,10 @@ IntList SampledIndex(const Shape& shape, int round) {
 std::optional<Literal> Fingerprints::Sample(const Term& term, int round, IntSpan index) {
   const int64_t offset = RowMajorOffset(index, term.shape.dimensions());
   if (term.kind == Term::Kind::kConstant) return term.value.ScalarAt(offset);
+  if (term.trip_count) return Literal::OfInt(ElementType::kS64, (round * round) % *term.trip_count);
+  // A rewrite of a fold keeps what it is made from, but seldom where its elements are.
+  if (term.kind == Term::Kind::kComposite)
+    return SeededElement(term.shape.type(), term.support * kRounds + round, {});
   if (term.is_unknown() || too_costly_.contains(term.id)) {
     const uint64_t seed = static_cast<uint64_t>(term.id) * kRounds + round;
     return SeededElement(term.shape.type(), seed, index);

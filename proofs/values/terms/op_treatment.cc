@@ -19,35 +19,30 @@ bool CastsElementToElement(const Instruction& cast) {
 OpTreatment TreatmentOf(Opcode opcode) {
   // clang-format off
   switch (opcode) {
-    // element_ops.cc encodes these.
+    // meanings/element_builder.cc has these.
     HLOV_CASES_ELEMENTWISE
-      return OpTreatment::kByElement;
-
-    // solver/symbolic_index.cc has the index maps of these.
+    case Opcode::kBitcastConvert:
     case Opcode::kBroadcast:
     case Opcode::kConcatenate:
     case Opcode::kDynamicSlice:
     case Opcode::kDynamicUpdateSlice:
+    case Opcode::kIota:
     case Opcode::kPad:
     case Opcode::kReshape:
     case Opcode::kReverse:
     case Opcode::kSlice:
     case Opcode::kTranspose:
-    // term_table.cc and elements.cc define these.
+    // term_table.cc makes transposes and a reshape of this.
     case Opcode::kBitcast:
-    case Opcode::kBitcastConvert:
-    case Opcode::kIota:
       return OpTreatment::kByElement;
 
-    // This is sound for any op whose result depends only on its operands, attributes and callees.
-    case Opcode::kAfterAll:
+    // Each is a row of the table in meanings/op_meanings.cc.
     case Opcode::kBatchNormGrad:
     case Opcode::kBatchNormInference:
     case Opcode::kBatchNormTraining:
     case Opcode::kCholesky:
     case Opcode::kConvolution:
     case Opcode::kDot:
-    case Opcode::kFft:
     case Opcode::kGather:
     case Opcode::kGetDimensionSize:
     case Opcode::kMap:
@@ -60,6 +55,11 @@ OpTreatment TreatmentOf(Opcode opcode) {
     case Opcode::kStochasticConvert:
     case Opcode::kTopK:
     case Opcode::kTriangularSolve:
+      return OpTreatment::kByFormula;
+
+    // This is sound for any op whose result depends only on its operands, attributes and callees.
+    case Opcode::kAfterAll:
+    case Opcode::kFft:
       return OpTreatment::kFunction;
 
     case Opcode::kConstant:
@@ -90,12 +90,19 @@ OpTreatment TreatmentOf(Opcode opcode) {
 
 OpTreatment TreatmentOf(const Instruction& op) {
   if (IsShardingMarker(op)) return OpTreatment::kBarrier;
+  if (IsTopKCall(op) && IsFullyKnown(op)) return OpTreatment::kByFormula;
   const OpTreatment best = TreatmentOf(op.opcode);
   switch (best) {
     case OpTreatment::kByElement: {
       if (!IsFullyKnown(op)) return OpTreatment::kFunction;
       const bool is_cast = op.Is(Opcode::kBitcast) || op.Is(Opcode::kBitcastConvert);
       return is_cast && !CastsElementToElement(op) ? OpTreatment::kFunction : best;
+    }
+    case OpTreatment::kByFormula: {
+      // A formula keeps this one as a mark on its value.
+      Attributes others = op.attributes;
+      others.Erase("operand_precision");
+      return HasPlainShapes(op) && others.AllKnown() ? best : OpTreatment::kFunction;
     }
     case OpTreatment::kForwarded:
     case OpTreatment::kBarrier: return op.attributes.AllKnown() ? best : OpTreatment::kFunction;
@@ -114,6 +121,7 @@ OpTreatment TreatmentOf(const Instruction& op) {
 absl::string_view Name(OpTreatment treatment) {
   switch (treatment) {
     case OpTreatment::kByElement: return "by element";
+    case OpTreatment::kByFormula: return "by formula";
     case OpTreatment::kFunction: return "function";
     case OpTreatment::kConstant: return "constant";
     case OpTreatment::kForwarded:

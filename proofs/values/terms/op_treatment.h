@@ -8,6 +8,8 @@ namespace hlov {
 enum class OpTreatment : uint8_t {
   // The solver can put one element of the result in terms of elements of the operands.
   kByElement,
+  // One element has a formula with a fold, a computed index or many ops in it.
+  kByFormula,
   // An uninterpreted function of whole arrays: equal operands give equal results, and that is all.
   kFunction,
   // Its value is known.

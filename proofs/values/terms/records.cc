@@ -4,6 +4,13 @@
 
 namespace hlov::symbolic {
 
+namespace {
+
+// An rng and the fetch of the generator's state are one effect.
+Opcode KindOf(const Instruction& op) { return op.Is(Opcode::kRng) ? Opcode::kRngState : op.opcode; }
+
+}  // namespace
+
 EffectSet::EffectSet(int effect) : effects_(std::make_shared<std::set<int>>(std::set{effect})) {}
 
 bool EffectSet::Includes(const EffectSet& other) const {
@@ -60,7 +67,7 @@ std::vector<Record*> RecordBook::Candidates(const Instruction& op, Scope& scope,
   std::vector<Record*> candidates;
   for (Scope* each = &scope; each != nullptr; each = each->outer()) {
     for (Record& record : each->records()) {
-      if (record.op->opcode == op.opcode) candidates.push_back(&record);
+      if (KindOf(*record.op) == KindOf(op)) candidates.push_back(&record);
     }
     if (reach == Reach::kOwnScope) break;
   }

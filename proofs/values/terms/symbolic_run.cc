@@ -6,8 +6,9 @@
 #include "hlov/core/text/literal_text.h"
 #include "hlov/oracles/interpreter/interpreter.h"
 #include "hlov/oracles/memory/sharing.h"
+#include "hlov/proofs/values/header.h"
+#include "hlov/proofs/values/loops/loops.h"
 #include "hlov/proofs/values/terms/function_name.h"
-#include "hlov/proofs/values/terms/loops.h"
 #include "hlov/proofs/values/terms/op_treatment.h"
 
 namespace hlov::symbolic {
@@ -27,6 +28,11 @@ bool ContainsLoop(const Computation& computation) {
     }
   }
   return false;
+}
+
+bool RunsOnSingleDevice(const Instruction& op) {
+  return IsCollective(op.opcode) && IsFullyKnown(op) && op[attr::kBackendConfig].empty() &&
+         ResultOnSingleDevice(op).has_value();
 }
 
 bool IsOrContainsAnnotatedLoop(const Instruction& op) {
@@ -66,7 +72,7 @@ ProofStatus SymbolicRun::ProveEquivalent(const Module& original, const Module& r
   if (!scope.status().is_proved()) return scope.status();
 
   for (int leaf = 0; leaf < std::ssize(expected); ++leaf) {
-    if (terms_.EqualBySolver(expected[leaf], actual[leaf], options_.nans_in_outputs)) continue;
+    if (terms_.MayStandFor(expected[leaf], actual[leaf], options_.nans_in_outputs)) continue;
     const Position producer = Origin({result.entry()->root(), leaf});
     return ProofStatus::Failure(absl::StrCat("output ", leaf, ", from ",
                                              Describe(*producer.instruction),
@@ -82,6 +88,12 @@ ProofStatus SymbolicRun::ProveLoopAnnotations(const Module& module) {
   Execute(*module.entry(), NewArguments(module), {.side = StepSide::kOriginal, .scope = &scope});
   if (is_over_budget()) return ProofStatus::Failure(kOverBudget);
   return scope.status();
+}
+
+Terms SymbolicRun::ExecuteAlone(const Module& module) {
+  Prepare({&module});
+  Scope scratch;
+  return Execute(*module.entry(), NewArguments(module), Context::Detached(scratch));
 }
 
 void SymbolicRun::Prepare(absl::Span<const Module* const> modules) {
@@ -118,8 +130,22 @@ SymbolicRun::Values SymbolicRun::ValuesOf(absl::Span<const Term* const> terms,
   return values;
 }
 
-bool SymbolicRun::HasEffects(const Instruction& op) const {
-  return absl::c_any_of(effects_, [&](const Effects& effects) { return effects.In(op); });
+bool SymbolicRun::HasEffects(const Instruction& op) {
+  const auto is_effect = [&](const Effects& effects) { return effects.In(op); };
+  if (Family(op.opcode) == OpFamily::kEffect && !RunsOnSingleDevice(op) &&
+      absl::c_any_of(effects_, is_effect))
+    return true;
+  if (Family(op.opcode) == OpFamily::kControl && TreatmentOf(op) == OpTreatment::kEffect)
+    return true;
+  for (const Computation* callee : op.callees) {
+    if (!has_effects_.contains(callee)) {
+      const bool has_some = absl::c_any_of(
+          callee->instructions(), [&](const Instruction* inner) { return HasEffects(*inner); });
+      has_effects_[callee] = has_some;
+    }
+    if (has_effects_[callee]) return true;
+  }
+  return false;
 }
 
 Terms SymbolicRun::Execute(const Computation& computation, absl::Span<const Term* const> arguments,
@@ -223,15 +249,48 @@ SymbolicRun::Values SymbolicRun::ExecuteOp(const Instruction& op, const Values& 
       results = loops_->Execute(op, TermsOf(operands), context, preceding);
       break;
     case OpTreatment::kByElement:
+    case OpTreatment::kByFormula:
     case OpTreatment::kFunction:
     case OpTreatment::kFunctionOrEffect:
       results = ExecuteFunction(op, TermsOf(operands), context, preceding);
       break;
     case OpTreatment::kEffect:
-      results = ExecuteEffect(op, TermsOf(operands), context, preceding);
+      if (RunsOnSingleDevice(op) && !HasEffects(op)) {
+        results = ExecuteOnSingleDevice(op, TermsOf(operands));
+      } else if (op.Is(Opcode::kRng) && WordsDrawnBy(op)) {
+        // The effect is to fetch the generator's state. The numbers are a function of that.
+        Terms arguments = TermsOf(operands);
+        arguments.push_back(ExecuteEffect(op, /*operands=*/{}, context, preceding)[0]);
+        results = terms_.ApplyFunction(FunctionName(op), op.shape, arguments, &op,
+                                       Term::Kind::kComposite);
+      } else {
+        results = ExecuteEffect(op, TermsOf(operands), context, preceding);
+      }
       break;
   }
   return ValuesOf(results, preceding);
+}
+
+// For an op whose only effect is to advance the generator of a single device, by how much.
+std::optional<int64_t> SymbolicRun::WordsDrawnBy(const Instruction& op) const {
+  // No region can hold the function from the state to the numbers, so there an rng is all effect.
+  if (options_.matcher) return std::nullopt;
+  if (!op.Is(Opcode::kRng) && !op.Is(Opcode::kRngState)) return std::nullopt;
+  if (!IsFullyKnown(op) || !op[attr::kBackendConfig].empty()) return std::nullopt;
+  if (DeviceCounts(op.parent->module()) != DeviceCounts(Module())) return std::nullopt;
+  return op.Is(Opcode::kRng) ? RandomWordsFor(op) : op[attr::kDelta];
+}
+
+Terms SymbolicRun::ExecuteOnSingleDevice(const Instruction& collective, Terms operands) {
+  operands.resize(collective.shape.leaf_count());
+  if (ResultOnSingleDevice(collective) == SingleDeviceResult::kOperands) return operands;
+  for (int leaf = 0; leaf < collective.shape.leaf_count(); ++leaf) {
+    const Shape& shape = collective.shape.leaf(leaf);
+    if (shape.is_array())
+      operands[leaf] = terms_.Synthesize(Opcode::kBroadcast, shape,
+                                         {terms_.Constant(Literal(Shape::Scalar(shape.type())))});
+  }
+  return operands;
 }
 
 Terms SymbolicRun::ExecuteConstant(const Instruction& op) {
@@ -301,7 +360,8 @@ Terms SymbolicRun::ExecuteEffect(const Instruction& op, const Terms& operands,
   Scope& scope = *context.scope;
   if (loops_->proves_annotations() && IsOrContainsAnnotatedLoop(op))
     scope.Fail(absl::StrCat("trips inside ", Describe(op), " cannot be counted"));
-  std::string signature = FunctionName(op);
+  const std::optional<int64_t> words = WordsDrawnBy(op);
+  std::string signature = words ? absl::StrCat("draw ", *words) : FunctionName(op);
   for (const Computation* callee : op.callees)
     absl::StrAppend(&signature, " @", StructuralName(*callee));
 
@@ -331,6 +391,7 @@ Terms SymbolicRun::ExecuteEffect(const Instruction& op, const Terms& operands,
 
 // An effect may return anything, except that a send's result begins with the data that it sends.
 Terms SymbolicRun::NewEffectResults(const Instruction& op, const Terms& operands) {
+  if (WordsDrawnBy(op)) return {terms_.NewVariable(Shape::Array(ElementType::kU64, {2}))};
   const int forwarded = op.Is(Opcode::kSend) ? op.operand_shape(0).leaf_count() : 0;
   Terms results;
   for (int leaf = 0; leaf < op.shape.leaf_count(); ++leaf)
@@ -355,7 +416,7 @@ std::optional<Terms> SymbolicRun::ExecuteOnBoundVariables(const Computation& app
   Terms bound;
   for (const Instruction* parameter : applied.parameters()) {
     for (const Shape& leaf : parameter->shape.leaves())
-      bound.push_back(terms_.Symbol(absl::StrCat("bound ", bound.size(), leaf.ToString()), leaf));
+      bound.push_back(terms_.Parameter(static_cast<int>(bound.size()), leaf));
   }
   Scope scratch;
   Terms results = Execute(applied, bound, Context::Detached(scratch));

@@ -11,7 +11,7 @@
 //   - Effects. Each effect of the result matches one of the original's, and none is left over
 //     (records.h). What an effect returns is a new variable, which its match then gets too.
 //   - Loops. Each loop of the result is unrolled, or runs in lockstep with one of the original's
-//     (loops.h, induction.h). That gives terms for its final state, and shows that it ends.
+//     (loops/loops.h). That gives terms for its final state, and shows that it ends.
 //
 // An obligation that cannot be met is noted in the current Scope, and execution goes on with new
 // variables for the values in question.
@@ -33,6 +33,8 @@ class SymbolicRun {
     // Whether the solver may be asked if two slots of a loop are equal. Most such candidates are
     // false, and refuting them is most of the time for a loop with many slots.
     bool asks_solver_about_slots = true;
+    // Whether loops are also related by their counters (loops/loops.h). Not with a matcher.
+    bool counts_trips = false;
     NanEquality nans_in_outputs = NanEquality::kAllAlike;
     // If set, a proof holds only if the guesses that this collects are true.
     Matcher* matcher = nullptr;
@@ -45,6 +47,8 @@ class SymbolicRun {
   ProofStatus ProveEquivalent(const Module& original, const Module& result);
   // Proves what each loop's backend_config claims of its trip count and its induction variable.
   ProofStatus ProveLoopAnnotations(const Module& module);
+  // The terms of the results, with no obligation.
+  Terms ExecuteAlone(const Module& module);
 
   bool may_have_lost_order() const { return records_.may_have_lost_order(); }
 
@@ -55,7 +59,9 @@ class SymbolicRun {
                 const Context& context);
   // A name that two computations share only if they have the same instructions in the same order.
   std::string StructuralName(const Computation& computation);
-  bool HasEffects(const Instruction& op) const;
+  // A collective on a single device has none. A call or loop with an unknown attribute may have
+  // any.
+  bool HasEffects(const Instruction& op);
   // From then on Execute gives new variables, and the whole proof fails.
   bool is_over_budget() const { return instructions_executed_ > instruction_budget_; }
 
@@ -94,6 +100,8 @@ class SymbolicRun {
   Terms ExecuteEffect(const Instruction& op, const Terms& operands, const Context& context,
                       EffectSet& preceding);
 
+  std::optional<int64_t> WordsDrawnBy(const Instruction& op) const;
+  Terms ExecuteOnSingleDevice(const Instruction& collective, Terms operands);
   Terms ExecuteConstant(const Instruction& op);
   Terms NewEffectResults(const Instruction& op, const Terms& operands);
   std::optional<Terms> MeaningOf(const Computation& applied);
@@ -107,6 +115,7 @@ class SymbolicRun {
   int64_t instruction_budget_ = 0;
   // One for each module.
   std::vector<Effects> effects_;
+  absl::flat_hash_map<const Computation*, bool> has_effects_;
   absl::flat_hash_map<const Computation*, std::optional<Terms>> meanings_;
   absl::flat_hash_map<const Computation*, std::string> structural_names_;
 };

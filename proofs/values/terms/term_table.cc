@@ -1,7 +1,6 @@
 #include "hlov/proofs/values/terms/term_table.h"
 
 #include "hlov/oracles/interpreter/interpreter.h"
-#include "hlov/proofs/values/terms/element_ops.h"
 #include "hlov/proofs/values/terms/function_name.h"
 #include "hlov/proofs/values/terms/op_treatment.h"
 
@@ -46,9 +45,11 @@ bool IsCheapToInterpret(const Computation* callee) {
 
 }  // namespace
 
-TermTable::TermTable(const CheckOptions& options, SolverUse solver_use)
+TermTable::TermTable(const CheckOptions& options, SolverUse solver_use, FloatModel floats)
     : options_(options),
       solver_use_(solver_use),
+      floats_(floats),
+      folds_floats_(floats == FloatModel::kBits),
       builder_(*scratch_.AddComputation("synthesized")) {}
 
 int TermTable::SymbolId(const std::string& name) {
@@ -70,10 +71,11 @@ const Term* TermTable::EmptyArray(const Shape& shape) {
 
 const Term* TermTable::Intern(int symbol, Term term) {
   std::pair<int, Terms> key(symbol, term.arguments);
-  if (const auto known = interned_.find(key); known != interned_.end()) return known->second;
-  const Term* added = Add(std::move(term));
-  interned_.emplace(std::move(key), added);
-  return added;
+  auto entry = interned_.find(key);
+  if (entry == interned_.end())
+    entry = interned_.emplace(std::move(key), Add(std::move(term))).first;
+  const auto identified = identified_.find(entry->second);
+  return identified == identified_.end() ? entry->second : identified->second;
 }
 
 const Term* TermTable::Add(Term term) {
@@ -84,17 +86,21 @@ const Term* TermTable::Add(Term term) {
     term.support = uint64_t{1} << (term.id % kSupportBits);
   } else {
     term.is_ground = true;
-    for (const Term* argument : term.arguments) {
-      term.is_ground &= argument->is_ground;
-      term.support |= argument->support;
+    for (const Term* operand : term.operands()) {
+      term.is_ground &= operand->is_ground;
+      term.support |= operand->support;
     }
+  }
+  // A callee's meaning binds its own parameters, and a summary its trip.
+  if (!term.written_dimension) {
+    for (const Term* operand : term.operands()) term.is_open |= operand->is_open;
   }
   terms_.push_back(std::move(term));
   return Sweep(terms_.back());
 }
 
 const Term* TermTable::Sweep(const Term& term) {
-  if (solver_use_ != SolverUse::kSweeping || !IsPlainArray(term.shape)) return &term;
+  if (solver_use_ < SolverUse::kSweepingNormalForms || !IsPlainArray(term.shape)) return &term;
   const uint64_t fingerprint = fingerprints_.Of(term);
   Terms& bucket = buckets_[{term.shape.type(), term.shape.dimensions(), fingerprint}];
   // A new unknown equals nothing earlier. A constant stays one, for folding and unrolling to see.
@@ -103,7 +109,9 @@ const Term* TermTable::Sweep(const Term& term) {
   for (size_t i = 0; i < candidates; ++i) {
     // The oldest may be the constant or unknown itself. After it, the newest are the likeliest.
     const Term* earlier = i == 0 ? bucket.front() : bucket[bucket.size() - i];
-    if (HaveNestedSupports(*earlier, term) && EqualBySolver(earlier, &term)) return earlier;
+    if (HaveNestedSupports(*earlier, term) &&
+        AskSolver(earlier, &term, NanEquality::kByBits, Effort::kQuick))
+      return earlier;
   }
   bucket.push_back(&term);
   return &term;
@@ -116,18 +124,29 @@ bool TermTable::CanAskSolver(const Term& a, const Term& b) const {
 bool TermTable::Equal(const Term* a, const Term* b) {
   if (a == b) return true;
   if (!CanAskSolver(*a, *b)) return false;
-  if (fingerprints_.Of(*a) != fingerprints_.Of(*b)) return false;
-  return HaveNestedSupports(*a, *b) && EqualBySolver(a, b);
+  // Fingerprints are of floats as they are.
+  const bool may_differ_in_rounding = floats_ == FloatModel::kReals && IsFloat(a->shape.type());
+  if (!may_differ_in_rounding && fingerprints_.Of(*a) != fingerprints_.Of(*b)) return false;
+  return HaveNestedSupports(*a, *b) && AskSolver(a, b, NanEquality::kByBits, Effort::kQuick);
 }
 
-bool TermTable::EqualBySolver(const Term* a, const Term* b, NanEquality nans) {
-  if (a == b) return true;
-  if (!CanAskSolver(*a, *b)) return false;
-  if (const auto known = answers_.find({a, b, nans}); known != answers_.end()) return known->second;
+bool TermTable::MayStandFor(const Term* original, const Term* result, NanEquality nans) {
+  if (original == result) return true;
+  return CanAskSolver(*original, *result) && AskSolver(original, result, nans, Effort::kThorough);
+}
+
+bool TermTable::AskSolver(const Term* a, const Term* b, NanEquality nans, Effort effort) {
+  if (solver_use_ == SolverUse::kSweepingNormalForms && effort == Effort::kQuick)
+    effort = Effort::kNormalForms;
+  if (const auto known = answers_.find({a, b, nans, effort}); known != answers_.end())
+    return known->second;
 
   ElementComparison comparison;
-  if (answers_.size() < kMaxAnswers && unanswered_queries_ < kMaxUnansweredQueries)
-    comparison = CompareElements(*a, *b, nans, options_);
+  const bool has_budget =
+      answers_.size() < kMaxAnswers && unanswered_queries_ < kMaxUnansweredQueries;
+  if (has_budget)
+    comparison =
+        CompareElements(*a, *b, {.floats = floats_, .nans = nans, .effort = effort}, options_);
   switch (comparison.outcome) {
     case ElementComparison::Outcome::kEqual: break;
     case ElementComparison::Outcome::kOutOfBudget: ++unanswered_queries_; break;
@@ -137,14 +156,51 @@ bool TermTable::EqualBySolver(const Term* a, const Term* b, NanEquality nans) {
       break;
   }
   const bool is_equal = comparison.outcome == ElementComparison::Outcome::kEqual;
-  answers_[{a, b, nans}] = is_equal;
-  answers_[{b, a, nans}] = is_equal;
+  answers_[{a, b, nans, effort}] = is_equal;
+  // A thorough comparison has a direction.
+  if (effort != Effort::kThorough) answers_[{b, a, nans, effort}] = is_equal;
   return is_equal;
 }
 
 const Term* TermTable::NewVariable(const Shape& shape, std::optional<int> entry_argument) {
   if (const Term* empty = EmptyArray(shape)) return empty;
   return Add({.kind = Term::Kind::kVariable, .shape = shape, .entry_argument = entry_argument});
+}
+
+const Term* TermTable::Parameter(int number, const Shape& shape) {
+  if (const Term* empty = EmptyArray(shape)) return empty;
+  return Intern(
+      SymbolId(absl::StrCat("parameter ", number, shape.ToString())),
+      {.kind = Term::Kind::kVariable, .shape = shape, .parameter = number, .is_open = true});
+}
+
+const Term* TermTable::NewTripVariable(int64_t trip_count) {
+  return Add({.kind = Term::Kind::kVariable,
+              .shape = Shape::Scalar(ElementType::kS64),
+              .trip_count = trip_count,
+              .is_open = true});
+}
+
+const Term* TermTable::NewOpenVariable(const Shape& shape) {
+  if (const Term* empty = EmptyArray(shape)) return empty;
+  return Add({.kind = Term::Kind::kVariable, .shape = shape, .is_open = true});
+}
+
+const Term* TermTable::OneWindowOf(const Term& scatter, const Term* target, const Term* window) {
+  Term term = scatter;
+  term.arguments[0] = target;
+  term.only_window = window;
+  term.is_open = true;
+  term.support = window->support;
+  return Add(std::move(term));
+}
+
+const Term* TermTable::WrittenByRows(const Term* initial, const Term* next, const Term* trip,
+                                     int64_t dimension) {
+  return Add({.kind = Term::Kind::kComposite,
+              .shape = initial->shape,
+              .arguments = {initial, next, trip},
+              .written_dimension = dimension});
 }
 
 const Term* TermTable::Constant(const Literal& value) {
@@ -163,12 +219,21 @@ const Term* TermTable::Symbol(const std::string& name, const Shape& shape) {
 }
 
 Terms TermTable::ApplyFunction(const std::string& name, const Shape& shape, Terms arguments,
-                               const Instruction* op) {
+                               const Instruction* op, Term::Kind kind) {
   if (const Term* empty = EmptyArray(shape)) return {empty};
-  const Term* whole = Intern(SymbolId(name), {.kind = Term::Kind::kUninterpreted,
-                                              .shape = shape.is_tuple() ? Shape() : shape,
-                                              .arguments = std::move(arguments),
-                                              .op = op});
+  return LeavesOf(ApplyToWhole(name, shape, std::move(arguments), op, kind), shape);
+}
+
+const Term* TermTable::ApplyToWhole(const std::string& name, const Shape& shape, Terms arguments,
+                                    const Instruction* op, Term::Kind kind) {
+  return Intern(SymbolId(name), {.kind = kind,
+                                 .shape = shape.is_tuple() ? Shape() : shape,
+                                 .arguments = std::move(arguments),
+                                 .op = op});
+}
+
+Terms TermTable::LeavesOf(const Term* whole, const Shape& shape) {
+  if (const Term* empty = EmptyArray(shape)) return {empty};
   if (!shape.is_tuple()) return {whole};
   Terms leaves;
   for (int leaf = 0; leaf < shape.leaf_count(); ++leaf) {
@@ -176,10 +241,8 @@ Terms TermTable::ApplyFunction(const std::string& name, const Shape& shape, Term
       leaves.push_back(empty);
       continue;
     }
-    const Term projection{.kind = Term::Kind::kUninterpreted,
-                          .shape = shape.leaf(leaf),
-                          .arguments = {whole},
-                          .leaf = leaf};
+    const Term projection{
+        .kind = whole->kind, .shape = shape.leaf(leaf), .arguments = {whole}, .leaf = leaf};
     leaves.push_back(Intern(SymbolId(absl::StrCat("leaf ", leaf)), projection));
   }
   return leaves;
@@ -214,13 +277,21 @@ Terms TermTable::Apply(const Instruction& op, const Terms& arguments) {
   if (solver_use_ != SolverUse::kNever) {
     if (std::optional<Terms> folded = FoldConstants(op, arguments)) return *std::move(folded);
   }
-  if (TreatmentOf(op) == OpTreatment::kByElement) return {ApplyByElement(op, arguments)};
-  return ApplyFunction(absl::StrCat("op ", SymbolId(op)), op.shape, arguments, &op);
+  const OpTreatment treatment = TreatmentOf(op);
+  if (treatment == OpTreatment::kByElement) return {ApplyByElement(op, arguments)};
+  const bool has_formula = treatment == OpTreatment::kByFormula;
+  Terms results = ApplyFunction(absl::StrCat("op ", SymbolId(op)), op.shape, arguments, &op,
+                                has_formula ? Term::Kind::kComposite : Term::Kind::kUninterpreted);
+  // Sweeping may have put another term in its place.
+  const Instruction* made_by = results.size() == 1 ? results[0]->op : nullptr;
+  if (has_formula && made_by == &op && op.Is(Opcode::kScatter)) scatters_.push_back(results[0]);
+  return results;
 }
 
 std::optional<Terms> TermTable::FoldConstants(const Instruction& op, const Terms& arguments) {
   const bool works_on_arrays = Info(op.opcode).operand_kinds != kAnything;
   if (!works_on_arrays || !IsFullyKnown(op)) return std::nullopt;
+  if (!folds_floats_ && IsFloat(op.shape.leaf(0).type())) return std::nullopt;
   Leaves operands;
   for (int i = 0; i < op.operand_count(); ++i) {
     if (arguments[i]->kind != Term::Kind::kConstant) return std::nullopt;

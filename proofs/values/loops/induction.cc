@@ -1,5 +1,5 @@
 // induction.h has the algorithm, with its numbered steps and an example.
-#include "hlov/proofs/values/terms/induction.h"
+#include "hlov/proofs/values/loops/induction.h"
 
 #include "hlov/core/ir/verifier.h"
 
@@ -31,6 +31,45 @@ Terms MostGeneralState(const LoopInvariant& invariant, TermTable& terms) {
   return state;
 }
 
+void FillUnknownSlots(Terms& state, const Terms& from) {
+  for (size_t slot = 0; slot < state.size(); ++slot) {
+    if (!state[slot]) state[slot] = from[slot];
+  }
+}
+
+void FillWithVariables(Terms& state, const Terms& like, TermTable& terms) {
+  for (size_t slot = 0; slot < state.size(); ++slot) {
+    if (!state[slot]) state[slot] = terms.NewVariable(like[slot]->shape);
+  }
+}
+
+Terms WithDimensionsOf(const Terms& state, const Terms& like, TermTable& terms) {
+  Terms reshaped;
+  for (size_t slot = 0; slot < like.size(); ++slot)
+    reshaped.push_back(state[slot] ? terms.Reshaped(state[slot], like[slot]->shape.dimensions())
+                                   : nullptr);
+  return reshaped;
+}
+
+Terms FinalStateInLockstep(const LoopInvariant& invariant, const Terms& original_final,
+                           const Terms& result_initial, TermTable& terms) {
+  const int original_slots = static_cast<int>(original_final.size());
+  Terms final_state(result_initial.size(), nullptr);
+  for (const SlotClass& each : invariant) {
+    // Slots are in order, so a class that has one of the original's starts with it.
+    const Term* value = nullptr;
+    if (each.slots[0] < original_slots) {
+      value = original_final[each.slots[0]];
+    } else if (each.keeps_initial_value) {
+      value = each.initial;
+    }
+    for (const int slot : each.slots) {
+      if (slot >= original_slots) final_state[slot - original_slots] = value;
+    }
+  }
+  return WithDimensionsOf(final_state, result_initial, terms);
+}
+
 InductionResult Induction::FindInvariant(const Instruction& loop, const Terms& initial,
                                          const Context& context) {
   if (!nests_.IsDeep(loop) || run_.HasEffects(loop))
@@ -52,10 +91,11 @@ InductionResult Induction::FindInvariant(const Instruction& loop, const Terms& i
 
 InductionResult Induction::ProveLockstep(const Instruction& original, const Terms& original_initial,
                                          const Instruction& result, const Terms& result_initial,
-                                         const Context& context) {
+                                         const Context& context, const Lockstep& lockstep) {
   Terms initial = original_initial;
   absl::c_copy(result_initial, std::back_inserter(initial));
-  return Houdini({.original = &original, .result = &result}, initial, context);
+  return Houdini({.original = &original, .result = &result, .lockstep = lockstep}, initial,
+                 context);
 }
 
 // Step 1. Any candidates that hold of the initial state are a sound start.
@@ -82,7 +122,7 @@ LoopInvariant Induction::InitialCandidates(const ProductLoop& loop, const Terms&
 InductionResult Induction::Houdini(const ProductLoop& loop, const Terms& initial,
                                    const Context& context) {
   const bool is_pair = loop.result != nullptr;
-  LoopInvariant candidates = InitialCandidates(loop, initial);
+  LoopInvariant candidates = InitialCandidates(loop, AsCompared(loop, initial));
   Matcher* matcher = run_.options().matcher;
   const Matcher::Checkpoint before_rounds = matcher ? matcher->checkpoint() : Matcher::Checkpoint{};
 
@@ -91,18 +131,23 @@ InductionResult Induction::Houdini(const ProductLoop& loop, const Terms& initial
     if (matcher) matcher->RollBack(before_rounds);
 
     // Steps 2 and 3. Whenever the body runs the condition has run, but not the other way around.
-    const Terms state = MostGeneralState(candidates, terms_);
+    const Terms state = StateOf(loop, candidates, initial);
     Scope condition_scope(context.scope);
     Scope body_scope(&condition_scope);
     const Terms conditions = ExecutePart(loop, Part::kCondition, state, context, condition_scope);
     const Terms next_state = ExecutePart(loop, Part::kBody, state, context, body_scope);
 
     // Step 4.
-    Refinement refinement = DropBrokenCandidates(candidates, next_state);
+    Refinement refinement = DropBrokenCandidates(candidates, AsCompared(loop, next_state));
     candidates = std::move(refinement.survivors);
 
     // Step 5, in every round: conditions that differ now will not agree under fewer candidates.
-    if (is_pair && !terms_.Equal(conditions[0], conditions[1])) {
+    const Lockstep::Exits exits = loop.lockstep.exits;
+    bool may_part =
+        is_pair && exits == Lockstep::Exits::kEqual && !terms_.Equal(conditions[0], conditions[1]);
+    if (exits == Lockstep::Exits::kEqualAfterATrip && !refinement.has_dropped_any)
+      may_part = !AgreeAfterATrip(loop, initial, conditions, next_state);
+    if (may_part) {
       return {.status = ProofStatus::Failure(
                   absl::StrCat("the condition of ", Describe(*loop.result),
                                " could not be shown to be that of ", loop.original->name))};
@@ -138,17 +183,65 @@ Terms Induction::ExecutePart(const ProductLoop& loop, Part part, const Terms& st
     MatchFrame* frame = context.frame->Enter(*loop.original, callee, StepSide::kOriginal);
     if (matcher->MayLookInto(*frame)) inside.frame = frame;
   }
-  Terms returned =
-      run_.Execute(*loop.original->callees[callee], slots.first(original_slots), inside);
+  const auto execute = [&](const Computation& computation, absl::Span<const Term* const> arguments,
+                           int64_t trips) {
+    Terms results = run_.Execute(computation, arguments, inside);
+    for (int64_t trip = 1; part == Part::kBody && trip < trips; ++trip)
+      results = run_.Execute(computation, results, inside);
+    return results;
+  };
+  Terms returned = execute(*loop.original->callees[callee], slots.first(original_slots),
+                           loop.lockstep.original_trips);
   if (!loop.result) return returned;
 
   inside.side = StepSide::kResult;
   const Computation& computation = *loop.result->callees[callee];
-  Terms of_result = run_.Execute(computation, slots.subspan(original_slots), inside);
+  Terms of_result = execute(computation, slots.subspan(original_slots), loop.lockstep.result_trips);
   if (inside.frame && AreNamesakes(*loop.original, *loop.result))
     of_result = matcher->MatchResults(*inside.frame, computation, returned, of_result);
   absl::c_copy(of_result, std::back_inserter(returned));
   return returned;
+}
+
+// Step 2. A class with a counter in it has that counter's value.
+Terms Induction::StateOf(const ProductLoop& loop, const LoopInvariant& candidates,
+                         const Terms& initial) {
+  Terms state = MostGeneralState(candidates, terms_);
+  const Terms& counters = loop.lockstep.counters;
+  if (!counters.empty()) {
+    for (const SlotClass& each : candidates) {
+      const auto counter =
+          absl::c_find_if(each.slots, [&](int slot) { return counters[slot] != nullptr; });
+      if (each.keeps_initial_value || counter == each.slots.end()) continue;
+      for (const int slot : each.slots) state[slot] = counters[*counter];
+    }
+  }
+  return loop.lockstep.ignores_dimensions ? WithDimensionsOf(state, initial, terms_) : state;
+}
+
+Terms Induction::AsCompared(const ProductLoop& loop, const Terms& state) {
+  if (!loop.lockstep.ignores_dimensions) return state;
+  Terms flat = state;
+  for (const Term*& slot : flat) {
+    if (!slot->shape.is_array() || !slot->shape.is_plain()) continue;
+    const int64_t count = slot->shape.element_count();
+    slot = terms_.Reshaped(slot, count == 1 ? IntList() : IntList{count});
+  }
+  return flat;
+}
+
+// This is weaker than equal conditions. `i < n` and `i != n` differ past n, where no loop gets.
+bool Induction::AgreeAfterATrip(const ProductLoop& loop, const Terms& initial,
+                                const Terms& conditions, const Terms& next_state) {
+  Scope scratch;
+  const Context detached = Context::Detached(scratch);
+  const Terms first = ExecutePart(loop, Part::kCondition, initial, detached, scratch);
+  if (!terms_.Equal(first[0], first[1])) return false;
+  const Terms next = ExecutePart(loop, Part::kCondition, next_state, detached, scratch);
+  const Shape& pred = next[0]->shape;
+  const Term* both_went_on = terms_.Synthesize(Opcode::kAnd, pred, conditions);
+  return terms_.MayStandFor(terms_.Synthesize(Opcode::kAnd, pred, {both_went_on, next[0]}),
+                            terms_.Synthesize(Opcode::kAnd, pred, {both_went_on, next[1]}));
 }
 
 Induction::Refinement Induction::DropBrokenCandidates(const LoopInvariant& candidates,

@@ -10,7 +10,8 @@
 // conjunction of two kinds of facts: "these slots are equal", and "they still have their initial
 // value". It is found by the Houdini algorithm:
 //
-//   1. The *candidate invariants* are all such facts that hold of the initial state. That is the
+//   1. The *candidate invariants* are such facts that can be shown of the initial state. That is
+//   the
 //      base case, and it stays true when candidates are dropped.
 //   2. Make the most general state that satisfies the candidates: a class of equal slots gets its
 //      initial value if it is still thought to keep it, and otherwise one new variable.
@@ -38,11 +39,13 @@
 //
 // Here "equal" only took identical terms. Had the result stepped by j - (-1), sweeping
 // (term_table.h) would have had Z3 prove that equal to u + 1 as the term was made, and the rounds
-// would be the same. A loop inside a body is proved in the same way, anew in each round.
+// would be the same. A loop inside a body is proved in the same way, anew in each round. In a deep
+// nest (loop_nests.h) it starts from the invariant that it had in the last.
 //
-// What it cannot prove: the only relation between slots is equality, and the body is executed
-// without assuming that the condition held. So there is no proof for a loop that is reversed,
-// peeled or unrolled by a factor, or whose counter is shifted. Such a step is tested instead.
+// With a region matcher (regions/matcher.h), terms of the two bodies may be taken to be equal by
+// their names, and the proof then holds only if those guesses do.
+//
+// For loops whose counters differ, or whose trips do not pair up, see alignment.h.
 #pragma once
 
 #include "hlov/proofs/loop_nests.h"
@@ -66,6 +69,39 @@ using LoopInvariant = std::vector<SlotClass>;
 // Every state that satisfies the invariant is an instance of this one.
 Terms MostGeneralState(const LoopInvariant& invariant, TermTable& terms);
 
+// For a state with null in the slots about which nothing is known. `from` and `like` may have more
+// slots than it has.
+void FillUnknownSlots(Terms& state, const Terms& from);
+void FillWithVariables(Terms& state, const Terms& like, TermTable& terms);
+// The first slots of `state`, as many as `like` has, each reshaped to the dimensions there.
+Terms WithDimensionsOf(const Terms& state, const Terms& like, TermTable& terms);
+
+// What the invariant of a product loop says of the final state of the result's loop.
+Terms FinalStateInLockstep(const LoopInvariant& invariant, const Terms& original_final,
+                           const Terms& result_initial, TermTable& terms);
+
+// How two loops make one product loop. By default, trip for trip with equal conditions.
+struct Lockstep {
+  // Why the two loops stop after the same round.
+  enum class Exits : uint8_t {
+    kEqual,
+    // The conditions agree at the start, and after any trip that both allowed.
+    kEqualAfterATrip,
+    // The caller has counted the trips.
+    kKnown,
+  };
+
+  // In one round. Other than one only if the exits are known.
+  int64_t original_trips = 1;
+  int64_t result_trips = 1;
+  // Empty, or for each slot null or what it is known to be at the start of any round.
+  Terms counters;
+  Exits exits = Exits::kEqual;
+  // Slots are equal if they have the same elements in row-major order. The invariant then speaks
+  // of flat arrays.
+  bool ignores_dimensions = false;
+};
+
 struct InductionResult {
   // Covers the obligations inside the loops too: their effects, inner loops and annotations.
   ProofStatus status;
@@ -83,7 +119,7 @@ class Induction {
   // Steps 1 to 5 for the product of two. `context` is where the result's loop runs.
   InductionResult ProveLockstep(const Instruction& original, const Terms& original_initial,
                                 const Instruction& result, const Terms& result_initial,
-                                const Context& context);
+                                const Context& context, const Lockstep& lockstep = {});
 
  private:
   // One loop, or two in lockstep.
@@ -91,6 +127,7 @@ class Induction {
     const Instruction* original;
     // Null for one loop alone.
     const Instruction* result = nullptr;
+    Lockstep lockstep = {};
   };
   // The parts of a loop, numbered as its callees are.
   enum class Part : uint8_t { kCondition, kBody };
@@ -104,6 +141,10 @@ class Induction {
   // What the original's part returns, followed by what the result's does.
   Terms ExecutePart(const ProductLoop& loop, Part part, const Terms& state, const Context& context,
                     Scope& scope);
+  Terms StateOf(const ProductLoop& loop, const LoopInvariant& candidates, const Terms& initial);
+  Terms AsCompared(const ProductLoop& loop, const Terms& state);
+  bool AgreeAfterATrip(const ProductLoop& loop, const Terms& initial, const Terms& conditions,
+                       const Terms& next_state);
   Refinement DropBrokenCandidates(const LoopInvariant& candidates, const Terms& next_state);
   // Splits `slots` into groups that are shown to have equal values in `state`, keeping their order.
   std::vector<std::vector<int>> PartitionByValue(const std::vector<int>& slots, const Terms& state);

@@ -1,9 +1,6 @@
-#include "hlov/proofs/values/terms/element_ops.h"
+#include "hlov/proofs/values/formulas/bit_vectors.h"
 
-#include "hlov/core/ir/op_views.h"
-#include "hlov/oracles/interpreter/elementwise.h"
-
-namespace hlov {
+namespace hlov::formulas {
 namespace {
 
 using z3::expr;
@@ -12,11 +9,6 @@ unsigned Width(const expr& bits) { return bits.get_sort().bv_size(); }
 
 expr IntegerLike(const expr& bits, int64_t value) { return bits.ctx().bv_val(value, Width(bits)); }
 expr AllOnesLike(const expr& bits) { return IntegerLike(bits, -1); }
-
-expr PredOf(const expr& condition) {
-  z3::context& context = condition.ctx();
-  return z3::ite(condition, context.bv_val(1, kPredBits), context.bv_val(0, kPredBits));
-}
 
 expr FloatNumeral(z3::context& context, ElementType type, double value) {
   return NumeralOf(context, Literal::OfNumber(type, value), 0);
@@ -38,35 +30,16 @@ expr IsNan(ElementType type, const expr& bits) {
 }
 
 // A signed integer that is ordered as the float is. Only the total order tells the zeros apart.
-expr OrderKey(ElementType type, const Comparison& how, expr bits) {
+expr OrderKey(ElementType type, bool total_order, expr bits) {
   const bool has_sign_bit = Info(type).specials != Specials::kPowersOfTwo;
   if (!has_sign_bit) bits = z3::zext(bits, 1);
   const expr is_negative = bits < 0;
-  const expr if_negative = how.total_order ? ~WithoutSignBit(bits) : -WithoutSignBit(bits);
+  const expr if_negative = total_order ? ~WithoutSignBit(bits) : -WithoutSignBit(bits);
   return z3::ite(is_negative, if_negative, bits);
 }
 
 expr Less(bool is_signed, const expr& a, const expr& b) {
   return is_signed ? a < b : z3::ult(a, b);
-}
-
-expr EncodeCompare(const Comparison& how, ElementType type, expr a, expr b) {
-  expr ordered = a.ctx().bool_val(true);
-  if (IsFloat(type)) {
-    if (!how.total_order) ordered = !IsNan(type, a) && !IsNan(type, b);
-    a = OrderKey(type, how, a);
-    b = OrderKey(type, how, b);
-  }
-  const bool is_signed = IsFloat(type) || IsSigned(type);
-  switch (how.direction) {
-    case Direction::kEq: return ordered && a == b;
-    case Direction::kNe: return !ordered || a != b;
-    case Direction::kLt: return ordered && Less(is_signed, a, b);
-    case Direction::kLe: return ordered && !Less(is_signed, b, a);
-    case Direction::kGt: return ordered && Less(is_signed, b, a);
-    case Direction::kGe: return ordered && !Less(is_signed, a, b);
-  }
-  HLOV_UNREACHABLE();
 }
 
 // The exact meaning of an op on integers or preds, or none if it is to stay uninterpreted. A unary
@@ -101,7 +74,7 @@ std::optional<expr> EncodeIntegerOp(Opcode opcode, ElementType type, const expr&
     case Opcode::kMulhi:
     case Opcode::kPopcnt:
     case Opcode::kPower:
-    // EncodeElementwise has these.
+    // Formulas have these in other forms.
     case Opcode::kClamp:
     case Opcode::kCompare:
     case Opcode::kSelect:
@@ -154,45 +127,15 @@ bool IsTooCostly(Opcode opcode, const expr& a, const expr& b) {
   return opcode == Opcode::kMultiply && !a.is_numeral() && Width(a) > kMaxMultiplierBits;
 }
 
-// The float e for which op(x, e) is x for every x. For a sum it is -0, since -0 + 0 is 0.
-std::optional<double> RightIdentity(Opcode opcode, ElementType type) {
-  if (!IsFloat(type) || Info(type).specials == Specials::kPowersOfTwo) return std::nullopt;
-  if (opcode == Opcode::kAdd) return -0.0;
-  if (opcode == Opcode::kSubtract) return 0.0;
-  if (opcode == Opcode::kMultiply || opcode == Opcode::kDivide) return 1.0;
-  return std::nullopt;
-}
-
-// For an op whose operands and result have one type, and whose meaning no attribute changes.
-expr EncodeBinary(Query& query, Opcode opcode, ElementType type, const expr& a, const expr& b) {
-  if (!IsInexact(type) && !IsTooCostly(opcode, a, b)) {
-    if (const std::optional<expr> exact = EncodeIntegerOp(opcode, type, a, b)) return *exact;
-  }
-  const bool is_commutative = IsCommutative(opcode, type);
-  const std::string name = absl::StrCat(Info(opcode).name, ".", Name(type));
-  expr result = Uninterpreted(name, {a, b}, a.get_sort());
-  if (is_commutative) query.Assume(result == Uninterpreted(name, {b, a}, a.get_sort()));
-
-  if (const std::optional<double> number = RightIdentity(opcode, type)) {
-    const expr identity = FloatNumeral(a.ctx(), type, *number);
-    if (z3::eq(b, identity)) return a;
-    if (is_commutative && z3::eq(a, identity)) return b;
-  }
-  return result;
-}
-
-expr ConvertInteger(ElementType from, ElementType to, const expr& a) {
-  const auto width = static_cast<unsigned>(BitWidth(to));
-  if (IsPred(to)) return PredOf(a != 0);
-  if (width <= Width(a)) return a.extract(width - 1, 0);
-  return IsSigned(from) ? z3::sext(a, width - Width(a)) : z3::zext(a, width - Width(a));
-}
-
-expr EvaluateOnNumerals(const Instruction& op, const std::vector<expr>& operands) {
-  Leaves scalars;
-  for (int i = 0; i < op.operand_count(); ++i)
-    scalars.push_back(LiteralOf(operands[i], op.operand_shape(i).type()));
-  return NumeralOf(operands[0].ctx(), EvaluateOneElement(op, scalars), 0);
+// Of a NaN, these give some NaN.
+std::optional<expr> EncodeIeeeOp(Opcode opcode, ElementType type, const expr& a, const expr& b) {
+  if (opcode == Opcode::kAbs) return WithoutSignBit(a);
+  if (opcode == Opcode::kNegate) return a ^ FloatNumeral(a.ctx(), type, -0.0);
+  if (opcode != Opcode::kMaximum && opcode != Opcode::kMinimum) return std::nullopt;
+  const expr a_is_less = EncodeRelation(Relation::kTotalLess, type, a, b);
+  const expr extreme =
+      opcode == Opcode::kMaximum ? z3::ite(a_is_less, b, a) : z3::ite(a_is_less, a, b);
+  return z3::ite(IsNan(type, a) || IsNan(type, b), FloatNumeral(a.ctx(), type, NAN), extreme);
 }
 
 // A c128 is too wide for one of Z3's machine integers, and goes in and out as two words.
@@ -235,44 +178,47 @@ expr SameValue(ElementType type, const expr& a, const expr& b) {
   return a == b || (IsNan(type, a) && IsNan(type, b));
 }
 
-bool IsCommutative(Opcode opcode, ElementType type) {
-  using enum Opcode;
-  // Complex numbers can tie without having the same bits.
-  if (opcode == kMaximum || opcode == kMinimum) return !IsComplex(type);
-  return opcode == kAdd || opcode == kMultiply || opcode == kAnd || opcode == kOr || opcode == kXor;
+expr PredOf(const expr& condition) {
+  z3::context& context = condition.ctx();
+  return z3::ite(condition, context.bv_val(1, kPredBits), context.bv_val(0, kPredBits));
 }
 
-expr EncodeElementwise(Query& query, const Instruction& op, const std::vector<expr>& operands) {
-  if (absl::c_all_of(operands, [](const expr& each) { return each.is_numeral(); }))
-    return EvaluateOnNumerals(op, operands);
+expr EncodeArithmetic(Query& query, Opcode opcode, ElementType type, const expr& a, const expr& b) {
+  std::optional<expr> exact;
+  if (IsIeeeFloat(type)) exact = EncodeIeeeOp(opcode, type, a, b);
+  if (!IsInexact(type) && !IsTooCostly(opcode, a, b)) exact = EncodeIntegerOp(opcode, type, a, b);
+  if (exact) return *exact;
 
-  // The first operand of a select is a pred, so the last has the type that the op works on.
-  const ElementType type = op.operands.back()->shape.type();
-  const ElementType result = op.shape.type();
-  if (op.Is(Opcode::kSelect)) return z3::ite(operands[0] != 0, operands[1], operands[2]);
-  if (op.Is(Opcode::kClamp)) {
-    const expr raised = EncodeBinary(query, Opcode::kMaximum, type, operands[0], operands[1]);
-    return EncodeBinary(query, Opcode::kMinimum, type, raised, operands[2]);
-  }
-  if (op.Is(Opcode::kCompare) && !IsComplex(type))
-    return PredOf(EncodeCompare(Comparison(op), type, operands[0], operands[1]));
-  if (op.Is(Opcode::kConvert)) {
-    if (type == result) return operands[0];
-    if (!IsInexact(type) && !IsInexact(result)) return ConvertInteger(type, result, operands[0]);
-  }
-  if (op.operand_count() == 2 && type == result)
-    return EncodeBinary(query, op.opcode, type, operands[0], operands[1]);
-  if (!IsInexact(type)) {
-    const std::optional<expr> exact =
-        EncodeIntegerOp(op.opcode, type, operands.front(), operands.back());
-    if (exact) return *exact;
-  }
-
-  const std::string name = absl::StrCat(op.op_name(), ".", Name(type), ".", Name(result), ".",
-                                        op.attributes.Signature());
-  z3::context& context = query.context();
-  if (IsPred(result)) return PredOf(Uninterpreted(name, operands, context.bool_sort()));
-  return Uninterpreted(name, operands, context.bv_sort(BitWidth(result)));
+  const std::string name = absl::StrCat(Info(opcode).name, ".", Name(type));
+  expr result = Uninterpreted(name, {a, b}, a.get_sort());
+  if (IsCommutative(opcode, type))
+    query.Assume(result == Uninterpreted(name, {b, a}, a.get_sort()));
+  return result;
 }
 
-}  // namespace hlov
+expr EncodeRelation(Relation relation, ElementType type, expr a, expr b) {
+  const bool total_order = relation == Relation::kTotalEqual || relation == Relation::kTotalLess;
+  expr ordered = a.ctx().bool_val(true);
+  if (IsFloat(type)) {
+    if (!total_order) ordered = !IsNan(type, a) && !IsNan(type, b);
+    a = OrderKey(type, total_order, a);
+    b = OrderKey(type, total_order, b);
+  }
+  const bool is_signed = IsFloat(type) || IsSigned(type);
+  switch (relation) {
+    case Relation::kEqual:
+    case Relation::kTotalEqual: return ordered && a == b;
+    case Relation::kLess:
+    case Relation::kTotalLess: return ordered && Less(is_signed, a, b);
+    case Relation::kLessOrEqual: return ordered && !Less(is_signed, b, a);
+  }
+  HLOV_UNREACHABLE();
+}
+
+expr EncodeConversion(ElementType from, ElementType to, const expr& a) {
+  const auto width = static_cast<unsigned>(BitWidth(to));
+  if (width <= Width(a)) return a.extract(width - 1, 0);
+  return IsSigned(from) ? z3::sext(a, width - Width(a)) : z3::zext(a, width - Width(a));
+}
+
+}  // namespace hlov::formulas

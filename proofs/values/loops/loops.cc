@@ -1,7 +1,8 @@
-#include "hlov/proofs/values/terms/loops.h"
+#include "hlov/proofs/values/loops/loops.h"
 
 #include "hlov/core/ir/verifier.h"
-#include "hlov/proofs/values/terms/trip_counts.h"
+#include "hlov/proofs/values/loops/summaries.h"
+#include "hlov/proofs/values/loops/trip_counts.h"
 
 namespace hlov::symbolic {
 namespace {
@@ -9,35 +10,10 @@ namespace {
 // Each one costs an induction. A pass keeps names or order, so the right one comes early.
 constexpr int kMaxRecordsTried = 6;
 constexpr int kBodyCallee = 1;
-
-// What the invariant of the product loop says of the final state of the result's loop. Null for a
-// slot of which it says nothing.
-Terms FinalStateInLockstep(const Record& original, const LoopInvariant& invariant,
-                           size_t result_slots) {
-  const int original_slots = static_cast<int>(original.arguments.size());
-  Terms final_state(result_slots, nullptr);
-  for (const SlotClass& each : invariant) {
-    // Slots are in order, so a class that has one of the original's starts with it.
-    const Term* value = nullptr;
-    if (each.slots[0] < original_slots) {
-      value = original.results[each.slots[0]];
-    } else if (each.keeps_initial_value) {
-      value = each.initial;
-    }
-    for (const int slot : each.slots) {
-      if (slot >= original_slots) final_state[slot - original_slots] = value;
-    }
-  }
-  return final_state;
-}
+// The trips of nested loops multiply.
+constexpr int kMaxUnrolledOuterTrips = 8;
 
 int64_t CountUnknownSlots(const Terms& state) { return absl::c_count(state, nullptr); }
-
-void FillUnknownSlots(Terms& state, const Terms& from) {
-  for (size_t slot = 0; slot < state.size(); ++slot) {
-    if (!state[slot]) state[slot] = from[slot];
-  }
-}
 
 }  // namespace
 
@@ -68,12 +44,14 @@ std::optional<Terms> LoopExecutor::Unroll(const Instruction& loop, const Terms& 
   // The condition runs more than once, so to the matcher a name in it stands for no one value.
   Context in_condition = context;
   in_condition.frame = nullptr;
+  int max_trips = *run_.options().max_unrolled_trips;
+  if (nests_.HasInnerLoop(loop)) max_trips = std::min(max_trips, kMaxUnrolledOuterTrips);
   Terms state = initial;
   for (int trips = 0;; ++trips) {
     const Term* goes_on = run_.Execute(*loop.condition(), state, in_condition)[0];
     if (goes_on->kind != Term::Kind::kConstant) return std::nullopt;
     if (goes_on->value.Int(0) == 0) return state;
-    if (trips == *run_.options().max_unrolled_trips) return std::nullopt;
+    if (trips == max_trips) return std::nullopt;
     const Context in_body = context.ForCallee(loop, kBodyCallee, context.preceding_effects);
     state = run_.Execute(*loop.body(), state, in_body);
   }
@@ -93,11 +71,16 @@ Terms LoopExecutor::RecordLoop(const Instruction& loop, const Terms& initial,
     if (!annotations.is_proved()) scope.Fail(annotations.reason());
   }
 
-  const Terms uninterpreted = UninterpretedFinalState(loop, initial);
+  const Terms uninterpreted = terms_.LeavesOf(WholeFinalState(loop, initial), loop.shape);
   Terms final_state = uninterpreted;
   for (const SlotClass& each : induction.invariant) {
     const Term* value = each.keeps_initial_value ? each.initial : uninterpreted[each.slots[0]];
     for (const int slot : each.slots) final_state[slot] = value;
+  }
+  if (const std::optional<CountedLoop> counted = Count(loop, initial)) {
+    Terms known = FinalStateByCounting(*counted, StepSide::kOriginal);
+    FillUnknownSlots(known, final_state);
+    final_state = std::move(known);
   }
   scope.records().push_back(
       {.op = &loop, .path = context.path, .arguments = initial, .results = final_state});
@@ -105,19 +88,21 @@ Terms LoopExecutor::RecordLoop(const Instruction& loop, const Terms& initial,
   return final_state;
 }
 
-Terms LoopExecutor::UninterpretedFinalState(const Instruction& loop, const Terms& initial) {
+const Term* LoopExecutor::WholeFinalState(const Instruction& loop, const Terms& initial) {
   const std::string condition = run_.StructuralName(*loop.condition());
   const std::string body = run_.StructuralName(*loop.body());
   const std::string name = absl::StrCat("loop ", condition, " ", body);
   // Only without effects is the final state a function of the initial one.
-  if (run_.HasEffects(loop)) return terms_.ApplyFunction(name, loop.shape, {terms_.NewNonce()});
-  return terms_.ApplyFunction(name, loop.shape, initial, &loop);
+  if (run_.HasEffects(loop)) return terms_.ApplyToWhole(name, loop.shape, {terms_.NewNonce()});
+  return terms_.ApplyToWhole(name, loop.shape, initial, &loop);
 }
 
 Terms LoopExecutor::MatchLoop(const Instruction& loop, const Terms& initial, const Context& context,
                               EffectSet& preceding) {
   Pairing pairing = FindPairing(loop, initial, context, preceding);
   Terms& final_state = pairing.final_state;
+  const bool is_complete = pairing.record && CountUnknownSlots(final_state) == 0;
+  const bool ends_by_count = !is_complete && PairByCounting(loop, initial, context, pairing);
 
   // A region can hold a loop without effects, and test it by running it. So with a matcher, what is
   // not known gets the terms that it would have in the original, and the region checker is told of
@@ -134,17 +119,12 @@ Terms LoopExecutor::MatchLoop(const Instruction& loop, const Terms& initial, con
   if (pairing.record) {
     RecordBook::Match(*pairing.record, preceding);
   } else if (can_be_in_region) {
-    matcher->NoteUnmatchedLoop(loop);
-  } else if (pairing.first_failure) {
-    context.scope->Fail(*pairing.first_failure);
-  } else {
-    context.scope->Fail(absl::StrCat("the original runs no loop where ", Describe(loop),
-                                     " runs, so it may not end"));
+    matcher->NoteUnmatchedLoop(*WholeFinalState(loop, initial));
+  } else if (!ends_by_count) {
+    context.scope->Fail(pairing.first_failure.value_or(absl::StrCat(
+        "the original runs no loop where ", Describe(loop), " runs, so it may not end")));
   }
-
-  for (size_t slot = 0; slot < final_state.size(); ++slot) {
-    if (!final_state[slot]) final_state[slot] = terms_.NewVariable(initial[slot]->shape);
-  }
+  FillWithVariables(final_state, initial, terms_);
   return std::move(final_state);
 }
 
@@ -179,7 +159,7 @@ LoopExecutor::Pairing LoopExecutor::FindPairing(const Instruction& loop, const T
 
     // Each lockstep is a proof of its own, so one loop may take its slots from several, as it does
     // when two loops have been fused.
-    const Terms known = FinalStateInLockstep(*record, lockstep.invariant, initial.size());
+    const Terms known = FinalStateInLockstep(lockstep.invariant, record->results, initial, terms_);
     FillUnknownSlots(pairing.final_state, known);
     const int64_t unknown = CountUnknownSlots(known);
     if (!pairing.record || unknown < fewest_unknown) {
@@ -190,6 +170,60 @@ LoopExecutor::Pairing LoopExecutor::FindPairing(const Instruction& loop, const T
     if (has_effects || unknown == 0) break;
   }
   return pairing;
+}
+
+bool LoopExecutor::PairByCounting(const Instruction& loop, const Terms& initial,
+                                  const Context& context, Pairing& pairing) {
+  const std::optional<CountedLoop> result = Count(loop, initial);
+  if (!result) return false;
+  bool ends = result->trip_count && !nests_.HasInnerLoop(loop);
+  int tried = 0;
+  for (Record* record :
+       RecordBook::Candidates(loop, *context.scope, RecordBook::Reach::kOuterScopesToo)) {
+    if (record->signature || record->has_effects()) continue;
+    if (!run_.records().IsPlacedLike(*record, loop, context.path, EffectSet())) continue;
+    if (tried == kMaxRecordsTried) break;
+    ++tried;
+    const std::optional<CountedLoop> original = Count(*record->op, record->arguments);
+    if (!original) continue;
+    const std::optional<Terms> known =
+        AlignLoops(*original, record->results, *result, context, induction_, run_);
+    if (!known) continue;
+    ends = true;
+    FillUnknownSlots(pairing.final_state, *known);
+    if (CountUnknownSlots(pairing.final_state) == 0) return true;
+  }
+  FillUnknownSlots(pairing.final_state, FinalStateByCounting(*result, StepSide::kResult));
+  return ends;
+}
+
+std::optional<CountedLoop> LoopExecutor::Count(const Instruction& loop, const Terms& initial) {
+  if (!run_.options().counts_trips || is_counting_) return std::nullopt;
+  if (run_.HasEffects(loop) || nests_.IsDeep(loop) || nests_.HasLoopInCondition(loop))
+    return std::nullopt;
+  is_counting_ = true;
+  Scope scratch;
+  const InductionResult alone = induction_.FindInvariant(loop, initial, Context::Detached(scratch));
+  std::optional<CountedLoop> counted;
+  if (alone.status.is_proved()) {
+    counted.emplace(CountedLoop{.counters = Counters(loop, initial, alone.invariant, run_)});
+    counted->trip_count = counted->counters.FindTripCount();
+  }
+  is_counting_ = false;
+  return counted;
+}
+
+Terms LoopExecutor::FinalStateByCounting(const CountedLoop& loop, StepSide side) {
+  const Counters& counters = loop.counters;
+  Terms final_state(counters.initial().size(), nullptr);
+  if (loop.trip_count) final_state = counters.After(*loop.trip_count);
+  for (const SlotClass& each : counters.invariant()) {
+    if (!each.keeps_initial_value) continue;
+    for (const int slot : each.slots) final_state[slot] = each.initial;
+  }
+  if (loop.trip_count && !nests_.HasInnerLoop(counters.loop()))
+    FillUnknownSlots(final_state, SummarizeArrays(counters, *loop.trip_count, side, run_));
+  return final_state;
 }
 
 // The same instructions on the same terms need no induction.
