@@ -1,6 +1,7 @@
 #include "hlov/proofs/values/annotations.h"
 
 #include "hlov/core/ir/verifier.h"
+#include "hlov/oracles/interpreter/index_maps.h"
 #include "hlov/oracles/interpreter/lazy/lazy_evaluator.h"
 #include "hlov/proofs/replay.h"
 #include "hlov/proofs/values/claims.h"
@@ -16,16 +17,33 @@ ProofStatus ProveAnnotations(const Module& module, const CheckOptions& options,
   return run.ProveLoopAnnotations(module);
 }
 
+// True if the computation runs the op, other than in a loop.
+bool Runs(const Computation& computation, const Instruction& op) {
+  if (op.parent == &computation) return true;
+  return absl::c_any_of(computation.instructions(), [&](const Instruction* each) {
+    return !each->Is(Opcode::kWhile) &&
+           absl::c_any_of(each->callees,
+                          [&](const Computation* callee) { return Runs(*callee, op); });
+  });
+}
+
 // Holds the loops of one lazy run to their claims. Being lazy, the run computes only the slots that
 // a condition depends on.
 class TripCounter {
  public:
-  explicit TripCounter(LazyHeap& heap) : heap_(heap) {}
+  TripCounter(const Module& module, LazyHeap& heap)
+      : heap_(heap), slices_(SliceClaimsOf(module).value_or(SliceClaims())) {}
 
   // Call each time that a condition has been evaluated, on `state`, after `trips` trips.
   void Observe(const Instruction& loop, const LazyArrays& state, int64_t trips, bool has_ended) {
+    // A loop inside this one may have become open, and so never been seen to end.
+    const auto own =
+        absl::c_find_if(running_, [&](const auto& each) { return each.first == &loop; });
+    running_.erase(own, running_.end());
+    if (!has_ended) running_.emplace_back(&loop, trips);
+
     const Claims& claims = ClaimsOf(loop);
-    if (has_ended && (claims.trips || claims.variable)) has_checked_a_loop_ = true;
+    if (has_ended && (claims.trips || claims.variable)) has_checked_a_claim_ = true;
     if (claims.trips) {
       const bool is_claimed_end = trips == *claims.trips;
       if (is_claimed_end && !has_ended && !overrun_)
@@ -38,7 +56,29 @@ class TripCounter {
     if (fault_) heap_.Fail(absl::CancelledError());
   }
 
-  bool has_checked_a_loop() const { return has_checked_a_loop_; }
+  void ObserveSlice(const Instruction& op, const LazyArrays& operands) {
+    const auto claim = slices_.find(&op);
+    if (claim == slices_.end() || fault_) return;
+    if (claim->second.stride && (running_.empty() || !Runs(*running_.back().first->body(), op)))
+      return;
+    const Shape& array = op.operand_shape(0);
+    bool is_open = false;
+    const IntList start = ClampedStarts(op, [&](int operand, IntSpan index) {
+      const LazyElement element = heap_.Read(*operands[operand], index);
+      is_open |= element.is_open();
+      return IndexValue(op.operand_shape(operand).type(), element.integer);
+    });
+    if (heap_.stopped() || is_open) return;
+    has_checked_a_claim_ = true;
+    const auto& [offset, stride] = claim->second;
+    const int64_t trips = stride ? running_.back().second : 0;
+    if (ByteOffset(array, start) == offset + Int128{stride.value_or(0)} * trips) return;
+    fault_ = absl::StrCat(Describe(op), " is annotated to start at byte ", offset, " + ", trips,
+                          " * ", stride.value_or(0), ", but starts at ", ByteOffset(array, start));
+    heap_.Fail(absl::CancelledError());
+  }
+
+  bool has_checked_a_claim() const { return has_checked_a_claim_; }
   const std::optional<std::string>& fault() const { return fault_ ? fault_ : overrun_; }
 
  private:
@@ -77,8 +117,11 @@ class TripCounter {
   }
 
   LazyHeap& heap_;
+  const SliceClaims slices_;
+  // The loops whose bodies are running, from the outermost inward, with the trips behind them.
+  std::vector<std::pair<const Instruction*, int64_t>> running_;
   absl::flat_hash_map<const Instruction*, Claims> claims_;
-  bool has_checked_a_loop_ = false;
+  bool has_checked_a_claim_ = false;
   std::optional<std::string> fault_;
   // A loop has gone past its count. The run goes on, since it may yet find the true one.
   std::optional<std::string> overrun_;
@@ -88,11 +131,12 @@ absl::StatusOr<RunOutcome> CountTrips(const Module& module, const Arguments& arg
                                       int64_t max_steps) {
   LazyHeap heap({}, max_steps);
   LazyEvaluator evaluator(module, heap);
-  TripCounter counter(heap);
+  TripCounter counter(module, heap);
+  evaluator.watch_ops = std::bind_front(&TripCounter::ObserveSlice, &counter);
   evaluator.watch_loops = std::bind_front(&TripCounter::Observe, &counter);
   for (LazyArray* result : evaluator.Run(*module.entry(), arguments.AsLazyArrays(heap))) {
     // A loop inside a reducer or a map runs only when an element is read.
-    if (!counter.has_checked_a_loop() && result->shape().byte_size() > 0)
+    if (!counter.has_checked_a_claim() && result->shape().byte_size() > 0)
       heap.Read(*result, IntList(result->shape().rank()));
   }
   if (counter.fault()) {
@@ -100,7 +144,7 @@ absl::StatusOr<RunOutcome> CountTrips(const Module& module, const Arguments& arg
         {.description = *counter.fault() + InputsText(arguments), .witness = arguments});
   }
   HLOV_RETURN_IF_ERROR(heap.status());
-  if (!counter.has_checked_a_loop()) return Invalid("no loop with a trip count was run");
+  if (!counter.has_checked_a_claim()) return Invalid("nothing that is annotated was run");
   if (evaluator.unknown_op()) return CannotCompute(*evaluator.unknown_op());
   return RunOutcome::Agreed();
 }
@@ -127,7 +171,8 @@ bool HasAnnotations(const Module& module) {
       if (op->Is(Opcode::kWhile) && !(*op)[attr::kBackendConfig].empty()) return true;
     }
   }
-  return FindUncheckableClaim(module).has_value();
+  const absl::StatusOr<SliceClaims> slices = SliceClaimsOf(module);
+  return !slices.ok() || !slices->empty();
 }
 
 Judgement CheckAnnotations(const Module& module, const CheckOptions& options) {

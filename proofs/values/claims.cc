@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "hlov/core/ir/backend_config.h"
+#include "hlov/core/ir/op_views.h"
 #include "hlov/core/ir/verifier.h"
 
 namespace hlov {
@@ -21,11 +22,38 @@ bool IsCheckedLoopKey(absl::string_view key) {
   return key == "knowntripcount" || key == "knowninitstep" || key == "knowninductionvariable";
 }
 
-// One that cannot be read counts.
-bool HasDynamicSliceConfig(const Instruction& op) {
+// Where a computation runs.
+enum class Place : uint8_t { kOutsideLoops, kInLoopBody, kElsewhere };
+
+absl::StatusOr<std::optional<SliceClaim>> SliceClaimOf(const Instruction& op, Place place) {
+  if (op[attr::kBackendConfig].empty()) return std::nullopt;
   const Json config = backend_config::Of(op);
-  const absl::StatusOr<const Json*> field = Field(config, "dynamic_slice_config");
-  return !field.ok() || *field != nullptr;
+  HLOV_ASSIGN_OR_RETURN(const Json* fields, Field(config, "dynamic_slice_config"));
+  if (!fields) return std::nullopt;
+  const absl::Status unchecked = Unsupported("hlov cannot check its dynamic_slice_config");
+  const bool is_slice = op.Is(Opcode::kDynamicSlice) || op.Is(Opcode::kDynamicUpdateSlice);
+  if (!is_slice || !HasPlainShapes(op) || !fields->is_object() || place == Place::kElsewhere)
+    return unchecked;
+  for (const auto& [key, value] : fields->items()) {
+    const std::string name = Spelling(key);
+    if (name != "loopindex" && name != "byteoffset" && name != "bytestride") return unchecked;
+  }
+
+  HLOV_ASSIGN_OR_RETURN(const int64_t offset, Number(*fields, "byte_offset"));
+  HLOV_ASSIGN_OR_RETURN(const int64_t stride, Number(*fields, "byte_stride"));
+  HLOV_ASSIGN_OR_RETURN(const int64_t loops_out, Number(*fields, "loop_index"));
+  if (stride == 0) return SliceClaim{.offset = offset};
+  HLOV_ASSIGN_OR_RETURN(const Json* names_loop, Field(*fields, "loop_index"));
+  if (!names_loop || loops_out != 0 || place != Place::kInLoopBody) return unchecked;
+  return SliceClaim{.offset = offset, .stride = stride};
+}
+
+Place PlaceOfCallee(const Instruction& op, const Computation* callee, Place place) {
+  if (place == Place::kElsewhere || Family(op.opcode) != OpFamily::kControl ||
+      !op.attributes.AllKnown())
+    return Place::kElsewhere;
+  if (!op.Is(Opcode::kWhile)) return place;
+  return callee == op.condition() ? Place::kElsewhere : Place::kInLoopBody;
 }
 
 }  // namespace
@@ -55,19 +83,37 @@ absl::StatusOr<std::optional<InductionVariableClaim>> InductionVariableClaimOf(
   return claim;
 }
 
+absl::StatusOr<SliceClaims> SliceClaimsOf(const Module& module) {
+  SliceClaims claims;
+  std::vector<std::pair<const Computation*, Place>> stack = {
+      {module.entry(), Place::kOutsideLoops}};
+  absl::flat_hash_set<std::pair<const Computation*, Place>> seen;
+  while (!stack.empty()) {
+    const auto [computation, place] = stack.back();
+    stack.pop_back();
+    if (!seen.emplace(computation, place).second) continue;
+    for (const Instruction* op : computation->instructions()) {
+      for (const Computation* callee : op->callees)
+        stack.emplace_back(callee, PlaceOfCallee(*op, callee, place));
+      const absl::StatusOr<std::optional<SliceClaim>> claim = SliceClaimOf(*op, place);
+      if (!claim.ok()) return Unsupported(Describe(*op), ": ", claim.status().message());
+      if (*claim) claims[op] = **claim;
+    }
+  }
+  return claims;
+}
+
 std::optional<std::string> FindUncheckableClaim(const Module& module) {
   for (const Computation* computation : module.PostOrder()) {
     for (const Instruction* op : computation->instructions()) {
-      if ((*op)[attr::kBackendConfig].empty()) continue;
-      if (op->Is(Opcode::kWhile)) {
-        absl::Status readable = InductionVariableClaimOf(*op).status();
-        readable.Update(backend_config::TripCount(*op).status());
-        if (!readable.ok()) return absl::StrCat(Describe(*op), ": ", readable.message());
-      } else if (HasDynamicSliceConfig(*op)) {
-        return absl::StrCat(Describe(*op), ": hlov does not check its dynamic_slice_config");
-      }
+      if (!op->Is(Opcode::kWhile) || (*op)[attr::kBackendConfig].empty()) continue;
+      absl::Status readable = InductionVariableClaimOf(*op).status();
+      readable.Update(backend_config::TripCount(*op).status());
+      if (!readable.ok()) return absl::StrCat(Describe(*op), ": ", readable.message());
     }
   }
+  const absl::Status slices = SliceClaimsOf(module).status();
+  if (!slices.ok()) return std::string(slices.message());
   return std::nullopt;
 }
 

@@ -16,6 +16,18 @@ struct InductionVariableClaim {
 absl::StatusOr<std::optional<InductionVariableClaim>> InductionVariableClaimOf(
     const Instruction& loop);
 
+// A `dynamic_slice_config`: the window of a dynamic-slice or dynamic-update-slice starts this many
+// bytes into its array, plus the stride for each earlier trip of the innermost loop around it.
+struct SliceClaim {
+  int64_t offset = 0;
+  // None if it names no loop.
+  std::optional<int64_t> stride;
+};
+using SliceClaims = absl::flat_hash_map<const Instruction*, SliceClaim>;
+
+// An error if there is one that hlov cannot read, or whose loop it cannot tell.
+absl::StatusOr<SliceClaims> SliceClaimsOf(const Module& module);
+
 // Describes the first claim in the module that hlov has no means to check, if there is one.
 std::optional<std::string> FindUncheckableClaim(const Module& module);
 

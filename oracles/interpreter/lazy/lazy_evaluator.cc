@@ -180,6 +180,7 @@ LazyArrays LazyEvaluator::Evaluate(const Instruction& op, const LazyArrays& oper
         (op.Is(Opcode::kReduce) && operand->shape().rank() > 0 && !op.shape.is_tuple());
     operand->AddReader(/*repeats_reads=*/!reads_each_once);
   }
+  if (watch_ops && open_choices_ == 0) watch_ops(op, operands);
   const LazyArrays results = EvaluateArrayOp(op, operands);
   for (LazyArray* result : results)
     result->is_closed = absl::c_all_of(operands, [](LazyArray* each) { return each->is_closed; });

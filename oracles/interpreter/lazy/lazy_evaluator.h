@@ -42,6 +42,8 @@ class LazyEvaluator {
   const Instruction* unfinished_loop() const { return unfinished_loop_; }
 
   LoopWatch watch_loops;
+  // Shown each op on arrays with its operands, under the same rule.
+  std::function<void(const Instruction& op, const LazyArrays& operands)> watch_ops;
 
  private:
   LazyArrays EvaluateArrayOp(const Instruction& op, const LazyArrays& operands);

@@ -198,6 +198,13 @@ Expr Apply(Opcode opcode, ElementType type, const Exprs& operands) {
     simpler = ApplyIntegerRule(opcode, type, a, b);
   }
   if (simpler) return simpler;
+  if ((opcode == kMaximum || opcode == kMinimum) && operands.size() == 2 && IsInteger(type)) {
+    // The ranges may decide, as they do for a clamp that has no effect.
+    const Expr is_less = RelateIntegers(Relation::kLess, a, b);
+    const Expr is_greater = RelateIntegers(Relation::kLess, b, a);
+    if (is_less == Pred(table, false)) return opcode == kMaximum ? a : b;
+    if (is_greater == Pred(table, false)) return opcode == kMaximum ? b : a;
+  }
   if (IsLatticeOp(opcode, type)) return ApplyLatticeOp(opcode, type, operands);
   const bool commutes = opcode == kAdd || opcode == kMultiply || opcode == kMulhi;
   if (commutes && b->id < a->id) return PlainOp(opcode, type, {b, a});

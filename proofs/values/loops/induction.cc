@@ -179,7 +179,8 @@ Terms Induction::ExecutePart(const ProductLoop& loop, Part part, const Terms& st
   Matcher* matcher = run_.options().matcher;
 
   Context inside{.side = StepSide::kOriginal, .scope = &scope, .path = context.path};
-  if (loop.result && context.frame) {
+  // The original's loop may be in another computation, and a frame's path must be one of calls.
+  if (loop.result && context.frame && context.frame->HasExecuted(*loop.original)) {
     MatchFrame* frame = context.frame->Enter(*loop.original, callee, StepSide::kOriginal);
     if (matcher->MayLookInto(*frame)) inside.frame = frame;
   }

@@ -33,6 +33,11 @@ void MatchFrame::NoteOperands(const Instruction& op, Terms operands) {
   executed_[op.name] = {.op = &op, .operands = std::move(operands)};
 }
 
+bool MatchFrame::HasExecuted(const Instruction& op) const {
+  const auto namesake = executed_.find(op.name);
+  return namesake != executed_.end() && namesake->second.op == &op;
+}
+
 bool Matcher::IsRejected(const std::optional<std::string>& name) const {
   return name && rejected_.contains(*name);
 }

@@ -31,6 +31,7 @@ class MatchFrame {
   MatchFrame* Enter(const Instruction& site, int callee, StepSide side);
   // For an instruction of the original.
   void NoteOperands(const Instruction& op, Terms operands);
+  bool HasExecuted(const Instruction& op) const;
 
   const CallPath& path() const { return path_; }
 

@@ -97,6 +97,8 @@ struct Context {
   EffectSet preceding_effects;
   // Null where the region matcher is not to look.
   MatchFrame* frame = nullptr;
+  // The number of the trip of the innermost loop, where the claims of its slices are to be proved.
+  const Term* trip = nullptr;
 };
 
 // Numbers the original's effects, and finds the records that an op of the result may match.

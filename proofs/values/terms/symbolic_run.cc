@@ -8,6 +8,7 @@
 #include "hlov/oracles/memory/sharing.h"
 #include "hlov/proofs/values/header.h"
 #include "hlov/proofs/values/loops/loops.h"
+#include "hlov/proofs/values/loops/trip_counts.h"
 #include "hlov/proofs/values/terms/function_name.h"
 #include "hlov/proofs/values/terms/op_treatment.h"
 
@@ -84,6 +85,8 @@ ProofStatus SymbolicRun::ProveEquivalent(const Module& original, const Module& r
 ProofStatus SymbolicRun::ProveLoopAnnotations(const Module& module) {
   Prepare({&module});
   loops_->set_proves_annotations(true);
+  // FindUncheckableClaim reports those that cannot be read.
+  slice_claims_ = SliceClaimsOf(module).value_or(SliceClaims());
   Scope scope;
   Execute(*module.entry(), NewArguments(module), {.side = StepSide::kOriginal, .scope = &scope});
   if (is_over_budget()) return ProofStatus::Failure(kOverBudget);
@@ -220,6 +223,14 @@ SymbolicRun::Values SymbolicRun::ExecuteOp(const Instruction& op, const Values& 
                                            const Context& context, EffectSet& preceding) {
   const EffectSet by_control_edges = preceding;
   for (const Value& operand : operands) preceding.Add(operand.preceding);
+
+  if (const auto claim = slice_claims_.find(&op); claim != slice_claims_.end()) {
+    const bool is_due =
+        claim->second.stride ? context.trip != nullptr : loops_->proves_annotations();
+    if (is_due && !ProveSliceClaim(op, TermsOf(operands), claim->second, context.trip, terms_))
+      context.scope->Fail(
+          absl::StrCat(Describe(op), " could not be shown to start where it claims"));
+  }
 
   Terms results;
   switch (TreatmentOf(op)) {

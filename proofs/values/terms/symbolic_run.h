@@ -19,6 +19,7 @@
 
 #include <memory>
 
+#include "hlov/proofs/values/claims.h"
 #include "hlov/proofs/values/terms/records.h"
 
 namespace hlov::symbolic {
@@ -45,7 +46,7 @@ class SymbolicRun {
 
   // Call one of these, once.
   ProofStatus ProveEquivalent(const Module& original, const Module& result);
-  // Proves what each loop's backend_config claims of its trip count and its induction variable.
+  // Proves what each backend_config claims of a loop's trips and counter, or of a slice's start.
   ProofStatus ProveLoopAnnotations(const Module& module);
   // The terms of the results, with no obligation.
   Terms ExecuteAlone(const Module& module);
@@ -67,6 +68,7 @@ class SymbolicRun {
 
   TermTable& terms() { return terms_; }
   RecordBook& records() { return records_; }
+  const SliceClaims& slice_claims() const { return slice_claims_; }
   const Options& options() const { return options_; }
 
  private:
@@ -110,6 +112,8 @@ class SymbolicRun {
   TermTable& terms_;
   const Options options_;
   RecordBook records_;
+  // Empty unless annotations are being proved.
+  SliceClaims slice_claims_;
   std::unique_ptr<LoopExecutor> loops_;
   int64_t instructions_executed_ = 0;
   int64_t instruction_budget_ = 0;
