@@ -2,6 +2,7 @@
 #include "hlov/cli/common_flags.h"
 #include "hlov/cli/proof_flags.h"
 #include "hlov/core/base/files.h"
+#include "hlov/core/text/dump_file_name.h"
 #include "hlov/core/text/plan_parser.h"
 #include "hlov/proofs/buffers/buffers.h"
 
@@ -32,7 +33,9 @@ Outcome Execute(const ProveBuffersFlags& flags, const Context& context) {
   HLOV_RETURN_IF_ERROR(
       CheckNoInputIsOverwritten({.reads = {flags.module, flags.plan, flags.proof.arguments.file},
                                  .writes = {flags.proof.witness}}));
-  HLOV_ASSIGN_OR_RETURN(const Module module, LoadModule(flags.module));
+  HLOV_ASSIGN_OR_RETURN(Module module, LoadModule(flags.module));
+  const std::optional<DumpFileName> name = ParseDumpFileName(flags.module);
+  module.is_for_xla_gpu = name && name->is_from_xla_gpu;
   HLOV_ASSIGN_OR_RETURN(const CheckOptions options, CheckOptionsFor(flags.proof, module));
   HLOV_ASSIGN_OR_RETURN(const Judgement judgement, Judge(module, flags.plan, options));
   return ReportJudgement(judgement, flags.proof, context.printer);

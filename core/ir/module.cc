@@ -174,6 +174,7 @@ Module& Module::operator=(Module&& other) noexcept {
   attributes = std::move(other.attributes);
   source_tables = std::move(other.source_tables);
   source_name = std::move(other.source_name);
+  is_for_xla_gpu = other.is_for_xla_gpu;
   computations_ = std::move(other.computations_);
   entry_ = other.entry_;
   next_suffix_ = other.next_suffix_;
@@ -189,6 +190,7 @@ Module Module::Clone() const {
   clone.attributes = attributes;
   clone.source_tables = source_tables;
   clone.source_name = source_name;
+  clone.is_for_xla_gpu = is_for_xla_gpu;
   clone.next_suffix_ = next_suffix_;
   absl::flat_hash_map<const Computation*, Computation*> copies;
   for (const auto& original : computations_) {

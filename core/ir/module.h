@@ -184,6 +184,9 @@ class Module {
   std::string source_tables;
   // The file that the module came from, for messages.
   std::string source_name;
+  // XLA's GPU kernels are to run it, which can share more buffers than others. Its text does not
+  // say so, but the file names of a dump do.
+  bool is_for_xla_gpu = false;
 
  private:
   std::vector<std::unique_ptr<Computation>> computations_;

@@ -31,6 +31,7 @@ DumpedModule DumpOf(const std::string& module, std::vector<NamedFile> files) {
   int64_t previous_position = DumpFileName::kBeforeAllPasses;
   for (const auto& [path, name] : files) {
     if (name.pipeline == kOwnPipeline) dump.from_xla = false;
+    if (name.is_from_xla_gpu) dump.from_xla_gpu = true;
     if (name.is_plan) {
       dump.plan = path;
       continue;
@@ -124,6 +125,7 @@ class TraceReader {
     HLOV_ASSIGN_OR_RETURN(latest_text_, ReadFile(file.path));
     HLOV_ASSIGN_OR_RETURN(Module module, ParseDumpedModule(latest_text_, file));
     HLOV_RETURN_IF_ERROR(Verify(module));
+    module.is_for_xla_gpu = dump_.from_xla_gpu;
     latest_ = std::make_shared<Module>(std::move(module));
     trace_.input = latest_;
     return absl::OkStatus();
@@ -140,6 +142,7 @@ class TraceReader {
       HLOV_ASSIGN_OR_RETURN(std::string text, ReadFile(file.path));
       if (text != latest_text_) {
         HLOV_ASSIGN_OR_RETURN(Module module, ParseDumpedModule(text, file));
+        module.is_for_xla_gpu = dump_.from_xla_gpu;
         std::string pass = NameOfChange(previous, file, module);
         latest_ = std::make_shared<Module>(std::move(module));
         latest_text_ = std::move(text);

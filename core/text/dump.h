@@ -28,6 +28,7 @@ struct DumpedModule {
   std::vector<File> files;
   std::filesystem::path plan;
   bool from_xla = true;
+  bool from_xla_gpu = false;
   // The last file is the module after all passes.
   bool is_finished = false;
 };

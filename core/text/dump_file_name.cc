@@ -31,7 +31,8 @@ std::optional<DumpFileName> MatchOutput(Parts parts) {
   const bool names_a_gpu = parts.size() > 2 && absl::StartsWith(parts[parts.size() - 2], "sm_");
   const size_t stage_parts = names_a_gpu ? 2 : 1;
   return DumpFileName{.module = ModuleName(parts, stage_parts),
-                      .position = DumpFileName::kAfterAllPasses};
+                      .position = DumpFileName::kAfterAllPasses,
+                      .is_from_xla_gpu = absl::EndsWith(parts.back(), "gpu_after_optimizations")};
 }
 
 // NUMBER.PIPELINE.after_PASS.before_PASS
@@ -49,7 +50,8 @@ std::optional<DumpFileName> MatchBetweenPasses(Parts parts) {
                       .position = position,
                       .pipeline = std::string(stage[1]),
                       .after = std::string(after),
-                      .before = std::string(before)};
+                      .before = std::string(before),
+                      .is_from_xla_gpu = stage[1] == "pre-scheduling-copy-insertion"};
 }
 
 // NUMBER.copy-insertion.STATE

@@ -37,6 +37,8 @@ struct DumpFileName {
   bool is_plan = false;
   // A state inside the pass `after`, which need not be safe. It only shows that the pass ran.
   bool is_inside_pass = false;
+  // Only XLA's GPU compiler writes a file of this name. Most of its names do not show that.
+  bool is_from_xla_gpu = false;
 };
 
 // None for a file that is no part of a dump, or that hlov has no use for.

@@ -42,6 +42,18 @@ TEST(DumpTest, SortsOutModulesAndIgnoresOtherFiles) {
   EXPECT_EQ(dumps[1].name, "module_0002.jit_a.b");
 }
 
+TEST(DumpTest, TellsAGpuDumpByItsFileNames) {
+  const auto is_for_gpu = [](const char* last_file) {
+    const ScratchFolder folder;
+    folder.Write("module_0001.f.before_optimizations.txt", kNegated);
+    folder.Write(last_file, kSubtracted);
+    return OnlyTraceIn(folder).output().is_for_xla_gpu;
+  };
+  EXPECT_TRUE(is_for_gpu("module_0001.f.sm_9.0a_gpu_after_optimizations.txt"));
+  EXPECT_TRUE(is_for_gpu("module_0001.f.0000.pre-scheduling-copy-insertion.after_a.before_b.txt"));
+  EXPECT_FALSE(is_for_gpu("module_0001.f.cpu_after_optimizations.txt"));
+}
+
 TEST(DumpTest, BlamesThePassAfterWhichTheModuleIsWrong) {
   const ScratchFolder folder;
   folder.Write("module_0001.f.before_optimizations.txt", kNegated);

@@ -1,5 +1,6 @@
 #include "hlov/fuzz/trial/soundness.h"
 
+#include "hlov/core/analysis/trip_count.h"
 #include "hlov/core/ir/verifier.h"
 #include "hlov/core/text/printer.h"
 #include "hlov/fuzz/generate/mutator.h"
@@ -60,6 +61,14 @@ std::vector<Instruction*> OpsRunInMemory(const Module& module, Opcode opcode) {
 }
 
 bool HasEffects(const Module& module) { return Effects(module).In(*module.entry()); }
+
+// True if a loop is known to end, but only after more trips than a run of the original may take
+// steps. The count is the compiler's, which shares nothing with the prover.
+bool HasLongCountedLoop(const Module& module) {
+  return absl::c_any_of(OpsRunInMemory(module, Opcode::kWhile), [](const Instruction* loop) {
+    return TripCount(*loop).value_or(0) > kMaxSteps;
+  });
+}
 
 // A refutation is false if the interpreter finds the two modules alike on its witness.
 Contradiction ContradictRefutation(const Module& before, const Module& mutant,
@@ -195,6 +204,7 @@ class MutantSearch {
       const Module reordered = InRandomOrder(mutant, random_.Bits());
       const absl::StatusOr<Observation> actual =
           Observe(reordered, *samples_.Input(i), kMaxMutantSteps);
+      if (absl::IsResourceExhausted(actual.status()) && HasLongCountedLoop(mutant)) continue;
       if (!actual.ok()) return std::string(actual.status().message());
       Contradiction difference = FindDifference(*expected, *actual);
       if (difference) return difference;

@@ -2,6 +2,7 @@
 
 #include "hlov/oracles/interpreter/index_maps.h"
 #include "hlov/oracles/memory/footprint.h"
+#include "hlov/oracles/memory/xla_gpu_kernels.h"
 
 namespace hlov {
 namespace {
@@ -42,6 +43,12 @@ bool SortsInPlace(Instruction& op, int leaf, int operand, const MemoryMap& memor
   const Position input{op.operand(operand), 0};
   return memory[input] == memory[{&op, leaf}] &&
          SameElementOrder(input.shape(), op.shape.leaf(leaf));
+}
+
+bool IsInPlaceOnXlaGpu(Instruction& op, int leaf, int operand, const MemoryMap& memory) {
+  if (!op.Is(Opcode::kFusion) || !op.parent->module().is_for_xla_gpu) return false;
+  return memory[{op.operand(operand), 0}] == memory[{&op, leaf}] &&
+         XlaGpuKernelWorksInPlace(op, leaf, operand);
 }
 
 class ConflictFinder {
@@ -218,7 +225,7 @@ std::vector<OperandOverlap> OverlappingOperands(Instruction& op, const MemoryMap
       const bool matches = each.leaf == leaf && each.operand == operand && each.target == input;
       if (matches && IsExemptOverwrite(op, each)) return true;
     }
-    return SortsInPlace(op, leaf, operand, memory);
+    return SortsInPlace(op, leaf, operand, memory) || IsInPlaceOnXlaGpu(op, leaf, operand, memory);
   };
 
   std::vector<OperandOverlap> overlaps;

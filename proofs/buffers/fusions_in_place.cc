@@ -35,6 +35,7 @@ Module Isolate(const Instruction& fusion) {
   clone.control_predecessors.clear();
   alone.source_name = fusion.parent->module().source_name;
   alone.source_tables = fusion.parent->module().source_tables;
+  alone.is_for_xla_gpu = fusion.parent->module().is_for_xla_gpu;
   alone.ReserveName(fusion.name);
 
   Builder builder(*alone.AddComputation("main"));
