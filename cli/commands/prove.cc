@@ -26,7 +26,7 @@ void Declare(FlagSet& set, ProveFlags& flags) {
 
 absl::StatusOr<Judgement> Judge(const Module& before, const Module& after,
                                 const CheckOptions& options) {
-  HLOV_ASSIGN_OR_RETURN(const Judgement equivalence, CheckEquivalence(before, after, options));
+  HLOV_ASSIGN_OR_RETURN(Judgement equivalence, CheckEquivalence(before, after, options));
   if (equivalence.verdict == Verdict::kRefuted || !HasAnnotations(after)) return equivalence;
   // A back end acts on trip counts, so the result's must be true.
   const Judgement trip_counts = CheckAnnotations(after, options);

@@ -138,8 +138,8 @@ Value* ReducePrecision(llvm::IRBuilderBase& b, Value* value, ElementType type,
   }
   if (exponent_bits < format.exponent_bits) {
     const auto power_of_two = [&](int exponent) {
-      const auto biased = static_cast<uint64_t>(format.exponent_bias + exponent);
-      return IntLike(bits, biased << format.mantissa_bits);
+      const int biased = format.exponent_bias + exponent;
+      return IntLike(bits, static_cast<uint64_t>(biased) << format.mantissa_bits);
     };
     const int max_exponent = (1 << (exponent_bits - 1)) - 1;
     Value* overflows = b.CreateICmpUGE(magnitude, power_of_two(max_exponent + 1));

@@ -105,8 +105,8 @@ const std::map<absl::string_view, Examples>& ExamplesByRule() {
         .near_misses = {"r = transpose(square), dimensions={1,0}", "r = reverse(u), dimensions={0}",
                         "r = pad(u, i), padding=1_-1", "r = dynamic-update-slice(u, v, i)",
                         "r = slice(u), slice={[0:3:2]}",
-                        "r = gather(u, v), offset_dims={}, collapsed_slice_dims={0}, "
-                        "start_index_map={0}, index_vector_dim=1, slice_sizes={1}"}}},
+                        ("r = gather(u, v), offset_dims={}, collapsed_slice_dims={0}, "
+                         "start_index_map={0}, index_vector_dim=1, slice_sizes={1}")}}},
       {"FoldUpdateOfWholeArray",
        {.matches = {{"r = dynamic-update-slice(x, y, i, j)", "y"}},
         .near_misses = {"r = dynamic-update-slice(square, y, i, j)"}}},

@@ -30,7 +30,7 @@ absl::StatusOr<std::optional<SliceClaim>> SliceClaimOf(const Instruction& op, Pl
   const Json config = backend_config::Of(op);
   HLOV_ASSIGN_OR_RETURN(const Json* fields, Field(config, "dynamic_slice_config"));
   if (!fields) return std::nullopt;
-  const absl::Status unchecked = Unsupported("hlov cannot check its dynamic_slice_config");
+  absl::Status unchecked = Unsupported("hlov cannot check its dynamic_slice_config");
   const bool is_slice = op.Is(Opcode::kDynamicSlice) || op.Is(Opcode::kDynamicUpdateSlice);
   if (!is_slice || !HasPlainShapes(op) || !fields->is_object() || place == Place::kElsewhere)
     return unchecked;

@@ -44,8 +44,8 @@ class Key {
  private:
   template <typename... Fields>
   void Append(Fields... fields) {
-    (bytes.append(reinterpret_cast<const char*>(&fields), sizeof(Fields)),
-     ...);  // NOLINT(bugprone-sizeof-expression)
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): a pointer stands for what it points to.
+    (bytes.append(reinterpret_cast<const char*>(&fields), sizeof(Fields)), ...);
   }
 };
 
