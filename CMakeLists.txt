@@ -23,7 +23,7 @@ set(eigen $<BUILD_INTERFACE:Eigen3::Eigen>)
 set(json $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 
 hlov_part(base runtime core/base absl::flat_hash_map absl::flat_hash_set absl::hash absl::statusor
-  absl::strings absl::str_format)
+  absl::strings absl::str_format Threads::Threads)
 hlov_part(ir runtime "core/ir;core/ir/shape_rules" hlov_base ${json})
 hlov_part(text runtime core/text hlov_ir PkgConfig::hlov_libzip)
 hlov_part(runtime runtime "core/runtime;core/runtime/cpu;core/runtime/cuda" hlov_text ${eigen} ${json}
@@ -41,9 +41,9 @@ hlov_part(memory compiler core/memory hlov_analysis)
 hlov_part(codegen compiler core/codegen hlov_analysis hlov_runtime hlov::llvm)
 hlov_part(cpu compiler core/cpu hlov_codegen)
 hlov_part(gpu compiler core/gpu hlov_codegen hlov_cuda_sim)
-hlov_part(interpreter compiler oracles/interpreter hlov_text)
+hlov_part(interpreter compiler "oracles/interpreter;oracles/meaning" hlov_text ${json})
 hlov_part(passes compiler
-  "passes;passes/copies;passes/expand;passes/fusion;passes/layout;passes/loops;passes/order;passes/simplify"
+  "passes;passes/copies;passes/expand;passes/fusion;passes/layout;passes/loops;passes/order;passes/padding;passes/simplify"
   hlov_analysis hlov_interpreter)
 hlov_part(compiler compiler compiler hlov_cpu hlov_gpu hlov_memory hlov_passes)
 

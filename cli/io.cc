@@ -70,8 +70,8 @@ absl::StatusOr<Leaves> LoadArguments(const Module& module, const ArgumentSource&
 
 absl::StatusOr<Leaves> LoadArguments(const Executable& executable, const ArgumentSource& source) {
   std::vector<NamedLeaf> leaves;
-  for (const ExecutableLayout::Port& port : executable.layout().arguments)
-    leaves.push_back({"the executable's argument", port.shape});
+  const Shape shapes = executable.argument_shapes();
+  for (const Shape& shape : shapes.leaves()) leaves.push_back({"the executable's argument", shape});
   if (!source.file.empty()) return LoadArrays(source.file, "arg", leaves);
   Random random(source.seed);
   Leaves arguments;

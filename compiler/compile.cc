@@ -5,6 +5,7 @@
 #include "hlov/core/ir/verifier.h"
 #include "hlov/core/memory/buffer_assignment.h"
 #include "hlov/passes/catalog.h"
+#include "hlov/oracles/meaning/plain_form.h"
 
 namespace hlov {
 
@@ -39,7 +40,7 @@ absl::StatusOr<Pipeline> PipelineOf(absl::Span<const std::string> names,
 
 Pipeline PipelineFor(const CompileOptions& options) {
   std::vector<std::string> names = {
-      "sequence-effects", "call-inliner", "tuple-simplifier", "dce", "flatten-call-graph",
+      "sequence-effects", "dynamic-padder", "call-inliner", "tuple-simplifier", "dce", "flatten-call-graph",
       // The second round cleans up after the loops and branches that the first one opened.
       "algsimp", "constant_folding", "simplify-conditional", "simplify-while-loops",
       "tuple-simplifier", "constant_folding", "op-expander", "algsimp", "cse",
@@ -53,6 +54,7 @@ Pipeline PipelineFor(const CompileOptions& options) {
 
 absl::StatusOr<Lowered> Lower(Module module, const CompileOptions& options) {
   HLOV_RETURN_IF_ERROR(Verify(module));
+  HLOV_RETURN_IF_ERROR(PrepareToCompile(module));
   HLOV_RETURN_IF_ERROR(VerifyRunnable(module));
   const Pipeline pipeline = PipelineFor(options);
   HLOV_RETURN_IF_ERROR(RunPasses(pipeline.passes, module));

@@ -24,6 +24,7 @@ class CpuTarget final : public Target {
   std::string HowItRuns(Opcode opcode) const override {
     if (opcode == Opcode::kDot || opcode == Opcode::kConvolution) return "generated code or oneDNN";
     if (opcode == Opcode::kFft || opcode == Opcode::kSort) return "runtime";
+    if (Info(opcode).lowering == Lowering::kExchange) return "runtime or expanded";
     if (opcode == Opcode::kTopK) return "runtime for f32, or expanded";
     return DescribeLowering(opcode, /*generated=*/"generated code", /*control=*/"generated code");
   }

@@ -21,7 +21,9 @@ std::string DescribeLowering(Opcode opcode, absl::string_view generated,
     case Lowering::kKernel: return std::string(generated);
     case Lowering::kControl: return std::string(control);
     case Lowering::kRuntime: return "runtime";
-    case Lowering::kExpanded: return IsCollective(opcode) ? "expanded, for one device" : "expanded";
+    case Lowering::kExpanded: return "expanded";
+    case Lowering::kExchange: return "expanded, for one device";
+    case Lowering::kPadded: return "padded";
   }
   HLOV_UNREACHABLE();
 }

@@ -15,6 +15,7 @@
 #include "hlov/passes/simplify/dce.h"
 #include "hlov/passes/simplify/flatten_call_graph.h"
 #include "hlov/passes/simplify/tuple_simplifier.h"
+#include "hlov/passes/padding/dynamic_padder.h"
 
 namespace hlov {
 namespace {
@@ -41,6 +42,7 @@ std::vector<Pass> PassCatalog(const PassOptions& options) {
       {"sequence-effects",
        SequenceEffects,
        {.needs = {}, .establishes = {kEffectsSequenced}, .keeps = kKeepsBuffers}},
+      {"dynamic-padder", PadDynamicSizes, {.keeps = {kEffectsSequenced}}},
       {"call-inliner", InlineCalls, {.establishes = {kInlined}, .keeps = kKeepsValues}},
       {"flatten-call-graph", FlattenCallGraph, {.establishes = {kFlat}, .keeps = kKeepsBuffers}},
       {"tuple-simplifier", SimplifyTuples, {.keeps = kKeepsLayouts}},

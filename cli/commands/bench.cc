@@ -47,7 +47,6 @@ Outcome Execute(const BenchFlags& flags, const Context& context) {
   // Once here for the arguments, and again under the clock.
   const auto parse = [&] { return ParseModule(text, flags.module); };
   HLOV_ASSIGN_OR_RETURN(const Module module, parse());
-  HLOV_RETURN_IF_ERROR(VerifyRunnable(module));
   HLOV_ASSIGN_OR_RETURN(const Leaves arguments, LoadArguments(module, flags.arguments));
   HLOV_ASSIGN_OR_RETURN(const Measurement measured,
                         Measure(parse, arguments, CompileOptionsFor(flags.backend, flags.code),

@@ -15,6 +15,9 @@
 #include "hlov/cli/report/progress_line.h"
 #include "hlov/core/base/files.h"
 #include "hlov/core/runtime/timing.h"
+#include "hlov/oracles/meaning/plain_form.h"
+#include "hlov/core/ir/devices.h"
+#include "hlov/core/ir/dynamic_sizes.h"
 
 namespace hlov::cli {
 namespace {
@@ -78,6 +81,12 @@ absl::StatusOr<std::vector<Compilation>> ListCompilations(const CheckFlags& flag
   if (!flags.proof.arguments.file.empty()) {
     HLOV_ASSIGN_OR_RETURN(compilations[0].inputs, LoadArguments(module, flags.proof.arguments));
   }
+  const Shape argument_shapes = ArgumentShapes(module);
+  // The passes also take a module that cannot be compiled.
+  Module prepared = module.Clone();
+  if (PrepareToCompile(prepared).ok()) module = std::move(prepared);
+  if (std::optional<Leaves>& inputs = compilations[0].inputs; inputs && !argument_shapes.is_plain())
+    inputs = PadAndAppendSizes(*inputs, argument_shapes, PaddedEntry::Of(module).arguments);
   const Pipeline pipeline = PipelineFor(CompileOptionsFor(flags.target, flags.code));
   HLOV_ASSIGN_OR_RETURN(Trace trace, RunTraced(pipeline, std::move(module)));
   compilations[0].load = [trace = std::move(trace)] { return trace; };

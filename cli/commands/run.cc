@@ -41,7 +41,6 @@ RunOptions RunOptionsFor(const RunFlags& flags) {
 
 absl::StatusOr<Leaves> RunModule(const std::string& text, const RunFlags& flags) {
   HLOV_ASSIGN_OR_RETURN(Module module, ParseModule(text, SourceName(flags.file)));
-  HLOV_RETURN_IF_ERROR(VerifyRunnable(module));
   HLOV_ASSIGN_OR_RETURN(const Leaves arguments, LoadArguments(module, flags.arguments));
   if (flags.interprets()) {
     HLOV_ASSIGN_OR_RETURN(Interpretation run, Interpret(module, arguments,
@@ -82,7 +81,8 @@ Command RunCommand() {
       {.name = "run",
        .summary = "Run a module, or an executable that `hlov compile` wrote",
        .details = "Inputs and outputs have one key for each array, depth first through tuples, "
-                  "with logical shapes.\n"
+                  "with logical shapes. If the header asks for several devices, each array has a row "
+"for each.\n"
                   "Example: hlov run m.hlo --inputs in.npz --output out.npz"},
       Declare, Execute);
 }

@@ -1,4 +1,6 @@
 #include "hlov/core/analysis/call_graph.h"
+#include "hlov/core/ir/async.h"
+#include "hlov/core/ir/devices.h"
 
 namespace hlov {
 
@@ -17,6 +19,22 @@ void AppendSequenced(Computation* computation, absl::flat_hash_set<const Computa
 
 }  // namespace
 
+bool IsSimpleStart(const Instruction& start) {
+  const Instruction* done = DoneOf(start);
+  if (!done || done->operand(0) != &start || !done->callees.empty()) return false;
+  if (!start[attr::kOutputToOperandAliasing].empty()) return false;
+  if (start.attributes.Find(attr::kSliceSizes.name)) return false;
+  const auto is_array = [](const Instruction* operand) { return operand->shape.is_array(); };
+  if (!absl::c_all_of(start.operands, is_array)) return false;
+  if (!start.Is(Opcode::kAsyncStart)) return true;
+  const Instruction& op = WrappedOp(start);
+  if (IsCollective(op.opcode)) return true;
+  const Storage storage = Info(op.opcode).storage;
+  const bool is_on_arrays = IsElementwise(op.opcode) || Family(op.opcode) == OpFamily::kMovement ||
+                            Family(op.opcode) == OpFamily::kArray;
+  return is_on_arrays && (storage == Storage::kOnePass || storage == Storage::kStaged);
+}
+
 std::vector<Computation*> ControlFlowPostOrder(const Module& module) {
   absl::flat_hash_set<const Computation*> seen;
   std::vector<Computation*> order;
@@ -31,7 +49,7 @@ bool IsCallGraphFlat(const Module& module) {
     for (const Instruction* op : computation->instructions()) {
       for (const Computation* callee : op->callees) {
         ++call_sites[callee];
-        if (Family(op->opcode) == OpFamily::kControl) callees_of_control_ops.push_back(callee);
+        if (NeedsOwnCallees(*op)) callees_of_control_ops.push_back(callee);
       }
     }
   }

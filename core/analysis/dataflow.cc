@@ -69,9 +69,10 @@ void Dataflow::VisitComputation(const Computation& computation) {
 
 void Dataflow::VisitOp(Instruction& op) {
   const std::vector<OperandLeaf> forwarded = Forwarded(op);
+  const int first = FirstForwardedLeaf(op);
   for (int leaf = 0; leaf < op.shape.leaf_count(); ++leaf) {
-    if (leaf < std::ssize(forwarded)) {
-      Forward({&op, leaf}, forwarded[leaf].In(op));
+    if (leaf >= first && leaf - first < std::ssize(forwarded)) {
+      Forward({&op, leaf}, forwarded[leaf - first].In(op));
     } else {
       Define({&op, leaf});
     }

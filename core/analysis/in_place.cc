@@ -2,6 +2,7 @@
 
 #include "hlov/core/analysis/access_pattern.h"
 #include "hlov/core/ir/op_views.h"
+#include "hlov/core/ir/async.h"
 
 namespace hlov {
 namespace {
@@ -39,6 +40,7 @@ std::optional<FusedUpdate> FindFusedUpdate(const Instruction& fusion, int leaf) 
 // How many of the first operands the op forwards whole.
 int WhollyForwardedOperands(const Instruction& op) {
   if (op.Is(Opcode::kTuple)) return op.operand_count();
+  if (IsStart(op)) return InFlight(op).operand_leaves > 0 ? op.operand_count() : 0;
   // Its token is a new one.
   if (op.Is(Opcode::kAfterAll)) return 0;
   return OnlyForwards(op) || op.Is(Opcode::kSend) ? 1 : 0;
@@ -83,9 +85,18 @@ std::vector<OperandLeaf> Forwarded(const Instruction& op) {
   return sources;
 }
 
+int FirstForwardedLeaf(const Instruction& op) {
+  return IsStart(op) ? InFlight(op).first_operand_leaf : 0;
+}
+
 std::vector<InPlaceUpdate> InPlaceUpdates(const Instruction& op) {
   std::vector<InPlaceUpdate> updates;
-  if (IsUpdate(op)) {
+  if (IsDone(op)) {
+    // As a recv-done does, it fills the buffers that its start set aside.
+    const int first = InFlight(op).first_result_leaf;
+    for (int leaf = 0; leaf < op.shape.leaf_count(); ++leaf)
+      updates.push_back({.leaf = leaf, .target = {.operand = 0, .leaf = first + leaf}});
+  } else if (IsUpdate(op) || op.Is(Opcode::kAllReduceStart)) {
     for (int leaf = 0; leaf < op.shape.leaf_count(); ++leaf)
       updates.push_back({.leaf = leaf, .target = {.operand = leaf, .leaf = 0}});
   } else if (op.Is(Opcode::kRecvDone)) {

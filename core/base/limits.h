@@ -25,4 +25,9 @@ inline int64_t HostMemoryBytes() {
   return int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE);
 }
 
+// In a header, a group or a sharding. This bounds the memory that a few characters can claim.
+inline constexpr int64_t kMaxDevices = 1 << 16;
+// Each takes a thread.
+inline constexpr int64_t kMaxRunningDevices = 1024;
+
 }  // namespace hlov

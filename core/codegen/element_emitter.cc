@@ -163,6 +163,8 @@ IrElements ElementEmitter::Compute(const Instruction& op, const GuardedIndex& in
     case Opcode::kSelectAndScatter:
     case Opcode::kSort:
     case Opcode::kStochasticConvert:
+    case Opcode::kDynamicReshape:
+    case Opcode::kSetDimensionSize:
     case Opcode::kTopK:
     case Opcode::kTriangularSolve:
     HLOV_CASES_NOT_ON_ARRAYS break;

@@ -1,6 +1,8 @@
 #include "hlov/core/codegen/library_forms.h"
 
 #include "hlov/core/ir/verifier.h"
+#include "hlov/core/ir/async.h"
+#include "hlov/core/ir/devices.h"
 
 namespace hlov::codegen {
 namespace {
@@ -106,14 +108,36 @@ TopKSpec DescribeTopK(const Instruction& op) {
 }
 
 HostSpec DescribeHostCall(const Instruction& op) {
-  std::vector<Shape> operands;
-  for (const Instruction* operand : op.operands) operands.push_back(operand->shape);
   return {.opcode = op.opcode,
           .instruction = Describe(op),
           .channel = op[attr::kChannelId],
           .target = CustomCallTarget(op),
-          .operands = Shape::Tuple(std::move(operands)),
+          .operands = Shape::Tuple(OperandShapes(op)),
           .result = op.shape};
+}
+
+// For a collective, or for the done of one.
+absl::StatusOr<RoutineSpec> DescribeExchange(const Instruction& op) {
+  const DeviceCounts counts = HeaderCounts(op.parent->module());
+  const Instruction* start = IsDone(op) ? StartOf(op) : &op;
+  const Instruction* exchange = start ? &WrappedOp(*start) : nullptr;
+  const bool only_moves_bytes = exchange && ExchangesData(*exchange) && exchange->callees.empty();
+  const bool is_id = IsCollective(op.opcode) && !ExchangesData(op);
+  if (counts.total() == 1 || (!only_moves_bytes && !is_id))
+    return Unsupported(Describe(op), ": the back end needs this op expanded");
+  if (is_id) {
+    DeviceIdSpec spec;
+    for (int64_t device = 0; device < counts.total(); ++device)
+      spec.by_device.push_back(DeviceId(op, device, counts));
+    return spec;
+  }
+  if (!HasLayouts(op, RowMajorLayouts(op)))
+    return Invalid(Describe(op), ": it lacks the layouts that the back end needs");
+  HLOV_ASSIGN_OR_RETURN(Collective collective, Collective::Of(*exchange, counts));
+  return ExchangeSpec{.collective = std::move(collective),
+                      .instruction = Describe(op),
+                      .first_operand = IsDone(op) ? InFlight(op).first_operand_leaf : 0,
+                      .first_result = Shape::Tuple(OperandShapes(op)).leaf_count()};
 }
 
 }  // namespace
@@ -178,6 +202,7 @@ RequiredLayouts RowMajorLayouts(const Instruction& op) {
 
 absl::StatusOr<std::optional<RoutineSpec>> RoutineFor(const Instruction& op,
                                                       LayoutRequirement required_by) {
+  if (Info(op.opcode).lowering == Lowering::kExchange) return DescribeExchange(op);
   if (Family(op.opcode) == OpFamily::kEffect) {
     if (Info(op.opcode).lowering == Lowering::kExpanded) {
       return Unsupported(Describe(op), ": the back end needs this op expanded");

@@ -5,7 +5,7 @@
 namespace hlov::codegen {
 
 absl::StatusOr<SliceMap> SliceMap::Create(const Module& module, const BufferPlan& plan) {
-  HLOV_RETURN_IF_ERROR(VerifyRunnable(module));
+  HLOV_RETURN_IF_ERROR(VerifyRunnableInBuffers(module));
   absl::flat_hash_map<std::pair<absl::string_view, int>, const BufferPlan::Slice*> by_name;
   for (const BufferPlan::Slice& slice : plan.slices) {
     by_name[{slice.instruction, slice.leaf}] = &slice;
@@ -40,7 +40,7 @@ void SliceMap::AppendPorts(Instruction* holder, std::vector<ExecutableLayout::Po
 }
 
 ExecutableLayout SliceMap::MakeExecutableLayout() const {
-  ExecutableLayout layout{.allocations = plan_->allocations};
+  ExecutableLayout layout{.allocations = plan_->allocations, .devices = HeaderCounts(*module_).total(), .padded = PaddedEntry::Of(*module_)};
   for (ValueId value = 0; value < dataflow_.value_count(); ++value) {
     const Position position = dataflow_.definition(value);
     if (!position.instruction->Is(Opcode::kConstant)) continue;

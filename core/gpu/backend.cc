@@ -4,11 +4,14 @@
 #include <llvm/Transforms/Utils/Cloning.h>
 
 #include "hlov/core/codegen/llvm_tools.h"
+#include "hlov/core/ir/devices.h"
 
 namespace hlov::gpu {
 
 absl::StatusOr<CompiledModule> Build(const Module& module, const BufferPlan& plan,
                                      const CodeOptions& options, KernelForms forms) {
+  if (HeaderCounts(module).total() > 1)
+    return Unsupported("the module is for several devices, which only the CPU back end runs");
   llvm::LLVMContext context;
   llvm::Module code("hlov", context);
   HLOV_ASSIGN_OR_RETURN(CompiledModule compiled, EmitProgram(module, plan, options, code));

@@ -66,7 +66,7 @@ using Aliases = std::vector<Alias>;
 
 // The groups of a collective, or the pairs of a collective-permute.
 struct DeviceGroups {
-  // None for a spelling that hlov does not read.
+  // None if the text has a spelling that hlov does not read.
   std::optional<std::vector<IntList>> groups = std::vector<IntList>();
   // As it was written, so that it prints the same. Empty if it was built from `groups`.
   std::string text;
@@ -143,6 +143,7 @@ struct AttributeKey {
   ROW(kUniqueIndices, "unique_indices", bool)                                      \
   ROW(kUnitDiagonal, "unit_diagonal", bool)                                        \
   ROW(kUpdateWindowDims, "update_window_dims", IntList)                            \
+  ROW(kUseGlobalDeviceIds, "use_global_device_ids", bool)                          \
   ROW(kWindow, "window", Window)
 
 namespace attr {

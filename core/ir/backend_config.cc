@@ -63,6 +63,77 @@ absl::StatusOr<int64_t> Number(const Json& message, absl::string_view name) {
   return number;
 }
 
+Reader::Reader(Json message) : unread_(std::move(message)), is_well_typed_(unread_.is_object()) {}
+
+Json Reader::Take(absl::string_view name, Json absent) {
+  if (!unread_.is_object()) return absent;
+  for (auto field = unread_.begin(); field != unread_.end(); ++field) {
+    if (Spelling(field.key()) != Spelling(name)) continue;
+    Json value = std::move(field.value());
+    unread_.erase(field);
+    const bool has_type = value.type() == absent.type() || (value.is_number() && absent.is_number());
+    if (!absent.is_null() && !has_type) is_well_typed_ = false;
+    return has_type ? value : absent;
+  }
+  return absent;
+}
+
+double Reader::Real(absl::string_view name) { return Take(name, 0.0).get<double>(); }
+
+bool Reader::Flag(absl::string_view name) { return Take(name, false).get<bool>(); }
+
+std::string Reader::Word(absl::string_view name, absl::string_view absent) {
+  return Take(name, std::string(absent)).get<std::string>();
+}
+
+std::vector<std::string> Reader::Words(absl::string_view name) {
+  std::vector<std::string> words;
+  for (const Json& word : Take(name, Json::array()))
+    words.push_back(word.is_string() ? word.get<std::string>() : word.dump());
+  return words;
+}
+
+IntList Reader::Numbers(absl::string_view name) {
+  IntList numbers;
+  for (const std::string& word : Words(name)) {
+    if (!absl::SimpleAtoi(word, &numbers.emplace_back())) is_well_typed_ = false;
+  }
+  return numbers;
+}
+
+void Reader::Ignore(std::initializer_list<absl::string_view> names) {
+  for (const absl::string_view name : names) Take(name, /*absent=*/Json());
+}
+
+bool Reader::is_understood() const {
+  const auto is_default = [](const Json& value) {
+    return value == false || value == 0 || value == "0" || value == Json::array();
+  };
+  return is_well_typed_ && absl::c_all_of(unread_, is_default);
+}
+
+Json WithoutScheduling(const Instruction& op) {
+  // As Spelling gives them.
+  constexpr absl::string_view kSchedulingKeys[] = {
+      // How the op's elements are shared among threads, and the tiles of a product.
+      "outerdimensionpartitions", "sizes",
+      // When, on which stream and on which kind of device it runs, and for how long.
+      "operationqueueid", "waitonoperationqueues", "forceearliestschedule", "devicetype",
+      "reificationcost",
+      // Whether a collective overlaps other work, and which kernels carry it out.
+      "collectivebackendconfig",
+      // A claim, which is judged as an annotation.
+      "dynamicsliceconfig"};
+  if (op[attr::kBackendConfig].empty()) return Json::object();
+  Json config = Of(op);
+  if (!config.is_object()) return op[attr::kBackendConfig];
+  Json rest = Json::object();
+  for (const auto& [key, value] : config.items()) {
+    if (!absl::c_linear_search(kSchedulingKeys, Spelling(key))) rest[key] = value;
+  }
+  return rest;
+}
+
 absl::StatusOr<std::optional<int64_t>> TripCount(const Instruction& loop) {
   if (loop[attr::kBackendConfig].empty()) return std::nullopt;
   const Json config = Of(loop);

@@ -23,6 +23,8 @@ struct BufferPlan {
     int parameter_leaf = 0;
     // It holds a result at the end: an output, or a parameter that was donated to one.
     bool live_out = false;
+    // XLA's `color`. hlov's own plans have one kind of memory, so executables do not store this.
+    int64_t memory_space = 0;
   };
 
   // The bytes of one leaf of one instruction. Instruction names are unique in a scheduled module.

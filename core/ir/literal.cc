@@ -57,7 +57,8 @@ double LargestFinite(ElementType float_type) {
 }
 
 Literal::Literal(const Shape& shape)
-    : shape_(shape), storage_(std::make_shared<std::byte[]>(shape.byte_size())) {
+    : shape_(shape.extras() == Shape::Extras{} ? shape : shape.WithoutExtras()),
+      storage_(std::make_shared<std::byte[]>(shape.byte_size())) {
   HLOV_CHECK(!shape.is_tuple());
 }
 

@@ -279,6 +279,15 @@ std::vector<Donation> Module::donations() const {
   return donations;
 }
 
+bool AnyInstruction(const Module& module, absl::FunctionRef<bool(const Instruction&)> predicate) {
+  for (const Computation* computation : module.PostOrder()) {
+    for (const Instruction* op : computation->instructions()) {
+      if (predicate(*op)) return true;
+    }
+  }
+  return false;
+}
+
 Users::Users(const Computation& computation) : users_(computation.size()) {
   for (Instruction* user : computation.instructions()) {
     for (const Instruction* operand : user->operands) {

@@ -194,6 +194,9 @@ class Module {
   int64_t next_suffix_ = 1;
 };
 
+// Asks of each instruction that the entry reaches.
+bool AnyInstruction(const Module& module, absl::FunctionRef<bool(const Instruction&)> predicate);
+
 // For each instruction of a computation, those that have it as an operand, in order and once each.
 class Users {
  public:

@@ -85,6 +85,7 @@
   ROW(kCholesky,           "cholesky",             1,         0, kInexact,          Triangular,        kPlain, kAny,     kStaged,   kRounded,  kExpanded) \
   ROW(kConvolution,        "convolution",          2,         0, kArrays,           Convolution,       kFold,  kAny,     kOnePass,  kWhole,    kElement)  \
   ROW(kDot,                "dot",                  2,         0, kArrays,           Dot,               kFold,  kAny,     kOnePass,  kWhole,    kElement)  \
+  ROW(kDynamicReshape,     "dynamic-reshape",      kVariadic, 0, kArrays,           DynamicReshape,    kPlain, kAny,     kStaged,    kWhole,    kPadded)  \
   ROW(kFft,                "fft",                  1,         0, kInexact,          Fft,               kPlain, kAny,     kStaged,   kApprox,   kKernel)   \
   ROW(kGetDimensionSize,   "get-dimension-size",   1,         0, kArrays,           DimensionSize,     kPlain, kAny,     kOnePass,  kWhole,    kExpanded) \
   ROW(kIota,               "iota",                 0,         0, kArrays,           Iota,              kView,  kAny,     kOnePass,  kWhole,    kElement)  \
@@ -94,6 +95,7 @@
   ROW(kRngBitGenerator,    "rng-bit-generator",    1,         0, kUnsigned,         RandomBits,        kPlain, kAny,     kStaged,   kSeesBits, kExpanded) \
   ROW(kScatter,            "scatter",              kVariadic, 1, kArrays,           Scatter,           kPlain, kTargets, kUpdates,  kWhole,    kKernel)   \
   ROW(kSelectAndScatter,   "select-and-scatter",   3,         2, kArrays,           SelectAndScatter,  kPlain, kSame,    kStaged,   kWhole,    kKernel)   \
+  ROW(kSetDimensionSize,   "set-dimension-size",   2,         0, kArrays,           SetDimensionSize,  kPlain, kAny,     kStaged,    kWhole,    kPadded)  \
   ROW(kSort,               "sort",                 kVariadic, 1, kArrays,           Sort,              kPlain, kAny,     kOnePass,  kWhole,    kKernel)   \
   ROW(kStochasticConvert,  "stochastic-convert",   2,         0, kFloatsOrUnsigned, StochasticConvert, kPlain, kAny,     kOnePass,  kSeesBits, kExpanded) \
   ROW(kTopK,               "topk",                 1,         0, kOrdered,          TopK,              kPlain, kAny,     kStaged,   kSeesBits, kExpanded) \
@@ -128,13 +130,26 @@
   ROW(kOpaque,     "",                         kVariadic, kVariadic, kAnything, AsDeclared, kPlain, kAny, kStaged, kSeesBits, kRuntime)
 
 #define HLOV_COLLECTIVE_OPS(ROW)                                                                                                   \
-  ROW(kAllGather,           "all-gather",           kVariadic, 0, kAnything, AsDeclared, kPlain, kAny, kStaged, kWhole, kExpanded) \
-  ROW(kAllReduce,           "all-reduce",           kVariadic, 1, kAnything, KeepsSizes, kPlain, kAny, kStaged, kWhole, kExpanded) \
-  ROW(kAllToAll,            "all-to-all",           kVariadic, 0, kAnything, AsDeclared, kPlain, kAny, kStaged, kWhole, kExpanded) \
-  ROW(kCollectiveBroadcast, "collective-broadcast", kVariadic, 0, kAnything, KeepsSizes, kPlain, kAny, kStaged, kWhole, kExpanded) \
-  ROW(kCollectivePermute,   "collective-permute",   kVariadic, 0, kAnything, AsDeclared, kPlain, kAny, kStaged, kWhole, kExpanded) \
-  ROW(kPartitionId,         "partition-id",         0,         0, kAnything, DeviceId,   kPlain, kAny, kStaged, kWhole, kExpanded) \
-  ROW(kReduceScatter,       "reduce-scatter",       kVariadic, 1, kAnything, AsDeclared, kPlain, kAny, kStaged, kWhole, kExpanded) \
-  ROW(kReplicaId,           "replica-id",           0,         0, kAnything, DeviceId,   kPlain, kAny, kStaged, kWhole, kExpanded)
+  ROW(kAllGather,           "all-gather",           kVariadic, 0, kAnything, AsDeclared, kPlain, kAny, kStaged, kWhole, kExchange) \
+  ROW(kAllReduce,           "all-reduce",           kVariadic, 1, kAnything, KeepsSizes, kPlain, kAny, kStaged, kWhole, kExchange) \
+  ROW(kAllToAll,            "all-to-all",           kVariadic, 0, kAnything, AsDeclared, kPlain, kAny, kStaged, kWhole, kExchange) \
+  ROW(kCollectiveBroadcast, "collective-broadcast", kVariadic, 0, kAnything, KeepsSizes, kPlain, kAny, kStaged, kWhole, kExchange) \
+  ROW(kCollectivePermute,   "collective-permute",   kVariadic, 0, kAnything, AsDeclared, kPlain, kAny, kStaged, kWhole, kExchange) \
+  ROW(kPartitionId,         "partition-id",         0,         0, kAnything, DeviceId,   kPlain, kAny, kStaged, kWhole, kExchange) \
+  ROW(kReduceScatter,       "reduce-scatter",       kVariadic, 1, kAnything, AsDeclared, kPlain, kAny, kStaged, kWhole, kExchange) \
+  ROW(kReplicaId,           "replica-id",           0,         0, kAnything, DeviceId,   kPlain, kAny, kStaged, kWhole, kExchange)
+
+#define HLOV_ASYNC_OPS(ROW)                                                                                                                       \
+  ROW(kAllGatherDone,          "all-gather-done",          1,         0,         kAnything, AsyncDone,  kPlain, kAny, kStaged, kWhole, kExchange) \
+  ROW(kAllGatherStart,         "all-gather-start",         kVariadic, 0,         kAnything, AsyncStart, kPlain, kAny, kStaged, kWhole, kExchange) \
+  ROW(kAllReduceDone,          "all-reduce-done",          1,         0,         kAnything, AsyncDone,  kPlain, kAny, kStaged, kWhole, kExchange) \
+  ROW(kAllReduceStart,         "all-reduce-start",         kVariadic, 1,         kAnything, AsyncStart, kPlain, kAny, kStaged, kWhole, kExchange) \
+  ROW(kAsyncDone,              "async-done",               1,         kVariadic, kAnything, AsyncDone,  kPlain, kAny, kStaged, kWhole, kExchange) \
+  ROW(kAsyncStart,             "async-start",              kVariadic, 1,         kAnything, AsyncStart, kPlain, kAny, kStaged, kWhole, kExchange) \
+  ROW(kAsyncUpdate,            "async-update",             1,         kVariadic, kAnything, AsOperand,  kPlain, kAny, kStaged, kWhole, kExchange) \
+  ROW(kCollectivePermuteDone,  "collective-permute-done",  1,         0,         kAnything, AsyncDone,  kPlain, kAny, kStaged, kWhole, kExchange) \
+  ROW(kCollectivePermuteStart, "collective-permute-start", kVariadic, 0,         kAnything, AsyncStart, kPlain, kAny, kStaged, kWhole, kExchange) \
+  ROW(kCopyDone,               "copy-done",                1,         0,         kAnything, AsyncDone,  kPlain, kAny, kStaged, kWhole, kExchange) \
+  ROW(kCopyStart,              "copy-start",               1,         0,         kAnything, AsyncStart, kPlain, kAny, kStaged, kWhole, kExchange)
 
 // clang-format on

@@ -4,6 +4,8 @@
 #include <absl/strings/strip.h>
 
 #include "hlov/core/ir/backend_config.h"
+#include "hlov/core/ir/devices.h"
+#include <absl/strings/match.h>
 
 namespace hlov {
 namespace {
@@ -39,14 +41,6 @@ constexpr WindowAttributes kScatterAttributes = {
     .indices_batching = attr::kScatterIndicesBatchingDims,
 };
 
-bool HeaderAsksForOneDevice(const Module& module) {
-  for (const absl::string_view count : {"replica_count", "num_partitions"}) {
-    const AttributeValue* value = module.attributes.Find(count);
-    if (value && AttributeText(*value) != "1") return false;
-  }
-  return true;
-}
-
 // False for a spelling that hlov does not read.
 bool IsEmptyOrOnly(const DeviceGroups& devices, const IntList& group) {
   if (!devices.groups) return false;
@@ -58,9 +52,7 @@ bool HasShapeOfOperands(const Instruction& op) {
   if (op.operand_count() == 1 && op.shape.is_array()) {
     return op.shape.Compatible(op.operand_shape(0));
   }
-  std::vector<Shape> operands;
-  for (const Instruction* operand : op.operands) operands.push_back(operand->shape);
-  return op.shape.Compatible(Shape::Tuple(std::move(operands)));
+  return op.shape.Compatible(Shape::Tuple(OperandShapes(op)));
 }
 
 }  // namespace
@@ -98,6 +90,13 @@ IndexedWindows::IndexedWindows(const Instruction& op)
   }
 }
 
+std::vector<Shape> OperandShapes(const Instruction& op) {
+  std::vector<Shape> shapes;
+  shapes.reserve(op.operands.size());
+  for (const Instruction* operand : op.operands) shapes.push_back(operand->shape);
+  return shapes;
+}
+
 Instruction* ArgumentFor(const Instruction& caller, int64_t callee, int64_t parameter) {
   return caller.operand(caller.Is(Opcode::kConditional) ? callee + 1 : parameter);
 }
@@ -129,11 +128,13 @@ std::string CustomCallTarget(const Instruction& custom_call) {
 Shape CustomCallOperandShape(const Instruction& custom_call, int64_t operand) {
   const auto* constraints = custom_call.attributes.Find(attr::kOperandLayoutConstraints);
   if (constraints) return (*constraints)[operand];
+  if (IsGpuLibraryCall(custom_call)) return custom_call.operand_shape(operand);
   return custom_call.operand_shape(operand).WithRowMajorLayouts();
 }
 
 Shape CustomCallResultShape(const Instruction& custom_call) {
   if (custom_call.attributes.Find(attr::kOperandLayoutConstraints)) return custom_call.shape;
+  if (IsGpuLibraryCall(custom_call)) return custom_call.shape;
   return custom_call.shape.WithRowMajorLayouts();
 }
 
@@ -151,6 +152,11 @@ void SetAnnotatedTripCount(Instruction& loop, std::optional<int64_t> trips) {
 bool HasPlainShapes(const Instruction& op) {
   const auto is_plain = [](const Instruction* operand) { return operand->shape.is_plain(); };
   return op.shape.is_plain() && absl::c_all_of(op.operands, is_plain);
+}
+
+bool IsPackingBitcast(const Instruction& op) {
+  if (!op.Is(Opcode::kBitcast)) return false;
+  return (BitWidth(op.shape.type()) < 8) != (BitWidth(op.operand_shape(0).type()) < 8);
 }
 
 bool HasElementForm(const Instruction& op) {
@@ -179,12 +185,18 @@ double TermsPerElement(const Instruction& op) {
   return terms;
 }
 
+bool IsGpuLibraryCall(const Instruction& op) {
+  if (!op.Is(Opcode::kCustomCall)) return false;
+  const std::string target = CustomCallTarget(op);
+  return absl::StartsWith(target, "__cublas$") || absl::StartsWith(target, "__cudnn$conv");
+}
+
 bool IsTopKCall(const Instruction& op) {
   if (!op.Is(Opcode::kCustomCall) || CustomCallTarget(op) != "TopK") return false;
   if (op.operand_count() != 1 || op.shape.tuple_size() != 2) return false;
   const Shape& input = op.operand_shape(0);
   const Shape& values = op.shape.element(0);
-  if (input.type() != ElementType::kF32) return false;
+  if (input.type() != ElementType::kF32 && input.type() != ElementType::kBF16) return false;
   if (input.rank() == 0 || values.rank() != input.rank()) return false;
   IntList sizes = input.dimensions();
   sizes.back() = std::min(sizes.back(), values.dimensions().back());
@@ -200,6 +212,18 @@ bool IsShardingMarker(const Instruction& op) {
          target == "xla.sdy.PropagationBarrier";
 }
 
+bool EntersShardMap(const Instruction& op) {
+  if (!op.Is(Opcode::kCustomCall)) return false;
+  const std::string target = CustomCallTarget(op);
+  return target == "SPMDFullToShardShape" || target == "xla.sdy.GlobalToLocalShape";
+}
+
+bool LeavesShardMap(const Instruction& op) {
+  if (!op.Is(Opcode::kCustomCall)) return false;
+  const std::string target = CustomCallTarget(op);
+  return target == "SPMDShardToFullShape" || target == "xla.sdy.LocalToGlobalShape";
+}
+
 bool UsesThreefry(const Instruction& op) { return op[attr::kAlgorithm] == "rng_three_fry"; }
 
 int64_t RandomWordsFor(const Instruction& rng) {
@@ -208,7 +232,7 @@ int64_t RandomWordsFor(const Instruction& rng) {
 }
 
 std::optional<SingleDeviceResult> ResultOnSingleDevice(const Instruction& op) {
-  if (!HeaderAsksForOneDevice(op.parent->module())) return std::nullopt;
+  if (HeaderCounts(op.parent->module()).total() != 1) return std::nullopt;
   const DeviceGroups& pairs = op[attr::kSourceTargetPairs];
   if (!IsEmptyOrOnly(op[attr::kReplicaGroups], /*group=*/{0})) return std::nullopt;
   if (!IsEmptyOrOnly(pairs, /*group=*/{0, 0})) return std::nullopt;

@@ -56,6 +56,8 @@ struct IndexedWindows {
 // How many arrays a reduce, reduce-window or scatter works on at once.
 inline int VariadicCount(const Instruction& instruction) { return instruction.operand_count() / 2; }
 
+std::vector<Shape> OperandShapes(const Instruction& op);
+
 // The operand that a conditional passes to a branch, or a call or fusion to a parameter.
 Instruction* ArgumentFor(const Instruction& caller, int64_t callee, int64_t parameter);
 
@@ -80,18 +82,25 @@ void SetAnnotatedTripCount(Instruction& loop, std::optional<int64_t> trips);
 // True if hlov can hold the op's operands and result in memory.
 bool HasPlainShapes(const Instruction& op);
 
+// True for a bitcast between a 4-bit type and a wider one.
+bool IsPackingBitcast(const Instruction& op);
 // True if there is code for one element of the op, so that it can be part of a fusion or a reducer.
 bool HasElementForm(const Instruction& op);
 
 // How many terms the op folds into one element of its result; 1 if it does not fold.
 double TermsPerElement(const Instruction& op);
 
-// True for the custom call that XLA's CPU pipeline makes of a topk of the largest elements.
+// True for a call of cuBLAS or cuDNN that XLA's GPU compiler made. It takes the layouts as written.
+bool IsGpuLibraryCall(const Instruction& op);
+// True for the custom call that XLA makes of a topk of the largest elements.
 bool IsTopKCall(const Instruction& op);
 
 // True for a custom call that only says where its operand is to live, and gives it back.
 bool IsShardingMarker(const Instruction& op);
 
+// True for the custom calls at which a shard_map takes its shards, and puts them together again.
+bool EntersShardMap(const Instruction& op);
+bool LeavesShardMap(const Instruction& op);
 // True for a reduce, reduce-window or scatter that does nothing but add, in each of its arrays.
 bool IsSum(const Instruction& op);
 // True for such a sum of floats narrower than f32. They accumulate in f32, and round once.

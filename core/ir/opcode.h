@@ -25,7 +25,7 @@ enum class OpFamily : uint8_t {
   kStructure,
   // Runs whole computations.
   kControl,
-  // Talks to the world outside the module, or may. The collectives are among these.
+  // Talks to the world outside the module, or may. The collectives and the halves of async pairs are among these.
   kEffect,
 };
 
@@ -97,6 +97,10 @@ enum class Lowering : uint8_t {
   kRuntime,
   // The pass op-expander rewrites it in other ops.
   kExpanded,
+  // The runtime moves its bytes between devices. On one device, op-expander rewrites it.
+  kExchange,
+  // The pass dynamic-padder rewrites it in ops of static sizes.
+  kPadded,
 };
 
 inline constexpr int kVariadic = -1;
@@ -122,6 +126,7 @@ inline constexpr int kAnything = 0;
   HLOV_STRUCTURE_OPS(ROW)   \
   HLOV_CONTROL_OPS(ROW)     \
   HLOV_COLLECTIVE_OPS(ROW)  \
+  HLOV_ASYNC_OPS(ROW)       \
   HLOV_EFFECT_OPS(ROW)
 
 enum class Opcode : uint8_t {
@@ -144,7 +149,8 @@ enum class Opcode : uint8_t {
 #define HLOV_CASES_STRUCTURE HLOV_STRUCTURE_OPS(HLOV_CASE_ROW)
 #define HLOV_CASES_CONTROL HLOV_CONTROL_OPS(HLOV_CASE_ROW)
 #define HLOV_CASES_COLLECTIVE HLOV_COLLECTIVE_OPS(HLOV_CASE_ROW)
-#define HLOV_CASES_EFFECT HLOV_EFFECT_OPS(HLOV_CASE_ROW) HLOV_CASES_COLLECTIVE
+#define HLOV_CASES_ASYNC HLOV_ASYNC_OPS(HLOV_CASE_ROW)
+#define HLOV_CASES_EFFECT HLOV_EFFECT_OPS(HLOV_CASE_ROW) HLOV_CASES_COLLECTIVE HLOV_CASES_ASYNC
 #define HLOV_CASES_NOT_ON_ARRAYS \
   HLOV_CASES_STRUCTURE           \
   HLOV_CASES_CONTROL             \
@@ -214,6 +220,11 @@ constexpr bool IsElementwise(Opcode opcode) { return Family(opcode) == OpFamily:
 constexpr bool IsCollective(Opcode opcode) {
 #define HLOV_ROW(enumerator, ...) || opcode == Opcode::enumerator
   return false HLOV_COLLECTIVE_OPS(HLOV_ROW);
+#undef HLOV_ROW
+}
+constexpr bool IsAsync(Opcode opcode) {
+#define HLOV_ROW(enumerator, ...) || opcode == Opcode::enumerator
+  return false HLOV_ASYNC_OPS(HLOV_ROW);
 #undef HLOV_ROW
 }
 constexpr bool Accepts(Opcode opcode, ElementType type) {

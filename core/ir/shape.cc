@@ -6,6 +6,8 @@
 #include <limits>
 
 #include "hlov/core/base/limits.h"
+#include <absl/strings/numbers.h>
+#include <absl/strings/strip.h>
 
 namespace hlov {
 namespace {
@@ -19,6 +21,16 @@ void AppendSize(std::string& text, SizeKind kind, int64_t size) {
     case SizeKind::kBounded: absl::StrAppend(&text, "<=", size); break;
     case SizeKind::kUnbounded: text += '?'; break;
   }
+}
+
+// Takes a layout's suffix if all of it is `S(n)`, and gives n.
+int64_t ConsumeMemorySpace(absl::string_view& suffix) {
+  absl::string_view digits = suffix;
+  int64_t space = 0;
+  if (!absl::ConsumePrefix(&digits, "S(") || !absl::ConsumeSuffix(&digits, ")")) return 0;
+  if (!absl::SimpleAtoi(digits, &space)) return 0;
+  suffix = "";
+  return space;
 }
 
 }  // namespace
@@ -52,7 +64,13 @@ Shape Shape::Array(ElementType type, IntSpan dimensions, std::optional<IntList> 
   data->has_layout = minor_to_major.has_value() || dimensions.empty();
   data->minor_to_major =
       minor_to_major ? *std::move(minor_to_major) : RowMajor(std::ssize(dimensions));
-  data->is_plain = extras == Extras{} && Info(type).kind != kForeignKind;
+  absl::string_view unread = extras.layout_suffix;
+  data->is_packed = BitWidth(type) == 4 && absl::ConsumePrefix(&unread, "E(4)");
+  data->memory_space = ConsumeMemorySpace(unread);
+  data->is_plain_or_bounded = unread.empty() && !extras.is_buffer &&
+                              Info(type).kind != kForeignKind &&
+                              !absl::c_linear_search(extras.size_kinds, SizeKind::kUnbounded);
+  data->is_plain = data->is_plain_or_bounded && extras.size_kinds.empty();
   data->extras = std::move(extras);
 
   // An empty array still has strides, so its other dimensions count toward the limit.
@@ -75,6 +93,7 @@ Shape Shape::Tuple(std::vector<Shape> elements) {
     data->first_leaves.push_back(static_cast<int>(data->leaves.size()));
     data->leaves.insert(data->leaves.end(), element.leaves().begin(), element.leaves().end());
     data->is_plain &= element.is_plain();
+    data->is_plain_or_bounded &= element.is_plain_or_bounded();
     data->is_too_large |= element.is_too_large();
     data->has_layout &= element.has_layout();
     data->byte_size = std::min(data->byte_size + element.byte_size(), kMaxTupleBytes);
@@ -87,6 +106,11 @@ IntList Shape::RowMajor(int64_t rank) {
   IntList order = Sequence(rank);
   absl::c_reverse(order);
   return order;
+}
+
+int64_t Shape::stored_bytes() const {
+  const int64_t of_sizes = extras().size_kinds.empty() ? 0 : rank() * ByteWidth(ElementType::kS32);
+  return (is_packed() ? CeilDiv(element_count(), 2) : byte_size()) + of_sizes;
 }
 
 IntList Shape::strides() const {
@@ -145,6 +169,15 @@ Shape Shape::WithoutLayouts() const {
   });
 }
 
+Shape Shape::WithoutExtras() const {
+  return MapLeaves([](const Shape& leaf, int) {
+    if (leaf.extras() == Extras{}) return leaf;
+    std::optional<IntList> layout;
+    if (leaf.has_layout()) layout = leaf.minor_to_major();
+    return Array(leaf.type(), leaf.dimensions(), std::move(layout), Extras{});
+  });
+}
+
 Shape Shape::MapLeaves(absl::FunctionRef<Shape(const Shape&, int)> map) const {
   return MapLeavesFrom(/*first=*/0, map);
 }
@@ -166,6 +199,16 @@ bool Shape::Compatible(const Shape& other) const {
   if (!is_tuple()) return type() == other.type() && dimensions() == other.dimensions();
   return absl::c_equal(elements(), other.elements(),
                        [](const Shape& a, const Shape& b) { return a.Compatible(b); });
+}
+
+bool Shape::Admits(const Shape& value) const {
+  if (type() != value.type() || rank() != value.rank()) return false;
+  for (int64_t i = 0; i < rank(); ++i) {
+    const bool fits =
+        is_bounded(i) ? value.dimension(i) <= dimension(i) : value.dimension(i) == dimension(i);
+    if (!fits) return false;
+  }
+  return true;
 }
 
 bool Shape::operator==(const Shape& other) const {

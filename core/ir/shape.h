@@ -21,7 +21,7 @@ enum class SizeKind : uint8_t { kStatic, kBounded, kUnbounded };
 // tuple as the flat list of its leaves. An array whose layout is unset reads as row-major.
 class Shape {
  public:
-  // What XLA can say of an array and hlov only carries along.
+  // What XLA can say of an array besides its type, dimensions and their order.
   struct Extras {
     // One for each dimension, or none if all are static.
     std::vector<SizeKind> size_kinds;
@@ -49,8 +49,12 @@ class Shape {
   bool is_token() const { return !is_tuple() && type() == ElementType::kToken; }
   bool is_array() const { return !is_tuple() && !is_token(); }
   bool is_scalar() const { return is_array() && rank() == 0; }
-  // True if hlov can hold every leaf in memory: no extras and no foreign type.
+  // True if hlov can hold every leaf in memory: its sizes are static, its type is not foreign, and
+  // its layout says no more than a memory space and whether it is packed.
   bool is_plain() const;
+  // The same, but sizes may also be bounded. A bounded dimension reads as its bound.
+  bool is_plain_or_bounded() const;
+  bool is_bounded(int64_t dimension) const;
 
   ElementType type() const;
   const IntList& dimensions() const;
@@ -62,6 +66,13 @@ class Shape {
   // The sum over all leaves.
   int64_t byte_size() const;
   const Extras& extras() const;
+  // The n of `S(n)` in an array's layout, or zero.
+  int64_t memory_space() const;
+  // True for a 4-bit array with `E(4)` in its layout, which XLA stores two elements to the byte.
+  bool is_packed() const;
+  // The bytes of an array in a plan, where byte_size() has a byte or more for each element. A
+  // dynamic array is followed by its sizes.
+  int64_t stored_bytes() const;
 
   bool has_layout() const;
   const IntList& minor_to_major() const;
@@ -86,10 +97,14 @@ class Shape {
   Shape WithLayout(IntSpan minor_to_major) const;
   Shape WithRowMajorLayouts() const;
   Shape WithoutLayouts() const;
+  // Each bounded size becomes its bound.
+  Shape WithoutExtras() const;
   Shape MapLeaves(absl::FunctionRef<Shape(const Shape& leaf, int number)> map) const;
 
   // Equal but for layouts.
   bool Compatible(const Shape& other) const;
+  // For an array: true if `value` is compatible, or is smaller only where a size is bounded.
+  bool Admits(const Shape& value) const;
   // Equal, layouts included. An unset layout equals a row-major one.
   bool operator==(const Shape& other) const;
 
@@ -108,11 +123,14 @@ class Shape {
 struct Shape::Data {
   bool is_tuple = false;
   bool is_plain = true;
+  bool is_plain_or_bounded = true;
+  bool is_packed = false;
   bool is_too_large = false;
   bool has_layout = true;
   ElementType type = ElementType::kOpaque;
   int64_t element_count = 0;
   int64_t byte_size = 0;
+  int64_t memory_space = 0;
   IntList dimensions;
   IntList minor_to_major;
   Extras extras;
@@ -123,6 +141,12 @@ struct Shape::Data {
 
 inline bool Shape::is_tuple() const { return data_->is_tuple; }
 inline bool Shape::is_plain() const { return data_->is_plain; }
+inline bool Shape::is_plain_or_bounded() const { return data_->is_plain_or_bounded; }
+inline bool Shape::is_bounded(int64_t dimension) const {
+  return !extras().size_kinds.empty() && extras().size_kinds[dimension] == SizeKind::kBounded;
+}
+inline int64_t Shape::memory_space() const { return data_->memory_space; }
+inline bool Shape::is_packed() const { return data_->is_packed; }
 inline bool Shape::is_too_large() const { return data_->is_too_large; }
 inline ElementType Shape::type() const { return data_->type; }
 inline const IntList& Shape::dimensions() const { return data_->dimensions; }

@@ -7,6 +7,7 @@
 #include "hlov/core/ir/shape_inference.h"
 #include "hlov/core/ir/shape_rules/shape_rules.h"
 #include "hlov/core/ir/source_line.h"
+#include "hlov/core/ir/devices.h"
 
 namespace hlov {
 namespace {
@@ -48,8 +49,11 @@ absl::Status CheckInstruction(const Instruction& op) {
     }
   }
   HLOV_REQUIRE(!op.shape.is_too_large(), "the result has more than 2^56 elements");
-  // hlov has no typing rules for dynamic sizes and foreign types, and never runs them.
-  if (!HasPlainShapes(op) && Info(op.opcode).operand_kinds != kAnything) return CheckArity(op);
+  // hlov has no typing rules for unbounded sizes and foreign types, and never runs them. Bounded
+  // sizes are typed by their bounds.
+  const auto has_rules = [](const Instruction* each) { return each->shape.is_plain_or_bounded(); };
+  const bool is_typed = has_rules(&op) && absl::c_all_of(op.operands, has_rules);
+  if (!is_typed && Info(op.opcode).operand_kinds != kAnything) return CheckArity(op);
   HLOV_ASSIGN_OR_RETURN(const Shape inferred, InferShape(op));
   HLOV_REQUIRE(inferred.Compatible(op.shape), "it is declared ", op.shape.ToStringWithoutLayouts(),
                ", but computes ", inferred.ToStringWithoutLayouts());
@@ -78,6 +82,7 @@ absl::Status CheckComputation(const Computation& computation) {
 absl::Status CheckHeader(const Module& module) {
   const Computation& entry = *module.entry();
   const EntryLayout layout = module.entry_layout();
+  HLOV_RETURN_IF_ERROR(VerifyHeaderCounts(module));
   HLOV_RETURN_IF_ERROR(
       Prefixed(shape_rules::CheckSignature(entry, layout.parameters, layout.result),
                "entry_computation_layout: "));
@@ -135,7 +140,7 @@ absl::Status VerifyArguments(absl::Span<const Shape> parameters,
   HLOV_REQUIRE(all.leaves().size() == arguments.size(), "the module takes ", all.leaf_count(),
                " arrays, but is given ", arguments.size());
   for (int i = 0; i < all.leaf_count(); ++i) {
-    HLOV_REQUIRE(all.leaf(i).Compatible(arguments[i].shape()), "argument ", i, " is ",
+    HLOV_REQUIRE(all.leaf(i).Admits(arguments[i].shape()), "argument ", i, " is ",
                  arguments[i].shape().ToStringWithoutLayouts(), ", but the module takes ",
                  all.leaf(i).ToStringWithoutLayouts());
   }

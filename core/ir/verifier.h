@@ -19,6 +19,8 @@ absl::Status VerifyFusionLayouts(const Module& module);
 // Checks that hlov knows every op, type and constant that the entry reaches.
 absl::Status VerifyRunnable(const Module& module);
 absl::Status VerifyRunnable(const Instruction& op);
+// Checks that, and also that each array has a static size and a byte or more for each element.
+absl::Status VerifyRunnableInBuffers(const Module& module);
 
 // Checks that `arguments` are the leaves of the entry's parameters.
 absl::Status VerifyArguments(absl::Span<const Shape> parameters,

@@ -4,6 +4,7 @@
 #include "hlov/core/ir/op_views.h"
 #include "hlov/core/ir/shape_inference.h"
 #include "hlov/core/ir/verifier.h"
+#include "hlov/core/ir/async.h"
 
 namespace hlov {
 namespace {
@@ -27,7 +28,8 @@ absl::Status CheckCalleeLayouts(const Instruction& op) {
     }
     const bool is_loop_condition = op.Is(Opcode::kWhile) && i == 0;
     if (is_loop_condition) continue;
-    HLOV_RETURN_IF_ERROR(CheckSameLayout(callee.root()->shape, op.shape, callee.root()->name));
+    const Shape result = IsStart(op) ? InFlight(op).result : op.shape;
+    HLOV_RETURN_IF_ERROR(CheckSameLayout(callee.root()->shape, result, callee.root()->name));
   }
   return absl::OkStatus();
 }
@@ -58,8 +60,17 @@ bool ForwardsOperandBuffers(const Instruction& op) {
   return absl::c_linear_search(kForwarding, op.opcode);
 }
 
+absl::Status CheckPairLayouts(const Instruction& op) {
+  // The shape rules carry the layouts of operands into a start, and that of its result to the done.
+  HLOV_RETURN_IF_ERROR(CheckSameLayout(op.shape, *InferShape(op), "the result"));
+  if (op.Is(Opcode::kAllReduceStart) && op.shape.leaf_count() == op.operand_count())
+    return CheckUpdateLayouts(op);
+  return op.Is(Opcode::kAsyncStart) ? CheckCalleeLayouts(op) : absl::OkStatus();
+}
+
 absl::Status CheckLayouts(const Instruction& op, Context context) {
   if (Family(op.opcode) == OpFamily::kControl) HLOV_RETURN_IF_ERROR(CheckCalleeLayouts(op));
+  if (IsAsync(op.opcode)) return CheckPairLayouts(op);
   // The shape rules of these carry the operands' layouts over.
   if (ForwardsOperandBuffers(op)) return CheckSameLayout(op.shape, *InferShape(op), "the result");
   const bool is_update = op.Is(Opcode::kDynamicUpdateSlice) || op.Is(Opcode::kScatter);
@@ -94,7 +105,7 @@ absl::Status VerifyLayouts(const Module& module) {
     HLOV_RETURN_IF_ERROR(CheckEachInstruction(
         *computation, [&](const Instruction& op) { return CheckLayouts(op, context); }));
     for (const Instruction* op : computation->instructions()) {
-      if (Family(op->opcode) != OpFamily::kControl) continue;
+      if (Family(op->opcode) != OpFamily::kControl && !op->Is(Opcode::kAsyncStart)) continue;
       for (const Computation* callee : op->callees) {
         contexts[callee] = op->Is(Opcode::kFusion) ? Context::kFused : Context::kSequenced;
       }

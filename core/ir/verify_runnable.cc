@@ -6,6 +6,8 @@
 #include "hlov/core/ir/check_each.h"
 #include "hlov/core/ir/op_views.h"
 #include "hlov/core/ir/verifier.h"
+#include "hlov/core/ir/async.h"
+#include "hlov/core/ir/devices.h"
 
 namespace hlov {
 namespace {
@@ -61,10 +63,11 @@ absl::Status CheckAttributes(const Instruction& op) {
 
 absl::Status VerifyRunnable(const Instruction& op) {
   if (op.Is(Opcode::kOpaque)) return Unsupported("hlov cannot run the op ", op.op_name());
-  if (IsCollective(op.opcode) && !ResultOnSingleDevice(op)) {
-    return Unsupported("hlov cannot run the op ", op.op_name(), " on more than one device");
-  }
-  if (!op.shape.is_plain()) return Unsupported("hlov cannot run the shape ", op.shape.ToString());
+  if (ExchangesData(op) && (IsStart(op) || !ResultOnSingleDevice(op)))
+    HLOV_RETURN_IF_ERROR(Collective::Of(op, HeaderCounts(op.parent->module())).status());
+  if (!op.shape.is_plain_or_bounded())
+    return Unsupported("hlov cannot run the shape ", op.shape.ToString());
+  if (IsPackingBitcast(op)) return Unsupported("hlov holds a 4-bit element in a byte of its own");
   if (op.Is(Opcode::kConstant) && !op.has_value()) {
     return Unsupported("its value was elided; dump the module with --xla_dump_large_constants");
   }
@@ -78,6 +81,20 @@ absl::Status VerifyRunnable(const Instruction& op) {
 
 absl::Status VerifyRunnable(const Module& module) {
   const auto check = [](const Instruction& op) { return VerifyRunnable(op); };
+  for (const Computation* computation : module.PostOrder()) {
+    HLOV_RETURN_IF_ERROR(CheckEachInstruction(*computation, check));
+  }
+  if (const std::optional<std::string> read = FindReadInFlight(module)) return Invalid(*read);
+  return absl::OkStatus();
+}
+
+absl::Status VerifyRunnableInBuffers(const Module& module) {
+  HLOV_RETURN_IF_ERROR(VerifyRunnable(module));
+  const auto check = [](const Instruction& op) {
+    if (op.shape.is_plain() && absl::c_none_of(op.shape.leaves(), std::mem_fn(&Shape::is_packed)))
+      return absl::OkStatus();
+    return Unsupported("hlov has no buffers of the shape ", op.shape.ToString());
+  };
   for (const Computation* computation : module.PostOrder()) {
     HLOV_RETURN_IF_ERROR(CheckEachInstruction(*computation, check));
   }

@@ -72,6 +72,11 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FftSpec, operand, result, lengths, inverse)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TopKSpec, rows, length, k, largest)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SortSpec, rows, length, element_bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(HostSpec, opcode, instruction, channel, target, operands, result)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Collective, opcode, operands, groups, group_of_device, senders, dimension)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ExchangeSpec, collective, instruction, first_operand, first_result)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeviceIdSpec, by_device)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DynamicDimension, leaf, dimension)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PaddedEntry, arguments, results)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(NativeCode::Pointer, offset, symbol, addend)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(NativeCode, architecture, features, image, pointers, functions)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CpuProgram, code, routines)
@@ -79,7 +84,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BufferPlan::Allocation, kind, size, parameter
                                    live_out)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ExecutableLayout::Constant, allocation, bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ExecutableLayout::Port, shape, allocation)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ExecutableLayout, allocations, constants, arguments, results)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ExecutableLayout, allocations, constants, arguments, results, devices, padded)
 
 namespace gpu {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Region, offset, size)
@@ -104,6 +109,12 @@ std::string LittleEndian(uint32_t value) {
   return bytes;
 }
 
+// It was for one device and static sizes.
+void UpgradeFromVersion1(json& contents) {
+  contents.at("layout")["devices"] = 1;
+  contents.at("layout")["padded"] = PaddedEntry();
+}
+
 std::string Checksum(absl::string_view bytes) {
   return LittleEndian(crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()));
 }
@@ -125,13 +136,16 @@ absl::StatusOr<CompiledModule> Deserialize(absl::string_view bytes) {
   const absl::string_view version = bytes.substr(0, kWordBytes);
   const absl::string_view checksum = bytes.substr(kWordBytes, kWordBytes);
   const absl::string_view body = bytes.substr(2 * kWordBytes);
-  if (version != LittleEndian(kExecutableVersion)) {
+  const bool is_version_1 = version == LittleEndian(1);
+  if (!is_version_1 && version != LittleEndian(kExecutableVersion)) {
     return Invalid("this executable is of a later version than ", kExecutableVersion,
                    ", so it needs a later hlov");
   }
   if (checksum != Checksum(body)) return Invalid(kCutOffOrDamaged);
   try {
-    return json::from_cbor(body.begin(), body.end()).get<CompiledModule>();
+    json contents = json::from_cbor(body.begin(), body.end());
+    if (is_version_1) UpgradeFromVersion1(contents);
+    return contents.get<CompiledModule>();
   } catch (const json::exception& error) {
     return Invalid("this executable is damaged: ", error.what());
   }

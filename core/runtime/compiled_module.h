@@ -5,6 +5,7 @@
 
 #include "hlov/core/ir/buffer_plan.h"
 #include "hlov/core/runtime/cuda/program.h"
+#include "hlov/core/ir/dynamic_sizes.h"
 
 namespace hlov {
 
@@ -28,6 +29,10 @@ struct ExecutableLayout {
   std::vector<Constant> constants;
   std::vector<Port> arguments;
   std::vector<Port> results;
+  // Each runs the code on a thread and in memory of its own.
+  int64_t devices = 1;
+  // The last ports are the sizes of these dimensions.
+  PaddedEntry padded;
 };
 
 // The function that runs a CpuProgram. It takes the state of the run and the address of each
@@ -46,7 +51,7 @@ struct CompiledModule {
 
 // Covers the fields of these structs, the values of the enums in them, and the runtime's functions
 // that generated code calls.
-inline constexpr uint32_t kExecutableVersion = 1;
+inline constexpr uint32_t kExecutableVersion = 2;
 
 std::string Serialize(const CompiledModule& compiled);
 // Catches damage, but not malice: the file is a program, and can do whatever its reader can.

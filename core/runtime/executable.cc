@@ -82,6 +82,20 @@ absl::Status CheckResultsOverlapNothing(const ExecutableLayout& layout,
   return absl::OkStatus();
 }
 
+Shape ArgumentShapesOf(const ExecutableLayout& layout) {
+  std::vector<Shape> shapes;
+  for (const Port& port : layout.arguments) shapes.push_back(port.shape);
+  shapes.resize(shapes.size() - layout.padded.arguments.size());
+  for (const auto& [leaf, dimension] : layout.padded.arguments) {
+    Shape& shape = shapes[leaf];
+    Shape::Extras extras = shape.extras();
+    extras.size_kinds.resize(shape.rank(), SizeKind::kStatic);
+    extras.size_kinds[dimension] = SizeKind::kBounded;
+    shape = Shape::Array(shape.type(), shape.dimensions(), shape.minor_to_major(), extras);
+  }
+  return WithDeviceAxis(Shape::Tuple(std::move(shapes)), layout.devices);
+}
+
 absl::Status CheckMemoryLimit(const ExecutableLayout& layout, const Engine& engine,
                               int64_t max_bytes) {
   if (max_bytes == 0) max_bytes = engine.DefaultMemoryLimit();
@@ -89,7 +103,7 @@ absl::Status CheckMemoryLimit(const ExecutableLayout& layout, const Engine& engi
   for (const BufferPlan::Allocation& allocation : layout.allocations) {
     // Clamped, so that the sum cannot overflow.
     total += std::min(allocation.size, kMaxBufferBytes);
-    if (total > max_bytes) {
+    if (total > max_bytes / layout.devices) {
       return OverLimit("a run would take more than ", max_bytes >> 20,
                        " MiB, which is the limit on memory");
     }
@@ -100,32 +114,60 @@ absl::Status CheckMemoryLimit(const ExecutableLayout& layout, const Engine& engi
 }  // namespace
 
 absl::Status Workspace::SetArguments(absl::Span<const Literal> arguments) {
-  const std::vector<Port>& ports = compiled_->layout.arguments;
-  std::vector<Shape> shapes;
-  for (const Port& port : ports) shapes.push_back(port.shape);
-  HLOV_RETURN_IF_ERROR(VerifyArguments(shapes, arguments));
-  for (size_t i = 0; i < arguments.size(); ++i) {
-    if (!ports[i].has_allocation()) continue;
-    HLOV_RETURN_IF_ERROR(session_->Write(ports[i].allocation, [&](std::byte* data) {
-      arguments[i].ToMemory(ports[i].shape, data);
-    }));
+  const ExecutableLayout& layout = compiled_->layout;
+  const Shape shapes = ArgumentShapesOf(layout);
+  HLOV_RETURN_IF_ERROR(VerifyArguments({shapes}, arguments));
+  for (int64_t device = 0; device < layout.devices; ++device) {
+    const Leaves own = layout.devices == 1
+                           ? PadAndAppendSizes(arguments, shapes, layout.padded.arguments)
+                           : RowsOfDevice(arguments, device);
+    for (size_t i = 0; i < own.size(); ++i) {
+      const Port& port = layout.arguments[i];
+      if (!port.has_allocation()) continue;
+      HLOV_RETURN_IF_ERROR(sessions_[device]->Write(
+          port.allocation, [&](std::byte* data) { own[i].ToMemory(port.shape, data); }));
+    }
   }
   return absl::OkStatus();
 }
 
-absl::StatusOr<Leaves> Workspace::Read(const std::vector<Port>& ports) const {
-  Leaves leaves;
-  for (const Port& port : ports) {
-    if (!port.has_allocation()) {
-      leaves.emplace_back(port.shape);
-      continue;
-    }
-    HLOV_RETURN_IF_ERROR(session_->Read(port.allocation, [&](std::byte* data) {
-      leaves.push_back(Literal::FromMemory(port.shape, data));
-    }));
-  }
-  return leaves;
+absl::Status Workspace::Execute(const RunOptions& options) {
+  if (sessions_.size() == 1) return sessions_[0]->Execute(options);
+  return RunOnDeviceThreads(std::ssize(sessions_), [&](const DeviceThread& device) {
+    RunOptions own = options;
+    own.device = &device;
+    own.rng_seed += device.number();
+    return sessions_[device.number()]->Execute(own);
+  });
 }
+
+absl::StatusOr<Leaves> Workspace::Arguments() const {
+  return Read(compiled_->layout.arguments, compiled_->layout.padded.arguments);
+}
+
+absl::StatusOr<Leaves> Workspace::Results() const {
+  return Read(compiled_->layout.results, compiled_->layout.padded.results);
+}
+
+absl::StatusOr<Leaves> Workspace::Read(const std::vector<Port>& ports,
+                                       const DynamicDimensions& dynamic) const {
+  std::vector<Leaves> by_device;
+  for (const std::shared_ptr<Session>& session : sessions_) {
+    Leaves& leaves = by_device.emplace_back();
+    for (const Port& port : ports) {
+      if (!port.has_allocation()) {
+        leaves.emplace_back(port.shape);
+        continue;
+      }
+      HLOV_RETURN_IF_ERROR(session->Read(port.allocation, [&](std::byte* data) {
+        leaves.push_back(Literal::FromMemory(port.shape, data));
+      }));
+    }
+  }
+  return by_device.size() == 1 ? CropToAppendedSizes(by_device[0], dynamic) : StackRows(by_device);
+}
+
+Shape Executable::argument_shapes() const { return ArgumentShapesOf(layout()); }
 
 absl::StatusOr<Executable> Executable::Create(CompiledModule compiled,
                                               std::optional<Backend> backend) {
@@ -150,10 +192,12 @@ absl::Status Executable::Save(const std::filesystem::path& path) const {
 
 absl::StatusOr<Workspace> Executable::NewWorkspace(int64_t max_bytes) const {
   HLOV_RETURN_IF_ERROR(CheckMemoryLimit(layout(), *engine_, max_bytes));
-  HLOV_ASSIGN_OR_RETURN(std::unique_ptr<Session> session, engine_->NewSession());
   Workspace workspace;
   workspace.compiled_ = compiled_;
-  workspace.session_ = ShareWithDependency(std::move(session), engine_);
+  for (int64_t device = 0; device < layout().devices; ++device) {
+    HLOV_ASSIGN_OR_RETURN(std::unique_ptr<Session> session, engine_->NewSession());
+    workspace.sessions_.push_back(ShareWithDependency(std::move(session), engine_));
+  }
   return workspace;
 }
 
@@ -168,6 +212,7 @@ absl::StatusOr<Leaves> Executable::Run(absl::Span<const Literal> arguments,
 absl::Status Executable::RunInPlace(absl::Span<const Buffer> arguments,
                                     absl::Span<const Buffer> results,
                                     const RunOptions& options) const {
+  if (layout().devices > 1) return Unsupported("a module for several devices cannot run in place");
   std::vector<void*> addresses(layout().allocations.size());
   HLOV_RETURN_IF_ERROR(BindBuffers("argument", layout(), layout().arguments, arguments, addresses));
   HLOV_RETURN_IF_ERROR(BindBuffers("result", layout(), layout().results, results, addresses));

@@ -8,22 +8,24 @@
 
 namespace hlov {
 
-// The memory for one run at a time, on the host or the GPU.
+// The memory for one run at a time, on the host or the GPU. With several devices, each array has a row
+// for each. An array of dynamic size is given and taken at its actual sizes.
 class Workspace {
  public:
   // A run may overwrite the arguments that are donated, so set them before each one.
   absl::Status SetArguments(absl::Span<const Literal> arguments);
-  absl::Status Execute(const RunOptions& options = {}) { return session_->Execute(options); }
-  absl::StatusOr<Leaves> Arguments() const { return Read(compiled_->layout.arguments); }
-  absl::StatusOr<Leaves> Results() const { return Read(compiled_->layout.results); }
+  absl::Status Execute(const RunOptions& options = {});
+  absl::StatusOr<Leaves> Arguments() const;
+  absl::StatusOr<Leaves> Results() const;
 
  private:
   friend class Executable;
-  absl::StatusOr<Leaves> Read(const std::vector<ExecutableLayout::Port>& ports) const;
+  absl::StatusOr<Leaves> Read(const std::vector<ExecutableLayout::Port>& ports,
+ const DynamicDimensions& dynamic) const;
 
   std::shared_ptr<const CompiledModule> compiled_;
-  // Keeps the engine alive.
-  std::shared_ptr<Session> session_;
+  // By device. They keep the engine alive.
+  std::vector<std::shared_ptr<Session>> sessions_;
 };
 
 // The caller's memory for one leaf, laid out as the shape of its port says.
@@ -59,12 +61,16 @@ class Executable {
   const CompiledModule& compiled() const { return *compiled_; }
   const ExecutableLayout& layout() const { return compiled_->layout; }
 
+  // As Run takes them, in a tuple.
+  Shape argument_shapes() const;
+
   // Arguments and results are leaves, as for the interpreter. They are copied in and out.
   absl::StatusOr<Leaves> Run(absl::Span<const Literal> arguments,
                              const RunOptions& options = {}) const;
 
   // Runs on the CPU in the caller's memory, and copies nothing. A result that an argument is
-  // donated to is given as that same buffer, and no other result may overlap any buffer.
+  // donated to is given as that same buffer, and no other result may overlap any buffer. It is
+  // for one device, and has a buffer for each port.
   absl::Status RunInPlace(absl::Span<const Buffer> arguments, absl::Span<const Buffer> results,
                           const RunOptions& options = {}) const;
 

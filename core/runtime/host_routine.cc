@@ -54,6 +54,8 @@ absl::Status CallHost(const HostSpec& spec, void* const* addresses, Host* host) 
 
 absl::StatusOr<Routine> MakeRoutine(const HostSpec& spec) {
   return [spec](void* const* addresses, const RunOptions& options) {
+    std::unique_lock<std::mutex> lock;
+    if (options.device) lock = options.device->LockShared();
     return Prefixed(CallHost(spec, addresses, options.host), spec.instruction, ": ");
   };
 }

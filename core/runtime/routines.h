@@ -10,6 +10,8 @@
 #include "hlov/core/ir/host.h"
 #include "hlov/core/ir/opcode.h"
 #include "hlov/core/runtime/thread_pool.h"
+#include "hlov/core/base/rendezvous.h"
+#include "hlov/core/ir/devices.h"
 
 namespace hlov {
 
@@ -63,8 +65,23 @@ struct TopKSpec {
   bool largest;
 };
 
+// A collective that reduces nothing, on row-major arrays.
+struct ExchangeSpec {
+  Collective collective;
+  // For messages.
+  std::string instruction;
+  // Where its operands and its results start among the addresses.
+  int first_operand, first_result;
+};
+
+// A replica-id or a partition-id.
+struct DeviceIdSpec {
+  IntList by_device;
+};
+
 // Saved executables hold the position in this list.
-using RoutineSpec = std::variant<GemmSpec, ConvolutionSpec, FftSpec, SortSpec, HostSpec, TopKSpec>;
+using RoutineSpec = std::variant<GemmSpec, ConvolutionSpec, FftSpec, SortSpec, HostSpec, TopKSpec,
+                                 ExchangeSpec, DeviceIdSpec>;
 
 struct RunOptions {
   // Needed only by modules with feeds, channels or custom calls.
@@ -77,6 +94,8 @@ struct RunOptions {
   uint64_t order_seed = 0;
   // The most that the buffers of the plan may take. If zero, what the device has.
   int64_t max_bytes = 0;
+  // The runtime sets this, for each of several devices.
+  const DeviceThread* device = nullptr;
 
   ThreadPool& threads() const { return pool ? *pool : ThreadPool::Default(); }
 };
@@ -90,5 +109,7 @@ absl::StatusOr<Routine> MakeRoutine(const FftSpec& spec);
 absl::StatusOr<Routine> MakeRoutine(const SortSpec& spec);
 absl::StatusOr<Routine> MakeRoutine(const HostSpec& spec);
 absl::StatusOr<Routine> MakeRoutine(const TopKSpec& spec);
+absl::StatusOr<Routine> MakeRoutine(const ExchangeSpec& spec);
+absl::StatusOr<Routine> MakeRoutine(const DeviceIdSpec& spec);
 
 }  // namespace hlov

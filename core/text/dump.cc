@@ -41,6 +41,7 @@ DumpedModule DumpOf(const std::string& module, std::vector<NamedFile> files) {
     dump.files.push_back({.path = name.is_inside_pass ? std::filesystem::path() : path,
                           .after = name.after,
                           .before = name.before,
+                          .pipeline = name.pipeline,
                           .follows_a_gap = !is_final && name.position > previous_position + 1});
     previous_position = name.position;
   }
@@ -168,6 +169,8 @@ class TraceReader {
   std::string NameOfChange(const File& previous, const File& file, const Module& changed) const {
     const bool none_is_missing = HasEveryPass(dump_) && !file.follows_a_gap;
     if (NamesItsPass(file) && (none_is_missing || file.after == previous.before)) return file.after;
+    // The partitioner ends with a list of passes of its own, whose start shows its work.
+    if (none_is_missing && file.pipeline == "spmd-cleanup") return "spmd-partitioning";
     if (none_is_missing && changed.is_scheduled && !latest_->is_scheduled) return "scheduler";
     if (NamesItsPass(file)) return "the passes up to " + file.after;
     return "passes that were not dumped";

@@ -19,6 +19,8 @@ struct DumpedModule {
     std::string after;
     // The pass that was to come next, if the name says.
     std::string before;
+    // The list of passes that it is part of.
+    std::string pipeline;
     // Its number shows that the file before it is missing.
     bool follows_a_gap = false;
   };

@@ -8,6 +8,7 @@
 #include "hlov/core/base/files.h"
 #include "hlov/core/base/limits.h"
 #include "hlov/core/text/npy.h"
+#include "hlov/core/ir/devices.h"
 
 namespace hlov {
 namespace {
@@ -78,11 +79,14 @@ Literal AsType(const Literal& array, ElementType type) {
 }  // namespace
 
 std::vector<NamedLeaf> ArgumentLeaves(const Module& module) {
+  const int64_t devices = RunCount(module);
+  const std::string rows = devices == 1 ? "" : ", with a row for each device,";
   std::vector<NamedLeaf> leaves;
   for (Instruction* parameter : module.entry()->parameters()) {
     for (int leaf = 0; leaf < parameter->shape.leaf_count(); ++leaf) {
       const Position position{parameter, leaf};
-      leaves.push_back({.name = "the parameter " + position.ToString(), .shape = position.shape()});
+      leaves.push_back({.name = absl::StrCat("the parameter ", position.ToString(), rows),
+                        .shape = WithDeviceAxis(position.shape(), devices)});
     }
   }
   return leaves;
@@ -104,7 +108,7 @@ absl::StatusOr<Leaves> FitArrays(const Leaves& arrays, absl::string_view file,
     };
     if (next == arrays.size()) return mismatch("missing");
     Literal value = AsType(arrays[next], shape.type());
-    if (!value.shape().Compatible(shape)) return mismatch(value.shape().ToStringWithoutLayouts());
+    if (!shape.Admits(value.shape())) return mismatch(value.shape().ToStringWithoutLayouts());
     values.push_back(std::move(value));
     ++next;
   }

@@ -37,6 +37,8 @@ AttributeValue BlankFor(const Instruction& instruction, absl::string_view name) 
                                  name == attr::kOperandLayoutConstraints.name ||
                                  name == attr::kCustomCallHasSideEffect.name;
   if (has_own_syntax && !is_read_on_any_op) return std::string();
+  // A collective-permute has a list of sizes for each pair.
+  if (name == attr::kSliceSizes.name && !instruction.Is(Opcode::kGather)) return std::string();
   return BlankAttribute(name);
 }
 

@@ -70,6 +70,8 @@ class PlanParser {
         allocation.kind = Allocation::Kind::kConstant;
       } else if (in_.AcceptWord("maybe-live-out")) {
         allocation.live_out = true;
+      } else if (in_.AcceptWord("color")) {
+        allocation.memory_space = in_.Integer();
       } else if (in_.AcceptWord("thread-local")) {
         heading.is_thread_local = true;
       } else {
@@ -120,11 +122,11 @@ class PlanParser {
     allocation.parameter_leaf = shape.is_tuple() ? kNoLeaf : leaf;
   }
 
-  // These say what an allocation holds and in which memory, and nothing about sharing. Any other
+  // These say what an allocation holds, and nothing about sharing. Any other
   // remark might, so it is an error.
   void SkipRemark() {
     const bool is_known = in_.AcceptWord("output") || in_.AcceptWord("preallocated-temp") ||
-                          in_.AcceptWord("tuple") || in_.AcceptWord("color") ||
+                          in_.AcceptWord("tuple") ||
                           in_.AcceptWord("page");
     if (!is_known) {
       in_.FailAt(in_.Mark(), "hlov does not know what this says about the allocation");

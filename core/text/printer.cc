@@ -26,7 +26,8 @@ void AppendAttributes(std::string& text, const Attributes& attributes) {
 std::vector<absl::string_view> CalleeAttributes(const Instruction& op) {
   if (op.Is(Opcode::kWhile)) return {"condition", "body"};
   if (op.Is(Opcode::kSelectAndScatter)) return {"select", "scatter"};
-  if (op.Is(Opcode::kFusion)) return {"calls"};
+  const bool wraps = IsAsync(op.opcode) && !op.Is(Opcode::kAllReduceStart);
+  if (op.Is(Opcode::kFusion) || wraps) return {"calls"};
   if (op.Is(Opcode::kCustomCall) || op.Is(Opcode::kOpaque)) return {op.callee_attribute};
   if (!op.Is(Opcode::kConditional)) return {"to_apply"};
   const bool has_predicate = !op.operands.empty() && IsPred(op.operand_shape(0).type());

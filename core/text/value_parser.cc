@@ -5,6 +5,7 @@
 #include <absl/strings/str_join.h>
 
 #include "hlov/core/base/limits.h"
+#include "hlov/core/text/device_text.h"
 
 namespace hlov {
 namespace {
@@ -124,33 +125,7 @@ void Read(Scanner& in, T& keyword) {
   in.Expected(absl::StrCat("one of ", absl::StrJoin(spellings, ", ")));
 }
 
-// Reads `{{0,1},{2,3}}`, and the same as `[2,2]<=[4]`. Any other spelling is only kept.
-std::optional<std::vector<IntList>> GroupsIn(absl::string_view text) {
-  // Bounds the memory that a few characters can claim.
-  constexpr int64_t kMaxGroupsOrMembers = 256;
-  Scanner in(text, "");
-  std::vector<IntList> groups;
-  if (in.Accept("[")) {
-    const int64_t count = in.Integer();
-    in.Expect(",");
-    const int64_t size = in.Integer();
-    if (std::min(count, size) < 1 || std::max(count, size) > kMaxGroupsOrMembers) {
-      return std::nullopt;
-    }
-    in.Expect(absl::StrCat("]<=[", count * size, "]"));
-    groups.assign(count, IntList(size));
-    for (int64_t group = 0; group < count; ++group) absl::c_iota(groups[group], group * size);
-  } else {
-    in.List("{", "}", [&] { Read(in, groups.emplace_back()); });
-  }
-  if (!in.ok() || !in.AtEnd()) return std::nullopt;
-  return groups;
-}
-
-void Read(Scanner& in, DeviceGroups& devices) {
-  Read(in, devices.text);
-  devices.groups = GroupsIn(devices.text);
-}
+void Read(Scanner& in, DeviceGroups& devices) { devices = ReadDeviceGroups(in); }
 
 void Read(Scanner& in, std::vector<Shape>& shapes) {
   in.List("{", "}", [&] { shapes.push_back(ReadShape(in)); });

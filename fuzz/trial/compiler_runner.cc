@@ -3,14 +3,16 @@
 #include "hlov/compiler/compile.h"
 #include "hlov/core/ir/verifier.h"
 #include "hlov/core/memory/buffer_assignment.h"
+#include "hlov/oracles/meaning/plain_form.h"
 
 namespace hlov {
 
 Runner CompilerRunner() {
   return [](Module module) -> absl::StatusOr<RunnableModule> {
     HLOV_RETURN_IF_ERROR(Verify(module));
+    HLOV_RETURN_IF_ERROR(PrepareToCompile(module));
     const std::vector<std::string> needed = {
-        "sequence-effects", "call-inliner", "tuple-simplifier",  "dce",    "flatten-call-graph",
+        "sequence-effects", "dynamic-padder", "call-inliner", "tuple-simplifier",  "dce",    "flatten-call-graph",
         "op-expander",      "dce",          "layout-assignment", "fusion", "copy-insertion",
         "scheduler"};
     HLOV_ASSIGN_OR_RETURN(const Pipeline pipeline, PipelineOf(needed));

@@ -1,6 +1,7 @@
 #include "hlov/oracles/compare/arguments.h"
 
 #include "hlov/core/base/random.h"
+#include "hlov/core/ir/devices.h"
 
 namespace hlov {
 namespace {
@@ -167,9 +168,10 @@ Arguments::Arguments(const Leaves& arrays) {
 Arguments::Arguments(const Module& module, InputDistribution style, uint64_t seed,
                      const NotableValues& notable) {
   const auto shared = std::make_shared<const NotableValues>(notable);
-  for (const Instruction* parameter : module.entry()->parameters()) {
-    for (const Shape& leaf : parameter->shape.leaves())
-      leaves_.push_back({leaf, DrawnArray(leaf, style, Mix(seed) + leaves_.size(), shared)});
+  const Shape shapes = ArgumentShapes(module);
+  for (const Shape& declared : shapes.leaves()) {
+    const Shape leaf = declared.is_plain_or_bounded() ? declared.WithoutExtras() : declared;
+    leaves_.push_back({leaf, DrawnArray(leaf, style, Mix(seed) + leaves_.size(), shared)});
   }
 }
 

@@ -4,6 +4,7 @@
 
 #include "hlov/core/base/limits.h"
 #include "hlov/core/ir/verifier.h"
+#include "hlov/core/ir/devices.h"
 
 namespace hlov {
 namespace {
@@ -25,8 +26,17 @@ uint64_t ExtremeBits(ElementType type, Random& random) {
 
 }  // namespace
 
+Shape WithRandomSizes(const Shape& shape, Random& random) {
+  if (shape.is_plain()) return shape;
+  IntList sizes = shape.dimensions();
+  for (int64_t i = 0; i < shape.rank(); ++i) {
+    if (shape.is_bounded(i)) sizes[i] = random.Between(0, sizes[i]);
+  }
+  return Shape::Array(shape.type(), sizes);
+}
+
 Literal RandomLiteral(const Shape& shape, ValueRange range, Random& random) {
-  Literal literal(shape);
+  Literal literal(WithRandomSizes(shape, random));
   const ElementType type = shape.type();
   const auto extreme = [&] { return range == ValueRange::kWithExtremes && random.OneIn(8); };
   const auto real = [&] {
@@ -49,16 +59,15 @@ Literal RandomLiteral(const Shape& shape, ValueRange range, Random& random) {
 }
 
 absl::StatusOr<Leaves> RandomArguments(const Module& module, uint64_t seed, ValueRange range) {
-  HLOV_RETURN_IF_ERROR(VerifyRunnable(module));
-  if (Shape::Tuple(module.entry_layout().parameters).byte_size() > HostMemoryBytes())
+  const Shape shapes = ArgumentShapes(module);
+  if (!shapes.is_plain_or_bounded())
+    return Unsupported("hlov cannot run the shape ", shapes.ToString());
+  if (shapes.byte_size() > HostMemoryBytes())
     return OverLimit("the module's arguments take more than the ", HostMemoryBytes() >> 30,
                      " GiB of this machine");
   Random random(seed);
   Leaves arguments;
-  for (const Instruction* parameter : module.entry()->parameters()) {
-    for (const Shape& leaf : parameter->shape.leaves())
-      arguments.push_back(RandomLiteral(leaf, range, random));
-  }
+  for (const Shape& leaf : shapes.leaves()) arguments.push_back(RandomLiteral(leaf, range, random));
   return arguments;
 }
 

@@ -15,9 +15,12 @@ enum class ValueRange : uint8_t {
   kWithExtremes,
 };
 
+// Draws each dynamic size of an array.
+Shape WithRandomSizes(const Shape& shape, Random& random);
+
 Literal RandomLiteral(const Shape& shape, ValueRange range, Random& random);
 
-// The leaves of all the entry's parameters.
+// The leaves of all the entry's parameters, with a row for each device if there are several.
 absl::StatusOr<Leaves> RandomArguments(const Module& module, uint64_t seed,
                                        ValueRange range = ValueRange::kModerate);
 

@@ -39,7 +39,7 @@ std::optional<std::string> FindUnorderedEffects(const Module& module) {
       }
       // Nothing outside sees these.
       if (!effects.In(*op) || op->Is(Opcode::kRecv) || op->Is(Opcode::kSendDone) ||
-          IsCollective(op->opcode))
+          IsCollective(op->opcode) || IsAsync(op->opcode))
         continue;
       if (latest[op->index] != previous) {
         return absl::StrCat(computation->instructions()[previous]->name, " and ", op->name,

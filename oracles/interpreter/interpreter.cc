@@ -12,6 +12,10 @@
 #include "hlov/oracles/interpreter/movement_ops.h"
 #include "hlov/oracles/interpreter/products.h"
 #include "hlov/oracles/interpreter/random_ops.h"
+#include "hlov/core/ir/async.h"
+#include "hlov/oracles/interpreter/actual_sizes.h"
+#include "hlov/oracles/interpreter/collective_ops.h"
+#include "hlov/oracles/meaning/plain_form.h"
 
 namespace hlov {
 namespace {
@@ -153,6 +157,9 @@ Leaves Evaluator::EvaluateArrayOp(const Instruction& op, LeafSpan operands) {
       const bool largest = op.attributes.GetOr(attr::kLargest, /*absent=*/true);
       return EvaluateTopK(op.shape, operands[0], largest);
     }
+    // Evaluate sees to these.
+    case Opcode::kDynamicReshape:
+    case Opcode::kSetDimensionSize: break;
     case Opcode::kTriangularSolve: return {EvaluateTriangularSolve(op, operands[0], operands[1])};
   }
   HLOV_UNREACHABLE();
@@ -189,11 +196,59 @@ Leaves Evaluator::EvaluateControl(const Instruction& op, LeafSpan operands) {
 
 Literal Evaluator::DrawRngState(int64_t words) {
   Literal state(Shape::Array(ElementType::kU64, {2}));
-  state.SetBits(0, options_.rng_seed);
+  state.SetBits(0, options_.rng_seed + device_number());
   state.SetBits(1, rng_counter_);
   rng_counter_ += words;
   ++draws_;
   return state;
+}
+
+std::unique_lock<std::mutex> Evaluator::LockShared() const {
+  return options_.device ? options_.device->LockShared() : std::unique_lock<std::mutex>();
+}
+
+absl::StatusOr<Leaves> Evaluator::EvaluateOnHost(const Instruction& op, LeafSpan operands) {
+  const Shape declared = Shape::Tuple(OperandShapes(op));
+  for (int leaf = 0; leaf < declared.leaf_count(); ++leaf) {
+    if (!operands[leaf].shape().Compatible(declared.leaf(leaf)))
+      return Unsupported("hlov cannot give the host an array of dynamic size");
+  }
+  const std::unique_lock lock = LockShared();
+  if (op.Is(Opcode::kCustomCall)) return EvaluateCustomCall(op, operands, options_.host);
+  if (options_.device) NoteUnspecified(op, "the devices reach the host in any order");
+  if (op.Is(Opcode::kOutfeed) || op.Is(Opcode::kSend))
+    return EvaluateTransferToHost(op, operands, options_.host);
+  return EvaluateTransferFromHost(op, options_.host);
+}
+
+absl::StatusOr<Leaves> Evaluator::EvaluateExchange(const Instruction& op, LeafSpan operands) {
+  // On one device, the operands may also be tuples and tokens.
+  const std::optional<SingleDeviceResult> alone =
+      IsStart(op) ? std::nullopt : ResultOnSingleDevice(op);
+  if (alone) return alone == SingleDeviceResult::kZeros ? ZeroLeaves(op.shape) : CopyLeaves(operands);
+  if (!collectives_.contains(&op)) {
+    HLOV_ASSIGN_OR_RETURN(Collective read, Collective::Of(op, HeaderCounts(op.parent->module())));
+    collectives_[&op] = std::move(read);
+  }
+  return EvaluateCollective(op, collectives_.at(&op), operands, options_.device, *this);
+}
+
+// The op runs at its start, and the pair carries the result to its done.
+absl::StatusOr<Leaves> Evaluator::EvaluateAsync(const Instruction& op, LeafSpan operands) {
+  if (op.Is(Opcode::kAsyncUpdate)) return CopyLeaves(operands);
+  const InFlight parts(op);
+  if (IsDone(op))
+    return CopyLeaves(operands.subspan(parts.first_result_leaf, op.shape.leaf_count()));
+
+  Leaves result = CopyLeaves(operands);
+  if (op.Is(Opcode::kAsyncStart)) result = Apply(*op.callee(), operands);
+  if (ExchangesData(op)) {
+    HLOV_ASSIGN_OR_RETURN(result, EvaluateExchange(op, operands));
+  }
+  Leaves carried = ZeroLeaves(op.shape);
+  absl::c_copy(operands.first(parts.operand_leaves), carried.begin() + parts.first_operand_leaf);
+  absl::c_move(result, carried.begin() + parts.first_result_leaf);
+  return carried;
 }
 
 absl::StatusOr<Leaves> Evaluator::EvaluateEffect(const Instruction& op, LeafSpan operands) {
@@ -208,13 +263,13 @@ absl::StatusOr<Leaves> Evaluator::EvaluateEffect(const Instruction& op, LeafSpan
     case Opcode::kCustomCall:
       if (IsTopKCall(op)) return EvaluateTopK(op.shape, operands[0], /*largest=*/true);
       if (IsShardingMarker(op)) return CopyLeaves(operands);
-      return EvaluateCustomCall(op, operands, options_.host);
+      return EvaluateOnHost(op, operands);
     case Opcode::kOutfeed:
-    case Opcode::kSend: return EvaluateTransferToHost(op, operands, options_.host);
+    case Opcode::kSend:
     // A receive takes its data at recv-done, so that both ends of a channel can start before either
     // waits. A send has handed its data over by send-done.
     case Opcode::kInfeed:
-    case Opcode::kRecvDone: return EvaluateTransferFromHost(op, options_.host);
+    case Opcode::kRecvDone: return EvaluateOnHost(op, operands);
     case Opcode::kRecv:
     case Opcode::kSendDone: return ZeroLeaves(op.shape);
     case Opcode::kRng: {
@@ -227,11 +282,14 @@ absl::StatusOr<Leaves> Evaluator::EvaluateEffect(const Instruction& op, LeafSpan
     case Opcode::kAllToAll:
     case Opcode::kCollectiveBroadcast:
     case Opcode::kCollectivePermute:
+    case Opcode::kReduceScatter: return EvaluateExchange(op, operands);
     case Opcode::kPartitionId:
-    case Opcode::kReduceScatter:
-    case Opcode::kReplicaId:
-      if (ResultOnSingleDevice(op) == SingleDeviceResult::kZeros) return ZeroLeaves(op.shape);
-      return CopyLeaves(operands);
+    case Opcode::kReplicaId: {
+      const int64_t id = DeviceId(op, device_number(), HeaderCounts(op.parent->module()));
+      return Leaves{Literal::OfInt(ElementType::kU32, id)};
+    }
+    HLOV_CASES_ASYNC
+    return EvaluateAsync(op, operands);
     case Opcode::kOpaque: return Unsupported("hlov cannot run the op ", op.op_name());
   }
   HLOV_UNREACHABLE();
@@ -239,6 +297,9 @@ absl::StatusOr<Leaves> Evaluator::EvaluateEffect(const Instruction& op, LeafSpan
 
 Leaves Evaluator::Evaluate(const Instruction& op, LeafSpan operands) {
   if (!Spend(StepsOf(op))) return ZeroLeaves(op.shape);
+  const bool is_on_arrays = !OnlyPassesArraysOn(op) && Family(op.opcode) != OpFamily::kEffect;
+  if (is_on_arrays && NeedsActualSizes(op, operands))
+    return EvaluateAtActualSizes(op, operands, *this);
   if (ObservesNanBits(op) && absl::c_any_of(operands, ContainsNan)) {
     NoteUnspecified(op, "it sees the bits of a NaN");
   }
@@ -251,7 +312,9 @@ Leaves Evaluator::Evaluate(const Instruction& op, LeafSpan operands) {
     case OpFamily::kEffect: {
       absl::StatusOr<Leaves> results = EvaluateEffect(op, operands);
       if (results.ok()) return *std::move(results);
-      status_.Update(Prefixed(results.status(), Describe(op), ": "));
+      // A deadlock names the ops of all devices.
+      const absl::Status& error = results.status();
+      status_.Update(absl::IsAborted(error) ? error : Prefixed(error, Describe(op), ": "));
       return ZeroLeaves(op.shape);
     }
   }
@@ -277,7 +340,10 @@ std::vector<Leaves> Evaluator::EvaluateAll(const Computation& computation, LeafS
       }
       values[op->index] = Evaluate(*op, operands);
     }
-    if (options_.watch) options_.watch(*op, values[op->index]);
+    if (options_.watch) {
+      const std::unique_lock lock = LockShared();
+      options_.watch(*op, values[op->index]);
+    }
   }
   return values;
 }
@@ -289,12 +355,13 @@ Leaves Evaluator::Apply(const Computation& computation, LeafSpan arguments) {
 }
 
 absl::Status CheckMemoryNeeded(const Module& module) {
+  const int64_t devices = RunCount(module);
   int64_t total = 0;
   for (const Computation* computation : module.PostOrder()) {
     for (const Instruction* op : computation->instructions()) {
       const bool is_argument = op->Is(Opcode::kParameter) && computation == module.entry();
       if (OnlyPassesArraysOn(*op) && !is_argument) continue;
-      total += op->shape.byte_size();
+      total += std::min(op->shape.byte_size(), kMaxRunBytes + 1) * devices;
       if (total > kMaxRunBytes) {
         return OverLimit(Describe(*op), ": the module's arrays take more than ", kMaxRunBytes >> 30,
                          " GiB");
@@ -304,18 +371,53 @@ absl::Status CheckMemoryNeeded(const Module& module) {
   return absl::OkStatus();
 }
 
+absl::Status ForEachDevice(
+    const Module& module, LeafSpan arguments, const InterpreterOptions& options,
+    absl::FunctionRef<absl::Status(int64_t, const InterpreterOptions&, LeafSpan)> run) {
+  HLOV_RETURN_IF_ERROR(VerifyArguments({ArgumentShapes(module)}, arguments));
+  const int64_t devices = RunCount(module);
+  if (devices == 1) return run(/*device=*/0, options, arguments);
+  return RunOnDeviceThreads(devices, [&](const DeviceThread& device) {
+    InterpreterOptions own = options;
+    own.device = &device;
+    return run(device.number(), own, RowsOfDevice(arguments, device.number()));
+  });
+}
+
 absl::StatusOr<Interpretation> Interpret(const Module& module, LeafSpan arguments,
                                          const InterpreterOptions& options) {
-  HLOV_RETURN_IF_ERROR(VerifyRunnable(module));
-  HLOV_RETURN_IF_ERROR(VerifyArguments(module.entry_layout().parameters, arguments));
-  HLOV_RETURN_IF_ERROR(CheckMemoryNeeded(module));
-  Evaluator evaluator(options);
-  Leaves results = evaluator.Apply(*module.entry(), arguments);
-  HLOV_RETURN_IF_ERROR(evaluator.status());
-  return Interpretation{.results = std::move(results),
-                        .unspecified = evaluator.unspecified(),
-                        .draws = evaluator.draws(),
-                        .steps = evaluator.steps()};
+  HLOV_ASSIGN_OR_RETURN(const std::optional<Module> plain, PlainForm(module));
+  const Module& runnable = plain ? *plain : module;
+  HLOV_RETURN_IF_ERROR(VerifyRunnable(runnable));
+  HLOV_RETURN_IF_ERROR(CheckMemoryNeeded(runnable));
+
+  std::vector<Interpretation> runs(RunCount(runnable));
+  const auto run = [&](int64_t device, const InterpreterOptions& own, LeafSpan own_arguments) {
+    Evaluator evaluator(own);
+    runs[device].results = evaluator.Apply(*runnable.entry(), own_arguments);
+    runs[device].unspecified = evaluator.unspecified();
+    runs[device].draws = evaluator.draws();
+    runs[device].steps = evaluator.steps();
+    return evaluator.status();
+  };
+  HLOV_RETURN_IF_ERROR(ForEachDevice(runnable, arguments, options, run));
+  if (runs.size() == 1) return std::move(runs[0]);
+
+  Interpretation all;
+  std::vector<Leaves> rows;
+  for (Interpretation& each : runs) {
+    const auto is_static = [](const Literal& row, const Shape& shape) {
+      return row.shape().Compatible(shape);
+    };
+    if (!absl::c_equal(each.results, runnable.entry()->root()->shape.leaves(), is_static))
+      return Unsupported("the results of several devices must have static sizes");
+    rows.push_back(std::move(each.results));
+    if (!all.unspecified) all.unspecified = each.unspecified;
+    all.draws += each.draws;
+    all.steps += each.steps;
+  }
+  all.results = StackRows(rows);
+  return all;
 }
 
 }  // namespace hlov

@@ -17,6 +17,9 @@
 #include "hlov/core/ir/host.h"
 #include "hlov/core/ir/module.h"
 #include "hlov/oracles/interpreter/applied_ops.h"
+#include "hlov/core/base/rendezvous.h"
+#include "hlov/core/ir/devices.h"
+#include <absl/container/node_hash_map.h>
 
 namespace hlov {
 
@@ -29,6 +32,8 @@ struct InterpreterOptions {
   std::function<void(const Instruction&, const Leaves&)> watch;
   // Decides what `rng` draws.
   uint64_t rng_seed = 0;
+  // For an Evaluator that is one of several devices.
+  const DeviceThread* device = nullptr;
 };
 
 struct Interpretation {
@@ -40,7 +45,8 @@ struct Interpretation {
   int64_t steps = 0;
 };
 
-// `arguments` are the leaves of all the entry's parameters.
+// `arguments` are the leaves of all the entry's parameters. If several devices run the module, each
+// has a thread and `max_steps` of its own, and arguments and results have a row for each.
 absl::StatusOr<Interpretation> Interpret(const Module& module, absl::Span<const Literal> arguments,
                                          const InterpreterOptions& options = {});
 
@@ -72,6 +78,12 @@ class Evaluator final : public Applier {
   Leaves EvaluateControl(const Instruction& op, absl::Span<const Literal> operands);
   Leaves EvaluateWhile(const Instruction& loop, absl::Span<const Literal> initial);
   absl::StatusOr<Leaves> EvaluateEffect(const Instruction& op, absl::Span<const Literal> operands);
+  absl::StatusOr<Leaves> EvaluateExchange(const Instruction& op, absl::Span<const Literal> operands);
+  absl::StatusOr<Leaves> EvaluateAsync(const Instruction& op, absl::Span<const Literal> operands);
+  absl::StatusOr<Leaves> EvaluateOnHost(const Instruction& op, absl::Span<const Literal> operands);
+  // Holds nothing if there is one device.
+  std::unique_lock<std::mutex> LockShared() const;
+  int64_t device_number() const { return options_.device ? options_.device->number() : 0; }
   // Gives the generator's state, and then moves it on.
   Literal DrawRngState(int64_t words);
 
@@ -81,7 +93,15 @@ class Evaluator final : public Applier {
   uint64_t rng_counter_ = 0;
   absl::Status status_;
   std::optional<std::string> unspecified_;
+  absl::node_hash_map<const Instruction*, Collective> collectives_;
 };
+
+// Calls `run` for each run of the module, with that device's options and arguments.
+absl::Status ForEachDevice(
+    const Module& module, absl::Span<const Literal> arguments, const InterpreterOptions& options,
+    absl::FunctionRef<absl::Status(int64_t device, const InterpreterOptions& options,
+                                   absl::Span<const Literal> arguments)>
+        run);
 
 // The unit of all budgets: roughly how many elements or products the op works through, apart from
 // its callees.

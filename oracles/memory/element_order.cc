@@ -178,8 +178,10 @@ class ConflictFinder {
 bool IteratesOverElements(const Instruction& op) {
   switch (op.opcode) {
     HLOV_CASES_EFFECT
+    case Opcode::kDynamicReshape:
     case Opcode::kFft:
     case Opcode::kSelectAndScatter:
+    case Opcode::kSetDimensionSize:
     case Opcode::kSort:
     case Opcode::kTopK:
       return false;
@@ -211,6 +213,16 @@ bool IteratesOverElements(const Instruction& op) {
   HLOV_UNREACHABLE();
 }
 
+bool CanTraceBytes(Instruction& op, const OperandOverlap& overlap, const MemoryMap& memory) {
+  const Position result{&op, overlap.result_leaf};
+  const auto packs = [](const Instruction* inner) { return IsPackingBitcast(*inner); };
+  if (op.Is(Opcode::kFusion) && absl::c_any_of(op.callee()->instructions(), packs)) return false;
+  if (!result.shape().is_plain() || !overlap.operand.shape().is_plain()) return false;
+  if (result.shape().is_packed() != overlap.operand.shape().is_packed()) return false;
+  // Two packed arrays in the same bytes meet where they would with a byte for each element.
+  return !result.shape().is_packed() || memory[result] == memory[overlap.operand];
+}
+
 const Instruction* UpdateThatWrites(const Instruction& op, int leaf) {
   for (const Overwrite& overwrite : Overwrites(op)) {
     if (overwrite.leaf == leaf && overwrite.update != nullptr) return overwrite.update;
@@ -232,7 +244,7 @@ std::vector<OperandOverlap> OverlappingOperands(Instruction& op, const MemoryMap
   const auto first_written_leaf = static_cast<int>(ForwardedLeaves(op).size());
   for (int leaf = first_written_leaf; leaf < op.shape.leaf_count(); ++leaf) {
     const ByteRange result = memory[{&op, leaf}];
-    if (result.empty()) continue;
+    if (result.empty() || CarriedOperand(op, leaf)) continue;
     for (int operand = 0; operand < op.operand_count(); ++operand) {
       for (int part = 0; part < op.operand_shape(operand).leaf_count(); ++part) {
         const Position input{op.operand(operand), part};

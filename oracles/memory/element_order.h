@@ -41,6 +41,9 @@ std::vector<OperandOverlap> OverlappingOperands(Instruction& op, const MemoryMap
 // False for ops that may read any operand at any time, so that every overlap is a conflict.
 bool IteratesOverElements(const Instruction& op);
 
+// Iterations are traced with a byte or more for each element. False where that misleads.
+bool CanTraceBytes(Instruction& op, const OperandOverlap& overlap, const MemoryMap& memory);
+
 // The dynamic-update-slice or scatter whose updates the iterations for this leaf run over. Null if
 // they run over the leaf itself.
 const Instruction* UpdateThatWrites(const Instruction& op, int leaf);

@@ -186,6 +186,11 @@ std::optional<std::string> SampleForElementConflict(Instruction& op, const LazyA
     return absl::StrCat(op.name, " writes its result over its operand ",
                         overlaps[0].operand.ToString());
   }
+  const auto can_trace = [&](const OperandOverlap& each) { return CanTraceBytes(op, each, memory); };
+  if (!absl::c_all_of(overlaps, can_trace)) {
+    heap.Fail(Unsupported("hlov does not follow the bytes of the packed arrays of ", op.name));
+    return std::nullopt;
+  }
   IterationSampler sampler(op, operands, std::move(overlaps), memory, heap, evaluator);
   return sampler.FindConflict(suggested);
 }

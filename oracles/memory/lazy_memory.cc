@@ -5,6 +5,8 @@
 #include "hlov/oracles/interpreter/lazy/lazy_evaluator.h"
 #include "hlov/oracles/memory/iteration_sampler.h"
 #include "hlov/oracles/memory/stamps.h"
+#include "hlov/core/ir/async.h"
+#include "hlov/core/ir/devices.h"
 
 namespace hlov {
 namespace {
@@ -32,7 +34,8 @@ class LazyMemoryInterpreter {
     Values parameters;
     for (Instruction* parameter : entry.parameters()) {
       for (int leaf = 0; leaf < parameter->shape.leaf_count(); ++leaf) {
-        parameters.push_back(Store({parameter, leaf}, arrays[parameters.size()]));
+        const Position position{parameter, leaf};
+        parameters.push_back(Store(position, FirstRow(arrays[parameters.size()], position.shape())));
       }
     }
 
@@ -56,6 +59,14 @@ class LazyMemoryInterpreter {
   bool running() const { return !fault_ && !heap_.stopped(); }
   void StopIfFault(std::optional<std::string> fault) {
     if (running()) fault_ = std::move(fault);
+  }
+
+  // Of several devices, this is the first.
+  LazyArray* FirstRow(LazyArray* argument, const Shape& row) {
+    if (argument->shape().rank() == row.rank()) return argument;
+    return heap_.FromFunction(row, [this, argument](int64_t offset) {
+      return heap_.Read(*argument, RowMajorIndex(offset, argument->shape().dimensions()));
+    });
   }
 
   Value Store(Position position, LazyArray* array) {
@@ -118,19 +129,54 @@ class LazyMemoryInterpreter {
         SampleForElementConflict(op, operands, options_.iteration, map_, heap_, evaluator_));
   }
 
+  Values RunStart(Instruction& start, const std::vector<Values>& values, const Values& operands,
+                  bool live) {
+    const Stamp first = stamps_.next_stamp();
+    Values from_callee;
+    if (RunsCalleesInMemory(start)) {
+      from_callee = RunControl(start, operands, live);
+    } else if (live) {
+      CheckReads(start, values, ArraysOf(operands));
+    }
+    if (!running()) return {};
+    const InFlight parts(start);
+    const LazyArrays arrays = RunsCalleesInMemory(start)
+                                  ? evaluator_.Zeros(start.shape)
+                                  : evaluator_.Evaluate(start, ArraysOf(operands));
+    Values results;
+    for (int leaf = 0; leaf < start.shape.leaf_count(); ++leaf) {
+      if (parts.is_operand(leaf)) {
+        results.push_back(operands[leaf - parts.first_operand_leaf]);
+      } else if (RunsCalleesInMemory(start) && parts.is_result(leaf)) {
+        results.push_back(from_callee[leaf - parts.first_result_leaf]);
+      } else {
+        StopIfFault(stamps_.FindWriteFault({&start, leaf}));
+        results.push_back(Store({&start, leaf}, arrays[leaf]));
+      }
+    }
+    stamps_.Hold(start, first);
+    return results;
+  }
+
+  static LazyArrays ArraysOf(const Values& values) {
+    LazyArrays arrays;
+    for (const Value& value : values) arrays.push_back(value.array);
+    return arrays;
+  }
+
   Values RunInstruction(Instruction& op, const std::vector<Values>& values, bool live) {
     if (op.Is(Opcode::kConstant)) return constants_[&op];
     Values operands;
     for (const Instruction* operand : op.operands) {
       absl::c_copy(values[operand->index], std::back_inserter(operands));
     }
+    if (IsStart(op)) return RunStart(op, values, operands, live);
+    if (IsDone(op)) stamps_.Release(op);
     if (RunsCalleesInMemory(op)) return RunControl(op, std::move(operands), live);
 
-    LazyArrays operand_arrays;
-    for (const Value& operand : operands) operand_arrays.push_back(operand.array);
+    const LazyArrays operand_arrays = ArraysOf(operands);
     const std::vector<Position> forwarded = ForwardedLeaves(op);
-    const bool only_forwards = std::ssize(forwarded) == op.shape.leaf_count() && !effects_.In(op);
-    const bool reads_operands = !only_forwards && !op.Is(Opcode::kAfterAll);
+    const bool reads_operands = !TouchesNoBytes(op, effects_) && !op.Is(Opcode::kAfterAll);
     if (live && reads_operands) CheckReads(op, values, operand_arrays);
 
     const LazyArrays arrays = evaluator_.Evaluate(op, operand_arrays);
@@ -185,7 +231,7 @@ class LazyMemoryInterpreter {
 absl::StatusOr<std::optional<std::string>> FindMemoryFaultLazily(const Module& module,
                                                                  const Arguments& arguments,
                                                                  const LazyMemoryOptions& options) {
-  HLOV_RETURN_IF_ERROR(VerifyRunnable(module));
+  HLOV_RETURN_IF_ERROR(CheckSharingIsKnown(module));
   HLOV_RETURN_IF_ERROR(VerifyLayouts(module));
   const MemoryMap map(module, options.plan);
   if (map.fault()) return map.fault()->message;

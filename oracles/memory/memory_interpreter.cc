@@ -6,6 +6,8 @@
 #include "hlov/oracles/memory/element_order.h"
 #include "hlov/oracles/memory/memory_map.h"
 #include "hlov/oracles/memory/stamps.h"
+#include "hlov/core/ir/async.h"
+#include "hlov/oracles/interpreter/leaves.h"
 
 namespace hlov {
 namespace {
@@ -138,7 +140,36 @@ class MemoryInterpreter {
     return operands;
   }
 
+  Stamps RunStart(Instruction& start, const std::vector<Stamps>& values, bool live) {
+    const Stamp first = stamps_.next_stamp();
+    Stamps from_callee;
+    Leaves computed = ZeroLeaves(start.shape);
+    if (RunsCalleesInMemory(start)) {
+      from_callee = RunControl(start, values, live);
+    } else {
+      const Leaves operands = ReadOperands(start, values, live);
+      computed = evaluator_.Evaluate(start, operands);
+      if (running()) StopIfFault(FindElementConflict(start, operands, map_, evaluator_));
+    }
+    const InFlight parts(start);
+    Stamps results;
+    for (int leaf = 0; leaf < start.shape.leaf_count(); ++leaf) {
+      if (const std::optional<Position> operand = CarriedOperand(start, leaf)) {
+        results.push_back(values[operand->instruction->index][operand->leaf]);
+      } else if (RunsCalleesInMemory(start) && parts.is_result(leaf)) {
+        results.push_back(from_callee[leaf - parts.first_result_leaf]);
+      } else {
+        StopIfFault(stamps_.FindWriteFault({&start, leaf}));
+        results.push_back(Store({&start, leaf}, computed[leaf]));
+      }
+    }
+    stamps_.Hold(start, first);
+    return results;
+  }
+
   Stamps RunInstruction(Instruction& op, const std::vector<Stamps>& values, bool live) {
+    if (IsStart(op)) return RunStart(op, values, live);
+    if (IsDone(op)) stamps_.Release(op);
     if (op.Is(Opcode::kConstant)) return constants_[&op];
     if (RunsCalleesInMemory(op)) return RunControl(op, values, live);
 
@@ -147,8 +178,7 @@ class MemoryInterpreter {
       results.push_back(values[source.instruction->index][source.leaf]);
     }
     const auto forwarded_count = static_cast<int>(results.size());
-    const bool only_forwards = forwarded_count == op.shape.leaf_count() && !effects_.In(op);
-    if (only_forwards) return results;
+    if (TouchesNoBytes(op, effects_)) return results;
 
     const Leaves operands = ReadOperands(op, values, live);
     if (!running()) return Stamps(op.shape.leaf_count());
@@ -178,17 +208,34 @@ class MemoryInterpreter {
 
 absl::StatusOr<MemoryRun> RunInMemory(const Module& module, absl::Span<const Literal> arguments,
                                       const MemoryRunOptions& options) {
-  HLOV_RETURN_IF_ERROR(VerifyRunnable(module));
-  HLOV_RETURN_IF_ERROR(VerifyArguments(module.entry_layout().parameters, arguments));
+  HLOV_RETURN_IF_ERROR(VerifyRunnableInBuffers(module));
+  HLOV_RETURN_IF_ERROR(CheckSharingIsKnown(module));
   HLOV_RETURN_IF_ERROR(CheckMemoryNeeded(module));
   const MemoryMap map(module, options.plan);
   if (map.fault()) return MemoryRun{.fault = map.fault()->message};
   int64_t total = 0;
   for (const MemoryMap::Block& block : map.blocks()) total += std::min(block.size, kMaxRunBytes);
-  if (total > kMaxRunBytes) {
+  if (total > kMaxRunBytes / RunCount(module)) {
     return OverLimit("the buffers are too large for the memory interpreter");
   }
-  return MemoryInterpreter(module, map, options).Run(arguments);
+
+  std::vector<MemoryRun> runs(RunCount(module));
+  const auto run = [&](int64_t device, const InterpreterOptions& interpreter, LeafSpan own) {
+    // Each device has a copy of `order`, so they all take the same one.
+    MemoryRunOptions own_options = options;
+    own_options.interpreter = interpreter;
+    HLOV_ASSIGN_OR_RETURN(runs[device], MemoryInterpreter(module, map, own_options).Run(own));
+    return absl::OkStatus();
+  };
+  const absl::Status status = ForEachDevice(module, arguments, options.interpreter, run);
+  // A device that stops at a fault leaves the others waiting.
+  std::vector<Leaves> rows;
+  for (MemoryRun& each : runs) {
+    if (each.fault) return each;
+    rows.push_back(std::move(each.results));
+  }
+  HLOV_RETURN_IF_ERROR(status);
+  return MemoryRun{.results = rows.size() == 1 ? std::move(rows[0]) : StackRows(rows)};
 }
 
 }  // namespace hlov

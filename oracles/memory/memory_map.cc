@@ -1,12 +1,15 @@
 #include "hlov/oracles/memory/memory_map.h"
 
 #include "hlov/core/ir/op_views.h"
+#include "hlov/core/ir/async.h"
 
 namespace hlov {
 namespace {
 
 using Allocation = BufferPlan::Allocation;
 using MaybeFault = std::optional<MemoryMap::Fault>;
+
+constexpr int64_t kHostMemorySpace = 5;
 
 template <typename... Parts>
 MemoryMap::Fault FaultOf(const Parts&... parts) {
@@ -96,13 +99,19 @@ class MemoryMap::Builder {
         JoinAllLeaves(parameter, ArgumentFor(op, i, parameter->parameter_number));
       }
       const bool is_condition = is_loop && i == 0;
-      if (!is_condition) JoinAllLeaves(&op, op.callees[i]->root());
+      if (is_condition) continue;
+      Instruction* root = op.callees[i]->root();
+      for (int leaf = 0; leaf < root->shape.leaf_count(); ++leaf)
+        Join({&op, FirstLeafFromCallee(op) + leaf}, {root, leaf});
     }
   }
 
   void JoinWhatMustShare(Instruction& op) {
     const std::vector<Position> sources = ForwardedLeaves(op);
     for (int leaf = 0; leaf < std::ssize(sources); ++leaf) Join({&op, leaf}, sources[leaf]);
+    for (int leaf = 0; IsStart(op) && leaf < op.shape.leaf_count(); ++leaf) {
+      if (const std::optional<Position> operand = CarriedOperand(op, leaf)) Join({&op, leaf}, *operand);
+    }
     for (const Overwrite& overwrite : Overwrites(op)) Join({&op, overwrite.leaf}, overwrite.target);
     if (RunsCalleesInMemory(op)) JoinWithCallees(op);
   }
@@ -128,7 +137,7 @@ class MemoryMap::Builder {
   void PlaceInOwnBlocks() {
     for (int number = 0; number < position_count(); ++number) {
       if (GroupOf(number) != number) continue;
-      const int64_t size = positions_[number].shape().byte_size();
+      const int64_t size = positions_[number].shape().stored_bytes();
       map_.ranges_[number] = ByteRange{.block = static_cast<int>(map_.blocks_.size()), .end = size};
       map_.blocks_.push_back({.size = size});
     }
@@ -168,7 +177,7 @@ class MemoryMap::Builder {
 
   // A slice for one position places its whole group.
   MaybeFault PlaceBySlice(Position position, const BufferPlan::Slice& slice) {
-    const int64_t size = position.shape().byte_size();
+    const int64_t size = position.shape().stored_bytes();
     if (size == 0) return std::nullopt;
     const ByteRange range{
         .block = slice.allocation, .begin = slice.offset, .end = slice.offset + size};
@@ -184,6 +193,13 @@ class MemoryMap::Builder {
       return FaultOf(position.ToString(), " is not aligned at ", range.ToString());
     }
 
+    const int64_t wanted = position.shape().memory_space();
+    const int64_t given = plan_->allocations[range.block].memory_space;
+    // A plan may put a value into special memory of the device without its layout saying so.
+    if (wanted != given && (wanted != 0 || given == kHostMemorySpace)) {
+      return FaultOf(position.ToString(), " belongs in memory space ", wanted, ", but ",
+                     range.ToString(), " are in space ", given);
+    }
     const int group = GroupOf(map_.NumberOf(position));
     std::optional<ByteRange>& placed = map_.ranges_[group];
     if (placed && *placed != range) {
@@ -199,7 +215,7 @@ class MemoryMap::Builder {
   MaybeFault FindUnplacedPosition() {
     for (int number = 0; number < position_count(); ++number) {
       const Position& position = positions_[number];
-      if (map_.ranges_[GroupOf(number)] || position.shape().byte_size() == 0) continue;
+      if (map_.ranges_[GroupOf(number)] || position.shape().stored_bytes() == 0) continue;
       return Fault{.message = absl::StrCat("the plan has no place for ", position.ToString()),
                    .is_missing_slice = true};
     }
@@ -304,9 +320,9 @@ class MemoryMap::Builder {
       const Position parameter{parameters[allocation.parameter], allocation.parameter_leaf};
       const bool is_first = allocated_parameters.insert(parameter).second;
       if (!is_first) return FaultOf("the parameter ", parameter.ToString(), " has two allocations");
-      if (allocation.size > parameter.shape().byte_size()) {
+      if (allocation.size > parameter.shape().stored_bytes()) {
         return FaultOf("allocation ", number, " has ", allocation.size,
-                       " bytes, but the caller gives ", parameter.shape().byte_size(), " for ",
+                       " bytes, but the caller gives ", parameter.shape().stored_bytes(), " for ",
                        parameter.ToString());
       }
     }
@@ -336,7 +352,7 @@ MemoryMap::MemoryMap(const Module& module, const BufferPlan* plan) {
 
 ByteRange MemoryMap::operator[](Position position) const {
   ByteRange range = ranges_[NumberOf(position)].value_or(ByteRange{});
-  range.end = range.begin + position.shape().byte_size();
+  range.end = range.begin + position.shape().stored_bytes();
   return range;
 }
 

@@ -3,6 +3,8 @@
 #include <optional>
 
 #include "hlov/core/ir/op_views.h"
+#include "hlov/core/ir/async.h"
+#include "hlov/core/ir/verifier.h"
 
 namespace hlov {
 namespace {
@@ -85,6 +87,7 @@ std::vector<Position> ForwardedLeaves(const Instruction& op) {
   // A copy of a tuple is shallow.
   const bool forwards_first_operand = op.Is(Opcode::kBitcast) || op.Is(Opcode::kOptBarrier) ||
                                       op.Is(Opcode::kAddDependency) || op.Is(Opcode::kSend) ||
+                                      op.Is(Opcode::kAsyncUpdate) ||
                                       (op.Is(Opcode::kCopy) && op.shape.is_tuple());
   if (forwards_first_operand) {
     forward_whole(op.operand(0));
@@ -92,8 +95,22 @@ std::vector<Position> ForwardedLeaves(const Instruction& op) {
     for (Instruction* element : op.operands) forward_whole(element);
   } else if (op.Is(Opcode::kGetTupleElement)) {
     forward(op.operand(0), op.operand_shape(0).first_leaf(op[attr::kIndex]), op.shape.leaf_count());
+  } else if (IsDone(op)) {
+    forward(op.operand(0), InFlight(op).first_result_leaf, op.shape.leaf_count());
   }
   return sources;
+}
+
+std::optional<Position> CarriedOperand(const Instruction& op, int leaf) {
+  if (!IsStart(op)) return std::nullopt;
+  const InFlight parts(op);
+  if (!parts.is_operand(leaf)) return std::nullopt;
+  leaf -= parts.first_operand_leaf;
+  for (Instruction* operand : op.operands) {
+    if (leaf < operand->shape.leaf_count()) return Position{operand, leaf};
+    leaf -= operand->shape.leaf_count();
+  }
+  HLOV_UNREACHABLE();
 }
 
 std::vector<Overwrite> Overwrites(const Instruction& op) {
@@ -101,6 +118,13 @@ std::vector<Overwrite> Overwrites(const Instruction& op) {
   if (UpdatesInPlace(op)) {
     for (int i = 0; i < op.shape.leaf_count(); ++i) {
       overwrites.push_back({.leaf = i, .operand = i, .target = {op.operand(i), 0}, .update = &op});
+    }
+  } else if (op.Is(Opcode::kAllReduceStart)) {
+    for (int i = 0; i < op.operand_count(); ++i) {
+      for (int leaf = 0; leaf < op.operand_shape(i).leaf_count(); ++leaf) {
+        const auto result = static_cast<int>(overwrites.size());
+        overwrites.push_back({.leaf = result, .operand = i, .target = {op.operand(i), leaf}});
+      }
     }
   } else if (op.Is(Opcode::kRecvDone)) {
     // The data arrives in the buffers that the recv set aside.
@@ -126,8 +150,34 @@ std::vector<Overwrite> Overwrites(const Instruction& op) {
   return overwrites;
 }
 
+int FirstLeafFromCallee(const Instruction& op) {
+  return IsStart(op) ? InFlight(op).first_result_leaf : 0;
+}
+
 bool RunsCalleesInMemory(const Instruction& op) {
-  return op.Is(Opcode::kWhile) || op.Is(Opcode::kConditional) || op.Is(Opcode::kCall);
+  return op.Is(Opcode::kWhile) || op.Is(Opcode::kConditional) || op.Is(Opcode::kCall) ||
+         op.Is(Opcode::kAsyncStart);
+}
+
+bool TouchesNoBytes(const Instruction& op, const Effects& effects) {
+  if (IsAsync(op.opcode)) return !IsStart(op);
+  return std::ssize(ForwardedLeaves(op)) == op.shape.leaf_count() && !effects.In(op);
+}
+
+absl::Status CheckSharingIsKnown(const Module& module) {
+  for (const Computation* computation : module.PostOrder()) {
+    for (const Instruction* op : computation->instructions()) {
+      const bool permutes_in_place = IsAsync(op->opcode) &&
+                                     op->attributes.Find(attr::kSliceSizes.name);
+      if (op->Is(Opcode::kOpaque) || permutes_in_place)
+        return Unsupported("hlov does not know how ", Describe(*op), " uses buffers");
+      if (!op->shape.is_plain_or_bounded())
+        return Unsupported("hlov does not know the bytes of ", op->shape.ToString());
+      if (IsAsync(op->opcode) && !(IsStart(*op) ? DoneOf(*op) : StartOf(*op)))
+        return Unsupported("the other half of ", Describe(*op), " is not beside it");
+    }
+  }
+  return absl::OkStatus();
 }
 
 std::vector<const Computation*> ComputationsRunInMemory(const Module& module) {

@@ -1,4 +1,5 @@
 #include "hlov/oracles/memory/stamps.h"
+#include "hlov/core/ir/async.h"
 
 namespace hlov {
 
@@ -8,7 +9,7 @@ Stamp StampedMemory::StampAt(const Intervals& intervals, int64_t offset) {
 }
 
 Stamp StampedMemory::Store(Position position) {
-  const auto stamp = static_cast<Stamp>(writers_.size());
+  const Stamp stamp = next_stamp();
   writers_.push_back(position);
   const ByteRange range = map_[position];
   if (range.empty()) return stamp;
@@ -20,9 +21,30 @@ Stamp StampedMemory::Store(Position position) {
   return stamp;
 }
 
+void StampedMemory::Hold(const Instruction& start, Stamp first) {
+  absl::flat_hash_set<Position> seen;
+  const auto hold = [&](Position position) {
+    if (seen.insert(position).second) held_.emplace_back(position, &start);
+  };
+  for (Instruction* operand : start.operands) {
+    for (int leaf = 0; leaf < operand->shape.leaf_count(); ++leaf) hold({operand, leaf});
+  }
+  for (Stamp stamp = first; stamp < next_stamp(); ++stamp) hold(writers_[stamp]);
+}
+
+void StampedMemory::Release(const Instruction& done) {
+  const Instruction* start = StartOf(done);
+  std::erase_if(held_, [&](const auto& each) { return each.second == start; });
+}
+
 std::optional<std::string> StampedMemory::FindWriteFault(Position position) const {
   const ByteRange range = map_[position];
   if (range.empty()) return std::nullopt;
+  for (const auto& [held, start] : held_) {
+    if (!range.Overlaps(map_[held])) continue;
+    return absl::StrCat(position.ToString(), " is written over ", held.ToString(), " in ",
+                        map_[held].ToString(), ", while ", start->name, " is not done with it");
+  }
   const std::optional<std::string>& read_only = map_.blocks()[range.block].read_only;
   if (!read_only) return std::nullopt;
   return absl::StrCat(position.ToString(), " is written over ", *read_only, ", which is read-only");

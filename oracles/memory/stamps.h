@@ -18,7 +18,12 @@ class StampedMemory {
   // Puts a new stamp on the position's bytes.
   Stamp Store(Position position);
 
-  // It is a fault to write a read-only block.
+  // A pair holds its operands, and all that has been stored since `first`, up to its done.
+  Stamp next_stamp() const { return static_cast<Stamp>(writers_.size()); }
+  void Hold(const Instruction& start, Stamp first);
+  void Release(const Instruction& done);
+
+  // It is a fault to write a read-only block, or bytes that a pair holds.
   std::optional<std::string> FindWriteFault(Position position) const;
   // It is a fault if any of the position's bytes has another stamp, even if their values are right.
   std::optional<std::string> FindReadFault(absl::string_view reader, Position position,
@@ -35,6 +40,8 @@ class StampedMemory {
   std::vector<Intervals> blocks_;
   // By stamp. The first stands for kUnwritten.
   std::vector<Position> writers_ = {Position{}};
+  // With the start that holds each.
+  std::vector<std::pair<Position, const Instruction*>> held_;
 };
 
 }  // namespace hlov

@@ -58,26 +58,6 @@ bool IsWindowInBounds(IntSpan start, const IndexedWindows& windows) {
 
 }  // namespace
 
-Instruction* ExpandCollective(const Instruction& op, Builder& builder) {
-  const std::optional<SingleDeviceResult> result = ResultOnSingleDevice(op);
-  if (!result) return nullptr;
-  InstructionList leaves;
-  for (Instruction* operand : op.operands) {
-    for (int leaf = 0; leaf < operand->shape.leaf_count(); ++leaf) {
-      leaves.push_back(builder.Leaf(operand, leaf));
-    }
-  }
-  if (*result == SingleDeviceResult::kZeros) {
-    // A device's id has no operands. Tokens still pass through.
-    leaves.resize(op.shape.leaf_count());
-    for (int leaf = 0; leaf < op.shape.leaf_count(); ++leaf) {
-      const Shape& shape = op.shape.leaf(leaf);
-      if (shape.is_array()) leaves[leaf] = Zeros(builder, shape);
-    }
-  }
-  return builder.Assemble(op.shape, leaves);
-}
-
 Instruction* ExpandDimensionSize(const Instruction& op, Builder& builder) {
   const int64_t size = op.operand_shape(0).dimension(op[attr::kDimensions][0]);
   return builder.Constant(Literal::OfInt(ElementType::kS32, size));

@@ -2,6 +2,10 @@
 
 #include "hlov/passes/expand/expansions.h"
 #include "hlov/passes/rewrite.h"
+#include "hlov/oracles/meaning/plain_form.h"
+#include "hlov/core/ir/async.h"
+#include "hlov/core/ir/devices.h"
+#include "hlov/core/analysis/call_graph.h"
 
 namespace hlov {
 namespace {
@@ -29,15 +33,21 @@ constexpr Expansion kExpansions[] = {
     {Opcode::kScatter, ExpandScatterOfOneWindow},
 };
 
+// The runtime only moves bytes between devices.
+bool RuntimeCanOverlap(const Instruction& start) {
+  const Instruction& op = WrappedOp(start);
+  if (!IsSimpleStart(start) || !ExchangesData(op) || !op.callees.empty()) return false;
+  return HeaderCounts(start.parent->module()).total() > 1;
+}
+
 }  // namespace
 
 bool ExpandOps(Module& module, const std::function<bool(const Instruction&)>& is_library_call) {
-  bool changed = false;
+  bool changed = MakeSynchronous(module, RuntimeCanOverlap);
   for (Computation* computation : module.PostOrder()) changed |= ExpandRngs(*computation);
   const Effects effects(module);
   changed |= Rewrite(module, [&](Instruction& op, Builder& builder) -> Instruction* {
     if (!HasPlainShapes(op)) return nullptr;
-    // A collective counts as an effect, but on one device it has none.
     if (IsCollective(op.opcode)) return ExpandCollective(op, builder);
     if (IsShardingMarker(op)) return op.operand(0);
     if (effects.In(op)) return nullptr;

@@ -149,6 +149,7 @@ class LayoutAssigner {
     changed_ |= ApplyLayouts(computation, constraints, signatures_.at(&computation).result);
     for (const Instruction* op : computation.instructions()) {
       if (Family(op->opcode) == OpFamily::kControl) SettleSignaturesOfCallees(*op);
+      if (op->Is(Opcode::kAsyncStart)) MakeRowMajor(*op->callee());
     }
     if (computation.size() > size_before) RemoveDeadInstructions(computation, effects);
     return absl::OkStatus();
@@ -161,6 +162,15 @@ class LayoutAssigner {
         signature.parameters[p] = ArgumentFor(op, i, p)->shape;
       const bool is_condition = op.Is(Opcode::kWhile) && op.callees[i] == op.condition();
       if (!is_condition) signature.result = op.shape;
+    }
+  }
+
+  // As the pair that wraps it is.
+  void MakeRowMajor(const Computation& wrapped) {
+    for (Instruction* op : wrapped.instructions()) {
+      const Shape shape = op->shape.WithRowMajorLayouts();
+      if (!op->shape.has_layout() || op->shape != shape) changed_ = true;
+      op->shape = shape;
     }
   }
 

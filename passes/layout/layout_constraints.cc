@@ -8,7 +8,8 @@ namespace {
 
 // For each of the first leaves of the result, the operand leaf that it shares one layout with.
 std::vector<OperandLeaf> LeavesWithSameLayout(const Instruction& op) {
-  if (op.Is(Opcode::kBitcast)) return {};
+  // The layouts of a pair are all required.
+  if (op.Is(Opcode::kBitcast) || IsAsync(op.opcode)) return {};
   if (!op.Is(Opcode::kRecvDone)) return Forwarded(op);
   std::vector<OperandLeaf> received(op.shape.element(0).leaf_count());
   for (int leaf = 0; leaf < std::ssize(received); ++leaf) received[leaf].leaf = leaf;

@@ -1,6 +1,7 @@
 #include "hlov/passes/layout/layout_requirements.h"
 
 #include "hlov/core/ir/verifier.h"
+#include "hlov/core/ir/devices.h"
 
 namespace hlov {
 namespace {
@@ -43,6 +44,13 @@ absl::Status RequireOfResult(LayoutConstraints& constraints, const Shape& shape)
 RequiredLayouts AsWritten(const Instruction& op) {
   RequiredLayouts required{.result = op.shape};
   for (const Instruction* operand : op.operands) required.operands.push_back(operand->shape);
+  return required;
+}
+
+RequiredLayouts AllRowMajor(const Instruction& op) {
+  RequiredLayouts required{.result = op.shape.WithRowMajorLayouts()};
+  for (const Instruction* operand : op.operands)
+    required.operands.push_back(operand->shape.WithRowMajorLayouts());
   return required;
 }
 
@@ -103,6 +111,7 @@ std::optional<RequiredLayouts> LayoutRequirements::RequiredByOp(const Instructio
   if (op.Is(Opcode::kBitcast)) return AsWritten(op);
   if (op.Is(Opcode::kOpaque)) return AsWritten(op);
   if (op.Is(Opcode::kCustomCall)) return RequiredByCustomCall(op);
+  if (IsAsync(op.opcode) || ExchangesData(op)) return AllRowMajor(op);
   if (op.Is(Opcode::kInfeed)) return RequiredLayouts{.result = op.shape};
   if (op.Is(Opcode::kOutfeed) && op.attributes.Find(attr::kOutfeedShape))
     return RequiredLayouts{.operands = {OutfeedShape(op)}, .result = op.shape};

@@ -1,13 +1,12 @@
 #include "hlov/passes/simplify/flatten_call_graph.h"
+#include "hlov/core/analysis/call_graph.h"
+#include "hlov/oracles/meaning/plain_form.h"
 
 namespace hlov {
-namespace {
-
-bool NeedsOwnCallees(const Instruction& op) { return Family(op.opcode) == OpFamily::kControl; }
-
-}  // namespace
 
 bool FlattenCallGraph(Module& module) {
+  // Any other async op has buffers and an order inside, and so runs as a call.
+  bool changed = MakeSynchronous(module, IsSimpleStart);
   std::vector<Computation*> worklist = module.PostOrder();
   // Reducers and the like may be shared, but not with a control op. So they are claimed first.
   absl::flat_hash_set<const Computation*> claimed;
@@ -17,7 +16,6 @@ bool FlattenCallGraph(Module& module) {
     }
   }
 
-  bool changed = false;
   while (!worklist.empty()) {
     const Computation* caller = worklist.back();
     worklist.pop_back();

@@ -3,18 +3,16 @@
 #include "hlov/core/ir/verifier.h"
 #include "hlov/proofs/buffers/hazard_replay.h"
 #include "hlov/proofs/replay.h"
+#include "hlov/core/ir/async.h"
 
 namespace hlov {
 namespace {
 
 // What the proof assumes of a module, beyond its being verified.
 absl::Status CheckInScopeOfProof(const Module& module) {
+  HLOV_RETURN_IF_ERROR(CheckSharingIsKnown(module));
   for (const Computation* computation : module.PostOrder()) {
     for (const Instruction* op : computation->instructions()) {
-      if (op->Is(Opcode::kOpaque))
-        return Unsupported("hlov does not know how ", Describe(*op), " uses buffers");
-      if (!op->shape.is_plain())
-        return Unsupported("hlov does not know the bytes of ", op->shape.ToString());
       for (const Overwrite& overwrite : Overwrites(*op)) {
         if (overwrite.is_nested) {
           return Unsupported("hlov does not follow the elements of the nested update in ",
@@ -40,6 +38,9 @@ Judgement CheckBuffers(const Module& module, const BufferPlan* plan, const Check
                        Samples& samples, absl::string_view inputs_noun) {
   const MemoryUnderTest subject{
       .module = module, .plan = plan, .samples = samples, .inputs_noun = inputs_noun};
+  // This may leave a start without a done, which the proof does not cover.
+  if (const std::optional<std::string> read = FindReadInFlight(module))
+    return Refuted({.description = *read, .witness = AnyArguments(module, options.seed)});
   if (const absl::Status in_scope = CheckInScopeOfProof(module); !in_scope.ok())
     return ReplayHazard({.description = std::string(in_scope.message())}, subject, options);
 

@@ -5,6 +5,7 @@
 #include "hlov/core/ir/op_views.h"
 #include "hlov/proofs/buffers/precedence.h"
 #include "hlov/proofs/loop_nests.h"
+#include "hlov/core/ir/async.h"
 
 namespace hlov {
 namespace {
@@ -41,6 +42,7 @@ struct Activation {
   // Both are in the order of the instructions.
   std::vector<Write> writes;
   std::map<ValueId, InstructionList> readers;
+  InstructionList dones;
 };
 
 void NoteRead(Activation& activation, ValueId value, Instruction* reader) {
@@ -139,6 +141,7 @@ class HazardFinder {
   ValueIds WalkOp(Activation& activation, Instruction& op, const std::vector<ValueIds>& values,
                   bool is_live) {
     if (op.Is(Opcode::kConstant)) return constants_[&op];
+    if (IsDone(op)) activation.dones.push_back(&op);
     if (op.Is(Opcode::kWhile))
       return WalkLoop(activation, op, values[op.operand(0)->index], is_live);
     if (RunsCalleesInMemory(op)) return WalkBranches(activation, op, values, is_live);
@@ -163,13 +166,17 @@ class HazardFinder {
     if (is_looking_for_hazards() && written.size() > 1) RequireDisjoint(written);
   }
 
+  static ValueId CarriedValue(const Instruction& op, int leaf, const std::vector<ValueIds>& values) {
+    const std::optional<Position> operand = CarriedOperand(op, leaf);
+    return operand ? values[operand->instruction->index][operand->leaf] : kNoValue;
+  }
+
   ValueIds WalkPlainOp(Activation& activation, Instruction& op, const std::vector<ValueIds>& values,
                        bool is_live) {
     ValueIds results;
     for (const auto& [source, leaf] : ForwardedLeaves(op))
       results.push_back(values[source->index][leaf]);
-    const bool only_forwards = std::ssize(results) == op.shape.leaf_count() && !effects_.In(op);
-    if (only_forwards || op.Is(Opcode::kAfterAll)) {
+    if (TouchesNoBytes(op, effects_) || op.Is(Opcode::kAfterAll)) {
       results.resize(op.shape.leaf_count(), kNoValue);
       return results;
     }
@@ -180,7 +187,7 @@ class HazardFinder {
       }
     }
     const size_t first_write = activation.writes.size();
-    DefineResults(activation, op, results, [](int) { return kNoValue; });
+    DefineResults(activation, op, results, [&](int leaf) { return CarriedValue(op, leaf, values); });
     if (!is_looking_for_hazards()) return results;
 
     RequireWritable(absl::MakeConstSpan(activation.writes).subspan(first_write));
@@ -190,7 +197,7 @@ class HazardFinder {
     return results;
   }
 
-  // For a conditional, and for a call, which is one with a single branch.
+  // For a conditional. A call or an async-start is one with a single branch.
   ValueIds WalkBranches(Activation& activation, Instruction& op,
                         const std::vector<ValueIds>& values, bool is_live) {
     if (is_live && op.Is(Opcode::kConditional))
@@ -211,8 +218,10 @@ class HazardFinder {
     // Leaves into which the same values flow are one phi.
     absl::flat_hash_map<ValueIds, int> leaf_of_phi;
     DefineResults(activation, op, results, [&](int leaf) {
+      if (IsStart(op) && !InFlight(op).is_result(leaf)) return CarriedValue(op, leaf, values);
       ValueIds incoming;
-      for (const Activation& branch : branches) incoming.push_back(branch.results[leaf]);
+      for (const Activation& branch : branches)
+        incoming.push_back(branch.results[leaf - FirstLeafFromCallee(op)]);
       const bool branches_agree = absl::c_count(incoming, incoming[0]) == std::ssize(incoming);
       if (branches_agree && incoming[0] < first_inner) return incoming[0];
       if (is_live) {
@@ -352,6 +361,8 @@ class HazardFinder {
     for (const Write& write : activation.writes)
       writes_by_block[write.range.block].push_back(&write);
 
+    for (const Instruction* done : activation.dones) CheckHeldBytes(*done, activation, order);
+
     for (const auto& [value, readers] : activation.readers) {
       const ByteRange range = BytesOf(value);
       const bool is_defined_here = value >= activation.first_own_value;
@@ -364,6 +375,39 @@ class HazardFinder {
           ReportOverwrite(*write, value, definition, reader, *activation.computation);
           return;
         }
+      }
+    }
+  }
+
+  void CheckHeldBytes(const Instruction& done, const Activation& activation, Precedence& order) {
+    Instruction* start = StartOf(done);
+    std::vector<Position> held;
+    for (Instruction* operand : start->operands) {
+      for (int leaf = 0; leaf < operand->shape.leaf_count(); ++leaf) held.push_back({operand, leaf});
+    }
+    absl::Span<const Write> writes = activation.writes;
+    const auto writes_before = [&](int index) {
+      const auto is_earlier = [&](const Write& write) { return write.writer->index < index; };
+      return absl::c_partition_point(writes, is_earlier) - writes.begin();
+    };
+    for (auto i = writes_before(start->index); i < writes_before(start->index + 1); ++i)
+      held.push_back(writes[i].value);
+    if (module_.is_scheduled)
+      writes = writes.first(writes_before(done.index)).subspan(writes_before(start->index));
+
+    for (const Position& position : held) {
+      const ByteRange range = memory_[position];
+      for (const Write& write : writes) {
+        if (write.writer == start || !write.range.Overlaps(range)) continue;
+        if (order.AlwaysRunsBefore(*write.writer, *start)) continue;
+        if (order.AlwaysRunsBefore(done, *write.writer)) continue;
+        Report({.description = absl::StrCat(write.value.ToString(), " may overwrite ",
+                                            position.ToString(), " in ", range.ToString(),
+                                            " between ", start->name, " and ", done.name),
+                .definition = start,
+                .writer = write.writer,
+                .site = write.value.instruction});
+        return;
       }
     }
   }

@@ -22,6 +22,9 @@
 // conditional for each result on which its branches differ. The memory map already gives a phi the
 // bytes of the values that flow into it, so each of those only counts as read at that point. To its
 // caller, a control op is one instruction with all the reads and writes inside it.
+//
+// A start counts as doing all of its op. Since that may really happen at any time up to the done,
+// each other write to the bytes that it touches must come before the start or after the done.
 #pragma once
 
 #include "hlov/oracles/memory/sharing.h"

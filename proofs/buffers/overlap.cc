@@ -338,7 +338,7 @@ std::optional<PossibleConflict> FindPossibleElementConflict(Instruction& op,
                                                             const MemoryMap& memory,
                                                             const CheckOptions& options) {
   for (const auto& [written_leaf, input] : OverlappingOperands(op, memory)) {
-    if (!IteratesOverElements(op)) {
+    if (!IteratesOverElements(op) || !CanTraceBytes(op, {written_leaf, input}, memory)) {
       return PossibleConflict{
           .description =
               absl::StrCat(op.name, " writes its result over its operand ", input.ToString())};

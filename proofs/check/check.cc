@@ -9,6 +9,9 @@
 #include "hlov/proofs/check/obligations.h"
 #include "hlov/proofs/values/annotations.h"
 #include "hlov/proofs/values/equivalence.h"
+#include "hlov/proofs/values/views.h"
+#include "hlov/core/ir/devices.h"
+#include "hlov/core/ir/verifier.h"
 
 namespace hlov {
 namespace {
@@ -37,10 +40,9 @@ class TraceCheck {
                                .changed = each.before != each.after,
                                .judgement = Unknown("it was not checked")});
       if (each.kind == Obligation::Kind::kInPlace) in_place_.try_emplace(each.after);
-      if (each.first_of_signature) {
-        const bool takes_inputs = each.first_of_signature == trace.input.get();
-        signatures_.try_emplace(each.first_of_signature, *each.first_of_signature, options,
-                                takes_inputs);
+      if (each.first_of_signature && !signatures_.contains(each.first_of_signature)) {
+        const Module& first = *each.first_of_signature;
+        signatures_.try_emplace(&first, first, options, InputsFor(first));
       }
     }
   }
@@ -53,11 +55,11 @@ class TraceCheck {
   }
 
  private:
-  // What the modules of one signature share. The user's inputs fit only the trace's first.
+  // What the modules of one signature share.
   struct Signature {
-    Signature(const Module& first, CheckOptions given, bool takes_inputs)
+    Signature(const Module& first, CheckOptions given, std::optional<Leaves> inputs)
         : options(std::move(given)), samples(first, options) {
-      if (!takes_inputs) options.first_input.reset();
+      options.first_input = std::move(inputs);
     }
 
     CheckOptions options;
@@ -68,6 +70,18 @@ class TraceCheck {
     std::once_flag once;
     Judgement judgement;
   };
+
+  // The user's inputs fit the trace's first signature, and their shards the partitioned one.
+  std::optional<Leaves> InputsFor(const Module& first) const {
+    if (&first == trace_.input.get() || !options_.first_input) return options_.first_input;
+    const auto step = absl::c_find_if(obligations_, [&](const Obligation& each) {
+      return each.after == &first && each.first_of_signature == trace_.input.get();
+    });
+    if (step == obligations_.end()) return std::nullopt;
+    absl::StatusOr<Leaves> rows = ShardArguments(*step->before, *options_.first_input);
+    if (!rows.ok() || !VerifyArguments({ArgumentShapes(first)}, *rows).ok()) return std::nullopt;
+    return *std::move(rows);
+  }
 
   void Record(int64_t step, Judgement judgement) {
     const std::lock_guard lock(mutex_);
@@ -149,6 +163,11 @@ class TraceCheck {
       const Obligation& each = obligations_[i];
       const Verdict verdict = report_.steps[i].judgement.verdict;
       if (verdict == Verdict::kRefuted || each.first_of_signature != trace_.input.get()) break;
+      if (each.kind == Obligation::Kind::kEquivalence && IsPartitioning(*each.before, *each.after)) {
+        report_.unchecked.push_back({.what = std::string(kDrift),
+                                     .reason = "results are not followed past the partitioner"});
+        break;
+      }
       if (each.kind == Obligation::Kind::kEquivalence && verdict != Verdict::kProved)
         unproved.push_back(&each);
     }

@@ -3,6 +3,9 @@
 #include "hlov/oracles/compare/noise.h"
 #include "hlov/proofs/values/regions/refutation.h"
 #include "hlov/proofs/values/regions/region_text.h"
+#include "hlov/proofs/values/views.h"
+#include "hlov/core/ir/devices.h"
+#include <deque>
 
 namespace hlov {
 namespace {
@@ -123,8 +126,27 @@ class DriftSearch {
 
 DriftReport FindDrift(const std::vector<const Obligation*>& steps, const CheckOptions& options,
                       RegionChecker& regions, Workers& workers) {
-  if (steps.empty()) return {};
-  return DriftSearch(steps, options, regions).Run(workers);
+  // The search is on views, where a step needs them.
+  std::vector<Obligation> viewed;
+  std::deque<UnrolledStep> views;
+  for (const Obligation* step : steps) {
+    if (IsPartitioning(*step->before, *step->after)) break;
+    Obligation& copy = viewed.emplace_back(*step);
+    if (IsPlainForOneDevice(*step->before) && IsPlainForOneDevice(*step->after)) continue;
+    absl::StatusOr<UnrolledStep> view = UnrolledStep{PlainView(*step->before), PlainView(*step->after)};
+    if (RunCount(view->before) > 1 || HasShardMap(view->before) || HasShardMap(view->after))
+      view = UnrollStep(view->before, view->after);
+    if (!view.ok()) return {.obstacle = view.status()};
+    if (view->doubt) return {.obstacle = Unsupported(*view->doubt)};
+    copy.before = &views.emplace_back(*std::move(view)).before;
+    copy.after = &views.back().after;
+  }
+  if (viewed.empty()) return {};
+  std::vector<const Obligation*> pointers;
+  for (const Obligation& step : viewed) pointers.push_back(&step);
+  DriftReport report = DriftSearch(pointers, options, regions).Run(workers);
+  if (report.refuted) report.refuted->step = steps[report.refuted->step - viewed.data()];
+  return report;
 }
 
 }  // namespace hlov

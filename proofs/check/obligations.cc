@@ -5,6 +5,7 @@
 #include "hlov/proofs/replay.h"
 #include "hlov/proofs/values/annotations.h"
 #include "hlov/proofs/values/equivalence.h"
+#include "hlov/proofs/values/views.h"
 
 namespace hlov {
 namespace {
@@ -110,7 +111,8 @@ class ObligationLister {
   void AddEquivalence(const Trace::Step& step) {
     const Module& after = *step.module;
     const bool changed = &after != before_;
-    if (changed) {
+    const bool is_partitioning = changed && IsPartitioning(*before_, after);
+    if (changed && !is_partitioning) {
       if (const absl::Status same = CheckSameSignature(*before_, after); !same.ok()) {
         AddSettled(step.pass, Unknown(std::string(same.message())));
         first_of_signature_ = &after;
@@ -120,6 +122,7 @@ class ObligationLister {
     Obligation& equivalence = Add(Kind::kEquivalence, step.pass, after);
     equivalence.may_round = step.may_round;
     if (!changed) equivalence.settled = Proved();
+    if (is_partitioning) first_of_signature_ = &after;
   }
 
   void AddStep(const Trace::Step& step) {

@@ -6,6 +6,8 @@
 #include "hlov/proofs/replay.h"
 #include "hlov/proofs/values/claims.h"
 #include "hlov/proofs/values/terms/symbolic_run.h"
+#include "hlov/proofs/values/views.h"
+#include "hlov/core/ir/devices.h"
 
 namespace hlov {
 namespace {
@@ -163,19 +165,7 @@ RunSeries CountTripsInRuns(const Module& module, int runs, const CheckOptions& o
   return series;
 }
 
-}  // namespace
-
-bool HasAnnotations(const Module& module) {
-  for (const Computation* computation : module.PostOrder()) {
-    for (const Instruction* op : computation->instructions()) {
-      if (op->Is(Opcode::kWhile) && !(*op)[attr::kBackendConfig].empty()) return true;
-    }
-  }
-  const absl::StatusOr<SliceClaims> slices = SliceClaimsOf(module);
-  return !slices.ok() || !slices->empty();
-}
-
-Judgement CheckAnnotations(const Module& module, const CheckOptions& options) {
+Judgement CheckPlainModule(const Module& module, const CheckOptions& options) {
   // Most of a module has no bearing on its counters, and sweeping all that is slow. So that comes
   // last, after the runs.
   const ProofStatus quick = ProveAnnotations(module, options, SolverUse::kOnDemand);
@@ -192,6 +182,32 @@ Judgement CheckAnnotations(const Module& module, const CheckOptions& options) {
   const ProofStatus thorough = ProveAnnotations(module, options, SolverUse::kSweeping);
   if (thorough.is_proved()) return Proved();
   return WithoutProof(series.agreed(), thorough.reason(), series.obstacle());
+}
+
+}  // namespace
+
+bool HasAnnotations(const Module& module) {
+  for (const Computation* computation : module.PostOrder()) {
+    for (const Instruction* op : computation->instructions()) {
+      if (op->Is(Opcode::kWhile) && !(*op)[attr::kBackendConfig].empty()) return true;
+    }
+  }
+  const absl::StatusOr<SliceClaims> slices = SliceClaimsOf(module);
+  return !slices.ok() || !slices->empty();
+}
+
+Judgement CheckAnnotations(const Module& module, const CheckOptions& options) {
+  if (IsPlainForOneDevice(module)) return CheckPlainModule(module, options);
+  // A claim must hold on each device, whatever the others give it.
+  const int64_t devices = RunCount(module);
+  CheckOptions local = options;
+  if (devices > 1 && local.first_input) local.first_input = RowsOfDevice(*local.first_input, 0);
+  Judgement judgement = CheckPlainModule(LocalView(PlainView(module)), local);
+  if (devices > 1 && judgement.witness) {
+    const std::vector<Leaves> rows(devices, judgement.witness->Materialize());
+    judgement.witness = Arguments(StackRows(rows));
+  }
+  return judgement;
 }
 
 }  // namespace hlov

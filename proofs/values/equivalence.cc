@@ -4,8 +4,11 @@
 #include "hlov/proofs/values/header.h"
 #include "hlov/proofs/values/regions/refutation.h"
 #include "hlov/proofs/values/regions/region_text.h"
-#include "hlov/proofs/values/shard_borders.h"
 #include "hlov/proofs/values/whole_runs.h"
+#include "hlov/proofs/values/device_steps.h"
+#include "hlov/proofs/values/result_runs.h"
+#include "hlov/proofs/values/views.h"
+#include "hlov/core/ir/dynamic_sizes.h"
 
 namespace hlov {
 namespace {
@@ -204,21 +207,31 @@ absl::Status CheckSameSignature(const Module& before, const Module& after) {
                  SignatureText(after));
 }
 
+Judgement CheckPlainModules(const Module& before, const Module& after, const CheckOptions& options,
+                            const StepContext& context) {
+  if (!HasDynamicSizes(before) && !HasDynamicSizes(after))
+    return StepChecker(before, after, options, context).Run();
+  // Formulas and lazy arrays have static sizes.
+  const ProofAttempt attempt = ProveByHashConsing(before, after, options);
+  if (attempt.status.is_proved()) return Proved();
+  return TestResultsOfRuns(before, after, options, "the sizes are dynamic");
+}
+
 Judgement CheckEquivalence(const Module& before, const Module& after, const CheckOptions& options,
                            const StepContext& context) {
-  Judgement judgement = StepChecker(before, after, options, context).Run();
+  Judgement judgement = IsPlainForOneDevice(before) && IsPlainForOneDevice(after)
+                            ? CheckPlainModules(before, after, options, context)
+                            : CheckThroughViews(before, after, options, context);
   if (judgement.verdict >= Verdict::kUnknown) return judgement;
-  // Neither a proof nor a run sees these.
+  // Neither a proof nor a run sees this.
   if (const std::optional<std::string> change = FindHeaderChange(before, after))
-    return Unknown(*change);
-  if (const std::optional<std::string> change = FindShardBorderChange(before, after))
     return Unknown(*change);
   return judgement;
 }
 
 absl::StatusOr<Judgement> CheckEquivalence(const Module& before, const Module& after,
                                            const CheckOptions& options) {
-  HLOV_RETURN_IF_ERROR(CheckSameSignature(before, after));
+  if (!IsPartitioning(before, after)) HLOV_RETURN_IF_ERROR(CheckSameSignature(before, after));
   Samples samples(before, options);
   Workers workers(options.jobs);
   RegionChecker regions(workers);

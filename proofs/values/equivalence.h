@@ -7,7 +7,8 @@
 //   5. For a small module, the proofs of a region on all of it.
 //   6. For a region that differs, a search for arguments that show it (regions/refutation.h).
 //
-// Only 4 and 6 can give `refuted`.
+// Only 4 and 6 can give `refuted`. Modules for several devices, or with library calls or async pairs,
+// come to this through their views (device_steps.h).
 #pragma once
 
 #include "hlov/core/ir/module.h"
@@ -18,7 +19,8 @@
 namespace hlov {
 
 // Does `after` give the results and have the effects of `before`, wherever that ends?
-// Both must be verified. Modules with different signatures are an error.
+// Both must be verified. Modules with different signatures are an error, unless the second is
+// the first one partitioned.
 absl::StatusOr<Judgement> CheckEquivalence(const Module& before, const Module& after,
                                            const CheckOptions& options = {});
 
@@ -33,6 +35,10 @@ struct StepContext {
 // The same, for modules of one signature.
 Judgement CheckEquivalence(const Module& before, const Module& after, const CheckOptions& options,
                            const StepContext& context);
+// The same, for modules that need no view. It does not compare their headers.
+Judgement CheckPlainModules(const Module& before, const Module& after, const CheckOptions& options,
+                            const StepContext& context);
+
 absl::Status CheckSameSignature(const Module& before, const Module& after);
 
 }  // namespace hlov

@@ -22,11 +22,6 @@ std::string AttributeOrDefault(const Module& module, absl::string_view name) {
 
 }  // namespace
 
-std::string DeviceCounts(const Module& module) {
-  return absl::StrCat(AttributeOrDefault(module, "replica_count"), " by ",
-                      AttributeOrDefault(module, "num_partitions"));
-}
-
 std::optional<std::string> FindHeaderChange(const Module& before, const Module& after) {
   for (const Module* module : {&before, &after}) {
     for (const Attributes::Entry& entry : module->attributes.entries()) {

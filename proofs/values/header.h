@@ -5,9 +5,6 @@
 
 namespace hlov {
 
-// The numbers of replicas and of partitions, as text that is equal where they are.
-std::string DeviceCounts(const Module& module);
-
 // Describes an attribute in which the headers differ, unless it is known to have no meaning.
 std::optional<std::string> FindHeaderChange(const Module& before, const Module& after);
 

@@ -199,13 +199,20 @@ absl::StatusOr<Shape> TopK(const Instruction& op) {
 }
 
 absl::StatusOr<Shape> Bitcast(const Instruction& op) {
-  HLOV_REQUIRE(op.shape.is_array() && op.shape.byte_size() == op.operand_shape(0).byte_size(),
-               "the result must have the ", op.operand_shape(0).byte_size(),
-               " bytes of the operand");
-  HLOV_REQUIRE(!IsPred(op.shape.type()) || IsPred(op.operand_shape(0).type()),
+  const Shape& operand = op.operand_shape(0);
+  HLOV_REQUIRE(op.shape.is_array(), "the result must be an array");
+  HLOV_REQUIRE(!IsPred(op.shape.type()) || IsPred(operand.type()),
                "only a pred has the bytes of a pred");
-  HLOV_REQUIRE((BitWidth(op.shape.type()) < 8) == (BitWidth(op.operand_shape(0).type()) < 8),
-               "only a 4-bit type has the bytes of a 4-bit type");
+  if (IsPackingBitcast(op)) {
+    const Shape& narrow = BitWidth(operand.type()) < 8 ? operand : op.shape;
+    HLOV_REQUIRE(narrow.is_packed(), "only a 4-bit type has the bytes of an unpacked 4-bit type");
+    HLOV_REQUIRE(op.shape.element_count() * BitWidth(op.shape.type()) ==
+                     operand.element_count() * BitWidth(operand.type()),
+                 "the result must have the ", operand.stored_bytes(), " bytes of the operand");
+    return op.shape;
+  }
+  HLOV_REQUIRE(op.shape.byte_size() == operand.byte_size(), "the result must have the ",
+               operand.byte_size(), " bytes of the operand");
   return op.shape;
 }
 

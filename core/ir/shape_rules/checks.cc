@@ -65,13 +65,6 @@ int64_t Saturate(__int128 size) {
   return static_cast<int64_t>(std::clamp<__int128>(size, kTooSmall, kTooLarge));
 }
 
-std::vector<Shape> OperandShapes(const Instruction& op) {
-  std::vector<Shape> shapes;
-  shapes.reserve(op.operands.size());
-  for (const Instruction* operand : op.operands) shapes.push_back(operand->shape);
-  return shapes;
-}
-
 absl::Status CheckToken(const Instruction& op, int operand) {
   HLOV_REQUIRE(op.operand_shape(operand).is_token(), "operand ", operand, " must be a token");
   return absl::OkStatus();

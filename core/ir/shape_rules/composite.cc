@@ -82,6 +82,22 @@ absl::StatusOr<Shape> DimensionSize(const Instruction& op) {
   return Shape::Scalar(ElementType::kS32);
 }
 
+absl::StatusOr<Shape> SetDimensionSize(const Instruction& op) {
+  HLOV_ASSIGN_OR_RETURN(const Shape size, DimensionSize(op));
+  HLOV_REQUIRE(op.operand_shape(1).Compatible(size), "the size must be an s32[]");
+  return op.operand_shape(0);
+}
+
+absl::StatusOr<Shape> DynamicReshape(const Instruction& op) {
+  HLOV_REQUIRE(op.shape.is_array() && op.operand_count() == 1 + op.shape.rank(),
+               "it needs a size for each dimension of the result");
+  for (int i = 1; i < op.operand_count(); ++i) {
+    HLOV_REQUIRE(op.operand_shape(i).Compatible(Shape::Scalar(ElementType::kS32)), "operand ", i,
+                 " must be an s32[]");
+  }
+  return op.shape.WithType(op.operand_shape(0).type());
+}
+
 absl::StatusOr<Shape> RngState(const Instruction& /*op*/) {
   return Shape::Array(ElementType::kU64, {2});
 }

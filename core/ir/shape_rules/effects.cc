@@ -1,17 +1,18 @@
-// Shapes of feeds, channels, collectives and custom calls.
+// Shapes of feeds, channels, collectives, async pairs and custom calls.
 #include "hlov/core/ir/op_views.h"
 #include "hlov/core/ir/shape_rules/shape_rules.h"
+#include "hlov/core/ir/async.h"
 
 namespace hlov::shape_rules {
 namespace {
 
 // What a send or a receive gives until it is done.
-Shape InFlight(const Shape& data) {
+Shape Transfer(const Shape& data) {
   return Shape::Tuple({data, Shape::Scalar(ElementType::kU32), Shape::Token()});
 }
 
-absl::Status CheckInFlight(const Shape& shape) {
-  HLOV_REQUIRE(shape.tuple_size() == 3 && shape.Compatible(InFlight(shape.element(0))),
+absl::Status CheckTransfer(const Shape& shape) {
+  HLOV_REQUIRE(shape.tuple_size() == 3 && shape.Compatible(Transfer(shape.element(0))),
                "the operand must be (data, u32[], token[])");
   return absl::OkStatus();
 }
@@ -38,21 +39,21 @@ absl::StatusOr<Shape> Outfeed(const Instruction& op) {
 
 absl::StatusOr<Shape> Recv(const Instruction& op) {
   HLOV_ASSIGN_OR_RETURN(const Shape data, IncomingData(op));
-  return InFlight(data);
+  return Transfer(data);
 }
 
 absl::StatusOr<Shape> RecvDone(const Instruction& op) {
-  HLOV_RETURN_IF_ERROR(CheckInFlight(op.operand_shape(0)));
+  HLOV_RETURN_IF_ERROR(CheckTransfer(op.operand_shape(0)));
   return Shape::Tuple({op.operand_shape(0).element(0), Shape::Token()});
 }
 
 absl::StatusOr<Shape> Send(const Instruction& op) {
   HLOV_RETURN_IF_ERROR(CheckToken(op, /*operand=*/1));
-  return InFlight(op.operand_shape(0));
+  return Transfer(op.operand_shape(0));
 }
 
 absl::StatusOr<Shape> SendDone(const Instruction& op) {
-  HLOV_RETURN_IF_ERROR(CheckInFlight(op.operand_shape(0)));
+  HLOV_RETURN_IF_ERROR(CheckTransfer(op.operand_shape(0)));
   return Shape::Token();
 }
 
@@ -68,6 +69,33 @@ absl::StatusOr<Shape> KeepsSizes(const Instruction& op) {
                  "the result must have the operands' dimensions");
   }
   return op.shape;
+}
+
+absl::StatusOr<Shape> AsyncStart(const Instruction& op) {
+  if (op.Is(Opcode::kAllReduceStart)) return KeepsSizes(op);
+  HLOV_REQUIRE(op.shape.tuple_size() >= 2, "the result must carry the operands and a result");
+  const InFlight parts(op);
+  const std::vector<Shape> operands = OperandShapes(op);
+  // A collective-permute in place has further operands, and carries only the first.
+  const bool is_in_place = op.attributes.Find(attr::kSliceSizes.name) != nullptr;
+  const Shape given = is_in_place && !operands.empty() ? operands[0] : Shape::Tuple(operands);
+  HLOV_REQUIRE(absl::c_equal(op.shape.leaves().subspan(parts.first_operand_leaf,
+                                                       parts.operand_leaves),
+                             given.leaves(), std::mem_fn(&Shape::Compatible)),
+               "the result must carry the operands, ", given.ToStringWithoutLayouts());
+  if (op.Is(Opcode::kAsyncStart))
+    HLOV_RETURN_IF_ERROR(CheckSignature(*op.callee(), operands, parts.result));
+  HLOV_REQUIRE(!op.Is(Opcode::kCopyStart) || parts.result.Compatible(operands[0]),
+               "the copy must have the shape of the operand");
+  return op.shape.MapLeaves([&](const Shape& leaf, int number) {
+    return parts.is_operand(number) ? given.leaf(number - parts.first_operand_leaf) : leaf;
+  });
+}
+
+absl::StatusOr<Shape> AsyncDone(const Instruction& op) {
+  HLOV_REQUIRE(op.Is(Opcode::kAllReduceDone) || op.operand_shape(0).tuple_size() >= 2,
+               "the operand must carry operands and a result");
+  return InFlight(op).result;
 }
 
 absl::StatusOr<Shape> CustomCall(const Instruction& op) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "hlov/core/ir/module.h"
+#include "hlov/core/ir/op_views.h"
 
 // Returns an error made of the remaining arguments unless `condition` holds.
 #define HLOV_REQUIRE(condition, ...)                       \
@@ -18,7 +19,6 @@ namespace hlov::shape_rules {
 HLOV_ALL_OPS(HLOV_ROW)
 #undef HLOV_ROW
 
-std::vector<Shape> OperandShapes(const Instruction& op);
 absl::Status CheckToken(const Instruction& op, int operand);
 // `dimensions` must be distinct and below `rank`.
 absl::Status CheckDimensions(absl::string_view what, IntSpan dimensions, int64_t rank);

@@ -5,6 +5,8 @@
 #include "hlov/oracles/interpreter/interpreter.h"
 #include "hlov/oracles/interpreter/lazy/lazy_ops.h"
 #include "hlov/oracles/interpreter/single_element.h"
+#include "hlov/core/ir/async.h"
+#include "hlov/core/ir/devices.h"
 
 namespace hlov {
 namespace {
@@ -15,7 +17,8 @@ LazyArrays Part(absl::Span<LazyArray* const> arrays, size_t first, size_t count)
 
 bool IsUnderstood(const Instruction& op) {
   const auto is_plain = [](const Instruction* each) { return each->shape.is_plain(); };
-  return absl::c_all_of(op.operands, is_plain) && VerifyRunnable(op).ok();
+  if (op.Is(Opcode::kSetDimensionSize) || op.Is(Opcode::kDynamicReshape)) return false;
+  return is_plain(&op) && absl::c_all_of(op.operands, is_plain) && VerifyRunnable(op).ok();
 }
 
 }  // namespace
@@ -94,10 +97,26 @@ LazyArrays LazyEvaluator::EvaluateConditional(const Instruction& op, const LazyA
   return AfterOpenChoice(op, Run(*op.callees[branch], arguments));
 }
 
+LazyArrays LazyEvaluator::EvaluateAsync(const Instruction& op, const LazyArrays& operands) {
+  if (op.Is(Opcode::kAsyncUpdate)) return operands;
+  const InFlight parts(op);
+  if (IsDone(op)) return Part(operands, parts.first_result_leaf, op.shape.leaf_count());
+  LazyArrays carried = ExchangesData(op) ? Unknown(op) : Zeros(op.shape);
+  std::copy_n(operands.begin(), parts.operand_leaves, carried.begin() + parts.first_operand_leaf);
+  if (ExchangesData(op)) return carried;
+  const LazyArrays result = op.Is(Opcode::kAsyncStart) ? Run(*op.callee(), operands) : operands;
+  absl::c_copy(result, carried.begin() + parts.first_result_leaf);
+  return carried;
+}
+
 LazyArrays LazyEvaluator::EvaluateEffect(const Instruction& op, const LazyArrays& operands) {
   if (op.Is(Opcode::kRecv) || op.Is(Opcode::kSendDone)) return Zeros(op.shape);
-  if (IsCollective(op.opcode))
-    return ResultOnSingleDevice(op) == SingleDeviceResult::kOperands ? operands : Zeros(op.shape);
+  if (IsAsync(op.opcode)) return EvaluateAsync(op, operands);
+  if (IsCollective(op.opcode)) {
+    const std::optional<SingleDeviceResult> alone = ResultOnSingleDevice(op);
+    if (!alone && ExchangesData(op)) return Unknown(op);
+    return alone == SingleDeviceResult::kOperands ? operands : Zeros(op.shape);
+  }
   if (IsShardingMarker(op)) return operands;
   if (op.Is(Opcode::kRng) || op.Is(Opcode::kRngState)) return Unknown(op);
   if (op.Is(Opcode::kCustomCall)) {

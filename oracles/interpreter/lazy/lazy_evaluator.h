@@ -2,6 +2,8 @@
 //
 // Control flow and effects happen at once, and compute only what decides them: a loop's counter,
 // say, and none of the arrays that it carries. Everything else waits until an element is read.
+//
+// Of several devices it is the first, and what it gets from the others is open.
 #pragma once
 
 #include <absl/container/node_hash_map.h>
@@ -34,6 +36,7 @@ class LazyEvaluator {
   std::vector<LazyArrays> RunAll(const Computation& computation,
                                  absl::Span<LazyArray* const> arguments);
   LazyArrays Evaluate(const Instruction& op, const LazyArrays& operands);
+  LazyArrays Zeros(const Shape& shape);
 
   const std::vector<LazyEvent>& events() const { return events_; }
   // The first op whose result was read but cannot be computed, if any. Its elements are open.
@@ -51,8 +54,8 @@ class LazyEvaluator {
   LazyArrays EvaluateLoop(const Instruction& loop, LazyArrays state);
   LazyArrays EvaluateConditional(const Instruction& op, const LazyArrays& operands);
   LazyArrays EvaluateEffect(const Instruction& op, const LazyArrays& operands);
+  LazyArrays EvaluateAsync(const Instruction& op, const LazyArrays& operands);
   LazyArrays AfterOpenChoice(const Instruction& op, LazyArrays results);
-  LazyArrays Zeros(const Shape& shape);
   LazyArrays Unknown(const Instruction& op);
   Combiner& CombinerFor(const Computation& computation);
 

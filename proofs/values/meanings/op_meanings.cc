@@ -99,30 +99,10 @@ Expr UnmarkedElementOf(OpContext& context, int leaf, CoordinateSpan index) {
   return meaning::MovedElement(context, op, index);
 }
 
-// As backend_config::Spelling gives them.
-constexpr absl::string_view kKeysWithoutMeaning[] = {
-    // How the op's elements are shared among threads.
-    "outerdimensionpartitions",
-    // When, on which stream and on which kind of device it runs, and for how long.
-    "operationqueueid", "waitonoperationqueues", "forceearliestschedule", "devicetype",
-    "reificationcost",
-    // A claim, which is judged as an annotation.
-    "dynamicsliceconfig"};
-
-bool HasConfigWithMeaning(const Instruction& op) {
-  if (op[attr::kBackendConfig].empty()) return false;
-  const nlohmann::json config = backend_config::Of(op);
-  if (!config.is_object()) return true;
-  for (const auto& [key, value] : config.items()) {
-    if (!absl::c_linear_search(kKeysWithoutMeaning, backend_config::Spelling(key))) return true;
-  }
-  return false;
-}
-
 // The attributes that no formula spells out. A back end may act on them, so values that differ in
 // them are not known to be equal. Real numbers have no precision to ask for.
 std::string MarksOf(const Instruction& op, const FormulaTable& table) {
-  std::string marks = HasConfigWithMeaning(op) ? op[attr::kBackendConfig] : "";
+  std::string marks = backend_config::WithoutScheduling(op).empty() ? "" : op[attr::kBackendConfig];
   if (table.IsReal(op.shape.leaf(0).type())) return marks;
   if (!op.Is(kRngBitGenerator)) marks += op[attr::kAlgorithm];
   if (const AttributeValue* precision = op.attributes.Find("operand_precision"))

@@ -3,7 +3,7 @@
 #include <absl/strings/match.h>
 
 #include "hlov/core/ir/op_views.h"
-#include "hlov/proofs/values/header.h"
+#include "hlov/core/ir/devices.h"
 #include "hlov/proofs/values/terms/op_treatment.h"
 
 namespace hlov {
@@ -15,12 +15,13 @@ std::string PlacementText(const Instruction& op) {
   const Module& module = op.parent->module();
   const bool uses_mesh =
       op.Is(Opcode::kCustomCall) && absl::StartsWith(CustomCallTarget(op), "xla.sdy.");
-  std::string text = DeviceCounts(module);
+  const DeviceCounts counts = HeaderCounts(module);
+  std::string text = absl::StrCat(counts.replicas, " by ", counts.partitions);
   if (const AttributeValue* frontend = op.attributes.Find("frontend_attributes"))
     absl::StrAppend(&text, " ", AttributeText(*frontend));
 
   // On one device, every sharding is the same.
-  const bool has_one_device = DeviceCounts(module) == DeviceCounts(Module()) && !uses_mesh;
+  const bool has_one_device = counts.total() == 1 && !uses_mesh;
   const AttributeValue* sharding = op.attributes.Find("sharding");
   if (sharding && !has_one_device) absl::StrAppend(&text, " ", AttributeText(*sharding));
 

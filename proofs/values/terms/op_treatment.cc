@@ -59,7 +59,9 @@ OpTreatment TreatmentOf(Opcode opcode) {
 
     // This is sound for any op whose result depends only on its operands, attributes and callees.
     case Opcode::kAfterAll:
+    case Opcode::kDynamicReshape:
     case Opcode::kFft:
+    case Opcode::kSetDimensionSize:
       return OpTreatment::kFunction;
 
     case Opcode::kConstant:

@@ -6,7 +6,7 @@
 #include "hlov/core/text/literal_text.h"
 #include "hlov/oracles/interpreter/interpreter.h"
 #include "hlov/oracles/memory/sharing.h"
-#include "hlov/proofs/values/header.h"
+#include "hlov/core/ir/devices.h"
 #include "hlov/proofs/values/loops/loops.h"
 #include "hlov/proofs/values/loops/trip_counts.h"
 #include "hlov/proofs/values/terms/function_name.h"
@@ -288,7 +288,7 @@ std::optional<int64_t> SymbolicRun::WordsDrawnBy(const Instruction& op) const {
   if (options_.matcher) return std::nullopt;
   if (!op.Is(Opcode::kRng) && !op.Is(Opcode::kRngState)) return std::nullopt;
   if (!IsFullyKnown(op) || !op[attr::kBackendConfig].empty()) return std::nullopt;
-  if (DeviceCounts(op.parent->module()) != DeviceCounts(Module())) return std::nullopt;
+  if (HeaderCounts(op.parent->module()).total() != 1) return std::nullopt;
   return op.Is(Opcode::kRng) ? RandomWordsFor(op) : op[attr::kDelta];
 }
 
