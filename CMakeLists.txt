@@ -48,7 +48,7 @@ hlov_part(passes compiler
 hlov_part(compiler compiler compiler hlov_cpu hlov_gpu hlov_memory hlov_passes)
 
 # The program carries its Python with it, so that it runs from any folder.
-foreach(script xla_driver xla_server)
+foreach(script xla_driver xla_gpu_driver xla_options xla_server)
   file(READ oracles/xla/${script}.py source)
   file(CONFIGURE OUTPUT include/${script}.py.inc CONTENT "R\"python(@source@)python\"" @ONLY)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS oracles/xla/${script}.py)

@@ -12,6 +12,7 @@ lint_packages=(clang-format-19 clang-tidy-19 mypy shellcheck)
 cuda_packages=(--no-deps cuda-nvcc-tools=13.2 cuda-nvvm-tools=13.2 cuda-cudart-dev_linux-64=13.2
   cuda-crt-dev_linux-64=13.2 cuda-cccl_linux-64=13.2 libcublas-dev=13.3 libcudnn-dev=9.20)
 xla_packages=(python=3.12 jax=0.10.2 jaxlib=0.10.2)
+xla_gpu_packages=(jax=0.10.2 'jaxlib=0.10.2=cuda129*')
 current_libraries=(libabseil libz3 onednn)
 
 # Installs those that are missing, or says what to install.
@@ -41,6 +42,7 @@ require_packages() {
 }
 
 # require_conda_packages FOLDER ARGUMENT...: has micromamba install them from conda-forge into FOLDER.
+# It takes builds for CUDA only if CUDA_VERSION_FOR_CONDA is set, whatever driver the machine has.
 require_conda_packages() {
   local folder=$1
   shift
@@ -51,6 +53,6 @@ require_conda_packages() {
   fi
   echo "Installing $* into $folder" >&2
   rm -rf "$folder"
-  CONDA_OVERRIDE_CUDA='' micromamba create --yes --quiet --prefix "$folder" --channel conda-forge "$@" >&2
+  CONDA_OVERRIDE_CUDA=${CUDA_VERSION_FOR_CONDA:-} micromamba create --yes --quiet --prefix "$folder" --channel conda-forge "$@" >&2
   echo "$*" >"$folder/installed"
 }

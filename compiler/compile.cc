@@ -4,8 +4,8 @@
 
 #include "hlov/core/ir/verifier.h"
 #include "hlov/core/memory/buffer_assignment.h"
-#include "hlov/passes/catalog.h"
 #include "hlov/oracles/meaning/plain_form.h"
+#include "hlov/passes/catalog.h"
 
 namespace hlov {
 
@@ -40,7 +40,8 @@ absl::StatusOr<Pipeline> PipelineOf(absl::Span<const std::string> names,
 
 Pipeline PipelineFor(const CompileOptions& options) {
   std::vector<std::string> names = {
-      "sequence-effects", "dynamic-padder", "call-inliner", "tuple-simplifier", "dce", "flatten-call-graph",
+      "sequence-effects", "dynamic-padder", "call-inliner", "tuple-simplifier", "dce",
+      "flatten-call-graph",
       // The second round cleans up after the loops and branches that the first one opened.
       "algsimp", "constant_folding", "simplify-conditional", "simplify-while-loops",
       "tuple-simplifier", "constant_folding", "op-expander", "algsimp", "cse",

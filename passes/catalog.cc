@@ -7,6 +7,7 @@
 #include "hlov/passes/loops/trip_count_annotator.h"
 #include "hlov/passes/order/scheduler.h"
 #include "hlov/passes/order/sequence_effects.h"
+#include "hlov/passes/padding/dynamic_padder.h"
 #include "hlov/passes/simplify/algebraic_simplifier.h"
 #include "hlov/passes/simplify/call_inliner.h"
 #include "hlov/passes/simplify/conditional_simplifier.h"
@@ -15,7 +16,6 @@
 #include "hlov/passes/simplify/dce.h"
 #include "hlov/passes/simplify/flatten_call_graph.h"
 #include "hlov/passes/simplify/tuple_simplifier.h"
-#include "hlov/passes/padding/dynamic_padder.h"
 
 namespace hlov {
 namespace {

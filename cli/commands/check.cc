@@ -14,10 +14,10 @@
 #include "hlov/cli/report/html.h"
 #include "hlov/cli/report/progress_line.h"
 #include "hlov/core/base/files.h"
-#include "hlov/core/runtime/timing.h"
-#include "hlov/oracles/meaning/plain_form.h"
 #include "hlov/core/ir/devices.h"
 #include "hlov/core/ir/dynamic_sizes.h"
+#include "hlov/core/runtime/timing.h"
+#include "hlov/oracles/meaning/plain_form.h"
 
 namespace hlov::cli {
 namespace {

@@ -12,6 +12,7 @@
 #include "hlov/cli/report/campaign_output.h"
 #include "hlov/cli/report/progress_line.h"
 #include "hlov/fuzz/campaign/campaign.h"
+#include "hlov/fuzz/generate/generator.h"
 
 namespace hlov::cli {
 namespace {
@@ -26,6 +27,7 @@ struct FuzzFlags {
   int jobs = 0;
   std::string target = "self";
   std::string backend;
+  int64_t devices = 1;
   std::vector<std::string> passes;
   std::vector<std::string> known;
   std::string corpus;
@@ -42,10 +44,15 @@ void Declare(FlagSet& set, FuzzFlags& flags) {
   set.Add("--count", flags.count, "Stop after this many modules").Positive();
   set.Add("--seed", flags.seed, "A new one each time unless given");
   AddJobs(set, flags.jobs, "Worker processes");
-  set.Add("--target", flags.target,
-          "self: hlov's compiler. prover: its prover, on mutated steps. xla: real XLA, in the "
-          "Python that HLOV_XLA_PYTHON names")
-      .OneOf({"self", "prover", "xla"});
+  set.Add(
+         "--target", flags.target,
+         "self: hlov's compiler. prover: its prover, on mutated steps. xla: real XLA, in the "
+         "Python that HLOV_XLA_PYTHON names. xla-gpu: its compiler for a GPU, which needs none, in "
+         "that of HLOV_XLA_GPU_PYTHON")
+      .OneOf({"self", "prover", "xla", "xla-gpu"});
+  set.Add("--devices", flags.devices,
+          "Generate modules for this many, with collectives or shardings")
+      .Positive();
   set.Add("--backend", flags.backend, "The back end to try; cpu unless given")
       .OneOf({"cpu", "gpu-sim"});
   set.Add("--passes", flags.passes, "Try only these passes, separated by commas").CommaSeparated();
@@ -96,6 +103,7 @@ absl::StatusOr<Shard> ParseShard(const std::string& text) {
 absl::StatusOr<CampaignOptions> CampaignOptionsFor(const FuzzFlags& flags, const Context& context) {
   CampaignOptions options{.seed = flags.seed,
                           .backend = BackendOrCpu(flags.backend),
+                          .devices = flags.devices,
                           .passes = flags.passes,
                           .pass_command = flags.pass_command,
                           .seconds = flags.seconds,
@@ -108,9 +116,13 @@ absl::StatusOr<CampaignOptions> CampaignOptionsFor(const FuzzFlags& flags, const
   if (flags.passes.empty()) {
     for (const Pass& pass : options.trials.own_passes) options.passes.push_back(pass.name);
   }
-  if (flags.target == "xla" && (!options.passes.empty() || !flags.backend.empty()))
-    return Invalid("--target xla runs XLA's own passes and back end");
   HLOV_ASSIGN_OR_RETURN(options.target, FuzzTargetNamed(flags.target));
+  if (IsXla(options.target) && (!options.passes.empty() || !flags.backend.empty()))
+    return Invalid("--target ", flags.target, " runs XLA's own passes and back end");
+  if (flags.devices > 1 && flags.backend == "gpu-sim")
+    return Invalid("only the CPU back end runs several devices");
+  if (flags.devices > kMaxGeneratedDevices)
+    return Invalid("--devices can be at most ", kMaxGeneratedDevices);
   HLOV_ASSIGN_OR_RETURN(options.known, LoadKnown(flags.known));
   if (!flags.corpus.empty()) {
     HLOV_ASSIGN_OR_RETURN(options.corpus, LoadAndDescribeCorpus(flags.corpus));

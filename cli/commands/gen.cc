@@ -16,6 +16,7 @@ struct GenFlags {
   uint64_t seed = 0;
   int64_t count = 0;
   std::string out;
+  int64_t devices = 1;
   // If empty, only the modules are written.
   std::string target;
 };
@@ -24,6 +25,7 @@ void Declare(FlagSet& set, GenFlags& flags) {
   set.Add("--seed", flags.seed, "The same seed gives the same files").ShowsDefault();
   set.Add("--count", flags.count, "How many to write").NonNegative().Required();
   set.Add("--out", flags.out, "The folder for them").Required();
+  set.Add("--devices", flags.devices, "For how many, with collectives").Positive();
   set.Add("--target", flags.target,
           "Write test cases for hlov-run: also an executable, inputs and the interpreter's "
           "results. Takes only modules that need no host and have one right result")
@@ -31,6 +33,10 @@ void Declare(FlagSet& set, GenFlags& flags) {
 }
 
 Outcome Execute(const GenFlags& flags, const Context& context) {
+  if (flags.devices > 1 && !flags.target.empty())
+    return Invalid("only the CPU back end runs several devices");
+  if (flags.devices > kMaxGeneratedDevices)
+    return Invalid("--devices can be at most ", kMaxGeneratedDevices);
   HLOV_RETURN_IF_ERROR(MakeDirectories(flags.out));
   int64_t number = 0;
   int64_t written = 0;
@@ -44,7 +50,9 @@ Outcome Execute(const GenFlags& flags, const Context& context) {
                             WriteGpuCase(seed, BackendOrCpu(flags.target), stem));
       if (!makes_a_test_case) continue;
     }
-    HLOV_RETURN_IF_ERROR(WriteFile(stem + ".hlo", ModuleText(GenerateModule(seed))));
+    Random random(seed);
+    const Module module = GenerateModule(random, {.devices = flags.devices});
+    HLOV_RETURN_IF_ERROR(WriteFile(stem + ".hlo", ModuleText(module)));
     ++written;
   }
   context.printer.Print({{"modules", flags.count}, {"out", flags.out}},

@@ -80,10 +80,11 @@ Command RunCommand() {
   return MakeCommand(
       {.name = "run",
        .summary = "Run a module, or an executable that `hlov compile` wrote",
-       .details = "Inputs and outputs have one key for each array, depth first through tuples, "
-                  "with logical shapes. If the header asks for several devices, each array has a row "
-"for each.\n"
-                  "Example: hlov run m.hlo --inputs in.npz --output out.npz"},
+       .details =
+           "Inputs and outputs have one key for each array, depth first through tuples, "
+           "with logical shapes. If the header asks for several devices, each array has a row "
+           "for each.\n"
+           "Example: hlov run m.hlo --inputs in.npz --output out.npz"},
       Declare, Execute);
 }
 

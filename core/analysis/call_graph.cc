@@ -1,4 +1,5 @@
 #include "hlov/core/analysis/call_graph.h"
+
 #include "hlov/core/ir/async.h"
 #include "hlov/core/ir/devices.h"
 

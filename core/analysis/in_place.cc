@@ -1,8 +1,8 @@
 #include "hlov/core/analysis/in_place.h"
 
 #include "hlov/core/analysis/access_pattern.h"
-#include "hlov/core/ir/op_views.h"
 #include "hlov/core/ir/async.h"
+#include "hlov/core/ir/op_views.h"
 
 namespace hlov {
 namespace {

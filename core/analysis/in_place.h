@@ -33,8 +33,8 @@ struct OperandLeaf {
 // True if the op moves no data and reads none: its leaves are buffers of its operands.
 bool OnlyForwards(const Instruction& op);
 
-// For a run of leaves of the result, the operand leaf whose buffer each is. Any other leaves are new.
-// A send forwards its data too, and a start its operands, so that they live until the done.
+// For a run of leaves of the result, the operand leaf whose buffer each is. Any other leaves are
+// new. A send forwards its data too, and a start its operands, so that they live until the done.
 std::vector<OperandLeaf> Forwarded(const Instruction& op);
 // Where that run starts: at zero, but for a start.
 int FirstForwardedLeaf(const Instruction& op);

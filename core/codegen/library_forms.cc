@@ -1,8 +1,8 @@
 #include "hlov/core/codegen/library_forms.h"
 
-#include "hlov/core/ir/verifier.h"
 #include "hlov/core/ir/async.h"
 #include "hlov/core/ir/devices.h"
+#include "hlov/core/ir/verifier.h"
 
 namespace hlov::codegen {
 namespace {

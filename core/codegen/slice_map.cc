@@ -40,7 +40,9 @@ void SliceMap::AppendPorts(Instruction* holder, std::vector<ExecutableLayout::Po
 }
 
 ExecutableLayout SliceMap::MakeExecutableLayout() const {
-  ExecutableLayout layout{.allocations = plan_->allocations, .devices = HeaderCounts(*module_).total(), .padded = PaddedEntry::Of(*module_)};
+  ExecutableLayout layout{.allocations = plan_->allocations,
+                          .devices = HeaderCounts(*module_).total(),
+                          .padded = PaddedEntry::Of(*module_)};
   for (ValueId value = 0; value < dataflow_.value_count(); ++value) {
     const Position position = dataflow_.definition(value);
     if (!position.instruction->Is(Opcode::kConstant)) continue;

@@ -71,7 +71,8 @@ Json Reader::Take(absl::string_view name, Json absent) {
     if (Spelling(field.key()) != Spelling(name)) continue;
     Json value = std::move(field.value());
     unread_.erase(field);
-    const bool has_type = value.type() == absent.type() || (value.is_number() && absent.is_number());
+    const bool has_type =
+        value.type() == absent.type() || (value.is_number() && absent.is_number());
     if (!absent.is_null() && !has_type) is_well_typed_ = false;
     return has_type ? value : absent;
   }

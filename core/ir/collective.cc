@@ -69,9 +69,9 @@ absl::StatusOr<std::vector<IntList>> ReadLists(const Instruction& op, Opcode opc
     for (const int64_t number : list) {
       // Many a module leaves its counts to whoever compiles it.
       if (number >= limit) {
-        return Unsupported("it names ", numbering == Numbering::kPartitions ? "partition" : "device",
-                           " ", number, ", but the header's replica_count and num_partitions allow ",
-                           "for only ", limit);
+        return Unsupported(
+            "it names ", numbering == Numbering::kPartitions ? "partition" : "device", " ", number,
+            ", but the header's replica_count and num_partitions allow ", "for only ", limit);
       }
       HLOV_REQUIRE(number >= 0, "it names the device ", number);
     }
@@ -173,8 +173,9 @@ absl::Status CheckForm(const Instruction& op, const Collective& collective) {
       collective.opcode == Opcode::kAllGather || collective.opcode == Opcode::kReduceScatter;
   const bool may_have_dimension = needs_dimension || collective.opcode == Opcode::kAllToAll;
   const IntList& dimensions = op[attr::kDimensions];
-  HLOV_REQUIRE(dimensions.empty() ? !needs_dimension
-                                  : may_have_dimension && dimensions.size() == 1 && dimensions[0] >= 0,
+  HLOV_REQUIRE(dimensions.empty()
+                   ? !needs_dimension
+                   : may_have_dimension && dimensions.size() == 1 && dimensions[0] >= 0,
                "it cannot have the dimensions ", AttributeText(dimensions));
   return absl::OkStatus();
 }

@@ -39,7 +39,8 @@ void TieScatter(const Instruction& scatter, Ties& ties) {
     for (size_t i = 0; i < windows.window.size(); ++i) {
       const bool spans_operand = scatter.operand_shape(updates).dimension(windows.window[i]) ==
                                  windows.operand.dimension(windows.operand_window[i]);
-      if (spans_operand) ties.push_back({{0, windows.operand_window[i]}, {updates, windows.window[i]}});
+      if (spans_operand)
+        ties.push_back({{0, windows.operand_window[i]}, {updates, windows.window[i]}});
     }
   }
 }
@@ -63,12 +64,11 @@ DynamicDimensions DimensionsInHeader(const Module& module, absl::string_view nam
   DynamicDimensions dynamic;
   for (size_t i = 0; i + 1 < numbers.size(); i += 2) {
     DynamicDimension each{};
-    const bool fits = absl::SimpleAtoi(numbers[i], &each.leaf) &&
-                      absl::SimpleAtoi(numbers[i + 1], &each.dimension) && each.leaf >= 0 &&
-                      each.leaf < arrays && each.dimension >= 0 &&
-                      each.dimension < shape.leaf(each.leaf).rank() &&
-                      shape.leaf(arrays + static_cast<int>(i / 2))
-                          .Compatible(Shape::Scalar(ElementType::kS32));
+    const bool fits =
+        absl::SimpleAtoi(numbers[i], &each.leaf) &&
+        absl::SimpleAtoi(numbers[i + 1], &each.dimension) && each.leaf >= 0 && each.leaf < arrays &&
+        each.dimension >= 0 && each.dimension < shape.leaf(each.leaf).rank() &&
+        shape.leaf(arrays + static_cast<int>(i / 2)).Compatible(Shape::Scalar(ElementType::kS32));
     if (!fits) return {};
     dynamic.push_back(each);
   }
@@ -182,8 +182,9 @@ Leaves CropToAppendedSizes(absl::Span<const Literal> padded, const DynamicDimens
 
 PaddedEntry PaddedEntry::Of(const Module& module) {
   const EntryLayout layout = module.entry_layout();
-  return {.arguments = DimensionsInHeader(module, kPaddedArguments, Shape::Tuple(layout.parameters)),
-          .results = DimensionsInHeader(module, kPaddedResults, layout.result)};
+  return {
+      .arguments = DimensionsInHeader(module, kPaddedArguments, Shape::Tuple(layout.parameters)),
+      .results = DimensionsInHeader(module, kPaddedResults, layout.result)};
 }
 
 void PaddedEntry::WriteTo(Module& module) const {

@@ -1,5 +1,5 @@
-// Bounded dynamic sizes, as in `f32[<=8]`. Such an array means the array of its actual sizes, and an
-// op on it means the same op on that. These are the rules that say what those sizes are.
+// Bounded dynamic sizes, as in `f32[<=8]`. Such an array means the array of its actual sizes, and
+// an op on it means the same op on that. These are the rules that say what those sizes are.
 #pragma once
 
 #include "hlov/core/ir/module.h"

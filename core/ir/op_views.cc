@@ -1,11 +1,11 @@
 #include "hlov/core/ir/op_views.h"
 
 #include <absl/strings/escaping.h>
+#include <absl/strings/match.h>
 #include <absl/strings/strip.h>
 
 #include "hlov/core/ir/backend_config.h"
 #include "hlov/core/ir/devices.h"
-#include <absl/strings/match.h>
 
 namespace hlov {
 namespace {

@@ -25,7 +25,8 @@ enum class OpFamily : uint8_t {
   kStructure,
   // Runs whole computations.
   kControl,
-  // Talks to the world outside the module, or may. The collectives and the halves of async pairs are among these.
+  // Talks to the world outside the module, or may. The collectives and the halves of async pairs
+  // are among these.
   kEffect,
 };
 
@@ -150,7 +151,9 @@ enum class Opcode : uint8_t {
 #define HLOV_CASES_CONTROL HLOV_CONTROL_OPS(HLOV_CASE_ROW)
 #define HLOV_CASES_COLLECTIVE HLOV_COLLECTIVE_OPS(HLOV_CASE_ROW)
 #define HLOV_CASES_ASYNC HLOV_ASYNC_OPS(HLOV_CASE_ROW)
-#define HLOV_CASES_EFFECT HLOV_EFFECT_OPS(HLOV_CASE_ROW) HLOV_CASES_COLLECTIVE HLOV_CASES_ASYNC
+#define HLOV_CASES_EFFECT                              \
+  HLOV_EFFECT_OPS(HLOV_CASE_ROW) HLOV_CASES_COLLECTIVE \
+  HLOV_CASES_ASYNC
 #define HLOV_CASES_NOT_ON_ARRAYS \
   HLOV_CASES_STRUCTURE           \
   HLOV_CASES_CONTROL             \

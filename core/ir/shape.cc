@@ -1,13 +1,13 @@
 #include "hlov/core/ir/shape.h"
 
+#include <absl/strings/numbers.h>
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_join.h>
+#include <absl/strings/strip.h>
 
 #include <limits>
 
 #include "hlov/core/base/limits.h"
-#include <absl/strings/numbers.h>
-#include <absl/strings/strip.h>
 
 namespace hlov {
 namespace {

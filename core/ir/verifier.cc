@@ -3,11 +3,11 @@
 
 #include "hlov/core/base/limits.h"
 #include "hlov/core/ir/check_each.h"
+#include "hlov/core/ir/devices.h"
 #include "hlov/core/ir/op_views.h"
 #include "hlov/core/ir/shape_inference.h"
 #include "hlov/core/ir/shape_rules/shape_rules.h"
 #include "hlov/core/ir/source_line.h"
-#include "hlov/core/ir/devices.h"
 
 namespace hlov {
 namespace {

@@ -1,10 +1,10 @@
 // Positions that share a buffer must agree on its layout. An op that computes its result element by
 // element can read and write any layouts, so there is nothing to check of it.
+#include "hlov/core/ir/async.h"
 #include "hlov/core/ir/check_each.h"
 #include "hlov/core/ir/op_views.h"
 #include "hlov/core/ir/shape_inference.h"
 #include "hlov/core/ir/verifier.h"
-#include "hlov/core/ir/async.h"
 
 namespace hlov {
 namespace {

@@ -3,11 +3,11 @@
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
 
+#include "hlov/core/ir/async.h"
 #include "hlov/core/ir/check_each.h"
+#include "hlov/core/ir/devices.h"
 #include "hlov/core/ir/op_views.h"
 #include "hlov/core/ir/verifier.h"
-#include "hlov/core/ir/async.h"
-#include "hlov/core/ir/devices.h"
 
 namespace hlov {
 namespace {

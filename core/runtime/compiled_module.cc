@@ -72,8 +72,10 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FftSpec, operand, result, lengths, inverse)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TopKSpec, rows, length, k, largest)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SortSpec, rows, length, element_bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(HostSpec, opcode, instruction, channel, target, operands, result)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Collective, opcode, operands, groups, group_of_device, senders, dimension)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ExchangeSpec, collective, instruction, first_operand, first_result)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Collective, opcode, operands, groups, group_of_device, senders,
+                                   dimension)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ExchangeSpec, collective, instruction, first_operand,
+                                   first_result)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeviceIdSpec, by_device)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DynamicDimension, leaf, dimension)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PaddedEntry, arguments, results)
@@ -84,7 +86,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BufferPlan::Allocation, kind, size, parameter
                                    live_out)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ExecutableLayout::Constant, allocation, bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ExecutableLayout::Port, shape, allocation)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ExecutableLayout, allocations, constants, arguments, results, devices, padded)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ExecutableLayout, allocations, constants, arguments, results,
+                                   devices, padded)
 
 namespace gpu {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Region, offset, size)

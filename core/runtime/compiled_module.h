@@ -4,8 +4,8 @@
 #include <variant>
 
 #include "hlov/core/ir/buffer_plan.h"
-#include "hlov/core/runtime/cuda/program.h"
 #include "hlov/core/ir/dynamic_sizes.h"
+#include "hlov/core/runtime/cuda/program.h"
 
 namespace hlov {
 

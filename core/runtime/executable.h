@@ -8,8 +8,8 @@
 
 namespace hlov {
 
-// The memory for one run at a time, on the host or the GPU. With several devices, each array has a row
-// for each. An array of dynamic size is given and taken at its actual sizes.
+// The memory for one run at a time, on the host or the GPU. With several devices, each array has a
+// row for each. An array of dynamic size is given and taken at its actual sizes.
 class Workspace {
  public:
   // A run may overwrite the arguments that are donated, so set them before each one.
@@ -21,7 +21,7 @@ class Workspace {
  private:
   friend class Executable;
   absl::StatusOr<Leaves> Read(const std::vector<ExecutableLayout::Port>& ports,
- const DynamicDimensions& dynamic) const;
+                              const DynamicDimensions& dynamic) const;
 
   std::shared_ptr<const CompiledModule> compiled_;
   // By device. They keep the engine alive.

@@ -6,12 +6,12 @@
 #include <string>
 #include <variant>
 
+#include "hlov/core/base/rendezvous.h"
 #include "hlov/core/ir/attributes.h"
+#include "hlov/core/ir/devices.h"
 #include "hlov/core/ir/host.h"
 #include "hlov/core/ir/opcode.h"
 #include "hlov/core/runtime/thread_pool.h"
-#include "hlov/core/base/rendezvous.h"
-#include "hlov/core/ir/devices.h"
 
 namespace hlov {
 

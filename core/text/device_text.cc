@@ -124,7 +124,8 @@ std::vector<Mesh::Axis> ReadAxes(Scanner& in, const Mesh& mesh) {
       size = in.Integer();
     }
     const bool divides = outer > 0 && size > 0 && whole % outer == 0 && whole / outer % size == 0;
-    if (!divides || places * size > std::ssize(mesh.devices)) return in.Expected("a part of an axis");
+    if (!divides || places * size > std::ssize(mesh.devices))
+      return in.Expected("a part of an axis");
     places *= size;
     const int64_t stride = Product(IntSpan(mesh.sizes).subspan(number + 1));
     axes.push_back({.stride = stride * (whole / outer / size), .size = size});
@@ -141,7 +142,8 @@ int64_t PlacesAlong(absl::Span<const Mesh::Axis> axes) {
 // The first axis is the most significant.
 int64_t CoordinateAlong(absl::Span<const Mesh::Axis> axes, int64_t place) {
   int64_t coordinate = 0;
-  for (const Mesh::Axis& axis : axes) coordinate = coordinate * axis.size + axis.CoordinateAt(place);
+  for (const Mesh::Axis& axis : axes)
+    coordinate = coordinate * axis.size + axis.CoordinateAt(place);
   return coordinate;
 }
 
@@ -359,7 +361,8 @@ absl::StatusOr<std::vector<Tiling>> TilingsAtBorder(const Instruction& border, i
   // With nothing cut, a sharding has nothing to say, and may well be of a kind that hlov cannot
   // read.
   if (absl::c_equal(wholes.leaves(), shards.leaves(), std::mem_fn(&Shape::Compatible))) {
-    for (const Shape& leaf : wholes.leaves()) tilings.push_back(Tiling::Whole(leaf.rank(), devices));
+    for (const Shape& leaf : wholes.leaves())
+      tilings.push_back(Tiling::Whole(leaf.rank(), devices));
     return tilings;
   }
   HLOV_ASSIGN_OR_RETURN(tilings, ReadBorderShardings(border));

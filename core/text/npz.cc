@@ -7,8 +7,8 @@
 
 #include "hlov/core/base/files.h"
 #include "hlov/core/base/limits.h"
-#include "hlov/core/text/npy.h"
 #include "hlov/core/ir/devices.h"
+#include "hlov/core/text/npy.h"
 
 namespace hlov {
 namespace {

@@ -126,8 +126,7 @@ class PlanParser {
   // remark might, so it is an error.
   void SkipRemark() {
     const bool is_known = in_.AcceptWord("output") || in_.AcceptWord("preallocated-temp") ||
-                          in_.AcceptWord("tuple") ||
-                          in_.AcceptWord("page");
+                          in_.AcceptWord("tuple") || in_.AcceptWord("page");
     if (!is_known) {
       in_.FailAt(in_.Mark(), "hlov does not know what this says about the allocation");
       return;

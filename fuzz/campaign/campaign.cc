@@ -14,7 +14,6 @@
 #include "hlov/fuzz/trial/command_pass.h"
 #include "hlov/fuzz/trial/finding.h"
 #include "hlov/fuzz/xla/xla_trial.h"
-#include "hlov/oracles/xla/xla_runner.h"
 
 namespace hlov {
 namespace {
@@ -47,12 +46,13 @@ std::set<absl::string_view> OpNamesIn(const Module& module) {
 NumberedTrial DrawNumberedTrial(const CampaignOptions& options, uint64_t seed, int64_t number) {
   Random random(ModuleSeed(seed, options.shard + options.shards * number));
   const bool is_mutant = !options.corpus.empty() && number % 2 == 1;
-  const bool is_for_xla = options.target == FuzzTarget::kXla;
-  const Module module = is_mutant ? DrawMutant(options.corpus, random)
-                                  : GenerateModule(random, {.portable = is_for_xla});
+  const bool is_for_xla = IsXla(options.target);
+  const Module module =
+      is_mutant ? DrawMutant(options.corpus, random)
+                : GenerateModule(random, {.portable = is_for_xla, .devices = options.devices});
   NumberedTrial drawn{.number = number, .is_mutant = is_mutant, .op_names = OpNamesIn(module)};
   if (is_for_xla) {
-    drawn.trial = DrawXlaTrial(module, random);
+    drawn.trial = DrawXlaTrial(module, options.target, random);
     return drawn;
   }
   drawn.trial = *DrawTrial(module, random, options.backend);
@@ -242,7 +242,7 @@ class Campaign {
 
 // A set-up that cannot work is the user's mistake, and no finding.
 absl::Status CheckSetUp(const CampaignOptions& options) {
-  if (options.target == FuzzTarget::kXla) HLOV_RETURN_IF_ERROR(XlaRunner().Start());
+  HLOV_RETURN_IF_ERROR(CheckXlaStarts(options.target));
   if (!options.pass_command.empty()) HLOV_RETURN_IF_ERROR(CheckCommandStarts(options.pass_command));
   if (options.passes.empty()) return absl::OkStatus();
   HLOV_ASSIGN_OR_RETURN(const Pipeline pipeline,
@@ -253,6 +253,7 @@ absl::Status CheckSetUp(const CampaignOptions& options) {
 std::string SubjectOf(const CampaignOptions& options) {
   std::string subject = options.passes.empty() ? std::string(Name(options.backend))
                                                : absl::StrJoin(options.passes, ",");
+  if (options.devices > 1) absl::StrAppend(&subject, "-on-", options.devices);
   if (options.pass_command.empty()) return subject;
   // Another command is another campaign. The hash is stored, so it must be the same on every run.
   uint64_t hash = 0;

@@ -15,6 +15,8 @@ struct CampaignOptions {
   std::optional<uint64_t> seed;
   FuzzTarget target = FuzzTarget::kSelf;
   Backend backend = Backend::kCpu;
+  // How many run each generated module.
+  int64_t devices = 1;
   // If not empty, only these are tried, in this order.
   std::vector<std::string> passes;
   // The shell command behind the pass of that kind, if there is one.

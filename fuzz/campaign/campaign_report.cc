@@ -9,7 +9,8 @@ namespace hlov {
 
 NLOHMANN_JSON_SERIALIZE_ENUM(FuzzTarget, {{FuzzTarget::kSelf, "self"},
                                           {FuzzTarget::kProver, "prover"},
-                                          {FuzzTarget::kXla, "xla"}})
+                                          {FuzzTarget::kXla, "xla"},
+                                          {FuzzTarget::kXlaGpu, "xla-gpu"}})
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Failure, culprit, property, seen)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CampaignReport::Cause, first, count, files)
 

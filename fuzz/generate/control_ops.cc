@@ -70,9 +70,10 @@ Instruction* MakeNextValue(RandomBuilder& b, Instruction* old, Instruction* inpu
 }
 
 // It returns the shape that it takes.
-Computation* MakeBranch(RandomBuilder& caller, const Instruction& argument,
-                        IntSpan passed_through) {
+Computation* MakeBranch(RandomBuilder& caller, const Instruction& argument, IntSpan passed_through,
+                        bool devices_agree) {
   RandomBuilder b = caller.StartCallee("branch");
+  b.may_diverge = !devices_agree;
   Instruction* input = b.Offer(b.ParameterFor(argument, "input"));
   AddOps(b, b.random.Below(3));
   if (passed_through.empty()) return b.Finish(MakeNextValue(b, input, input));
@@ -89,13 +90,15 @@ Instruction* MakeBranchIndex(RandomBuilder& b) {
 Instruction* MakeConditional(RandomBuilder& b, Instruction* argument) {
   const bool is_if_else = b.random.OneIn(2);
   InstructionList operands = {is_if_else ? b.ScalarOf(ElementType::kPred) : MakeBranchIndex(b)};
+  const bool devices_agree = MaybeAgreeOn(b, operands[0]);
   const IntList passed_through = DrawPassedThrough(b.random, argument->shape, /*first=*/0);
   const int64_t count = is_if_else ? 2 : b.random.Between(1, 3);
   std::vector<Computation*> branches;
   for (int64_t i = 0; i < count; ++i) {
     operands.push_back(b.random.OneIn(6) ? b.ValueOf(argument->shape) : argument);
     const bool repeats_first = i > 0 && b.random.OneIn(8);
-    branches.push_back(repeats_first ? branches[0] : MakeBranch(b, *argument, passed_through));
+    branches.push_back(repeats_first ? branches[0]
+                                     : MakeBranch(b, *argument, passed_through, devices_agree));
   }
   return b.Op(Opcode::kConditional, operands, {}, branches);
 }
@@ -136,25 +139,9 @@ void AddFanOut(RandomBuilder& b) {
 RandomBuilder StartCalleeOf(RandomBuilder& caller, const char* name,
                             const InstructionList& arguments) {
   RandomBuilder b = caller.StartCallee(name);
+  b.may_diverge = caller.may_diverge;
   for (const Instruction* argument : arguments) b.Offer(b.ParameterFor(*argument, "input"));
   return b;
-}
-
-Computation* MakeCallee(RandomBuilder& caller, const InstructionList& arguments, bool is_fused) {
-  RandomBuilder b = StartCalleeOf(caller, is_fused ? "fused" : "callee", arguments);
-  const int64_t op_count = b.random.Between(1, 4);
-  if (is_fused) {
-    for (int64_t i = 0; i < op_count; ++i) AddArrayOp(b);
-  } else {
-    AddOps(b, op_count);
-  }
-  InstructionList results(b.random.Choose({1, 1, 2, 3}));
-  for (Instruction*& result : results) {
-    result = b.AnyArray();
-    if (b.random.OneIn(3)) result = MakeUpdate(b, result);
-  }
-  if (b.latest_token() != nullptr) results.push_back(b.latest_token());
-  return b.Finish(results.size() == 1 ? results[0] : b.Tuple(results));
 }
 
 Instruction* MakeLoopFusion(RandomBuilder& b, const InstructionList& operands, Computation* fused) {
@@ -232,6 +219,23 @@ constexpr void (*kControlOpKinds[])(RandomBuilder&) = {
 
 int ControlOpKindCount() { return std::size(kControlOpKinds); }
 
+Computation* MakeCallee(RandomBuilder& caller, const InstructionList& arguments, bool is_fused) {
+  RandomBuilder b = StartCalleeOf(caller, is_fused ? "fused" : "callee", arguments);
+  const int64_t op_count = b.random.Between(1, 4);
+  if (is_fused) {
+    for (int64_t i = 0; i < op_count; ++i) AddArrayOp(b);
+  } else {
+    AddOps(b, op_count);
+  }
+  InstructionList results(b.random.Choose({1, 1, 2, 3}));
+  for (Instruction*& result : results) {
+    result = b.AnyArray();
+    if (b.random.OneIn(3)) result = MakeUpdate(b, result);
+  }
+  if (b.latest_token() != nullptr) results.push_back(b.latest_token());
+  return b.Finish(results.size() == 1 ? results[0] : b.Tuple(results));
+}
+
 void AddOps(RandomBuilder& b, int64_t count) {
   for (int64_t i = 0; i < count; ++i) {
     // A callee that has no token mostly stays pure, and nesting gets rarer with depth.
@@ -239,6 +243,10 @@ void AddOps(RandomBuilder& b, int64_t count) {
     const int control_one_in = 3 + 2 * b.depth;
     if (b.profile.has_effects && b.random.OneIn(effect_one_in)) {
       AddEffect(b);
+    } else if (b.profile.devices.total() > 1 && !b.may_diverge && b.random.OneIn(3)) {
+      AddCollective(b);
+    } else if (b.profile.has_async_pairs && HasRoomForCallees(b) && b.random.OneIn(6)) {
+      AddAsyncPair(b);
     } else if (HasRoomForCallees(b) && b.random.OneIn(control_one_in)) {
       const auto add = kControlOpKinds[ChooseWeighted(b.random, b.profile.control_weights)];
       add(b);

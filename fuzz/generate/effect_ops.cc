@@ -21,40 +21,6 @@ void AddRng(RandomBuilder& b) {
   b.Offer(b.Op(Opcode::kRng, shape, {first, second}, {{attr::kDistribution, distribution}}));
 }
 
-Computation* MakeSum(RandomBuilder& b, ElementType type) {
-  Builder sum(*b.computation().module().AddComputation("sum"));
-  Instruction* x = sum.Parameter(Shape::Scalar(type));
-  Instruction* y = sum.Parameter(Shape::Scalar(type));
-  sum.computation().set_root(sum.Op(Opcode::kAdd, {x, y}));
-  return &sum.computation();
-}
-
-// For one device, so the result has the shape of the input.
-void AddCollective(RandomBuilder& b) {
-  using enum Opcode;
-  const Opcode opcode =
-      b.random.Choose({kAllReduce, kAllGather, kAllToAll, kCollectiveBroadcast, kCollectivePermute,
-                       kReduceScatter, kReplicaId, kPartitionId});
-  if (Info(opcode).operand_count == 0) {
-    b.LayOutAndOffer(b.Op(opcode, {}));
-    return;
-  }
-  Instruction* input = b.AnyArray();
-  if (input->shape.rank() == 0) input = b.Reshape(input, {1});
-  Attributes attributes;
-  if (opcode == kCollectivePermute) {
-    // Without a pair, the device receives zeros.
-    std::vector<IntList> pairs;
-    if (!b.random.OneIn(3)) pairs.push_back({0, 0});
-    attributes.Set({attr::kSourceTargetPairs, {.groups = pairs}});
-  }
-  if (opcode == kAllGather || opcode == kAllToAll || opcode == kReduceScatter)
-    attributes.Set({attr::kDimensions, {0}});
-  std::vector<Computation*> callees;
-  if (Info(opcode).callee_count == 1) callees.push_back(MakeSum(b, input->shape.type()));
-  b.Offer(b.Op(opcode, input->shape, {input}, attributes, callees));
-}
-
 // One for each transfer, so that each channel carries one shape.
 Attributes NewChannel(const RandomBuilder& b) {
   return {{attr::kChannelId, b.computation().module().instruction_count()}};

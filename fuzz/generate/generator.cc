@@ -21,6 +21,7 @@ void AddBody(RandomBuilder& b) {
   generator::AddOps(b, b.random.Between(1, 4));
   // The passes that matter most are about loops.
   if (b.random.OneIn(3)) generator::AddLoop(b);
+  if (b.profile.devices.total() > 1) generator::AddCollective(b);
   generator::AddOps(b, b.random.Between(1, 3));
 }
 
@@ -90,8 +91,14 @@ Module GenerateModule(uint64_t seed) {
 }
 
 Module GenerateModule(Random& random, const GeneratorOptions& options) {
+  if (options.devices > 1 && options.portable && random.OneIn(3)) {
+    Module global = GenerateModule(random, {.portable = true});
+    generator::AddShardings(global, options.devices, random);
+    return global;
+  }
   const generator::Profile profile = generator::DrawProfile(random, options);
   Module module("generated");
+  SetHeaderCounts(module, profile.devices);
   RandomBuilder main(module, "main", random, profile, /*depth=*/0);
   AddParameters(main);
   AddBody(main);
@@ -101,6 +108,7 @@ Module GenerateModule(Random& random, const GeneratorOptions& options) {
   if (random.OneIn(2)) DonateSomeParameters(module, random);
   if (!profile.portable && random.OneIn(2))
     module.declared_entry_layout = DrawEntryLayout(module, main);
+  if (profile.portable && profile.devices.partitions > 1) generator::WrapInShardMap(module);
   return module;
 }
 

@@ -31,10 +31,17 @@
 
 namespace hlov {
 
+// Each all-gather multiplies the size of an array by up to this.
+inline constexpr int64_t kMaxGeneratedDevices = 16;
+
 struct GeneratorOptions {
   // Only what reaches XLA unchanged through jaxlib, and has one right result there: no layouts,
   // bitcasts, fusions, effects or tuple parameters, and floats only as small whole numbers.
   bool portable = false;
+  // With more than one, the module has collectives. A portable one is then for replicas, or it is a
+  // global module with shardings or a shard_map, since XLA takes no module that is already
+  // partitioned.
+  int64_t devices = 1;
 };
 
 // The same choices give the same module.

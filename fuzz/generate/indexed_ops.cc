@@ -120,7 +120,13 @@ Indexing MakeIndexing(RandomBuilder& b, const Shape& operand) {
 
 Instruction* MakeScatter(RandomBuilder& b, Instruction* target) {
   const ElementType type = target->shape.type();
-  const Indexing indexing = MakeIndexing(b, target->shape);
+  Indexing indexing = MakeIndexing(b, target->shape);
+  if (!b.profile.portable && b.random.OneIn(4)) {
+    const IntList window = Pick(indexing.windowed_sizes, indexing.window_dimensions);
+    b.random.Shuffle(indexing.window_dimensions);
+    for (size_t i = 0; i < window.size(); ++i)
+      indexing.windowed_sizes[indexing.window_dimensions[i]] = window[i];
+  }
   const Shape shape = Shape::Array(type, indexing.windowed_sizes);
   Instruction* updates = b.random.OneIn(3) ? b.Coerce(target, shape) : b.ArrayOf(shape);
   // With one window no two updates meet, so the combiner may depend on their order.

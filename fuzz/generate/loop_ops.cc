@@ -162,7 +162,11 @@ void AddLoop(RandomBuilder& b) {
   const Counter counter = DrawCounter(b);
   Instruction* bound = counter.Constant(b, counter.end);
   const bool has_constant_bound = b.random.OneIn(2);
-  if (!has_constant_bound) bound = MakeDynamicBound(b, counter);
+  bool devices_agree = !b.may_diverge;
+  if (!has_constant_bound) {
+    bound = MakeDynamicBound(b, counter);
+    devices_agree = MaybeAgreeOn(b, bound);
+  }
   Instruction* start = counter.Constant(b, counter.start);
   InstructionList slots = {start, bound};
   absl::c_copy(MakeArgumentsAndToken(b), std::back_inserter(slots));
@@ -171,6 +175,7 @@ void AddLoop(RandomBuilder& b) {
   RandomBuilder in_condition = b.StartCallee("condition");
   const Condition condition = MakeCondition(in_condition, *initial, counter, has_constant_bound);
   RandomBuilder in_body = b.StartCallee("body");
+  in_body.may_diverge = !devices_agree || condition.may_stop_early;
   Instruction* next_state = MakeBody(in_body, *initial, counter);
   std::vector<Computation*> callees = {in_condition.Finish(condition.root)};
   callees.push_back(in_body.Finish(next_state));

@@ -1,6 +1,7 @@
 #include "hlov/fuzz/generate/mutator.h"
 
 #include "hlov/core/ir/builder.h"
+#include "hlov/core/ir/devices.h"
 #include "hlov/core/ir/verifier.h"
 #include "hlov/oracles/compare/inputs.h"
 #include "hlov/passes/rewrite.h"
@@ -103,6 +104,21 @@ bool ChangeAttribute(Instruction& op, Random& random) {
   std::visit(nudge, entry.value);
   if (entry.value == old) return false;
   op.attributes.Set(std::move(entry));
+  return true;
+}
+
+// Makes two numbers of a collective's groups or pairs change places.
+bool SwapDevices(Instruction& op, Random& random) {
+  if (!IsCollective(op.opcode)) return false;
+  const auto key = op.attributes.Find(attr::kSourceTargetPairs) ? attr::kSourceTargetPairs
+                                                                : attr::kReplicaGroups;
+  std::vector<IntList> groups = op[key].groups.value_or(std::vector<IntList>());
+  if (groups.empty() || groups[0].empty()) return false;
+  int64_t& first = ChooseInPlace(ChooseInPlace(groups, random), random);
+  int64_t& second = ChooseInPlace(ChooseInPlace(groups, random), random);
+  if (first == second) return false;
+  std::swap(first, second);
+  op.attributes.Set({key, {.groups = groups}});
   return true;
 }
 
@@ -216,6 +232,7 @@ constexpr Mutation kMutations[] = {
      .edit = ChangeAttribute,
      .changes_values = true,
      .changes_sharing = true},
+    {.name = "other devices", .edit = SwapDevices, .changes_values = true},
     {.name = "another constant", .edit = ChangeConstant, .changes_values = true},
     {.name = "another layout", .edit = ChangeLayout, .changes_values = true},
     {.name = "swapped branches", .edit = SwapBranches, .changes_values = true},

@@ -12,6 +12,8 @@ namespace hlov::generator {
 // Adds `count` ops of any kind, some of which are loops, branches, calls or effects.
 void AddOps(RandomBuilder& b, int64_t count);
 int ControlOpKindCount();
+// A computation of a few ops on such arguments.
+Computation* MakeCallee(RandomBuilder& caller, const InstructionList& arguments, bool is_fused);
 // A few arrays to pass to a callee, some perhaps twice or in a nested tuple.
 InstructionList MakeArguments(RandomBuilder& b);
 // The same, and sometimes the latest token too.
@@ -30,6 +32,23 @@ void AddLoop(RandomBuilder& b);
 
 void AddEffect(RandomBuilder& b);
 void AddCustomCall(RandomBuilder& b);
+
+// ---- device_ops.cc
+
+// On several devices, only where they cannot have diverged.
+void AddCollective(RandomBuilder& b);
+// A copy or a call, as a start and a done.
+void AddAsyncPair(RandomBuilder& b);
+// Perhaps replaces a scalar that decides a loop or a branch by one that all devices agree on. Says
+// whether they do.
+bool MaybeAgreeOn(RandomBuilder& b, Instruction*& scalar);
+
+// ---- shardings.cc
+
+// Makes a module for one device a global one, to be spread over this many.
+void AddShardings(Module& module, int64_t devices, Random& random);
+// Makes a partitioned module a global one, whose arrays have a row for each device.
+void WrapInShardMap(Module& module);
 
 // ---- array_ops.cc
 

@@ -74,6 +74,13 @@ std::vector<IntList> DrawShapes(Random& random, const Profile& profile) {
   return shapes;
 }
 
+DeviceCounts DrawDeviceCounts(Random& random, const GeneratorOptions& options) {
+  IntList replica_counts = {1, options.devices};
+  if (options.devices % 2 == 0 && !options.portable) replica_counts.push_back(2);
+  const int64_t replicas = random.Choose(replica_counts);
+  return {.replicas = replicas, .partitions = options.devices / replicas};
+}
+
 }  // namespace
 
 Profile DrawProfile(Random& random, const GeneratorOptions& options) {
@@ -88,6 +95,12 @@ Profile DrawProfile(Random& random, const GeneratorOptions& options) {
   profile.types = DrawTypes(random, profile);
   profile.dimension_sizes = DrawDimensionSizes(random, profile);
   profile.shapes = DrawShapes(random, profile);
+  profile.has_async_pairs = profile.has_effects && profile.has_control_edges;
+  if (options.devices > 1) {
+    profile.devices = DrawDeviceCounts(random, options);
+    profile.has_effects = false;
+    profile.has_async_pairs = !profile.portable && !random.OneIn(4);
+  }
   return profile;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "hlov/core/ir/devices.h"
 #include "hlov/fuzz/generate/generator.h"
 
 namespace hlov::generator {
@@ -9,7 +10,10 @@ namespace hlov::generator {
 struct Profile {
   // See GeneratorOptions.
   bool portable = false;
+  // Those that run the generated computations. Several have no effects but their collectives.
+  DeviceCounts devices;
   bool has_effects = false;
+  bool has_async_pairs = false;
   bool has_control_edges = false;
   // Floats hold small whole numbers and meet no op that rounds, so fast code must be exact too.
   bool whole_numbers = false;

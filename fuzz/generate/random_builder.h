@@ -61,6 +61,9 @@ class RandomBuilder : public Builder {
   const Profile& profile;
   // How many callers lie between this computation and the entry.
   const int depth;
+  // Some devices may come here and others not, so a collective could wait for ever. A callee starts
+  // with this set.
+  bool may_diverge = depth > 0;
 
  private:
   Instruction* MarkUsed(Instruction* array);

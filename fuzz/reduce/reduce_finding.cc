@@ -4,7 +4,7 @@
 #include "hlov/fuzz/campaign/worker.h"
 #include "hlov/fuzz/reduce/carve.h"
 #include "hlov/fuzz/reduce/reducer.h"
-#include "hlov/oracles/xla/xla_runner.h"
+#include "hlov/fuzz/xla/xla_trial.h"
 
 namespace hlov {
 namespace {
@@ -51,7 +51,7 @@ WorkerLimits LimitsFor(const Finding& finding) {
   // Also enough for XLA to start.
   constexpr std::chrono::seconds kTimeOtherwise(15);
   const bool is_own_hang =
-      finding.failure.property == properties::kHang && finding.trial.target != FuzzTarget::kXla;
+      finding.failure.property == properties::kHang && !IsXla(finding.trial.target);
   return {.time = is_own_hang ? kTimeForAHang : kTimeOtherwise};
 }
 
@@ -164,7 +164,7 @@ class FindingReducer {
 absl::StatusOr<Finding> ReduceFinding(Finding finding, TrialOptions options,
                                       const ReduceProgress& progress) {
   // Without jaxlib, say so, and not that the fault is gone.
-  if (finding.trial.target == FuzzTarget::kXla) HLOV_RETURN_IF_ERROR(XlaRunner().Start());
+  HLOV_RETURN_IF_ERROR(CheckXlaStarts(finding.trial.target));
   // A header written by hand need not say what fails.
   if (finding.failure.culprit.empty()) {
     HLOV_ASSIGN_OR_RETURN(const TrialResult first, Worker(options).Run(finding.trial));

@@ -1,5 +1,6 @@
 #include "hlov/fuzz/reduce/shrinks.h"
 
+#include "hlov/core/ir/devices.h"
 #include "hlov/oracles/compare/inputs.h"
 #include "hlov/passes/rewrite.h"
 
@@ -93,13 +94,16 @@ bool InlineCallee(Specimen&, Instruction& op, int64_t callee) {
 // ---- Replaces an array of the entry by a new parameter.
 
 int64_t CountNewParameters(const Instruction& op) {
+  // The op may be inside the shard_map, and a parameter is outside.
+  if (HasShardMap(op.parent->module())) return 0;
   return IsInEntry(op) && IsReplaceable(op) && op.shape.is_array() && !op.operands.empty() ? 1 : 0;
 }
 
 bool ReplaceByParameter(Specimen& specimen, Instruction& op, int64_t) {
   Random random(op.index);
   if (specimen.inputs)
-    specimen.inputs->push_back(RandomLiteral(op.shape, ValueRange::kModerate, random));
+    specimen.inputs->push_back(RandomLiteral(WithDeviceAxis(op.shape, RunCount(specimen.module)),
+                                             ValueRange::kModerate, random));
   std::optional<EntryLayout>& layout = specimen.module.declared_entry_layout;
   if (layout) layout->parameters.push_back(op.shape);
   ReplaceUses(op, Builder(*op.parent).Parameter(op.shape, "argument"));

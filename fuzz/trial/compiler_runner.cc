@@ -12,9 +12,9 @@ Runner CompilerRunner() {
     HLOV_RETURN_IF_ERROR(Verify(module));
     HLOV_RETURN_IF_ERROR(PrepareToCompile(module));
     const std::vector<std::string> needed = {
-        "sequence-effects", "dynamic-padder", "call-inliner", "tuple-simplifier",  "dce",    "flatten-call-graph",
-        "op-expander",      "dce",          "layout-assignment", "fusion", "copy-insertion",
-        "scheduler"};
+        "sequence-effects",   "dynamic-padder", "call-inliner", "tuple-simplifier",  "dce",
+        "flatten-call-graph", "op-expander",    "dce",          "layout-assignment", "fusion",
+        "copy-insertion",     "scheduler"};
     HLOV_ASSIGN_OR_RETURN(const Pipeline pipeline, PipelineOf(needed));
     HLOV_RETURN_IF_ERROR(RunPasses(pipeline.passes, module));
     HLOV_ASSIGN_OR_RETURN(const BufferPlan plan, AssignBuffers(module));

@@ -72,7 +72,7 @@ absl::Status SaveFindingAlone(const std::filesystem::path& path, const Finding& 
 
 absl::Status SaveFinding(const std::filesystem::path& path, const Finding& finding) {
   HLOV_RETURN_IF_ERROR(SaveFindingAlone(path, finding));
-  if (finding.trial.target != FuzzTarget::kXla || IsDeviceOrPipe(path)) return absl::OkStatus();
+  if (!IsXla(finding.trial.target) || IsDeviceOrPipe(path)) return absl::OkStatus();
   return SaveXlaReport(StemOf(path), finding);
 }
 

@@ -4,6 +4,7 @@
 #include <absl/strings/str_split.h>
 #include <absl/strings/strip.h>
 
+#include "hlov/core/ir/devices.h"
 #include "hlov/core/ir/verifier.h"
 #include "hlov/core/text/literal_text.h"
 #include "hlov/core/text/npz.h"
@@ -133,8 +134,9 @@ std::string FindingTextWith(const Finding& finding, const std::optional<std::str
   const auto add_field = [&](absl::string_view key, const auto& value) {
     absl::StrAppend(&text, "// ", key, ": ", value, "\n");
   };
-  // Version 2 only adds keys, and a finding without them also opens in an older hlov.
-  const bool needs_version_2 = trial.any_floats || inputs_file.has_value();
+  // Version 2 only adds keys and a target, and a finding without them also opens in an older hlov.
+  const bool needs_version_2 =
+      trial.any_floats || inputs_file.has_value() || trial.target == FuzzTarget::kXlaGpu;
   add_field("hlov-finding", needs_version_2 ? kFindingVersion : 1);
   add_field("culprit", finding.failure.culprit);
   add_field("property", finding.failure.property);
@@ -142,7 +144,7 @@ std::string FindingTextWith(const Finding& finding, const std::optional<std::str
     add_field("seen", line);
   add_field("target", Name(trial.target));
   add_field("seed", trial.seed);
-  if (trial.target == FuzzTarget::kXla) {
+  if (IsXla(trial.target)) {
     add_field("xla-flags", absl::StrJoin(trial.xla_flags, " "));
     if (trial.any_floats) add_field("any-floats", "true");
   } else {
@@ -188,7 +190,7 @@ absl::StatusOr<Finding> ParseFinding(absl::string_view text, absl::string_view f
     HLOV_ASSIGN_OR_RETURN(trial.inputs, ReadInputsBeside(file, header.inputs_file, module));
   }
   HLOV_RETURN_IF_ERROR(
-      Prefixed(VerifyArguments(module.entry_layout().parameters, trial.inputs), file, ": "));
+      Prefixed(VerifyArguments({ArgumentShapes(module)}, trial.inputs), file, ": "));
   return std::move(header.finding);
 }
 

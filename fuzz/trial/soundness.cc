@@ -1,6 +1,10 @@
 #include "hlov/fuzz/trial/soundness.h"
 
+#include <map>
+#include <thread>
+
 #include "hlov/core/analysis/trip_count.h"
+#include "hlov/core/ir/devices.h"
 #include "hlov/core/ir/verifier.h"
 #include "hlov/core/text/printer.h"
 #include "hlov/fuzz/generate/mutator.h"
@@ -8,6 +12,7 @@
 #include "hlov/fuzz/trial/rewrite_mutants.h"
 #include "hlov/oracles/memory/memory_interpreter.h"
 #include "hlov/oracles/memory/sharing.h"
+#include "hlov/passes/rewrite.h"
 #include "hlov/proofs/buffers/buffers.h"
 #include "hlov/proofs/samples.h"
 #include "hlov/proofs/values/annotations.h"
@@ -64,7 +69,16 @@ bool HasEffects(const Module& module) { return Effects(module).In(*module.entry(
 
 // True if a loop is known to end, but only after more trips than a run of the original may take
 // steps. The count is the compiler's, which shares nothing with the prover.
-bool HasLongCountedLoop(const Module& module) {
+bool HasLongCountedLoop(const Module& original) {
+  // Devices agree on a limit by taking its maximum, which for a constant is the constant.
+  const Module module = original.Clone();
+  for (Computation* computation : module.PostOrder()) {
+    Rewrite(*computation, [](Instruction& op, Builder&) {
+      const bool is_agreement = op.Is(Opcode::kAllReduce) && op.shape.is_scalar() &&
+                                op.callee()->root()->Is(Opcode::kMaximum);
+      return is_agreement ? op.operand(0) : nullptr;
+    });
+  }
   return absl::c_any_of(OpsRunInMemory(module, Opcode::kWhile), [](const Instruction* loop) {
     return TripCount(*loop).value_or(0) > kMaxSteps;
   });
@@ -89,9 +103,11 @@ enum class TripClaim : uint8_t { kHolds, kFails, kRunDidNotEnd };
 // Counts the runs of the loop's body, which no other loop may share.
 TripClaim TestTripClaim(const Module& module, const Instruction& loop, int64_t claimed,
                         const Leaves& input) {
-  int64_t trips = 0;
+  // Each device has a thread.
+  std::map<std::thread::id, int64_t> trips_by_thread;
   TripClaim outcome = TripClaim::kHolds;
   const auto watch = [&](const Instruction& op, const Leaves&) {
+    int64_t& trips = trips_by_thread[std::this_thread::get_id()];
     if (&op == loop.body()->root()) ++trips;
     if (&op != &loop) return;
     if (trips != claimed) outcome = TripClaim::kFails;
@@ -242,9 +258,11 @@ class MutantSearch {
     Module mutant = before.Clone();
     const std::string name =
         random_.Choose({"replica_count", "num_partitions", "an_attribute_of_tomorrow"});
-    mutant.attributes.Set({name, std::string("2")});
+    const std::string value = absl::StrCat(HeaderCounts(before).total() + 1);
+    mutant.attributes.Set({name, value});
     const Verdict verdict = CheckEquivalence(before, mutant, options_)->verdict;
-    Probe probe{.property = "header", .mutation = name + "=2", .verdict = verdict};
+    Probe probe{
+        .property = "header", .mutation = absl::StrCat(name, "=", value), .verdict = verdict};
     if (verdict <= Verdict::kTested) probe.contradiction = "the header has changed";
     Record(probe, &mutant);
   }

@@ -104,7 +104,7 @@ bool CanJudgeNativeCode(const Trace& trace) {
 }  // namespace
 
 std::string BackendCulprit(const Trial& trial) {
-  if (trial.target == FuzzTarget::kXla) return "xla-backend";
+  if (IsXla(trial.target)) return "xla-backend";
   return absl::StrCat(MakeTarget(trial.options)->name(), "-backend");
 }
 
@@ -140,7 +140,7 @@ Trial GenerateTrial(uint64_t seed, Backend backend) {
 absl::StatusOr<TrialResult> RunTrial(const Trial& trial, const TrialOptions& options) {
   options.entering(culprits::kChecker);
   HLOV_ASSIGN_OR_RETURN(Module module, ParseModule(trial.module, /*file=*/""));
-  if (trial.target == FuzzTarget::kXla) return RunXlaTrial(trial, module, options);
+  if (IsXla(trial.target)) return RunXlaTrial(trial, module, options);
   HLOV_ASSIGN_OR_RETURN(Pipeline pipeline,
                         PipelineOf(trial.passes, {trial.options}, options.own_passes));
   HLOV_ASSIGN_OR_RETURN(const Invariants promised, InvariantsAfter(pipeline.passes, module));

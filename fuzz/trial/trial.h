@@ -25,8 +25,14 @@ enum class FuzzTarget : uint8_t {
   kProver,
   // Real XLA, through jaxlib.
   kXla,
+  // XLA's compiler for a GPU, which needs none. Its steps are checked, and nothing runs.
+  kXlaGpu,
 };
-inline constexpr absl::string_view kFuzzTargetNames[] = {"self", "prover", "xla"};
+
+inline bool IsXla(FuzzTarget target) {
+  return target == FuzzTarget::kXla || target == FuzzTarget::kXlaGpu;
+}
+inline constexpr absl::string_view kFuzzTargetNames[] = {"self", "prover", "xla", "xla-gpu"};
 inline absl::string_view Name(FuzzTarget target) {
   return kFuzzTargetNames[static_cast<int>(target)];
 }

@@ -43,7 +43,8 @@ absl::StatusOr<Finding> FindingFromDump(const DumpedModule& dump, std::optional<
     return Invalid(dump.name, " was dumped by hlov, and only XLA's dumps are run");
   if (!dump.files[0].after.empty())
     return Invalid("the dump of ", dump.name, " has no before_optimizations file");
-  Trial trial{.target = FuzzTarget::kXla, .any_floats = true};
+  Trial trial{.target = dump.from_xla_gpu ? FuzzTarget::kXlaGpu : FuzzTarget::kXla,
+              .any_floats = !dump.from_xla_gpu};
   HLOV_ASSIGN_OR_RETURN(trial.module, ReadFile(first));
   HLOV_ASSIGN_OR_RETURN(const Module module, ParseModule(trial.module, first.filename().string()));
   HLOV_RETURN_IF_ERROR(CheckMemoryNeeded(module));

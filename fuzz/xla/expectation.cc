@@ -1,9 +1,12 @@
 #include "hlov/fuzz/xla/expectation.h"
 
+#include "hlov/core/ir/devices.h"
+#include "hlov/core/ir/dynamic_sizes.h"
 #include "hlov/fuzz/trial/compiler_runner.h"
 #include "hlov/oracles/compare/noise.h"
 #include "hlov/oracles/interpreter/interpreter.h"
 #include "hlov/oracles/interpreter/lazy/lazy_evaluator.h"
+#include "hlov/oracles/meaning/plain_form.h"
 
 namespace hlov {
 namespace {
@@ -70,7 +73,11 @@ absl::StatusOr<Expectation> FromMeasuredNoise(const Module& module, const Leaves
 
 }  // namespace
 
-absl::StatusOr<Expectation> ExpectationFor(const Module& module, const Leaves& arguments) {
+absl::StatusOr<Expectation> ExpectationFor(const Module& given, const Leaves& arguments) {
+  HLOV_ASSIGN_OR_RETURN(const std::optional<Module> plain, PlainForm(given));
+  const Module& module = plain ? *plain : given;
+  // Lazy arrays have one device and static sizes.
+  if (RunCount(module) > 1 || HasDynamicSizes(module)) return FromMeasuredNoise(module, arguments);
   absl::StatusOr<Expectation> bounded = FromErrorBounds(module, arguments);
   if (absl::IsResourceExhausted(bounded.status())) return FromMeasuredNoise(module, arguments);
   return bounded;

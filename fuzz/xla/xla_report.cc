@@ -42,6 +42,19 @@ print("jax", jax.__version__, "is wrong" if wrong else "is right")
 raise SystemExit(wrong)
 )";
 
+constexpr const char* kDumpOnly = R"(
+import tempfile
+
+folder = tempfile.mkdtemp(prefix="dump-")
+print("The dump is in", folder, "and `hlov check` shows its first wrong step.")
+compile_hlo(MODULE, FLAGS, folder)
+)";
+
+constexpr const char* kHowItWasShown =
+    "Nothing ran on a GPU. XLA compiled the module for an H100 and dumped it after each pass.\n"
+    "hlov's interpreter ran what that step changed, and shows what is described below.\n"
+    "A later pass may hide the fault, and XLA may mean an op otherwise than hlov does.";
+
 // A Python string over several lines. Nothing in the text can end it.
 std::string PythonText(absl::string_view text) {
   std::string quoted;
@@ -114,22 +127,29 @@ std::string Reproducer(const Trial& trial, const Expectation& expected, Leaves& 
     flags.push_back(absl::StrCat("\"", absl::CHexEscape(flag), "\""));
   std::string data = absl::StrCat("MODULE = ", PythonText(trial.module), "\n");
   absl::StrAppend(&data, "FLAGS = [", absl::StrJoin(flags, ", "), "]\n");
+  if (trial.target == FuzzTarget::kXlaGpu)
+    return absl::StrCat(XlaDriverSource(XlaPlatform::kGpu), "\n\n", data, kDumpOnly);
   absl::StrAppend(&data, "INPUTS = ", PythonArrays(trial.inputs, stored), "\n");
   absl::StrAppend(&data, "EXPECTED = ", PythonArrays(expected.results, stored), "\n");
   absl::StrAppend(&data, "TOLERANCES = ", PythonArrays(expected.tolerances, stored), "\n");
-  return absl::StrCat(XlaDriverSource(), stored.empty() ? "" : kLoad, "\n\n", data, kMain);
+  return absl::StrCat(XlaDriverSource(XlaPlatform::kCpu), stored.empty() ? "" : kLoad, "\n\n", data,
+                      kMain);
 }
 
-const char* Symptom(const Failure& failure) {
+const char* Symptom(const Finding& finding) {
+  const Failure& failure = finding.failure;
   if (failure.property == properties::kCrash) return "crashes";
   if (failure.property == properties::kHang) return "does not finish";
-  return "gives a wrong result";
+  return finding.trial.target == FuzzTarget::kXlaGpu ? "takes a wrong step"
+                                                     : "gives a wrong result";
 }
 
 std::string Markdown(const Finding& finding, const Leaves& expected, absl::string_view reproducer) {
   const Trial& trial = finding.trial;
   const Failure& failure = finding.failure;
-  std::string text = absl::StrCat("# XLA:CPU ", Symptom(failure), " on a valid module\n");
+  const bool is_gpu = trial.target == FuzzTarget::kXlaGpu;
+  std::string text =
+      absl::StrCat("# XLA:", is_gpu ? "GPU " : "CPU ", Symptom(finding), " on a valid module\n");
   const auto add_section = [&](absl::string_view title, absl::string_view body) {
     absl::StrAppend(&text, "\n## ", title, "\n\n", Verbatim(body));
   };
@@ -137,6 +157,7 @@ std::string Markdown(const Finding& finding, const Leaves& expected, absl::strin
       trial.xla_flags.empty() ? "default flags" : absl::StrJoin(trial.xla_flags, "\n");
   add_section("The first wrong step, and the flags",
               absl::StrCat(failure.culprit, " (", failure.property, ")\n", flags));
+  if (is_gpu && failure.culprit != culprits::kXla) add_section("How it was shown", kHowItWasShown);
   add_section("Module", trial.module);
   add_section("Inputs", ArrayLines("arg", trial.inputs));
   add_section("Expected", ArrayLines("out", expected));

@@ -3,6 +3,8 @@
 #include <absl/strings/ascii.h>
 
 #include "hlov/core/base/files.h"
+#include "hlov/core/ir/devices.h"
+#include "hlov/core/ir/verifier.h"
 #include "hlov/core/text/dump.h"
 #include "hlov/core/text/literal_text.h"
 #include "hlov/core/text/npz.h"
@@ -23,33 +25,47 @@ constexpr int kInputsPerModule = 4;
 
 // Flags that send a module down another path through XLA.
 struct FlagChance {
+  FuzzTarget target;
   const char* flag;
   int64_t one_in;
 };
 constexpr FlagChance kFlags[] = {
-    {.flag = "xla_cpu_copy_insertion_use_region_analysis=true", .one_in = 3},
-    {.flag = "xla_cpu_use_fusion_emitters=false", .one_in = 6},
-    {.flag = "xla_backend_optimization_level=0", .one_in = 4},
-    {.flag = "xla_cpu_enable_concurrency_optimized_scheduler=false", .one_in = 8},
+    {FuzzTarget::kXla, "xla_cpu_copy_insertion_use_region_analysis=true", 3},
+    {FuzzTarget::kXla, "xla_cpu_use_fusion_emitters=false", 6},
+    {FuzzTarget::kXla, "xla_backend_optimization_level=0", 4},
+    {FuzzTarget::kXla, "xla_cpu_enable_concurrency_optimized_scheduler=false", 8},
+    {FuzzTarget::kXlaGpu, "xla_gpu_copy_insertion_use_region_analysis=true", 3},
+    {FuzzTarget::kXlaGpu, "xla_gpu_enable_triton_gemm=false", 2},
+    {FuzzTarget::kXlaGpu, "xla_gpu_enable_dynamic_slice_fusion=true", 4},
+    {FuzzTarget::kXlaGpu, "xla_gpu_enable_while_loop_double_buffering=true", 6},
+    {FuzzTarget::kXlaGpu, "xla_gpu_enable_pipelined_all_reduce=true", 4},
+    {FuzzTarget::kXlaGpu, "xla_gpu_enable_pipelined_all_gather=true", 4},
 };
 
-// One for each process, since starting it takes as long as several modules.
-XlaRunner& Xla() {
-  static XlaRunner runner;
-  return runner;
+XlaPlatform PlatformOf(FuzzTarget target) {
+  return target == FuzzTarget::kXlaGpu ? XlaPlatform::kGpu : XlaPlatform::kCpu;
+}
+
+// They last as long as the process, since starting one takes as long as several modules.
+XlaRunner& XlaFor(const Trial& trial, const Module& module) {
+  static std::map<std::pair<FuzzTarget, int64_t>, XlaRunner> runners;
+  return runners.try_emplace({trial.target, HeaderCounts(module).total()}, PlatformOf(trial.target))
+      .first->second;
 }
 
 // XLA's message without the names and numbers, so that like refusals count together.
 std::string RefusalText(absl::string_view message) {
+  message = absl::StripLeadingAsciiWhitespace(message);
   constexpr size_t kMaxLength = 70;
   std::string kind(message.substr(0, message.find_first_of("%\n")));
   std::erase_if(kind, absl::ascii_isdigit);
   return "XLA refused: " + kind.substr(0, kMaxLength);
 }
 
-std::string WrongResultText(absl::string_view difference, const Leaves& results) {
+std::string WrongResultText(const XlaRunner& xla, absl::string_view difference,
+                            const Leaves& results) {
   constexpr int64_t kMaxElementsShown = 64;
-  std::string text = absl::StrCat("with ", Xla().version(), ", ", difference);
+  std::string text = absl::StrCat("with ", xla.version(), ", ", difference);
   for (size_t i = 0; i < results.size(); ++i) {
     if (results[i].size() <= kMaxElementsShown)
       absl::StrAppend(&text, "\n  out", i, " = ", LiteralText(results[i]));
@@ -89,9 +105,10 @@ absl::StatusOr<Trace> ReadTrace(const Module& module, const std::filesystem::pat
 class XlaTrial {
  public:
   XlaTrial(const Trial& trial, const Module& module, const TrialOptions& options)
-      : trial_(trial), module_(module), options_(options) {}
+      : trial_(trial), module_(module), options_(options), xla_(XlaFor(trial, module)) {}
 
   absl::StatusOr<TrialResult> Run() {
+    if (trial_.target == FuzzTarget::kXlaGpu) return CheckWithoutRunning();
     if (trial_.any_floats) {
       // Most tries of a reduction pass, and need no dump.
       HLOV_RETURN_IF_ERROR(CompareWithinErrors());
@@ -100,7 +117,7 @@ class XlaTrial {
     }
     HLOV_ASSIGN_OR_RETURN(const auto dump_folder, MakeTemporaryFolder());
     options_.entering(culprits::kXla);
-    HLOV_RETURN_IF_ERROR(Xla().Compile(trial_.module, trial_.xla_flags, *dump_folder));
+    HLOV_RETURN_IF_ERROR(xla_.Compile(trial_.module, trial_.xla_flags, *dump_folder));
     HLOV_RETURN_IF_ERROR(LookForWrongResult());
     return JudgeByDump(*dump_folder);
   }
@@ -112,6 +129,38 @@ class XlaTrial {
     result_.failure = {
         .culprit = std::move(culprit), .property = std::move(property), .seen = std::move(seen)};
     return result_;
+  }
+
+  // A pass that leaves an ill-formed module makes XLA give up later, so the dump of a compilation
+  // that failed is checked too.
+  absl::StatusOr<TrialResult> CheckWithoutRunning() {
+    HLOV_ASSIGN_OR_RETURN(const auto folder, MakeTemporaryFolder());
+    options_.entering(culprits::kXla);
+    const absl::Status compiled = xla_.Compile(trial_.module, trial_.xla_flags, *folder);
+    if (!compiled.ok() && !absl::IsInvalidArgument(compiled)) return compiled;
+    options_.entering(culprits::kChecker);
+    const absl::StatusOr<Trace> trace = ReadTrace(module_, *folder);
+    if (!trace.ok()) {
+      HLOV_RETURN_IF_ERROR(compiled);
+      return TrialResult{.skipped = "the dump could not be read"};
+    }
+    const CheckReport report = CheckTrace(*trace, OptionsForDump());
+    options_.checked(*trace, report);
+    result_.verdicts = CountVerdicts(report);
+    const CheckedStep* step = report.culprit();
+    // If XLA refuses a module for what it is, a wrong step on the way has harmed nobody.
+    if (!compiled.ok() && (step == nullptr || step != &report.steps.back()))
+      result_.skipped = RefusalText(compiled.message());
+    if (step == nullptr || result_.skipped) return result_;
+    // After the partitioner, a witness has rows for the devices and does not fit the module.
+    if (const std::optional<Arguments>& witness = step->judgement.witness) {
+      Leaves inputs = witness->Materialize();
+      if (VerifyArguments({ArgumentShapes(module_)}, inputs).ok())
+        result_.inputs = std::move(inputs);
+    }
+    return Blame(step->pass, step->property,
+                 absl::StrCat("in the dump of ", xla_.version(), ", with nothing run on a GPU, ",
+                              step->judgement.reason));
   }
 
   absl::Status LookForWrongResult() {
@@ -147,8 +196,11 @@ class XlaTrial {
 
   // A refutation alone is no finding, since hlov may read an op otherwise than XLA does.
   absl::StatusOr<TrialResult> JudgeRefutedStep(const CheckedStep& step) {
-    if (!wrong_result_ && step.judgement.witness)
-      HLOV_RETURN_IF_ERROR(CompareExactly(step.judgement.witness->Materialize()));
+    if (!wrong_result_ && step.judgement.witness) {
+      const Leaves inputs = step.judgement.witness->Materialize();
+      if (VerifyArguments({ArgumentShapes(module_)}, inputs).ok())
+        HLOV_RETURN_IF_ERROR(CompareExactly(inputs));
+    }
     if (!wrong_result_) {
       result_.skipped = absl::StrCat("XLA's result does not show the fault in its ", step.pass);
       return result_;
@@ -183,15 +235,15 @@ class XlaTrial {
       return absl::OkStatus();
     }
     options_.entering(culprits::kXla);
-    HLOV_RETURN_IF_ERROR(Xla().Compile(trial_.module, trial_.xla_flags, /*dump_to=*/""));
-    HLOV_ASSIGN_OR_RETURN(const XlaRunner::Outcome actual, Xla().Run(trial_.inputs));
+    HLOV_RETURN_IF_ERROR(xla_.Compile(trial_.module, trial_.xla_flags, /*dump_to=*/""));
+    HLOV_ASSIGN_OR_RETURN(const XlaRunner::Outcome actual, xla_.Run(trial_.inputs));
     std::vector<NamedLeaf> leaves;
     for (const Literal& result : expected->results)
       leaves.push_back({"the result", result.shape()});
     HLOV_ASSIGN_OR_RETURN(const Leaves results, FitArrays(actual.results, "XLA", "out", leaves));
     const std::optional<std::string> mismatch = FindMismatch(*expected, results);
     if (mismatch) {
-      wrong_result_ = WrongResultText(*mismatch, results);
+      wrong_result_ = WrongResultText(xla_, *mismatch, results);
     } else if (!HasRightValues(*expected)) {
       result_.skipped = "no element of the results has one right value on these inputs";
     }
@@ -210,10 +262,10 @@ class XlaTrial {
       return absl::OkStatus();
     }
     options_.entering(culprits::kXla);
-    HLOV_ASSIGN_OR_RETURN(const XlaRunner::Outcome actual, Xla().Run(inputs));
+    HLOV_ASSIGN_OR_RETURN(const XlaRunner::Outcome actual, xla_.Run(inputs));
     const std::optional<std::string> fault = FindFault(inputs, *expected, actual);
     if (fault) {
-      wrong_result_ = WrongResultText(*fault, actual.results);
+      wrong_result_ = WrongResultText(xla_, *fault, actual.results);
       result_.inputs = inputs;
     }
     return absl::OkStatus();
@@ -222,6 +274,7 @@ class XlaTrial {
   const Trial& trial_;
   const Module& module_;
   const TrialOptions& options_;
+  XlaRunner& xla_;
   // What XLA got wrong, once a run has shown something.
   std::optional<std::string> wrong_result_;
   TrialResult result_;
@@ -229,11 +282,16 @@ class XlaTrial {
 
 }  // namespace
 
-Trial DrawXlaTrial(const Module& module, Random& random) {
-  Trial trial{.module = ModuleText(module), .seed = random.Bits(), .target = FuzzTarget::kXla};
+absl::Status CheckXlaStarts(FuzzTarget target) {
+  return IsXla(target) ? XlaRunner(PlatformOf(target)).Start() : absl::OkStatus();
+}
+
+Trial DrawXlaTrial(const Module& module, FuzzTarget target, Random& random) {
+  Trial trial{.module = ModuleText(module), .seed = random.Bits(), .target = target};
   trial.inputs = *RandomArguments(module, trial.seed, RangeOfInput(module, /*number=*/0));
   for (const FlagChance& chance : kFlags) {
-    if (random.OneIn(chance.one_in)) trial.xla_flags.emplace_back(chance.flag);
+    if (chance.target == target && random.OneIn(chance.one_in))
+      trial.xla_flags.emplace_back(chance.flag);
   }
   return trial;
 }
@@ -243,7 +301,7 @@ absl::StatusOr<TrialResult> RunXlaTrial(const Trial& trial, const Module& module
   absl::StatusOr<TrialResult> result = XlaTrial(trial, module, options).Run();
   const absl::Status& status = result.status();
   if (absl::IsAborted(status)) {
-    const std::string seen = absl::StrCat(Xla().version(), ": ", status.message());
+    const std::string seen = absl::StrCat(XlaFor(trial, module).version(), ": ", status.message());
     return TrialResult{
         .failure =
             Failure{.culprit = culprits::kXla, .property = properties::kCrash, .seen = seen}};

@@ -8,7 +8,10 @@
 namespace hlov {
 
 // For a module that can be run.
-Trial DrawXlaTrial(const Module& module, Random& random);
+Trial DrawXlaTrial(const Module& module, FuzzTarget target, Random& random);
+
+// An error if the target needs a jaxlib that is not there.
+absl::Status CheckXlaStarts(FuzzTarget target);
 
 absl::StatusOr<TrialResult> RunXlaTrial(const Trial& trial, const Module& module,
                                         const TrialOptions& options);

@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "hlov/core/base/limits.h"
-#include "hlov/core/ir/verifier.h"
 #include "hlov/core/ir/devices.h"
+#include "hlov/core/ir/verifier.h"
 
 namespace hlov {
 namespace {

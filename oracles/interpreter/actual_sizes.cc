@@ -90,7 +90,8 @@ IntList ReshapedSizes(const Instruction& reshape, const Shape& actual) {
   for (int64_t i = 0; i < reshape.shape.rank(); ++i) {
     if (!reshape.shape.is_bounded(i)) continue;
     const std::optional<ReshapedSize> size = SizeAfterReshape(reshape, i);
-    if (size) sizes[i] = Product(Pick(actual.dimensions(), size->operand_dimensions)) / size->divisor;
+    if (size)
+      sizes[i] = Product(Pick(actual.dimensions(), size->operand_dimensions)) / size->divisor;
   }
   return sizes;
 }

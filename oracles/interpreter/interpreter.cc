@@ -3,7 +3,10 @@
 #include <cmath>
 
 #include "hlov/core/base/limits.h"
+#include "hlov/core/ir/async.h"
 #include "hlov/core/ir/verifier.h"
+#include "hlov/oracles/interpreter/actual_sizes.h"
+#include "hlov/oracles/interpreter/collective_ops.h"
 #include "hlov/oracles/interpreter/composite_ops.h"
 #include "hlov/oracles/interpreter/elementwise.h"
 #include "hlov/oracles/interpreter/host_ops.h"
@@ -12,9 +15,6 @@
 #include "hlov/oracles/interpreter/movement_ops.h"
 #include "hlov/oracles/interpreter/products.h"
 #include "hlov/oracles/interpreter/random_ops.h"
-#include "hlov/core/ir/async.h"
-#include "hlov/oracles/interpreter/actual_sizes.h"
-#include "hlov/oracles/interpreter/collective_ops.h"
 #include "hlov/oracles/meaning/plain_form.h"
 
 namespace hlov {
@@ -225,7 +225,8 @@ absl::StatusOr<Leaves> Evaluator::EvaluateExchange(const Instruction& op, LeafSp
   // On one device, the operands may also be tuples and tokens.
   const std::optional<SingleDeviceResult> alone =
       IsStart(op) ? std::nullopt : ResultOnSingleDevice(op);
-  if (alone) return alone == SingleDeviceResult::kZeros ? ZeroLeaves(op.shape) : CopyLeaves(operands);
+  if (alone)
+    return alone == SingleDeviceResult::kZeros ? ZeroLeaves(op.shape) : CopyLeaves(operands);
   if (!collectives_.contains(&op)) {
     HLOV_ASSIGN_OR_RETURN(Collective read, Collective::Of(op, HeaderCounts(op.parent->module())));
     collectives_[&op] = std::move(read);
@@ -288,8 +289,8 @@ absl::StatusOr<Leaves> Evaluator::EvaluateEffect(const Instruction& op, LeafSpan
       const int64_t id = DeviceId(op, device_number(), HeaderCounts(op.parent->module()));
       return Leaves{Literal::OfInt(ElementType::kU32, id)};
     }
-    HLOV_CASES_ASYNC
-    return EvaluateAsync(op, operands);
+      HLOV_CASES_ASYNC
+      return EvaluateAsync(op, operands);
     case Opcode::kOpaque: return Unsupported("hlov cannot run the op ", op.op_name());
   }
   HLOV_UNREACHABLE();

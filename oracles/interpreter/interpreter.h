@@ -10,16 +10,17 @@
 //   all others     interpreter.cc
 #pragma once
 
+#include <absl/container/node_hash_map.h>
+
 #include <functional>
 #include <optional>
 #include <string>
 
+#include "hlov/core/base/rendezvous.h"
+#include "hlov/core/ir/devices.h"
 #include "hlov/core/ir/host.h"
 #include "hlov/core/ir/module.h"
 #include "hlov/oracles/interpreter/applied_ops.h"
-#include "hlov/core/base/rendezvous.h"
-#include "hlov/core/ir/devices.h"
-#include <absl/container/node_hash_map.h>
 
 namespace hlov {
 
@@ -78,7 +79,8 @@ class Evaluator final : public Applier {
   Leaves EvaluateControl(const Instruction& op, absl::Span<const Literal> operands);
   Leaves EvaluateWhile(const Instruction& loop, absl::Span<const Literal> initial);
   absl::StatusOr<Leaves> EvaluateEffect(const Instruction& op, absl::Span<const Literal> operands);
-  absl::StatusOr<Leaves> EvaluateExchange(const Instruction& op, absl::Span<const Literal> operands);
+  absl::StatusOr<Leaves> EvaluateExchange(const Instruction& op,
+                                          absl::Span<const Literal> operands);
   absl::StatusOr<Leaves> EvaluateAsync(const Instruction& op, absl::Span<const Literal> operands);
   absl::StatusOr<Leaves> EvaluateOnHost(const Instruction& op, absl::Span<const Literal> operands);
   // Holds nothing if there is one device.

@@ -129,7 +129,8 @@ InstructionList DefineMatmul(const Instruction& call, Builder& builder) {
   if (IsComplex(type) && matmul->alpha != 1.0) {
     Literal alpha(Shape::Scalar(type));
     alpha.SetComplex(0, matmul->alpha);
-    value = builder.Op(Opcode::kMultiply, {value, builder.Broadcast(builder.Constant(alpha), sums)});
+    value =
+        builder.Op(Opcode::kMultiply, {value, builder.Broadcast(builder.Constant(alpha), sums)});
   } else {
     value = Scaled(builder, value, matmul->alpha.real());
   }

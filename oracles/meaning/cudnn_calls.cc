@@ -21,9 +21,9 @@ using backend_config::Reader;
 // On a custom call, the attributes of a convolution are text.
 std::optional<Attributes> ForwardAttributes(const Instruction& call) {
   Attributes attributes;
-  for (const absl::string_view name : {attr::kWindow.name, attr::kDimLabels.name,
-                                       attr::kFeatureGroupCount.name, attr::kBatchGroupCount.name,
-                                       absl::string_view("operand_precision")}) {
+  for (const absl::string_view name :
+       {attr::kWindow.name, attr::kDimLabels.name, attr::kFeatureGroupCount.name,
+        attr::kBatchGroupCount.name, absl::string_view("operand_precision")}) {
     const AttributeValue* written = call.attributes.Find(name);
     if (!written) continue;
     const std::string text = AttributeText(*written);
@@ -57,7 +57,9 @@ struct Forward {
   Shape output;
 };
 
-int64_t Dilated(int64_t size, int64_t dilation) { return size == 0 ? 0 : (size - 1) * dilation + 1; }
+int64_t Dilated(int64_t size, int64_t dilation) {
+  return size == 0 ? 0 : (size - 1) * dilation + 1;
+}
 
 // Sets the high padding with which a window over `from` elements gives `to`.
 void PadToFit(WindowDimension& window, int64_t from, int64_t to) {
@@ -116,7 +118,8 @@ Instruction* FilterGradient(Builder& builder, Instruction* input, Instruction* g
     WindowDimension& dimension = window[i];
     if (dimension.reversed != 0) reversed.push_back(roles.kernel[2 + i]);
     dimension.reversed = 0;
-    const int64_t taps = std::exchange(dimension.size, forward.output.dimension(roles.output[2 + i]));
+    const int64_t taps =
+        std::exchange(dimension.size, forward.output.dimension(roles.output[2 + i]));
     std::swap(dimension.stride, dimension.window_dilation);
     PadToFit(dimension, forward.input.dimension(roles.input[2 + i]), taps);
   }
@@ -128,7 +131,8 @@ Instruction* FilterGradient(Builder& builder, Instruction* input, Instruction* g
                   {.input = WithLeadingRolesSwapped(roles.input),
                    .kernel = WithLeadingRolesSwapped(roles.output),
                    .output = WithLeadingRolesSwapped(roles.kernel)}});
-  Instruction* sums = builder.Op(Opcode::kConvolution, forward.filter, {input, gradient}, attributes);
+  Instruction* sums =
+      builder.Op(Opcode::kConvolution, forward.filter, {input, gradient}, attributes);
   if (reversed.empty()) return sums;
   return builder.Op(Opcode::kReverse, {sums}, {{attr::kDimensions, reversed}});
 }
@@ -161,7 +165,8 @@ Instruction* Activate(Builder& b, const Epilogue& epilogue, Instruction* x) {
   if (activation == "kRelu6") return b.Op(kClamp, {zero, x, Splat(b, *x, 6)});
   Instruction* is_positive = b.Compare(Direction::kGt, x, zero);
   if (activation == "kElu") return b.Op(kSelect, {is_positive, x, b.Op(kExpm1, {x})});
-  if (activation == "kLeakyRelu") return b.Op(kSelect, {is_positive, x, Scaled(b, x, epilogue.leak)});
+  if (activation == "kLeakyRelu")
+    return b.Op(kSelect, {is_positive, x, Scaled(b, x, epilogue.leak)});
   return nullptr;
 }
 
@@ -172,7 +177,7 @@ Instruction* ForwardWithEpilogue(Builder& builder, const Instruction& call, cons
   const bool is_integer = IsInteger(forward.input.type());
   const bool is_bare = call.operand_count() == 2 && epilogue.scale == 1;
   ElementType type = is_bare ? result : AccumulatorType(result);
-  if (is_integer) type = ElementType::kS32;
+  if (is_integer && (!IsInteger(result) || result == ElementType::kS8)) type = ElementType::kS32;
   Instruction* value = builder.Op(Opcode::kConvolution, forward.output.WithType(type),
                                   {call.operand(0), call.operand(1)}, forward.attributes);
   if (is_integer && !is_bare) {
@@ -181,7 +186,8 @@ Instruction* ForwardWithEpilogue(Builder& builder, const Instruction& call, cons
   }
   value = Scaled(builder, value, epilogue.scale);
   if (call.operand_count() > 3) {
-    Instruction* side = Scaled(builder, builder.Convert(call.operand(3), type), epilogue.side_scale);
+    Instruction* side =
+        Scaled(builder, builder.Convert(call.operand(3), type), epilogue.side_scale);
     value = builder.Op(Opcode::kAdd, {value, side});
   }
   if (call.operand_count() > 2) {

@@ -17,7 +17,8 @@ Instruction* Concatenate(Builder& builder, const InstructionList& pieces, int64_
 
 }  // namespace
 
-CopyWriter::CopyWriter(Module& module, absl::string_view name, IntList devices, int64_t device_count)
+CopyWriter::CopyWriter(Module& module, absl::string_view name, IntList devices,
+                       int64_t device_count)
     : Builder(*module.AddComputation(name)),
       devices_(std::move(devices)),
       device_count_(device_count) {}
@@ -113,7 +114,8 @@ Instruction* CopyWriter::Join(const DeviceArray& tiles, const Tiling& tiling) {
   return pieces[0];
 }
 
-absl::StatusOr<DeviceValue> CopyWriter::Exchange(const Instruction& op, const Collective& collective,
+absl::StatusOr<DeviceValue> CopyWriter::Exchange(const Instruction& op,
+                                                 const Collective& collective,
                                                  const DeviceValue& operands) {
   for (const IntList& group : collective.groups) {
     const auto is_here = [&](int64_t device) { return Contains(devices_, device); };
@@ -132,7 +134,8 @@ absl::StatusOr<DeviceValue> CopyWriter::Exchange(const Instruction& op, const Co
       return inputs;
     };
     const auto make = [&](const Inputs& inputs) {
-      if (inputs.arrays.empty()) return Broadcast(Constant(Literal(Shape::Scalar(shape.type()))), shape);
+      if (inputs.arrays.empty())
+        return Broadcast(Constant(Literal(Shape::Scalar(shape.type()))), shape);
       const Shape piece = collective.PieceShape(devices_[0], leaf);
       InstructionList pieces;
       for (Instruction* array : inputs.arrays)
@@ -161,7 +164,8 @@ bool Slots::Refine(const DeviceValue& value) {
     absl::flat_hash_map<std::pair<int64_t, const Instruction*>, int64_t> first_devices;
     for (const int64_t device : devices_) {
       int64_t& leader = leaders_[leaf][device];
-      const int64_t first = first_devices.try_emplace({leader, value[leaf][device]}, device).first->second;
+      const int64_t first =
+          first_devices.try_emplace({leader, value[leaf][device]}, device).first->second;
       if (first != leader) has_split = true;
       leader = first;
     }

@@ -155,7 +155,8 @@ class Unroller {
       for (int leaf = 0; leaf < whole.leaf_count(); ++leaf) {
         DeviceArray array = writer.OnAllDevices(writer.Leaf(value, leaf));
         writer.NameAfter(*parameter);
-        if (!is_global_) array = writer.Cut(*parameter, array, *form_.argument_tilings[first + leaf]);
+        if (!is_global_)
+          array = writer.Cut(*parameter, array, *form_.argument_tilings[first + leaf]);
         arguments.push_back(std::move(array));
       }
     }
@@ -259,7 +260,8 @@ class Unroller {
       absl::flat_hash_map<IntList, const Instruction*> shards;
       for (const int64_t device : writer.devices()) {
         if (shards.try_emplace(tiling.tiles[device], array[device]).first->second != array[device])
-          doubt_ = "devices that give the same shard to " + Describe(border) + " may disagree on it";
+          doubt_ =
+              "devices that give the same shard to " + Describe(border) + " may disagree on it";
       }
     }
     return results;
@@ -283,9 +285,11 @@ class Unroller {
 
   // What is computed from a device's id alone is known, so that devices which agree on it, as on
   // their place along one axis of a mesh, are seen to.
-  static Instruction* Fold(const Instruction& op, const InstructionList& arrays, CopyWriter& writer) {
+  static Instruction* Fold(const Instruction& op, const InstructionList& arrays,
+                           CopyWriter& writer) {
     const auto is_known = [&](const Instruction* array) { return writer.IsKnownValue(array); };
-    if (absl::c_none_of(arrays, is_known) || !absl::c_all_of(arrays, std::mem_fn(&Instruction::has_value)))
+    if (absl::c_none_of(arrays, is_known) ||
+        !absl::c_all_of(arrays, std::mem_fn(&Instruction::has_value)))
       return nullptr;
     const bool is_simple = IsElementwise(op.opcode) || Family(op.opcode) == OpFamily::kMovement ||
                            op.Is(Opcode::kBitcast);
@@ -301,8 +305,8 @@ class Unroller {
 
   static Instruction* Copy(const Instruction& op, InstructionList arrays, CopyWriter& writer) {
     const Shape expected = Shape::Tuple(OperandShapes(op));
-    const bool sees_layouts =
-        op.Is(Opcode::kBitcast) || Family(op.opcode) == OpFamily::kEffect || !op.attributes.AllKnown();
+    const bool sees_layouts = op.Is(Opcode::kBitcast) || Family(op.opcode) == OpFamily::kEffect ||
+                              !op.attributes.AllKnown();
     for (int leaf = 0; leaf < expected.leaf_count(); ++leaf) {
       if (sees_layouts && arrays[leaf]->shape != expected.leaf(leaf))
         arrays[leaf] = writer.Op(Opcode::kCopy, expected.leaf(leaf), {arrays[leaf]});
@@ -311,8 +315,8 @@ class Unroller {
     copy.control_predecessors.clear();
     copy.attributes.Erase("sharding");
     for (int i = 0; i < op.operand_count(); ++i) {
-      copy.operands[i] = writer.Assemble(op.operand_shape(i),
-                                         absl::MakeConstSpan(arrays).subspan(expected.first_leaf(i)));
+      copy.operands[i] = writer.Assemble(
+          op.operand_shape(i), absl::MakeConstSpan(arrays).subspan(expected.first_leaf(i)));
     }
     return writer.computation().Add(std::move(copy));
   }
@@ -321,7 +325,8 @@ class Unroller {
 
   absl::StatusOr<DeviceValue> UnrollControl(const Instruction& op, const DeviceValue& operands,
                                             CopyWriter& writer) {
-    if (op.Is(Opcode::kCall) || op.Is(Opcode::kFusion)) return Unroll(*op.callee(), operands, writer);
+    if (op.Is(Opcode::kCall) || op.Is(Opcode::kFusion))
+      return Unroll(*op.callee(), operands, writer);
     DeviceValue results(op.shape.leaf_count(), writer.OnNoDevice());
     if (op.Is(Opcode::kWhile)) {
       HLOV_RETURN_IF_ERROR(UnrollLoop(op, operands, writer.devices(), writer, results));
@@ -357,8 +362,8 @@ class Unroller {
 
   // Guesses that what devices share at the start they share on every trip, and tries again with
   // more slots for as long as a trip shows otherwise.
-  absl::Status UnrollLoop(const Instruction& loop, const DeviceValue& initial, const IntList& devices,
-                          CopyWriter& writer, DeviceValue& results) {
+  absl::Status UnrollLoop(const Instruction& loop, const DeviceValue& initial,
+                          const IntList& devices, CopyWriter& writer, DeviceValue& results) {
     Slots slots(initial, devices);
     HLOV_ASSIGN_OR_RETURN(Callee body, UnrollCallee(*loop.body(), slots, devices));
     while (slots.Refine(body.results)) {
@@ -375,7 +380,8 @@ class Unroller {
         Finish(condition.writer, condition.results[0][devices[0]], *loop.condition()->root()),
         Finish(body.writer, slots.Pack(body.writer, body.results), *loop.body()->root())};
     Instruction* state = slots.Pack(writer, initial);
-    Instruction* copy = writer.Op(Opcode::kWhile, slots.TupleShape(loop.shape), {state}, {}, callees);
+    Instruction* copy =
+        writer.Op(Opcode::kWhile, slots.TupleShape(loop.shape), {state}, {}, callees);
     NoteResults(loop, copy, slots, devices, writer, results);
     return absl::OkStatus();
   }
@@ -388,7 +394,8 @@ class Unroller {
     std::vector<Callee> branches;
     for (int64_t branch = 0; branch < std::ssize(op.callees); ++branch) {
       // A branch that these devices never take may well meet others.
-      if (writer.IsKnownValue(selector) && branch != BranchTaken(op, selector->literals[0])) continue;
+      if (writer.IsKnownValue(selector) && branch != BranchTaken(op, selector->literals[0]))
+        continue;
       const auto first = operands.begin() + FirstLeafOfBranchArgument(op, branch);
       const DeviceValue argument(first, first + op.operand_shape(1 + branch).leaf_count());
       const Slots slots(argument, devices);

@@ -95,7 +95,7 @@ bool MayBeRead(const Instruction& tuple, int64_t element, const InstructionList&
 
 // A workspace has no defined value. One that is read is a call that nothing can run.
 Instruction* WithWorkspace(const Instruction& call, const InstructionList& users,
- InstructionList results, Builder& builder) {
+                           InstructionList results, Builder& builder) {
   if (!call.shape.is_tuple()) return results.size() == 1 ? results[0] : nullptr;
   const int64_t element = std::ssize(results);
   if (element + 1 == call.shape.tuple_size() && call.shape.element(element).is_array()) {

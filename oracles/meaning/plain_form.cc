@@ -13,6 +13,8 @@ namespace {
 
 bool HasPlacement(const Shape& shape) {
   return absl::c_any_of(shape.leaves(), [](const Shape& leaf) {
+    // Until sub-byte-size-setter has run, a wider type may have this too, and it means nothing.
+    if (leaf.extras().layout_suffix == "E(4)") return true;
     return leaf.is_plain_or_bounded() && !leaf.extras().layout_suffix.empty();
   });
 }
@@ -51,8 +53,9 @@ Instruction* RunAtOnce(const Instruction& start, Builder& builder) {
                                    start.attributes, start.callees);
   if (!ExchangesData(start)) {
     // These say where and when it runs, and in which buffers.
-    for (const absl::string_view name : {"async_execution_thread", "backend_config",
-                                         "cross_program_prefetch_index", "output_to_operand_aliasing"})
+    for (const absl::string_view name :
+         {"async_execution_thread", "backend_config", "cross_program_prefetch_index",
+          "output_to_operand_aliasing"})
       result->attributes.Erase(name);
   }
   InstructionList operands;
@@ -86,7 +89,8 @@ void MakeSynchronous(Instruction& half) {
     replacement.Commit(RunAtOnce(half, replacement));
     return;
   }
-  const std::optional<int64_t> element = IsDone(half) ? InFlight(half).result_element : std::nullopt;
+  const std::optional<int64_t> element =
+      IsDone(half) ? InFlight(half).result_element : std::nullopt;
   replacement.Commit(element ? replacement.Element(half.operand(0), *element) : half.operand(0));
 }
 
@@ -116,11 +120,13 @@ void PadEntry(Module& module) {
   for (const Shape& shape : layout.parameters)
     arguments.push_back(builder.Parameter(shape.WithoutExtras()));
   InstructionList sizes(padded.arguments.size());
-  for (Instruction*& size : sizes) size = builder.Parameter(Shape::Scalar(ElementType::kS32), "size");
+  for (Instruction*& size : sizes)
+    size = builder.Parameter(Shape::Scalar(ElementType::kS32), "size");
   absl::Span<Instruction* const> sizes_left = sizes;
   for (size_t i = 0; i < arguments.size(); ++i) {
     const Shape& declared = layout.parameters[i];
-    arguments[i] = builder.Assemble(declared, WithSizes(builder, arguments[i], declared, sizes_left));
+    arguments[i] =
+        builder.Assemble(declared, WithSizes(builder, arguments[i], declared, sizes_left));
   }
 
   Instruction* call =

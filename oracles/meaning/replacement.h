@@ -6,7 +6,8 @@
 namespace hlov {
 
 // Collects the instructions that are to compute an op's value. They take over its source line, and
-// any effects among them its place in the order. The computation is out of order until it is sorted.
+// any effects among them its place in the order. The computation is out of order until it is
+// sorted.
 class Replacement : public Builder {
  public:
   explicit Replacement(Instruction& op)

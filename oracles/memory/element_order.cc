@@ -7,14 +7,6 @@
 namespace hlov {
 namespace {
 
-// Results with the same dimensions are written by the same iterations.
-struct IterationId {
-  IntList dimensions;
-  IntList index;
-
-  bool operator==(const IterationId&) const = default;
-};
-
 // One iteration's share in one leaf of the result.
 struct Iteration {
   IterationId id;
@@ -89,7 +81,7 @@ class ConflictFinder {
     const IntList& sizes = shape.dimensions();
     const Position computed{op_.Is(Opcode::kFusion) ? op_.callee()->root() : &op_, leaf};
     ForEachIndex(sizes, [&](const IntList& index) {
-      visit({.id = {.dimensions = sizes, .index = index},
+      visit({.id = InKernelOf(op_, {.dimensions = sizes, .index = index}, shape, index),
              .written = BytesOfElement(result, shape, index),
              .needed = {{.position = computed, .offset = RowMajorOffset(index, sizes)}}});
     });
@@ -119,9 +111,10 @@ class ConflictFinder {
     ForEachIndex(sizes, [&](const IntList& index) {
       IntList target = index;
       for (size_t d = 0; d < target.size(); ++d) target[d] += starts[d];
-      Iteration iteration{.id = {.dimensions = sizes, .index = index},
-                          .written = BytesOfElement(result, update.shape, target),
-                          .needed = {{.position = patch, .offset = RowMajorOffset(index, sizes)}}};
+      Iteration iteration{
+          .id = InKernelOf(op_, {.dimensions = sizes, .index = index}, update.shape, target),
+          .written = BytesOfElement(result, update.shape, target),
+          .needed = {{.position = patch, .offset = RowMajorOffset(index, sizes)}}};
       AppendWholeArrays(start_operands, iteration.needed);
       visit(iteration);
     });
@@ -221,6 +214,12 @@ bool CanTraceBytes(Instruction& op, const OperandOverlap& overlap, const MemoryM
   if (result.shape().is_packed() != overlap.operand.shape().is_packed()) return false;
   // Two packed arrays in the same bytes meet where they would with a byte for each element.
   return !result.shape().is_packed() || memory[result] == memory[overlap.operand];
+}
+
+IterationId InKernelOf(const Instruction& op, IterationId id, const Shape& written,
+                       IntSpan element) {
+  if (!IsXlaGpuLoopOverPositions(op)) return id;
+  return {.index = {ByteOffset(written, element) / ByteWidth(written.type())}};
 }
 
 const Instruction* UpdateThatWrites(const Instruction& op, int leaf) {

@@ -44,6 +44,18 @@ bool IteratesOverElements(const Instruction& op);
 // Iterations are traced with a byte or more for each element. False where that misleads.
 bool CanTraceBytes(Instruction& op, const OperandOverlap& overlap, const MemoryMap& memory);
 
+// Results with the same dimensions are written by the same iterations.
+struct IterationId {
+  IntList dimensions;
+  IntList index;
+
+  bool operator==(const IterationId&) const = default;
+};
+
+// `id`, unless the op's kernel numbers its iterations by where the written element lies.
+IterationId InKernelOf(const Instruction& op, IterationId id, const Shape& written,
+                       IntSpan element);
+
 // The dynamic-update-slice or scatter whose updates the iterations for this leaf run over. Null if
 // they run over the leaf itself.
 const Instruction* UpdateThatWrites(const Instruction& op, int leaf);

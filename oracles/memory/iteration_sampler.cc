@@ -135,6 +135,10 @@ class IterationSampler {
     return *log;
   }
 
+  const Shape& WrittenShape(const IterationSpace& space) const {
+    return space.update != nullptr ? space.update->shape : op_.shape.leaf(space.leaf);
+  }
+
   // The iteration of this space that writes the first byte of the element, if one does.
   std::optional<IntList> WriterIn(const IterationSpace& space, const Read& read) const {
     const Shape& operand = read.operand.shape();
@@ -142,12 +146,17 @@ class IterationSampler {
                          ByteOffset(operand, RowMajorIndex(read.offset, operand.dimensions()));
     const ByteRange written = memory_[{&op_, space.leaf}];
     if (byte < written.begin || byte >= written.end) return std::nullopt;
-    const Shape& result =
-        space.update != nullptr ? space.update->shape : op_.shape.leaf(space.leaf);
-    IntList index = IndexAtByte(result, byte - written.begin);
+    IntList index = IndexAtByte(WrittenShape(space), byte - written.begin);
     for (size_t d = 0; d < index.size(); ++d) index[d] -= space.starts[d];
     if (!IsInBounds(index, space.sizes)) return std::nullopt;
     return index;
+  }
+
+  IterationId IdOf(const IterationSpace& space, const IntList& index) const {
+    IntList element = index;
+    for (size_t d = 0; d < element.size(); ++d) element[d] += space.starts[d];
+    return InKernelOf(op_, {.dimensions = space.sizes, .index = index}, WrittenShape(space),
+                      element);
   }
 
   std::optional<IntList> FindOtherWriter(const Read& read, const IterationSpace& reader_space,
@@ -157,8 +166,7 @@ class IterationSampler {
       const IterationSpace& space = spaces_[overlap.result_leaf];
       std::optional<IntList> writer = WriterIn(space, read);
       if (!writer) continue;
-      const bool is_the_reader = *writer == reader && space.sizes == reader_space.sizes;
-      if (!is_the_reader) return writer;
+      if (IdOf(space, *writer) != IdOf(reader_space, reader)) return writer;
     }
     return std::nullopt;
   }
@@ -186,7 +194,9 @@ std::optional<std::string> SampleForElementConflict(Instruction& op, const LazyA
     return absl::StrCat(op.name, " writes its result over its operand ",
                         overlaps[0].operand.ToString());
   }
-  const auto can_trace = [&](const OperandOverlap& each) { return CanTraceBytes(op, each, memory); };
+  const auto can_trace = [&](const OperandOverlap& each) {
+    return CanTraceBytes(op, each, memory);
+  };
   if (!absl::c_all_of(overlaps, can_trace)) {
     heap.Fail(Unsupported("hlov does not follow the bytes of the packed arrays of ", op.name));
     return std::nullopt;

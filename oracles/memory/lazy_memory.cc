@@ -1,12 +1,12 @@
 #include "hlov/oracles/memory/lazy_memory.h"
 
+#include "hlov/core/ir/async.h"
+#include "hlov/core/ir/devices.h"
 #include "hlov/core/ir/verifier.h"
 #include "hlov/oracles/interpreter/interpreter.h"
 #include "hlov/oracles/interpreter/lazy/lazy_evaluator.h"
 #include "hlov/oracles/memory/iteration_sampler.h"
 #include "hlov/oracles/memory/stamps.h"
-#include "hlov/core/ir/async.h"
-#include "hlov/core/ir/devices.h"
 
 namespace hlov {
 namespace {
@@ -35,7 +35,8 @@ class LazyMemoryInterpreter {
     for (Instruction* parameter : entry.parameters()) {
       for (int leaf = 0; leaf < parameter->shape.leaf_count(); ++leaf) {
         const Position position{parameter, leaf};
-        parameters.push_back(Store(position, FirstRow(arrays[parameters.size()], position.shape())));
+        parameters.push_back(
+            Store(position, FirstRow(arrays[parameters.size()], position.shape())));
       }
     }
 

@@ -1,13 +1,13 @@
 #include "hlov/oracles/memory/memory_interpreter.h"
 
 #include "hlov/core/base/limits.h"
+#include "hlov/core/ir/async.h"
 #include "hlov/core/ir/op_views.h"
 #include "hlov/core/ir/verifier.h"
+#include "hlov/oracles/interpreter/leaves.h"
 #include "hlov/oracles/memory/element_order.h"
 #include "hlov/oracles/memory/memory_map.h"
 #include "hlov/oracles/memory/stamps.h"
-#include "hlov/core/ir/async.h"
-#include "hlov/oracles/interpreter/leaves.h"
 
 namespace hlov {
 namespace {

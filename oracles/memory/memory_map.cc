@@ -1,7 +1,7 @@
 #include "hlov/oracles/memory/memory_map.h"
 
-#include "hlov/core/ir/op_views.h"
 #include "hlov/core/ir/async.h"
+#include "hlov/core/ir/op_views.h"
 
 namespace hlov {
 namespace {
@@ -110,7 +110,8 @@ class MemoryMap::Builder {
     const std::vector<Position> sources = ForwardedLeaves(op);
     for (int leaf = 0; leaf < std::ssize(sources); ++leaf) Join({&op, leaf}, sources[leaf]);
     for (int leaf = 0; IsStart(op) && leaf < op.shape.leaf_count(); ++leaf) {
-      if (const std::optional<Position> operand = CarriedOperand(op, leaf)) Join({&op, leaf}, *operand);
+      if (const std::optional<Position> operand = CarriedOperand(op, leaf))
+        Join({&op, leaf}, *operand);
     }
     for (const Overwrite& overwrite : Overwrites(op)) Join({&op, overwrite.leaf}, overwrite.target);
     if (RunsCalleesInMemory(op)) JoinWithCallees(op);

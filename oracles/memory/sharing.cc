@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "hlov/core/ir/op_views.h"
 #include "hlov/core/ir/async.h"
+#include "hlov/core/ir/op_views.h"
 #include "hlov/core/ir/verifier.h"
 
 namespace hlov {
@@ -167,8 +167,8 @@ bool TouchesNoBytes(const Instruction& op, const Effects& effects) {
 absl::Status CheckSharingIsKnown(const Module& module) {
   for (const Computation* computation : module.PostOrder()) {
     for (const Instruction* op : computation->instructions()) {
-      const bool permutes_in_place = IsAsync(op->opcode) &&
-                                     op->attributes.Find(attr::kSliceSizes.name);
+      const bool permutes_in_place =
+          IsAsync(op->opcode) && op->attributes.Find(attr::kSliceSizes.name);
       if (op->Is(Opcode::kOpaque) || permutes_in_place)
         return Unsupported("hlov does not know how ", Describe(*op), " uses buffers");
       if (!op->shape.is_plain_or_bounded())

@@ -45,7 +45,8 @@ struct Overwrite {
   int operand;
   Position target;
   // The dynamic-update-slice or scatter that does it, which in a fusion is an inner instruction.
-  // Null for a recv-done or an all-reduce-start, for sharing that is only declared, and if `is_nested`.
+  // Null for a recv-done or an all-reduce-start, for sharing that is only declared, and if
+  // `is_nested`.
   const Instruction* update = nullptr;
   // The update is in a fusion inside the fusion, whose iterations hlov does not follow.
   bool is_nested = false;
@@ -58,8 +59,8 @@ Position Origin(Position position);
 // The first leaf of the op's value that its callees' roots give.
 int FirstLeafFromCallee(const Instruction& op);
 
-// True for while, conditional, call and async-start. Each instruction of their callees has buffers and runs in
-// its turn, unlike those of a fusion or a reducer.
+// True for while, conditional, call and async-start. Each instruction of their callees has buffers
+// and runs in its turn, unlike those of a fusion or a reducer.
 bool RunsCalleesInMemory(const Instruction& op);
 // The entry and what it reaches through those ops, breadth first.
 std::vector<const Computation*> ComputationsRunInMemory(const Module& module);

@@ -1,4 +1,5 @@
 #include "hlov/oracles/memory/stamps.h"
+
 #include "hlov/core/ir/async.h"
 
 namespace hlov {

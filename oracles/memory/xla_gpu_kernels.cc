@@ -20,7 +20,11 @@ bool HaveSamePositions(const Shape& a, const Shape& b) {
 // True if the op reads this operand only at the position in memory that it computes.
 bool ReadsInStep(const Instruction& op, const Instruction& operand) {
   if (op.Is(Opcode::kBitcast)) return BitWidth(op.shape.type()) == BitWidth(operand.shape.type());
-  return IsElementwise(op.opcode) && HaveSamePositions(op.shape, operand.shape);
+  // An update with the shape of its target starts at 0.
+  if (op.Is(Opcode::kDynamicUpdateSlice)) return HaveSamePositions(op.shape, operand.shape);
+  const bool is_elementwise = IsElementwise(op.opcode) || op.Is(Opcode::kMap) ||
+                              op.Is(Opcode::kCopy) || op.Is(Opcode::kBitcastConvert);
+  return is_elementwise && op.shape.is_array() && HaveSamePositions(op.shape, operand.shape);
 }
 
 Dependence Through(const Instruction& op, const Instruction& operand, Dependence of_operand,
@@ -70,6 +74,17 @@ bool IsOnlySorted(const Instruction& parameter, int leaf) {
 }
 
 }  // namespace
+
+bool IsXlaGpuLoopOverPositions(const Instruction& op) {
+  if (!op.Is(Opcode::kFusion) || !op.parent->module().is_for_xla_gpu) return false;
+  const Instruction& root = *op.callee()->root();
+  if (op[attr::kFusionKind] != FusionKind::kLoop || !root.Is(Opcode::kTuple)) return false;
+  const auto is_update = [](const Instruction* result) {
+    while (result->Is(Opcode::kBitcast)) result = result->operand(0);
+    return result->Is(Opcode::kDynamicUpdateSlice);
+  };
+  return !absl::c_all_of(root.operands, is_update);
+}
 
 bool XlaGpuKernelWorksInPlace(const Instruction& fusion, int leaf, int operand) {
   const Instruction& parameter = *fusion.callee()->parameter(operand);

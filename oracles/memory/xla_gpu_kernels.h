@@ -15,6 +15,11 @@
 
 namespace hlov {
 
+// True if the op is a kLoop fusion of that compiler whose iteration i writes position i in memory
+// of every result, whatever its shape. Only a fusion that gives nothing but updates runs over
+// those.
+bool IsXlaGpuLoopOverPositions(const Instruction& op);
+
 // True if this leaf of the fusion's result may have exactly the bytes of that operand.
 bool XlaGpuKernelWorksInPlace(const Instruction& fusion, int leaf, int operand);
 

@@ -14,6 +14,15 @@ namespace {
 
 using Json = nlohmann::json;
 
+constexpr absl::string_view kOptionsSource =
+#include "xla_options.py.inc"
+    ;
+constexpr absl::string_view kCpuSource =
+#include "xla_driver.py.inc"
+    ;
+constexpr absl::string_view kGpuSource =
+#include "xla_gpu_driver.py.inc"
+    ;
 constexpr absl::string_view kServerSource =
 #include "xla_server.py.inc"
     ;
@@ -34,10 +43,9 @@ std::string NumpyType(ElementType type) {
   return absl::StrCat("float", BitWidth(type), format);
 }
 
-absl::string_view XlaDriverSource() {
-  return
-#include "xla_driver.py.inc"
-      ;
+std::string XlaDriverSource(XlaPlatform platform) {
+  return absl::StrCat(kOptionsSource, "\n\n",
+                      platform == XlaPlatform::kCpu ? kCpuSource : kGpuSource);
 }
 
 absl::StatusOr<Json> XlaRunner::Answer() {
@@ -54,15 +62,19 @@ absl::StatusOr<Json> XlaRunner::Answer() {
 
 absl::Status XlaRunner::Start() {
   if (child_.running()) return absl::OkStatus();
-  const char* named = std::getenv("HLOV_XLA_PYTHON");
+  const bool is_gpu = platform_ == XlaPlatform::kGpu;
+  const char* variable = is_gpu ? "HLOV_XLA_GPU_PYTHON" : "HLOV_XLA_PYTHON";
+  const char* named = std::getenv(variable);
   const char* python = named && *named ? named : "python3";
   // `python -c` would import from the current folder first, and that may be anyone's.
   const std::string program =
       absl::StrCat("import sys\nsys.path.remove('') if '' in sys.path else None\n",
-                   XlaDriverSource(), kServerSource);
+                   XlaDriverSource(platform_), kServerSource);
   HLOV_RETURN_IF_ERROR(child_.Start([&](const LineChannel& parent) {
     for (const int stream : {STDIN_FILENO, STDOUT_FILENO}) dup2(parent.socket(), stream);
     setenv("JAX_PLATFORMS", "cpu", /*overwrite=*/1);
+    // What it says last is the story of a crash, and notices would push that out.
+    setenv("TF_CPP_MIN_LOG_LEVEL", "2", /*overwrite=*/1);
     // A finding must depend on its own flags alone.
     unsetenv("XLA_FLAGS");
     execlp(python, python, "-c", program.c_str(), nullptr);
@@ -72,10 +84,10 @@ absl::Status XlaRunner::Start() {
   const absl::StatusOr<Json> greeting = Answer();
   if (!greeting.ok()) {
     const absl::string_view story = greeting.status().message();
-    return absl::FailedPreconditionError(
-        absl::StrCat("XLA needs a Python with jax 0.10.2, and ", python, " is none (",
-                     story.substr(story.rfind('\n') + 1),
-                     ").\nRun `./dev install-xla`, or name one in HLOV_XLA_PYTHON."));
+    return absl::FailedPreconditionError(absl::StrCat(
+        "XLA needs a Python with jax 0.10.2", is_gpu ? " for CUDA" : "", ", and ", python,
+        " is none (", story.substr(story.rfind('\n') + 1), ").\nRun `./dev install-xla",
+        is_gpu ? "-gpu" : "", "`, or name one in ", variable, "."));
   }
   version_ = greeting->value("version", "");
   return absl::OkStatus();

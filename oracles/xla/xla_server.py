@@ -10,7 +10,7 @@ import jaxlib
 import numpy as np
 
 if TYPE_CHECKING:
-    # hlov runs the two files as one program.
+    # hlov joins the files into one program. The driver for a GPU is never asked to run anything.
     from xla_driver import compile_hlo
 
 

@@ -92,6 +92,9 @@ Instruction* ExpandScatterOfOneWindow(const Instruction& op, Builder& builder) {
   // A scatter skips such a window, where a dynamic-update-slice would clamp it.
   if (!IsWindowInBounds(*start, windows)) return target;
 
+  if (!absl::c_is_sorted(windows.window))
+    updates = builder.Op(Opcode::kTranspose, {updates},
+                         {{attr::kDimensions, Concat(windows.batch, windows.window)}});
   Instruction* window = builder.Reshape(updates, windows.window_sizes);
   const bool overwrites = op.callee()->root() == op.callee()->parameter(1);
   if (!overwrites) {

@@ -8,7 +8,8 @@
 namespace hlov {
 namespace {
 
-Instruction* ExpandOnSingleDevice(const Instruction& op, SingleDeviceResult result, Builder& builder) {
+Instruction* ExpandOnSingleDevice(const Instruction& op, SingleDeviceResult result,
+                                  Builder& builder) {
   InstructionList leaves;
   for (Instruction* operand : op.operands) {
     for (int leaf = 0; leaf < operand->shape.leaf_count(); ++leaf) {
@@ -21,7 +22,8 @@ Instruction* ExpandOnSingleDevice(const Instruction& op, SingleDeviceResult resu
     for (int leaf = 0; leaf < op.shape.leaf_count(); ++leaf) {
       const Shape& shape = op.shape.leaf(leaf);
       if (!shape.is_array()) continue;
-      leaves[leaf] = builder.Broadcast(builder.Constant(Literal(Shape::Scalar(shape.type()))), shape);
+      leaves[leaf] =
+          builder.Broadcast(builder.Constant(Literal(Shape::Scalar(shape.type()))), shape);
     }
   }
   return builder.Assemble(op.shape, leaves);
@@ -49,7 +51,8 @@ Instruction* GatherRows(const Instruction& op, const Collective& collective, Bui
 }
 
 // Where this device's piece of an operand starts, along the dimension that is scattered.
-Instruction* OwnStart(const Collective& collective, int operand, DeviceCounts counts, Builder& builder) {
+Instruction* OwnStart(const Collective& collective, int operand, DeviceCounts counts,
+                      Builder& builder) {
   Literal starts(Shape::Array(ElementType::kU32, {counts.replicas, counts.partitions}));
   for (int64_t device = 0; device < counts.total(); ++device)
     starts.SetInt(device, collective.PieceStart(device, operand)[collective.dimension]);
@@ -79,8 +82,8 @@ Instruction* ExpandReduction(const Instruction& op, Builder& builder) {
     Instruction* total = nullptr;
     for (int64_t member = 0; member < members; ++member) {
       slicing[1] = builder.Constant(Literal::OfInt(ElementType::kU32, member));
-      Instruction* row =
-          builder.Op(Opcode::kDynamicSlice, slicing, {{attr::kDynamicSliceSizes, Concat({1}, sizes)}});
+      Instruction* row = builder.Op(Opcode::kDynamicSlice, slicing,
+                                    {{attr::kDynamicSliceSizes, Concat({1}, sizes)}});
       row = builder.Reshape(row, sizes);
       total = !total ? row
                      : builder.Op(Opcode::kMap, {total, row},

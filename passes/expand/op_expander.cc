@@ -1,11 +1,11 @@
 #include "hlov/passes/expand/op_expander.h"
 
-#include "hlov/passes/expand/expansions.h"
-#include "hlov/passes/rewrite.h"
-#include "hlov/oracles/meaning/plain_form.h"
+#include "hlov/core/analysis/call_graph.h"
 #include "hlov/core/ir/async.h"
 #include "hlov/core/ir/devices.h"
-#include "hlov/core/analysis/call_graph.h"
+#include "hlov/oracles/meaning/plain_form.h"
+#include "hlov/passes/expand/expansions.h"
+#include "hlov/passes/rewrite.h"
 
 namespace hlov {
 namespace {

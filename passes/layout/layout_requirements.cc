@@ -1,7 +1,7 @@
 #include "hlov/passes/layout/layout_requirements.h"
 
-#include "hlov/core/ir/verifier.h"
 #include "hlov/core/ir/devices.h"
+#include "hlov/core/ir/verifier.h"
 
 namespace hlov {
 namespace {
@@ -110,6 +110,11 @@ absl::Status LayoutRequirements::AddTo(LayoutConstraints& constraints,
 std::optional<RequiredLayouts> LayoutRequirements::RequiredByOp(const Instruction& op) const {
   if (op.Is(Opcode::kBitcast)) return AsWritten(op);
   if (op.Is(Opcode::kOpaque)) return AsWritten(op);
+  // A scatter works in the fusion's buffer, so no copy may follow it there.
+  if (op.Is(Opcode::kFusion)) {
+    const Instruction& root = *op.callee()->root();
+    if (root.Is(Opcode::kScatter) || root.Is(Opcode::kSelectAndScatter)) return AsWritten(op);
+  }
   if (op.Is(Opcode::kCustomCall)) return RequiredByCustomCall(op);
   if (IsAsync(op.opcode) || ExchangesData(op)) return AllRowMajor(op);
   if (op.Is(Opcode::kInfeed)) return RequiredLayouts{.result = op.shape};

@@ -43,7 +43,8 @@ absl::StatusOr<Instruction*> Pack(Instruction* value, const ValueSizes& sizes,
   Builder builder(*value->parent);
   InstructionList elements = {value};
   for (const auto& [leaf, dimension] : dynamic) {
-    const Literal bound = Literal::OfInt(ElementType::kS32, value->shape.leaf(leaf).dimension(dimension));
+    const Literal bound =
+        Literal::OfInt(ElementType::kS32, value->shape.leaf(leaf).dimension(dimension));
     elements.push_back(sizes[leaf][dimension] ? sizes[leaf][dimension] : builder.Constant(bound));
   }
   return builder.Tuple(elements);

@@ -12,7 +12,9 @@ using enum Opcode;
 
 constexpr ElementType kSizeType = ElementType::kS32;
 
-bool IsStatic(const ArraySizes& sizes) { return absl::c_count(sizes, nullptr) == std::ssize(sizes); }
+bool IsStatic(const ArraySizes& sizes) {
+  return absl::c_count(sizes, nullptr) == std::ssize(sizes);
+}
 
 ArraySizes PickSizes(const ArraySizes& sizes, IntSpan dimensions) {
   ArraySizes picked;
@@ -34,14 +36,18 @@ class OpPadder {
  private:
   // ---- Sizes and masks.
 
-  Expression Number(int64_t value) { return Expression(builder_.Constant(Literal::OfInt(kSizeType, value))); }
+  Expression Number(int64_t value) {
+    return Expression(builder_.Constant(Literal::OfInt(kSizeType, value)));
+  }
 
   Expression SizeOf(int operand, int64_t dimension) {
     Instruction* size = sizes_[operand][dimension];
     return size ? Expression(size) : Number(op_.operand_shape(operand).dimension(dimension));
   }
 
-  Expression AtLeast(const Expression& value, int64_t least) { return value.Apply(kMaximum, Number(least)); }
+  Expression AtLeast(const Expression& value, int64_t least) {
+    return value.Apply(kMaximum, Number(least));
+  }
 
   Expression Coordinate(const Shape& shape, int64_t dimension) {
     return Expression::Iota(*op_.parent, Shape::Array(kSizeType, shape.dimensions()), dimension);
@@ -97,7 +103,8 @@ class OpPadder {
   }
 
   Expression WindowCount(const Expression& size, const WindowDimension& window) {
-    const Expression dilated = AtLeast((size - Number(1)) * Number(window.base_dilation) + Number(1), 0);
+    const Expression dilated =
+        AtLeast((size - Number(1)) * Number(window.base_dilation) + Number(1), 0);
     const int64_t span = (window.size - 1) * window.window_dilation + 1;
     const int64_t spare = window.pad_low + window.pad_high - span + window.stride;
     return AtLeast(dilated + Number(spare), 0) / Number(window.stride);
@@ -107,7 +114,9 @@ class OpPadder {
 
   absl::StatusOr<ArraySizes> Pad() {
     if (IsElementwise(op_.opcode) || op_.Is(kMap) || op_.Is(kStochasticConvert)) {
-      const auto has_fewer = [](const ArraySizes& a, const ArraySizes& b) { return a.size() < b.size(); };
+      const auto has_fewer = [](const ArraySizes& a, const ArraySizes& b) {
+        return a.size() < b.size();
+      };
       return *absl::c_max_element(sizes_, has_fewer);
     }
     if (op_.Is(kBitcastConvert)) return PadBitcastConvert();
@@ -115,7 +124,8 @@ class OpPadder {
     if (op_.Is(kConcatenate)) return PadConcatenate();
     if (op_.Is(kConvolution)) return PadConvolution();
     if (op_.Is(kDot)) return PadDot();
-    if (op_.Is(kDynamicReshape)) return Reshape(ArraySizes(op_.operands.begin() + 1, op_.operands.end()));
+    if (op_.Is(kDynamicReshape))
+      return Reshape(ArraySizes(op_.operands.begin() + 1, op_.operands.end()));
     if (op_.Is(kDynamicSlice)) return SizesOfWindow(op_[attr::kDynamicSliceSizes]);
     if (op_.Is(kDynamicUpdateSlice)) return PadUpdate();
     if (op_.Is(kGather)) return PadGather();
@@ -189,16 +199,19 @@ class OpPadder {
     const ConvolutionRoles& roles = op_[attr::kDimLabels];
     const bool has_groups = op_.attributes.GetOr(attr::kFeatureGroupCount, 1) != 1;
     const bool has_batch_groups = op_.attributes.GetOr(attr::kBatchGroupCount, 1) != 1;
-    const bool splits_a_dynamic_size = (has_groups && (sizes_[0][roles.input[1]] || !IsStatic(sizes_[1]))) ||
-                                       (has_batch_groups && (sizes_[0][roles.input[0]] || !IsStatic(sizes_[1])));
+    const bool splits_a_dynamic_size =
+        (has_groups && (sizes_[0][roles.input[1]] || !IsStatic(sizes_[1]))) ||
+        (has_batch_groups && (sizes_[0][roles.input[0]] || !IsStatic(sizes_[1])));
     if (splits_a_dynamic_size || !IsStatic(PickSizes(sizes_[1], IntSpan(roles.kernel).subspan(2))))
-      return Unsupported("hlov cannot compile a convolution with dynamic groups or a dynamic window");
+      return Unsupported(
+          "hlov cannot compile a convolution with dynamic groups or a dynamic window");
     ArraySizes sizes(op_.shape.rank());
     sizes[roles.output[0]] = sizes_[0][roles.input[0]];
     sizes[roles.output[1]] = sizes_[1][roles.kernel[0]];
     for (size_t i = 2; i < roles.input.size(); ++i) {
       if (sizes_[0][roles.input[i]])
-        sizes[roles.output[i]] = WindowCount(SizeOf(0, roles.input[i]), op_[attr::kWindow][i - 2]).op();
+        sizes[roles.output[i]] =
+            WindowCount(SizeOf(0, roles.input[i]), op_[attr::kWindow][i - 2]).op();
     }
     Mask(0, IntSpan(roles.input).subspan(1), ZeroFor(0));
     Mask(1, {roles.kernel[1]}, ZeroFor(1));
@@ -244,7 +257,8 @@ class OpPadder {
         return Unsupported("hlov cannot compile a scatter of windows with a dynamic size");
     }
     if (IsStatic(sizes_[indices])) return sizes_[0];
-    if (windows.started.empty()) return Unsupported("hlov cannot compile a dynamic scatter without starts");
+    if (windows.started.empty())
+      return Unsupported("hlov cannot compile a dynamic scatter without starts");
     // No operand is so large that -1, or the largest u64, is inside it.
     const bool is_u64 = windows.indices.type() == ElementType::kU64;
     const ElementType wide = is_u64 ? ElementType::kU64 : ElementType::kS64;
@@ -255,18 +269,21 @@ class OpPadder {
     return sizes_[0];
   }
 
-  // An update of dynamic size is written whole into a longer array, and taken only where it is live.
+  // An update of dynamic size is written whole into a longer array, and taken only where it is
+  // live.
   ArraySizes PadUpdate() {
     if (IsStatic(sizes_[1])) return sizes_[0];
     const Expression target(op_.operand(0));
-    InstructionList operands = {Extended(target.op(), op_.operand_shape(1).dimensions()), op_.operand(1)};
+    InstructionList operands = {Extended(target.op(), op_.operand_shape(1).dimensions()),
+                                op_.operand(1)};
     std::optional<Expression> is_updated;
     for (int64_t i = 0; i < op_.shape.rank(); ++i) {
       const Expression size = SizeOf(1, i);
       const Expression start = ClampedStart(op_.operand(2 + i), AtLeast(SizeOf(0, i) - size, 0));
       const Expression coordinate = Coordinate(op_.shape, i);
-      const Expression is_inside = coordinate.Compare(Direction::kGe, start)
-                                       .Apply(kAnd, coordinate.Compare(Direction::kLt, start + size));
+      const Expression is_inside =
+          coordinate.Compare(Direction::kGe, start)
+              .Apply(kAnd, coordinate.Compare(Direction::kLt, start + size));
       is_updated = is_updated ? is_updated->Apply(kAnd, is_inside) : is_inside;
       operands.push_back(start.op());
     }
@@ -277,7 +294,8 @@ class OpPadder {
 
   Expression ClampedStart(Instruction* start, const Expression& most) {
     const ElementType wide = IsSigned(start->shape.type()) ? ElementType::kS64 : ElementType::kU64;
-    const InstructionList operands = {Number(0).To(wide).op(), builder_.Convert(start, wide), most.To(wide).op()};
+    const InstructionList operands = {Number(0).To(wide).op(), builder_.Convert(start, wide),
+                                      most.To(wide).op()};
     return Expression(builder_.Op(kClamp, operands)).To(kSizeType);
   }
 
@@ -349,7 +367,8 @@ class OpPadder {
     Expression offset = Number(0).Broadcast(op_.shape.dimensions());
     for (int64_t i = from.rank() - 1; i >= 0; --i) {
       const Expression size = AtLeast(SizeOf(0, i), 1);
-      offset = offset + place.Apply(kRemainder, size) * Number(Product(IntSpan(from.dimensions()).subspan(i + 1)));
+      offset = offset + place.Apply(kRemainder, size) *
+                            Number(Product(IntSpan(from.dimensions()).subspan(i + 1)));
       place = place / size;
     }
     Instruction* flat = builder_.Reshape(op_.operand(0), {from.element_count()});
@@ -370,8 +389,9 @@ class OpPadder {
       IntList extra(op_.shape.rank());
       extra[dimension] = op_.shape.dimension(dimension);
       const Expression garbage = Number(extra[dimension]) - SizeOf(0, dimension);
-      reversed = builder_.Op(kDynamicSlice, WithStart({Extended(reversed, extra)}, dimension, garbage),
-                             {{attr::kDynamicSliceSizes, op_.shape.dimensions()}});
+      reversed =
+          builder_.Op(kDynamicSlice, WithStart({Extended(reversed, extra)}, dimension, garbage),
+                      {{attr::kDynamicSliceSizes, op_.shape.dimensions()}});
     }
     BecomeCopyOf(reversed);
     return sizes_[0];
@@ -399,10 +419,13 @@ class OpPadder {
     const Expression left_is_live(order.Parameter(Shape::Scalar(ElementType::kPred)));
     const Expression right_is_live(order.Parameter(Shape::Scalar(ElementType::kPred)));
     const Expression is_less(Inline(order, *op_.callee(), elements));
-    order.computation().set_root(left_is_live.Apply(kAnd, right_is_live.Apply(kNot) | is_less).op());
+    order.computation().set_root(
+        left_is_live.Apply(kAnd, right_is_live.Apply(kNot) | is_less).op());
 
     InstructionList operands = op_.operands;
-    operands.push_back(Coordinate(op_.operand_shape(0), dimension).Compare(Direction::kLt, SizeOf(0, dimension)).op());
+    operands.push_back(Coordinate(op_.operand_shape(0), dimension)
+                           .Compare(Direction::kLt, SizeOf(0, dimension))
+                           .op());
     Instruction* sorted = builder_.Op(kSort, operands, op_.attributes, {&order.computation()});
     for (int i = 0; i < op_.operand_count(); ++i) op_.operands[i] = builder_.Element(sorted, i);
     op_.opcode = op_.shape.is_tuple() ? kTuple : kCopy;

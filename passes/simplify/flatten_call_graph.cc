@@ -1,4 +1,5 @@
 #include "hlov/passes/simplify/flatten_call_graph.h"
+
 #include "hlov/core/analysis/call_graph.h"
 #include "hlov/oracles/meaning/plain_form.h"
 

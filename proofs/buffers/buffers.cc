@@ -1,9 +1,9 @@
 #include "hlov/proofs/buffers/buffers.h"
 
+#include "hlov/core/ir/async.h"
 #include "hlov/core/ir/verifier.h"
 #include "hlov/proofs/buffers/hazard_replay.h"
 #include "hlov/proofs/replay.h"
-#include "hlov/core/ir/async.h"
 
 namespace hlov {
 namespace {

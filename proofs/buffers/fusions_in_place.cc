@@ -97,7 +97,7 @@ Judgement CheckFusionsInPlace(const Module& before, const Module& after,
     Judgement judgement = CheckAlone(*fusion, options);
     if (judgement.verdict > weakest.verdict) weakest = std::move(judgement);
   }
-  if (weakest.verdict == Verdict::kProved) return weakest;
+  if (weakest.verdict <= Verdict::kTested) return weakest;
 
   // If the module came with such a fusion, the step may only have renamed it. Copy insertion then
   // has to repair it, by changing the fusion itself.

@@ -2,10 +2,10 @@
 
 #include <map>
 
+#include "hlov/core/ir/async.h"
 #include "hlov/core/ir/op_views.h"
 #include "hlov/proofs/buffers/precedence.h"
 #include "hlov/proofs/loop_nests.h"
-#include "hlov/core/ir/async.h"
 
 namespace hlov {
 namespace {
@@ -166,7 +166,8 @@ class HazardFinder {
     if (is_looking_for_hazards() && written.size() > 1) RequireDisjoint(written);
   }
 
-  static ValueId CarriedValue(const Instruction& op, int leaf, const std::vector<ValueIds>& values) {
+  static ValueId CarriedValue(const Instruction& op, int leaf,
+                              const std::vector<ValueIds>& values) {
     const std::optional<Position> operand = CarriedOperand(op, leaf);
     return operand ? values[operand->instruction->index][operand->leaf] : kNoValue;
   }
@@ -187,7 +188,8 @@ class HazardFinder {
       }
     }
     const size_t first_write = activation.writes.size();
-    DefineResults(activation, op, results, [&](int leaf) { return CarriedValue(op, leaf, values); });
+    DefineResults(activation, op, results,
+                  [&](int leaf) { return CarriedValue(op, leaf, values); });
     if (!is_looking_for_hazards()) return results;
 
     RequireWritable(absl::MakeConstSpan(activation.writes).subspan(first_write));
@@ -217,6 +219,7 @@ class HazardFinder {
     std::vector<ValueIds> live_out(branches.size());
     // Leaves into which the same values flow are one phi.
     absl::flat_hash_map<ValueIds, int> leaf_of_phi;
+    const size_t first_write = activation.writes.size();
     DefineResults(activation, op, results, [&](int leaf) {
       if (IsStart(op) && !InFlight(op).is_result(leaf)) return CarriedValue(op, leaf, values);
       ValueIds incoming;
@@ -230,6 +233,8 @@ class HazardFinder {
       const auto [phi, is_new] = leaf_of_phi.try_emplace(incoming, leaf);
       return is_new ? kNoValue : results[phi->second];
     });
+    // No callee writes a start's context.
+    if (IsStart(op)) RequireWritable(absl::MakeConstSpan(activation.writes).subspan(first_write));
     for (size_t i = 0; i < branches.size(); ++i) {
       CheckLiveRanges(branches[i], live_out[i]);
       AddToCaller(branches[i], first_inner, op, activation);
@@ -383,7 +388,8 @@ class HazardFinder {
     Instruction* start = StartOf(done);
     std::vector<Position> held;
     for (Instruction* operand : start->operands) {
-      for (int leaf = 0; leaf < operand->shape.leaf_count(); ++leaf) held.push_back({operand, leaf});
+      for (int leaf = 0; leaf < operand->shape.leaf_count(); ++leaf)
+        held.push_back({operand, leaf});
     }
     absl::Span<const Write> writes = activation.writes;
     const auto writes_before = [&](int index) {

@@ -204,11 +204,7 @@ class ReadTracer {
 class ElementLoop {
  public:
   ElementLoop(Query& query, StartIndices& starts, Instruction& op, int leaf)
-      : query_(query), starts_(starts), op_(op), leaf_(leaf) {
-    for (const Overwrite& overwrite : Overwrites(op)) {
-      if (overwrite.leaf == leaf && overwrite.update) update_ = overwrite.update;
-    }
-  }
+      : query_(query), starts_(starts), op_(op), leaf_(leaf), update_(UpdateThatWrites(op, leaf)) {}
 
   const IntList& iteration_space() const {
     if (!update_) return op_.shape.leaf(leaf_).dimensions();

@@ -3,6 +3,8 @@
 #include <condition_variable>
 #include <map>
 
+#include "hlov/core/ir/devices.h"
+#include "hlov/core/ir/verifier.h"
 #include "hlov/proofs/buffers/buffers.h"
 #include "hlov/proofs/buffers/fusions_in_place.h"
 #include "hlov/proofs/check/drift.h"
@@ -10,8 +12,6 @@
 #include "hlov/proofs/values/annotations.h"
 #include "hlov/proofs/values/equivalence.h"
 #include "hlov/proofs/values/views.h"
-#include "hlov/core/ir/devices.h"
-#include "hlov/core/ir/verifier.h"
 
 namespace hlov {
 namespace {
@@ -163,7 +163,8 @@ class TraceCheck {
       const Obligation& each = obligations_[i];
       const Verdict verdict = report_.steps[i].judgement.verdict;
       if (verdict == Verdict::kRefuted || each.first_of_signature != trace_.input.get()) break;
-      if (each.kind == Obligation::Kind::kEquivalence && IsPartitioning(*each.before, *each.after)) {
+      if (each.kind == Obligation::Kind::kEquivalence &&
+          IsPartitioning(*each.before, *each.after)) {
         report_.unchecked.push_back({.what = std::string(kDrift),
                                      .reason = "results are not followed past the partitioner"});
         break;

@@ -1,11 +1,12 @@
 #include "hlov/proofs/check/drift.h"
 
+#include <deque>
+
+#include "hlov/core/ir/devices.h"
 #include "hlov/oracles/compare/noise.h"
 #include "hlov/proofs/values/regions/refutation.h"
 #include "hlov/proofs/values/regions/region_text.h"
 #include "hlov/proofs/values/views.h"
-#include "hlov/core/ir/devices.h"
-#include <deque>
 
 namespace hlov {
 namespace {
@@ -133,7 +134,8 @@ DriftReport FindDrift(const std::vector<const Obligation*>& steps, const CheckOp
     if (IsPartitioning(*step->before, *step->after)) break;
     Obligation& copy = viewed.emplace_back(*step);
     if (IsPlainForOneDevice(*step->before) && IsPlainForOneDevice(*step->after)) continue;
-    absl::StatusOr<UnrolledStep> view = UnrolledStep{PlainView(*step->before), PlainView(*step->after)};
+    absl::StatusOr<UnrolledStep> view =
+        UnrolledStep{PlainView(*step->before), PlainView(*step->after)};
     if (RunCount(view->before) > 1 || HasShardMap(view->before) || HasShardMap(view->after))
       view = UnrollStep(view->before, view->after);
     if (!view.ok()) return {.obstacle = view.status()};

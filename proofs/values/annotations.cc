@@ -1,5 +1,6 @@
 #include "hlov/proofs/values/annotations.h"
 
+#include "hlov/core/ir/devices.h"
 #include "hlov/core/ir/verifier.h"
 #include "hlov/oracles/interpreter/index_maps.h"
 #include "hlov/oracles/interpreter/lazy/lazy_evaluator.h"
@@ -7,7 +8,6 @@
 #include "hlov/proofs/values/claims.h"
 #include "hlov/proofs/values/terms/symbolic_run.h"
 #include "hlov/proofs/values/views.h"
-#include "hlov/core/ir/devices.h"
 
 namespace hlov {
 namespace {
@@ -72,9 +72,10 @@ class TripCounter {
     });
     if (heap_.stopped() || is_open) return;
     has_checked_a_claim_ = true;
-    const auto& [offset, stride] = claim->second;
+    const auto& [offset, greatest_offset, stride] = claim->second;
     const int64_t trips = stride ? running_.back().second : 0;
-    if (ByteOffset(array, start) == offset + Int128{stride.value_or(0)} * trips) return;
+    const Int128 claimed = offset + Int128{stride.value_or(0)} * trips;
+    if (ByteOffset(array, start) == std::clamp<Int128>(claimed, 0, greatest_offset)) return;
     fault_ = absl::StrCat(Describe(op), " is annotated to start at byte ", offset, " + ", trips,
                           " * ", stride.value_or(0), ", but starts at ", ByteOffset(array, start));
     heap_.Fail(absl::CancelledError());

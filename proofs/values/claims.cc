@@ -23,7 +23,7 @@ bool IsCheckedLoopKey(absl::string_view key) {
 }
 
 // Where a computation runs.
-enum class Place : uint8_t { kOutsideLoops, kInLoopBody, kElsewhere };
+enum class Place : uint8_t { kOutsideLoops, kInLoopBody, kInLoopCondition, kElsewhere };
 
 absl::StatusOr<std::optional<SliceClaim>> SliceClaimOf(const Instruction& op, Place place) {
   if (op[attr::kBackendConfig].empty()) return std::nullopt;
@@ -42,10 +42,14 @@ absl::StatusOr<std::optional<SliceClaim>> SliceClaimOf(const Instruction& op, Pl
   HLOV_ASSIGN_OR_RETURN(const int64_t offset, Number(*fields, "byte_offset"));
   HLOV_ASSIGN_OR_RETURN(const int64_t stride, Number(*fields, "byte_stride"));
   HLOV_ASSIGN_OR_RETURN(const int64_t loops_out, Number(*fields, "loop_index"));
-  if (stride == 0) return SliceClaim{.offset = offset};
+  const Shape& window = op.Is(Opcode::kDynamicSlice) ? op.shape : op.operand_shape(1);
+  SliceClaim claim{.offset = offset,
+                   .greatest_offset = op.operand_shape(0).byte_size() - window.byte_size()};
+  if (stride == 0) return claim;
   HLOV_ASSIGN_OR_RETURN(const Json* names_loop, Field(*fields, "loop_index"));
   if (!names_loop || loops_out != 0 || place != Place::kInLoopBody) return unchecked;
-  return SliceClaim{.offset = offset, .stride = stride};
+  claim.stride = stride;
+  return claim;
 }
 
 Place PlaceOfCallee(const Instruction& op, const Computation* callee, Place place) {
@@ -53,7 +57,7 @@ Place PlaceOfCallee(const Instruction& op, const Computation* callee, Place plac
       !op.attributes.AllKnown())
     return Place::kElsewhere;
   if (!op.Is(Opcode::kWhile)) return place;
-  return callee == op.condition() ? Place::kElsewhere : Place::kInLoopBody;
+  return callee == op.condition() ? Place::kInLoopCondition : Place::kInLoopBody;
 }
 
 }  // namespace

@@ -18,8 +18,10 @@ absl::StatusOr<std::optional<InductionVariableClaim>> InductionVariableClaimOf(
 
 // A `dynamic_slice_config`: the window of a dynamic-slice or dynamic-update-slice starts this many
 // bytes into its array, plus the stride for each earlier trip of the innermost loop around it.
+// XLA's runtime clamps that sum, so that a window of contiguous bytes stays in the array.
 struct SliceClaim {
   int64_t offset = 0;
+  int64_t greatest_offset = 0;
   // None if it names no loop.
   std::optional<int64_t> stride;
 };

@@ -3,6 +3,7 @@
 #include "hlov/core/ir/async.h"
 #include "hlov/core/ir/devices.h"
 #include "hlov/proofs/replay.h"
+#include "hlov/proofs/values/device_runs.h"
 #include "hlov/proofs/values/result_runs.h"
 #include "hlov/proofs/values/views.h"
 
@@ -34,9 +35,11 @@ Judgement CheckLocally(const Module& before, const Module& after, CheckOptions o
   if (!HaveSameCollectives(local_before, local_after)) return Unknown("the collectives differ");
   options.first_input.reset();
   options.runs_when_proved = 0;
-  const Judgement judgement = CheckViews(
-      local_before, local_after, options,
-      {.samples = context.samples, .regions = context.regions, .needs_witness = [] { return false; }});
+  const Judgement judgement =
+      CheckViews(local_before, local_after, options,
+                 {.samples = context.samples, .regions = context.regions, .needs_witness = [] {
+                    return false;
+                  }});
   if (judgement.verdict != Verdict::kRefuted) return judgement;
   return Unknown("one device's part differs, where " + judgement.reason);
 }
@@ -77,26 +80,32 @@ void ExplainDevices(const Module& before, int64_t devices, Judgement& judgement)
 
 }  // namespace
 
-Judgement CheckThroughViews(const Module& original, const Module& result, const CheckOptions& options,
-                            const StepContext& context) {
+Judgement CheckThroughViews(const Module& original, const Module& result,
+                            const CheckOptions& options, const StepContext& context) {
   if (const std::optional<std::string> read = FindReadInFlight(original)) return Unknown(*read);
   if (const std::optional<std::string> read = FindReadInFlight(result))
     return Refuted({.description = *read, .witness = AnyArguments(original, options.seed)});
 
   const Module before = PlainView(original);
   const Module after = PlainView(result);
-  const auto has_devices = [](const Module& each) { return RunCount(each) > 1 || HasShardMap(each); };
-  if (!has_devices(before) && !has_devices(after)) return CheckViews(before, after, options, context);
+  const auto has_devices = [](const Module& each) {
+    return RunCount(each) > 1 || HasShardMap(each);
+  };
+  if (!has_devices(before) && !has_devices(after))
+    return CheckViews(before, after, options, context);
   if (HeaderCounts(before) != HeaderCounts(after)) return Unknown("the numbers of devices differ");
 
   const bool is_partitioning = IsPartitioning(before, after);
-  const Judgement local = is_partitioning ? Judgement() : CheckLocally(before, after, options, context);
+  const Judgement local =
+      is_partitioning ? Judgement() : CheckLocally(before, after, options, context);
   if (local.verdict <= Verdict::kProvedReal) return local;
 
   absl::StatusOr<UnrolledStep> step = UnrollStep(before, after);
   if (!step.ok()) {
     if (local.verdict == Verdict::kTested) return local;
-    return Unknown(absl::StrCat(step.status().message(), local.reason.empty() ? "" : "; ", local.reason));
+    return TestOnDeviceThreads(
+        before, after, options,
+        absl::StrCat(step.status().message(), local.reason.empty() ? "" : "; ", local.reason));
   }
   Judgement judgement = is_partitioning ? CheckPartitioning(*step, options, context)
                                         : CheckViews(step->before, step->after, options, context);
@@ -104,9 +113,11 @@ Judgement CheckThroughViews(const Module& original, const Module& result, const 
   if (judgement.verdict == Verdict::kRefuted && RunCount(after) > 1)
     ExplainDevices(before, RunCount(after), judgement);
   if (!step->doubt || judgement.verdict == Verdict::kUnknown) return judgement;
-  const Verdict verdict = judgement.verdict == Verdict::kRefuted ? Verdict::kUnknown : Verdict::kTested;
-  return {.verdict = verdict,
-          .reason = absl::StrCat(*step->doubt, judgement.reason.empty() ? "" : "; ", judgement.reason)};
+  const Verdict verdict =
+      judgement.verdict == Verdict::kRefuted ? Verdict::kUnknown : Verdict::kTested;
+  return {
+      .verdict = verdict,
+      .reason = absl::StrCat(*step->doubt, judgement.reason.empty() ? "" : "; ", judgement.reason)};
 }
 
 }  // namespace hlov

@@ -1,14 +1,14 @@
 #include "hlov/proofs/values/equivalence.h"
 
+#include "hlov/core/ir/dynamic_sizes.h"
 #include "hlov/proofs/check/drift.h"
+#include "hlov/proofs/values/device_steps.h"
 #include "hlov/proofs/values/header.h"
 #include "hlov/proofs/values/regions/refutation.h"
 #include "hlov/proofs/values/regions/region_text.h"
-#include "hlov/proofs/values/whole_runs.h"
-#include "hlov/proofs/values/device_steps.h"
 #include "hlov/proofs/values/result_runs.h"
 #include "hlov/proofs/values/views.h"
-#include "hlov/core/ir/dynamic_sizes.h"
+#include "hlov/proofs/values/whole_runs.h"
 
 namespace hlov {
 namespace {

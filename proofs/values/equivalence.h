@@ -7,8 +7,8 @@
 //   5. For a small module, the proofs of a region on all of it.
 //   6. For a region that differs, a search for arguments that show it (regions/refutation.h).
 //
-// Only 4 and 6 can give `refuted`. Modules for several devices, or with library calls or async pairs,
-// come to this through their views (device_steps.h).
+// Only 4 and 6 can give `refuted`. Modules for several devices, or with library calls or async
+// pairs, come to this through their views (device_steps.h).
 #pragma once
 
 #include "hlov/core/ir/module.h"

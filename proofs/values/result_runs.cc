@@ -1,5 +1,6 @@
 #include "hlov/proofs/values/result_runs.h"
 
+#include "hlov/core/base/limits.h"
 #include "hlov/core/ir/devices.h"
 #include "hlov/core/ir/dynamic_sizes.h"
 #include "hlov/oracles/compare/inputs.h"
@@ -8,7 +9,6 @@
 #include "hlov/oracles/interpreter/lazy/element.h"
 #include "hlov/proofs/replay.h"
 #include "hlov/proofs/samples.h"
-#include "hlov/core/base/limits.h"
 
 namespace hlov {
 namespace {
@@ -21,12 +21,6 @@ constexpr InputDistribution kDistributionsForRunner[] = {
 // The runner holds the arguments of both modules, and moved copies of them.
 constexpr int64_t kCopiesOfArguments = 16;
 
-bool HasFloats(const Module& module) {
-  return AnyInstruction(module, [](const Instruction& op) {
-    return absl::c_any_of(op.shape.leaves(), [](const Shape& leaf) { return IsInexact(leaf.type()); });
-  });
-}
-
 // For each result, whether some element has a value to hold another run to.
 void NoteCovered(const NoisyResults& expected, std::vector<bool>& covered) {
   covered.resize(expected.results().size());
@@ -34,7 +28,8 @@ void NoteCovered(const NoisyResults& expected, std::vector<bool>& covered) {
     const Literal& result = expected.results()[leaf];
     if (result.size() == 0) covered[leaf] = true;
     for (int64_t i = 0; i < result.size() && !covered[leaf]; ++i)
-      covered[leaf] = ElementOf(result, i).is_finite() && std::isfinite(expected.ToleranceAt(leaf, i));
+      covered[leaf] =
+          ElementOf(result, i).is_finite() && std::isfinite(expected.ToleranceAt(leaf, i));
   }
 }
 
@@ -62,19 +57,24 @@ class ResultComparison {
   absl::StatusOr<Judgement> Compiled(absl::string_view why_no_proof) {
     if (ArgumentShapes(before_).byte_size() > HostMemoryBytes() / kCopiesOfArguments)
       return OverLimit("the module's arguments are too large to run it here");
-    HLOV_ASSIGN_OR_RETURN(const ProbedModule original, ProbedModule::Create(before_, {}, options_.runner));
-    HLOV_ASSIGN_OR_RETURN(const ProbedModule result, ProbedModule::Create(after_, {}, options_.runner));
+    HLOV_ASSIGN_OR_RETURN(const ProbedModule original,
+                          ProbedModule::Create(before_, {}, options_.runner));
+    HLOV_ASSIGN_OR_RETURN(const ProbedModule result,
+                          ProbedModule::Create(after_, {}, options_.runner));
     std::vector<bool> covered;
     int runs = 0;
     for (const InputDistribution distribution : kDistributionsForRunner) {
-      const Leaves input = runs == 0 && options_.first_input ? *options_.first_input : Draw(distribution, runs);
+      const Leaves input =
+          runs == 0 && options_.first_input ? *options_.first_input : Draw(distribution, runs);
       HLOV_ASSIGN_OR_RETURN(Leaves wanted, original.Run(input));
       HLOV_ASSIGN_OR_RETURN(const Leaves actual, result.Run(input));
-      HLOV_ASSIGN_OR_RETURN(const NoisyResults expected,
-                            NoisyResults::Measure(before_, original, options_.runner, input, std::move(wanted)));
+      HLOV_ASSIGN_OR_RETURN(
+          const NoisyResults expected,
+          NoisyResults::Measure(before_, original, options_.runner, input, std::move(wanted)));
       if (const auto difference = expected.Compare(actual, Strictness::kRounding)) {
-        return Unknown(absl::StrCat("in compiled code, ", difference->text,
-                                    "; the modules are too large for the interpreter to confirm it"));
+        return Unknown(
+            absl::StrCat("in compiled code, ", difference->text,
+                         "; the modules are too large for the interpreter to confirm it"));
       }
       NoteCovered(expected, covered);
       ++runs;
@@ -101,13 +101,15 @@ class ResultComparison {
     if (expected.unspecified) return RunOutcome::Inconclusive();
     HLOV_ASSIGN_OR_RETURN(const Observation actual, Observe(after_, input, options_.max_steps));
     std::optional<std::string> difference = FindDifference(expected, actual);
-    if (difference && options_.may_round && HasFloats(before_)) {
+    if (difference && options_.may_round && CanRound(before_)) {
       HLOV_ASSIGN_OR_RETURN(difference, FindDifferenceBeyondNoise(input));
     }
     if (!difference) return RunOutcome::Agreed();
-    if (actual.unspecified) absl::StrAppend(&*difference, "\nin the second module, ", *actual.unspecified);
+    if (actual.unspecified)
+      absl::StrAppend(&*difference, "\nin the second module, ", *actual.unspecified);
     const Arguments witness(input);
-    return RunOutcome::Showed({.description = *difference + InputsText(witness), .witness = witness});
+    return RunOutcome::Showed(
+        {.description = *difference + InputsText(witness), .witness = witness});
   }
 
   absl::StatusOr<std::optional<std::string>> FindDifferenceBeyondNoise(const Leaves& input) const {
@@ -116,8 +118,9 @@ class ResultComparison {
     HLOV_ASSIGN_OR_RETURN(const ProbedModule result, ProbedModule::Create(after_, {}, runner));
     HLOV_ASSIGN_OR_RETURN(Leaves wanted, original.Run(input));
     HLOV_ASSIGN_OR_RETURN(const Leaves actual, result.Run(input));
-    HLOV_ASSIGN_OR_RETURN(const NoisyResults expected,
-                          NoisyResults::Measure(before_, original, runner, input, std::move(wanted)));
+    HLOV_ASSIGN_OR_RETURN(
+        const NoisyResults expected,
+        NoisyResults::Measure(before_, original, runner, input, std::move(wanted)));
     const std::optional<Difference> difference = expected.Compare(actual, Strictness::kRounding);
     return difference ? std::optional(difference->text) : std::nullopt;
   }
@@ -130,6 +133,13 @@ class ResultComparison {
 };
 
 }  // namespace
+
+bool CanRound(const Module& module) {
+  return AnyInstruction(module, [](const Instruction& op) {
+    return absl::c_any_of(op.shape.leaves(),
+                          [](const Shape& leaf) { return IsInexact(leaf.type()); });
+  });
+}
 
 Judgement TestResultsOfRuns(const Module& before, const Module& after, const CheckOptions& options,
                             absl::string_view why_no_proof) {

@@ -6,6 +6,9 @@
 
 namespace hlov {
 
+// False if nothing in the module can round.
+bool CanRound(const Module& module);
+
 // The interpreter runs modules that fit its limit, and only it can refute. Larger ones go to the
 // runner, whose results must agree within their noise.
 Judgement TestResultsOfRuns(const Module& before, const Module& after, const CheckOptions& options,

@@ -26,7 +26,8 @@ std::optional<std::string> MeaningOfCollective(const Instruction& op, DeviceCoun
   if (!collective.ok() || !op[attr::kBackendConfig].empty()) return std::nullopt;
   std::vector<IntList> groups = collective->groups;
   absl::c_sort(groups);
-  const bool has_senders = absl::c_any_of(collective->senders, [](int64_t each) { return each >= 0; });
+  const bool has_senders =
+      absl::c_any_of(collective->senders, [](int64_t each) { return each >= 0; });
   return absl::StrCat(collective->Kind(), " in ", ListsText(groups),
                       has_senders ? " from " + AttributeText(collective->senders) : "");
 }
@@ -86,13 +87,35 @@ absl::StatusOr<std::vector<Tiling>> EvenTilingsOf(const Instruction& op) {
   return tilings;
 }
 
-absl::StatusOr<std::vector<std::optional<Tiling>>> ArgumentTilings(const Module& global) {
-  std::vector<std::optional<Tiling>> all;
+absl::StatusOr<std::vector<Tiling>> ArgumentTilings(const Module& global) {
+  std::vector<Tiling> all;
   for (const Instruction* parameter : global.entry()->parameters()) {
     HLOV_ASSIGN_OR_RETURN(const std::vector<Tiling> tilings, EvenTilingsOf(*parameter));
     all.insert(all.end(), tilings.begin(), tilings.end());
   }
   return all;
+}
+
+Literal TileOf(const Literal& whole, const Tiling& tiling, int64_t device) {
+  IntList sizes = whole.shape().dimensions();
+  for (size_t i = 0; i < sizes.size(); ++i) sizes[i] /= tiling.tile_counts[i];
+  const IntList& place = tiling.tiles[device % tiling.tiles.size()];
+  Literal tile(Shape::Array(whole.type(), sizes));
+  for (int64_t offset = 0; offset < tile.size(); ++offset) {
+    IntList index = RowMajorIndex(offset, sizes);
+    for (size_t i = 0; i < sizes.size(); ++i) index[i] += place[i] * sizes[i];
+    tile.CopyElement(offset, whole, RowMajorOffset(index, whole.shape().dimensions()));
+  }
+  return tile;
+}
+
+Leaves RowsOfTiles(const Leaves& wholes, const std::vector<Tiling>& tilings, int64_t devices) {
+  std::vector<Leaves> rows(devices);
+  for (int64_t device = 0; device < devices; ++device) {
+    for (size_t leaf = 0; leaf < wholes.size(); ++leaf)
+      rows[device].push_back(TileOf(wholes[leaf], tilings[leaf], device));
+  }
+  return StackRows(rows);
 }
 
 bool HasRanksOf(const Module& partitioned, const Module& global) {
@@ -107,7 +130,8 @@ bool IsPlainForOneDevice(const Module& module) {
   const auto needs_view = [](const Instruction& op) {
     return IsAsync(op.opcode) || EntersShardMap(op) || LeavesShardMap(op);
   };
-  return RunCount(module) == 1 && !AnyInstruction(module, needs_view) && !HasBackEndConstructs(module);
+  return RunCount(module) == 1 && !AnyInstruction(module, needs_view) &&
+         !HasBackEndConstructs(module);
 }
 
 Module PlainView(const Module& module) {
@@ -137,7 +161,8 @@ Module LocalView(Module plain) {
     }
     for (const auto& [op, meaning] : meanings) {
       if (meaning) {
-        TurnIntoCall(*op, *meaning, /*has_effect=*/op->operand_count() > 0 && !op->Is(Opcode::kCustomCall));
+        TurnIntoCall(*op, *meaning,
+                     /*has_effect=*/op->operand_count() > 0 && !op->Is(Opcode::kCustomCall));
         continue;
       }
       // All that it says of itself is then part of its name, and so is how its operand is sharded.
@@ -172,11 +197,14 @@ absl::StatusOr<UnrolledStep> UnrollStep(const Module& before, const Module& afte
   EntryForm of_before;
   EntryForm of_after;
   if (IsPartitioning(before, after)) {
-    if (!HasRanksOf(after, before)) return Unsupported("the partitioned module has other parameters");
+    if (!HasRanksOf(after, before))
+      return Unsupported("the partitioned module has other parameters");
     of_before.results = EntryForm::Results::kTiles;
     HLOV_ASSIGN_OR_RETURN(of_before.result_tilings, EvenTilingsOf(*before.entry()->root()));
-    of_after = {.arguments = EntryForm::Arguments::kWhole, .results = EntryForm::Results::kEachDevice};
-    HLOV_ASSIGN_OR_RETURN(of_after.argument_tilings, ArgumentTilings(before));
+    of_after = {.arguments = EntryForm::Arguments::kWhole,
+                .results = EntryForm::Results::kEachDevice};
+    HLOV_ASSIGN_OR_RETURN(const std::vector<Tiling> tilings, ArgumentTilings(before));
+    of_after.argument_tilings.assign(tilings.begin(), tilings.end());
   } else if (RunCount(before) > 1) {
     if (HasShardMap(after)) return Unsupported("only the second module has a shard_map");
     of_before = {.arguments = EntryForm::Arguments::kRows,
@@ -201,31 +229,21 @@ Leaves WithEqualReplicas(const Module& partitioned, Leaves rows) {
     std::byte* data = rows[leaf].mutable_data();
     for (int64_t device = 0; device < counts.total(); ++device) {
       const int64_t first = FirstHolder(*tiling, device);
-      if (first != device) std::copy_n(data + first * row_bytes, row_bytes, data + device * row_bytes);
+      if (first != device)
+        std::copy_n(data + first * row_bytes, row_bytes, data + device * row_bytes);
     }
   }
   return rows;
 }
 
 absl::StatusOr<Leaves> ShardArguments(const Module& global, const Leaves& arguments) {
-  HLOV_ASSIGN_OR_RETURN(const std::vector<std::optional<Tiling>> tilings, ArgumentTilings(global));
-  std::vector<Leaves> rows(HeaderCounts(global).total());
-  for (size_t leaf = 0; leaf < arguments.size(); ++leaf) {
-    const Literal& whole = arguments[leaf];
-    const Tiling& tiling = *tilings[leaf];
-    IntList sizes = whole.shape().dimensions();
-    for (size_t i = 0; i < sizes.size(); ++i) sizes[i] /= tiling.tile_counts[i];
-    for (size_t device = 0; device < rows.size(); ++device) {
-      const IntList& place = tiling.tiles[device % tiling.tiles.size()];
-      Literal& tile = rows[device].emplace_back(Shape::Array(whole.type(), sizes));
-      for (int64_t offset = 0; offset < tile.size(); ++offset) {
-        IntList index = RowMajorIndex(offset, sizes);
-        for (size_t i = 0; i < sizes.size(); ++i) index[i] += place[i] * sizes[i];
-        tile.CopyElement(offset, whole, RowMajorOffset(index, whole.shape().dimensions()));
-      }
-    }
-  }
-  return StackRows(rows);
+  HLOV_ASSIGN_OR_RETURN(const std::vector<Tiling> tilings, ArgumentTilings(global));
+  return RowsOfTiles(arguments, tilings, HeaderCounts(global).total());
+}
+
+absl::StatusOr<Leaves> ShardResults(const Module& global, const Leaves& results) {
+  HLOV_ASSIGN_OR_RETURN(const std::vector<Tiling> tilings, EvenTilingsOf(*global.entry()->root()));
+  return RowsOfTiles(results, tilings, HeaderCounts(global).total());
 }
 
 }  // namespace hlov

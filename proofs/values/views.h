@@ -23,8 +23,8 @@ bool HaveSameCollectives(const Module& before, const Module& after);
 bool IsPartitioning(const Module& before, const Module& after);
 
 // Both plain views of a step as modules for one device that does the work of all, with one
-// signature. They take the arguments of `before`. Once a module is partitioned, each device's results
-// are outputs of their own.
+// signature. They take the arguments of `before`. Once a module is partitioned, each device's
+// results are outputs of their own.
 struct UnrolledStep {
   Module before;
   Module after;
@@ -37,7 +37,8 @@ absl::StatusOr<UnrolledStep> UnrollStep(const Module& before, const Module& afte
 // unrolled one reads only the first of those rows. This copies that row to the others.
 Leaves WithEqualReplicas(const Module& partitioned, Leaves rows);
 
-// The rows that the devices get of a global module's arguments.
+// The rows that the devices get of a global module's arguments, and must give of its results.
 absl::StatusOr<Leaves> ShardArguments(const Module& global, const Leaves& arguments);
+absl::StatusOr<Leaves> ShardResults(const Module& global, const Leaves& results);
 
 }  // namespace hlov

@@ -1,7 +1,7 @@
 // Shapes of feeds, channels, collectives, async pairs and custom calls.
+#include "hlov/core/ir/async.h"
 #include "hlov/core/ir/op_views.h"
 #include "hlov/core/ir/shape_rules/shape_rules.h"
-#include "hlov/core/ir/async.h"
 
 namespace hlov::shape_rules {
 namespace {
@@ -79,10 +79,10 @@ absl::StatusOr<Shape> AsyncStart(const Instruction& op) {
   // A collective-permute in place has further operands, and carries only the first.
   const bool is_in_place = op.attributes.Find(attr::kSliceSizes.name) != nullptr;
   const Shape given = is_in_place && !operands.empty() ? operands[0] : Shape::Tuple(operands);
-  HLOV_REQUIRE(absl::c_equal(op.shape.leaves().subspan(parts.first_operand_leaf,
-                                                       parts.operand_leaves),
-                             given.leaves(), std::mem_fn(&Shape::Compatible)),
-               "the result must carry the operands, ", given.ToStringWithoutLayouts());
+  HLOV_REQUIRE(
+      absl::c_equal(op.shape.leaves().subspan(parts.first_operand_leaf, parts.operand_leaves),
+                    given.leaves(), std::mem_fn(&Shape::Compatible)),
+      "the result must carry the operands, ", given.ToStringWithoutLayouts());
   if (op.Is(Opcode::kAsyncStart))
     HLOV_RETURN_IF_ERROR(CheckSignature(*op.callee(), operands, parts.result));
   HLOV_REQUIRE(!op.Is(Opcode::kCopyStart) || parts.result.Compatible(operands[0]),

@@ -34,7 +34,9 @@ absl::Status CheckWindowDimensions(const Instruction& op, const Shape& indices, 
       CheckDimensions("the list of collapsed and batching dimensions", dropped, rank));
   HLOV_REQUIRE(std::ssize(window) + std::ssize(dropped) == rank,
                "window, collapsed and batching dimensions must add up to the operand's rank");
-  HLOV_REQUIRE(absl::c_is_sorted(window), "the window dimensions must ascend");
+  // XLA's layout normalization permutes those of a scatter.
+  HLOV_REQUIRE(op.Is(Opcode::kScatter) || absl::c_is_sorted(window),
+               "the window dimensions must ascend");
   const bool vector_is_implicit = *vector_dimension == indices.rank();
   const int64_t batch_rank = vector_is_implicit ? indices.rank() : indices.rank() - 1;
   return CheckDimensions("the list of window dimensions", window, std::ssize(window) + batch_rank);

@@ -24,12 +24,13 @@ void CopyResult(const ExchangeSpec& spec, int64_t device, int leaf, std::byte* r
   const Shape& operand = collective.operands.leaf(leaf);
   const int64_t piece_row = RowBytes(piece, collective.dimension);
   const int64_t operand_row = RowBytes(operand, collective.dimension);
-  const int64_t start =
-      RowMajorOffset(collective.PieceStart(device, leaf), operand.dimensions()) * ByteWidth(piece.type());
+  const int64_t start = RowMajorOffset(collective.PieceStart(device, leaf), operand.dimensions()) *
+                        ByteWidth(piece.type());
   for (int64_t number = 0; number < std::ssize(sources); ++number) {
     const int64_t member = PositionOf(collective.GroupOf(device), sources[number].device);
     const auto* theirs = static_cast<void* const*>(addresses_by_member[member].get());
-    const auto* source = static_cast<const std::byte*>(theirs[spec.first_operand + sources[number].operand]);
+    const auto* source =
+        static_cast<const std::byte*>(theirs[spec.first_operand + sources[number].operand]);
     for (int64_t row = 0; row < piece.byte_size() / piece_row; ++row) {
       std::memcpy(result + (row * std::ssize(sources) + number) * piece_row,
                   source + start + row * operand_row, piece_row);
@@ -42,13 +43,15 @@ void CopyResult(const ExchangeSpec& spec, int64_t device, int leaf, std::byte* r
 absl::StatusOr<Routine> MakeRoutine(const ExchangeSpec& spec) {
   return [spec, kind = spec.collective.Kind()](void* const* addresses, const RunOptions& options) {
     const DeviceThread& device = *options.device;
-    const DeviceThread::Meeting meeting{
-        .kind = kind, .members = spec.collective.GroupOf(device.number()), .place = spec.instruction};
+    const DeviceThread::Meeting meeting{.kind = kind,
+                                        .members = spec.collective.GroupOf(device.number()),
+                                        .place = spec.instruction};
     // The second meeting keeps the addresses alive, so this need not own them.
     const DeviceThread::Gift own(DeviceThread::Gift(), addresses);
     HLOV_ASSIGN_OR_RETURN(const std::vector<DeviceThread::Gift> all, device.Meet(meeting, own));
     for (int leaf = 0; leaf < spec.collective.operands.leaf_count(); ++leaf)
-      CopyResult(spec, device.number(), leaf, static_cast<std::byte*>(addresses[spec.first_result + leaf]), all);
+      CopyResult(spec, device.number(), leaf,
+                 static_cast<std::byte*>(addresses[spec.first_result + leaf]), all);
     return device.Meet(meeting, nullptr).status();
   };
 }

@@ -1,12 +1,12 @@
 #include "hlov/oracles/interpreter/lazy/lazy_evaluator.h"
 
+#include "hlov/core/ir/async.h"
+#include "hlov/core/ir/devices.h"
 #include "hlov/core/ir/verifier.h"
 #include "hlov/oracles/compare/observation.h"
 #include "hlov/oracles/interpreter/interpreter.h"
 #include "hlov/oracles/interpreter/lazy/lazy_ops.h"
 #include "hlov/oracles/interpreter/single_element.h"
-#include "hlov/core/ir/async.h"
-#include "hlov/core/ir/devices.h"
 
 namespace hlov {
 namespace {

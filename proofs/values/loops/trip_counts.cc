@@ -87,9 +87,11 @@ bool ProveSliceClaim(const Instruction& slice, const Terms& operands, const Slic
     offset = multiply_add(terms.Synthesize(Opcode::kConvert, scalar, {start}),
                           array.strides()[d] * ByteWidth(array.type()), offset);
   }
-  return terms.MayStandFor(offset, claim.stride
-                                       ? multiply_add(trip, *claim.stride, number(claim.offset))
-                                       : number(claim.offset));
+  const Term* claimed = number(claim.offset);
+  if (claim.stride) claimed = multiply_add(trip, *claim.stride, claimed);
+  claimed =
+      terms.Synthesize(Opcode::kClamp, scalar, {number(0), claimed, number(claim.greatest_offset)});
+  return terms.MayStandFor(offset, claimed);
 }
 
 }  // namespace hlov::symbolic

@@ -2,8 +2,8 @@
 
 #include <absl/strings/match.h>
 
-#include "hlov/core/ir/op_views.h"
 #include "hlov/core/ir/devices.h"
+#include "hlov/core/ir/op_views.h"
 #include "hlov/proofs/values/terms/op_treatment.h"
 
 namespace hlov {

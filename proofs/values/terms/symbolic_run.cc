@@ -2,11 +2,11 @@
 
 #include <absl/strings/match.h>
 
+#include "hlov/core/ir/devices.h"
 #include "hlov/core/ir/verifier.h"
 #include "hlov/core/text/literal_text.h"
 #include "hlov/oracles/interpreter/interpreter.h"
 #include "hlov/oracles/memory/sharing.h"
-#include "hlov/core/ir/devices.h"
 #include "hlov/proofs/values/loops/loops.h"
 #include "hlov/proofs/values/loops/trip_counts.h"
 #include "hlov/proofs/values/terms/function_name.h"
