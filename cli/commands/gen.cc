@@ -50,8 +50,7 @@ Outcome Execute(const GenFlags& flags, const Context& context) {
                             WriteGpuCase(seed, BackendOrCpu(flags.target), stem));
       if (!makes_a_test_case) continue;
     }
-    Random random(seed);
-    const Module module = GenerateModule(random, {.devices = flags.devices});
+    const Module module = GenerateModule(seed, {.devices = flags.devices});
     HLOV_RETURN_IF_ERROR(WriteFile(stem + ".hlo", ModuleText(module)));
     ++written;
   }

@@ -119,6 +119,8 @@ Instruction DrawCollective(RandomBuilder& b, Opcode opcode) {
 void FinishPair(RandomBuilder& b, Instruction* start) {
   if (!start->operands.empty() && start->operand_shape(0).is_array() && b.random.OneIn(2))
     b.LayOutAndOffer(MakeUpdate(b, start->operand(0)));
+  if (start->Is(kAsyncStart) && b.random.OneIn(4))
+    start = b.Op(kAsyncUpdate, start->shape, {start});
   if (b.random.OneIn(2)) AddArrayOp(b);
   b.Offer(b.Op(PairOf(start->opcode).done, {start}));
 }

@@ -85,9 +85,9 @@ uint64_t ModuleSeed(uint64_t campaign_seed, uint64_t number) {
   return Random(campaign_seed).Bits() + number;
 }
 
-Module GenerateModule(uint64_t seed) {
+Module GenerateModule(uint64_t seed, const GeneratorOptions& options) {
   Random random(seed);
-  return GenerateModule(random);
+  return GenerateModule(random, options);
 }
 
 Module GenerateModule(Random& random, const GeneratorOptions& options) {

@@ -46,7 +46,7 @@ struct GeneratorOptions {
 
 // The same choices give the same module.
 Module GenerateModule(Random& random, const GeneratorOptions& options = {});
-Module GenerateModule(uint64_t seed);
+Module GenerateModule(uint64_t seed, const GeneratorOptions& options = {});
 
 // The seed of module `number` in a campaign.
 uint64_t ModuleSeed(uint64_t campaign_seed, uint64_t number);

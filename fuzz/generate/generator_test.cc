@@ -22,11 +22,14 @@ TEST(GeneratorTest, CoversEveryOpAndTypeThatRuns) {
   std::set<absl::string_view> missing;
   for (const OpInfo& info : kOps) missing.insert(info.name);
   missing.erase(Info(Opcode::kOpaque).name);
+  // Only the padder sees these, and its test draws chains of them.
+  missing.erase(Info(Opcode::kDynamicReshape).name);
+  missing.erase(Info(Opcode::kSetDimensionSize).name);
   for (const TypeInfo& info : kTypes) {
     if (info.kind != kForeignKind) missing.insert(info.name);
   }
   for (uint64_t seed = 0; seed < kModules; ++seed) {
-    const Module module = GenerateModule(seed);
+    const Module module = GenerateModule(seed, {.devices = seed % 4 == 0 ? 4 : 1});
     for (const Computation* computation : module.PostOrder()) {
       for (const Instruction* op : computation->instructions()) {
         missing.erase(op->op_name());

@@ -254,9 +254,8 @@ TEST(InterpreterTest, CollectivesRunOnOneDevice) {
 
 TEST(InterpreterTest, WhatOnlyParsesIsRefusedByName) {
   const std::pair<const char*, const char*> cases[] = {
-      {"s32[2] all-reduce(a), replica_groups={{0,1}}, to_apply=sum",
-       "all-reduce on more than one device"},
-      {"(s32[2], s32[2], u32[]) copy-start(a)", "cannot run the op copy-start"},
+      {"s32[2] all-reduce(a), replica_groups={{0,1}}, to_apply=sum", "it names device 1"},
+      {"(s32[2], s32[2], u32[]) copy-start(a)", "r (copy-start) before it is done"},
       {"s32[2]{0:T(8)} copy(a)", "r (copy): hlov cannot run the shape s32[2]{0:T(8)}"},
       {"negate(a), mystery=1", "negate with the attribute mystery"},
       {R"(s32[2] custom-call(a), custom_call_target="f")", "r (custom-call)"},

@@ -49,6 +49,17 @@ TEST(XlaGpuKernelsTest, AResultMayLieOverAnOperandThatIsReadInStep) {
   EXPECT_THAT(CheckFusion("kCustom", kSort), IsProved());
 }
 
+TEST(XlaGpuKernelsTest, AnUpdateBesideAnotherResultRunsOverAllPositions) {
+  constexpr const char* kBody = R"(
+      d = not(x)
+      part = slice(d), slice={[2:4]}
+      ROOT t = tuple(d, dynamic-update-slice(x, part, s32[] constant($0))))";
+  EXPECT_THAT(CheckFusion("kLoop", absl::Substitute(kBody, 2)), IsTested());
+  EXPECT_THAT(CheckFusion("kLoop", absl::Substitute(kBody, 1)), IsRefuted());
+  EXPECT_THAT(CheckFusion("kLoop", absl::Substitute(kBody, 2), /*is_for_xla_gpu=*/false),
+              IsRefuted());
+}
+
 TEST(XlaGpuKernelsTest, OtherKernelsMakeNoSuchPromise) {
   EXPECT_THAT(CheckFusion("kInput", kSideOutput, /*is_for_xla_gpu=*/false), IsRefuted());
   EXPECT_THAT(CheckFusion("kLoop", kTwoShapes, /*is_for_xla_gpu=*/false), IsRefuted());

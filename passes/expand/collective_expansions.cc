@@ -47,6 +47,10 @@ Instruction* GatherRows(const Instruction& op, const Collective& collective, Bui
                   {attr::kDimensions, {0}},
                   {attr::kUseGlobalDeviceIds, true}});
   gather->control_predecessors = op.control_predecessors;
+  // A deadlock is reported by these.
+  gather->name = op.parent->module().NewName(op.name + "_gather");
+  gather->line = op.line;
+  gather->column = op.column;
   return gather;
 }
 

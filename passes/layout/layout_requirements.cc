@@ -113,7 +113,7 @@ std::optional<RequiredLayouts> LayoutRequirements::RequiredByOp(const Instructio
   // A scatter works in the fusion's buffer, so no copy may follow it there.
   if (op.Is(Opcode::kFusion)) {
     const Instruction& root = *op.callee()->root();
-    if (root.Is(Opcode::kScatter) || root.Is(Opcode::kSelectAndScatter)) return AsWritten(op);
+    if (root.Is(Opcode::kScatter) || root.Is(Opcode::kSelectAndScatter)) return AllRowMajor(op);
   }
   if (op.Is(Opcode::kCustomCall)) return RequiredByCustomCall(op);
   if (IsAsync(op.opcode) || ExchangesData(op)) return AllRowMajor(op);

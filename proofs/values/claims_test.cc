@@ -35,8 +35,16 @@ TEST(SliceClaimsTest, AWrongStrideOrLayoutIsRefuted) {
   EXPECT_THAT(JudgeSlice(kBackwards, /*trips=*/5000, "{0,1}"), IsRefuted());
 }
 
-TEST(SliceClaimsTest, AStartThatIsClampedOnTheLastTripIsRefuted) {
-  EXPECT_THAT(JudgeSlice(kBackwards, /*trips=*/5001), IsRefuted("but starts at 0"));
+// XLA's runtime clamps the claimed offset to the array, and not each index to its dimension.
+TEST(SliceClaimsTest, AClampedStartHoldsOnlyAtTheEndsOfTheArray) {
+  EXPECT_THAT(JudgeSlice(kBackwards, /*trips=*/5001), IsTested());
+  EXPECT_THAT(CheckAnnotations(Parse(R"(main {
+      ROOT r = dynamic-slice(s32[4,3] parameter(0), s32[] constant(0), s32[] constant(5)),
+          dynamic_slice_sizes={1,1},
+          backend_config={"dynamic_slice_config":{"byte_offset":"20","byte_stride":"0"}}
+    })"),
+                               {}),
+              IsRefuted("but starts at 8"));
 }
 
 TEST(SliceClaimsTest, OneAboutAnOuterLoopOrWithAnotherKeyIsUnknown) {

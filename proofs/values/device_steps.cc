@@ -4,6 +4,7 @@
 #include "hlov/core/ir/devices.h"
 #include "hlov/proofs/replay.h"
 #include "hlov/proofs/values/device_runs.h"
+#include "hlov/proofs/values/header.h"
 #include "hlov/proofs/values/result_runs.h"
 #include "hlov/proofs/values/views.h"
 
@@ -93,7 +94,8 @@ Judgement CheckThroughViews(const Module& original, const Module& result,
   };
   if (!has_devices(before) && !has_devices(after))
     return CheckViews(before, after, options, context);
-  if (HeaderCounts(before) != HeaderCounts(after)) return Unknown("the numbers of devices differ");
+  if (HeaderCounts(before) != HeaderCounts(after))
+    return Unknown(FindHeaderChange(before, after).value());
 
   const bool is_partitioning = IsPartitioning(before, after);
   const Judgement local =
