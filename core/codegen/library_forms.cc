@@ -123,6 +123,9 @@ absl::StatusOr<RoutineSpec> DescribeExchange(const Instruction& op) {
   const Instruction* exchange = start ? &WrappedOp(*start) : nullptr;
   const bool only_moves_bytes = exchange && ExchangesData(*exchange) && exchange->callees.empty();
   const bool is_id = IsCollective(op.opcode) && !ExchangesData(op);
+  if (counts.total() > 1 && exchange && ExchangesData(*exchange) && !only_moves_bytes) {
+    return Unsupported(Describe(op), ": the back end needs this op expanded, which takes groups of one size");
+  }
   if (counts.total() == 1 || (!only_moves_bytes && !is_id))
     return Unsupported(Describe(op), ": the back end needs this op expanded");
   if (is_id) {

@@ -1,5 +1,7 @@
 #include "hlov/core/ir/async.h"
 
+#include <absl/container/flat_hash_map.h>
+
 #include "hlov/core/ir/verifier.h"
 
 namespace hlov {
@@ -22,37 +24,92 @@ std::string ReadText(absl::string_view reader, const Instruction& start) {
   return absl::StrCat(reader, " reads the result of ", Describe(start), " before it is done");
 }
 
-std::optional<std::string> FindReadInFlight(const Computation& computation) {
-  std::vector<Starts> in_flight(computation.size());
-  for (const Instruction* op : computation.instructions()) {
-    Starts operands;
-    Starts& results = in_flight[op->index];
-    if (op->Is(Opcode::kGetTupleElement)) {
-      const auto first = in_flight[op->operand(0)->index].begin() +
-                         op->operand_shape(0).first_leaf((*op)[attr::kIndex]);
-      results.assign(first, first + op->shape.leaf_count());
-      continue;
-    }
-    for (const Instruction* operand : op->operands)
-      absl::c_copy(in_flight[operand->index], std::back_inserter(operands));
-    // A loop, branch or call may hold the done.
-    const bool may_finish =
-        IsDone(*op) || (Family(op->opcode) == OpFamily::kControl && !op->Is(Opcode::kFusion));
-    if (OnlyHandsOn(*op)) {
-      results = operands;
-    } else if (const Instruction* start = FirstOf(operands); start && !may_finish) {
-      return ReadText(Describe(*op), *start);
-    }
-    results.resize(op->shape.leaf_count());
-    if (!IsStart(*op)) continue;
-    const InFlight parts(*op);
-    std::fill_n(results.begin() + parts.first_result_leaf, parts.result.leaf_count(), op);
+void Merge(const Starts& more, Starts& starts) {
+  for (size_t leaf = 0; leaf < starts.size(); ++leaf) {
+    if (!starts[leaf]) starts[leaf] = more[leaf];
   }
-  const Instruction* returned = FirstOf(in_flight[computation.root()->index]);
-  if (returned && &computation == computation.module().entry())
-    return ReadText("the caller", *returned);
-  return std::nullopt;
 }
+
+// Follows unfinished results through tuples, and into and out of loops, branches and calls.
+class FlightTracker {
+ public:
+  const std::optional<std::string>& read() const { return read_; }
+
+  // Gives what is in flight in the result, from what is in the leaves of the parameters.
+  Starts Walk(const Computation& computation, Starts arguments) {
+    if (!FirstOf(arguments)) arguments.clear();
+    std::pair key(&computation, arguments);
+    if (const auto known = results_.find(key); known != results_.end()) return known->second;
+    std::vector<Starts> values(computation.size());
+    size_t next_leaf = 0;
+    for (const Instruction* parameter : computation.parameters()) {
+      Starts& value = values[parameter->index];
+      value.resize(parameter->shape.leaf_count());
+      if (!arguments.empty()) std::copy_n(arguments.begin() + next_leaf, value.size(), value.begin());
+      next_leaf += value.size();
+    }
+    for (const Instruction* op : computation.instructions()) {
+      if (!op->Is(Opcode::kParameter)) values[op->index] = WalkOp(*op, values);
+    }
+    results_[std::move(key)] = values[computation.root()->index];
+    return values[computation.root()->index];
+  }
+
+  void NoteRead(absl::string_view reader, const Starts& starts) {
+    const Instruction* start = FirstOf(starts);
+    if (start && !read_) read_ = ReadText(reader, *start);
+  }
+
+ private:
+  Starts WalkOp(const Instruction& op, const std::vector<Starts>& values) {
+    if (op.Is(Opcode::kGetTupleElement)) {
+      const auto first = values[op.operand(0)->index].begin() + op.operand_shape(0).first_leaf(op[attr::kIndex]);
+      return {first, first + op.shape.leaf_count()};
+    }
+    if (op.Is(Opcode::kConditional)) return WalkBranches(op, values);
+    Starts operands;
+    for (const Instruction* operand : op.operands)
+      absl::c_copy(values[operand->index], std::back_inserter(operands));
+    if (op.Is(Opcode::kCall)) return Walk(*op.callee(), operands);
+    if (op.Is(Opcode::kWhile)) return WalkLoop(op, operands);
+
+    Starts results;
+    if (OnlyHandsOn(op)) {
+      results = operands;
+    } else if (!IsDone(op) && FirstOf(operands)) {
+      NoteRead(Describe(op), operands);
+    }
+    for (const Computation* callee : op.callees) NoteRead("the caller", Walk(*callee, {}));
+    results.resize(op.shape.leaf_count());
+    if (IsStart(op)) {
+      const InFlight parts(op);
+      std::fill_n(results.begin() + parts.first_result_leaf, parts.result.leaf_count(), &op);
+    }
+    return results;
+  }
+
+  Starts WalkBranches(const Instruction& op, const std::vector<Starts>& values) {
+    NoteRead(Describe(op), values[op.operand(0)->index]);
+    Starts results(op.shape.leaf_count());
+    for (int branch = 0; branch < std::ssize(op.callees); ++branch)
+      Merge(Walk(*op.callees[branch], values[op.operand(branch + 1)->index]), results);
+    return results;
+  }
+
+  Starts WalkLoop(const Instruction& loop, Starts state) {
+    Starts previous;
+    while (state != previous) {
+      previous = state;
+      Merge(Walk(*loop.body(), state), state);
+    }
+    NoteRead(Describe(loop), Walk(*loop.condition(), state));
+    return state;
+  }
+
+  absl::flat_hash_map<std::pair<const Computation*, Starts>, Starts> results_;
+  // The first that was found.
+  std::optional<std::string> read_;
+};
 
 }  // namespace
 
@@ -101,12 +158,10 @@ const Instruction& WrappedOp(const Instruction& op) {
 }
 
 std::optional<std::string> FindReadInFlight(const Module& module) {
-  const auto is_start = [](const Instruction* op) { return IsStart(*op); };
-  for (const Computation* computation : module.PostOrder()) {
-    if (absl::c_none_of(computation->instructions(), is_start)) continue;
-    if (std::optional<std::string> read = FindReadInFlight(*computation)) return read;
-  }
-  return std::nullopt;
+  if (!AnyInstruction(module, IsStart)) return std::nullopt;
+  FlightTracker tracker;
+  tracker.NoteRead("the caller", tracker.Walk(*module.entry(), {}));
+  return tracker.read();
 }
 
 }  // namespace hlov

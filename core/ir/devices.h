@@ -37,6 +37,8 @@ int64_t RunCount(const Module& module);
 Shape WithDeviceAxis(const Shape& shape, int64_t devices);
 // The entry's parameters as the caller gives them, in a tuple.
 Shape ArgumentShapes(const Module& module);
+// The rows of one array cannot differ in size.
+absl::Status CheckRowsAreStatic(const Module& module);
 Leaves RowsOfDevice(absl::Span<const Literal> arrays, int64_t device);
 Leaves StackRows(absl::Span<const Leaves> by_device);
 

@@ -85,6 +85,7 @@ absl::Status VerifyRunnable(const Module& module) {
     HLOV_RETURN_IF_ERROR(CheckEachInstruction(*computation, check));
   }
   if (const std::optional<std::string> read = FindReadInFlight(module)) return Invalid(*read);
+  HLOV_RETURN_IF_ERROR(CheckRowsAreStatic(module));
   return absl::OkStatus();
 }
 

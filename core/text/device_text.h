@@ -17,6 +17,8 @@ DeviceGroups ReadDeviceGroups(Scanner& in);
 struct Tiling {
   static Tiling Whole(int64_t rank, int64_t devices);
 
+  bool operator==(const Tiling&) const = default;
+
   // For each dimension.
   IntList tile_counts;
   // By device, the index of its tile.

@@ -176,6 +176,12 @@ Leaves EvaluateAtActualSizes(const Instruction& op, LeafSpan given, Evaluator& e
     evaluator.NoteUnspecified(op, kMisfit);
     return ZeroLeaves(op.shape);
   }
+  // The padded op still folds its initial value in.
+  const bool is_reduction = op.Is(Opcode::kReduce) || op.Is(Opcode::kReduceWindow);
+  if (is_reduction && operands[0].size() == 0) {
+    const LeafSpan initial = given.subspan(VariadicCount(op));
+    NoteIfNoIdentity(op, initial, /*sample=*/initial, evaluator);
+  }
   if (ReachesIntoPadding(op, operands, *results, evaluator))
     evaluator.NoteUnspecified(op, "an index is past the dynamic size");
   return *results;

@@ -43,10 +43,7 @@ Leaves Reduce(const Instruction& op, LeafSpan operands, Applier& applier) {
   const LeafSpan initial = operands.subspan(inputs.size());
   const Shape& input = inputs[0].shape();
   if (input.element_count() > 0) {
-    const Leaves first = ElementsAt(inputs, IntList(input.rank(), 0));
-    if (!ActsAsIdentity(initial, first, reducer, applier)) {
-      applier.NoteUnspecified(op, "its initial value is no identity");
-    }
+    NoteIfNoIdentity(op, initial, ElementsAt(inputs, IntList(input.rank(), 0)), applier);
   }
 
   // A step is a tap of the window, or an index into the reduced dimensions.
@@ -192,6 +189,11 @@ std::optional<IntList> SelectInWindow(const Instruction& op, LeafSpan operand, I
 }
 
 }  // namespace
+
+void NoteIfNoIdentity(const Instruction& reduction, LeafSpan initial, LeafSpan sample, Applier& applier) {
+  if (!ActsAsIdentity(initial, sample, *reduction.callee(), applier))
+    applier.NoteUnspecified(reduction, "its initial value is no identity");
+}
 
 Leaves EvaluateMap(const Instruction& op, LeafSpan operands, Applier& applier) {
   Leaves result = ZeroLeaves(op.shape);

@@ -33,4 +33,7 @@ Leaves EvaluateSort(const Instruction& op, absl::Span<const Literal> operands, A
 // The `k` largest or smallest elements of each row in total order, and their indices.
 Leaves EvaluateTopK(const Shape& result, const Literal& operand, bool largest);
 
+// Tries the initial values of a reduce or a reduce-window on one element of each input.
+void NoteIfNoIdentity(const Instruction& reduction, absl::Span<const Literal> initial, absl::Span<const Literal> sample, Applier& applier);
+
 }  // namespace hlov

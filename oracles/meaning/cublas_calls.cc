@@ -99,6 +99,16 @@ Instruction* SpreadBias(Builder& builder, Instruction* bias, const Shape& result
   return builder.Broadcast(bias, result, dimensions);
 }
 
+// The library takes it in the layout of the result, and the older call from the result's buffer.
+bool ReadsAddend(const Instruction& call) {
+  constexpr int kAddend = 2;
+  const Shape& addend = call.operand_shape(kAddend);
+  const Shape& result = call.shape.leaf(0);
+  if (addend.dimensions() != result.dimensions() || !SameElementOrder(addend, result)) return false;
+  const auto is_over_addend = [](const LeafAlias& alias) { return alias.output_leaf == 0 && alias.operand == kAddend; };
+  return CustomCallTarget(call) != "__cublas$gemm" || absl::c_any_of(DeclaredAliases(call), is_over_addend);
+}
+
 bool HasOnlyArrays(const Instruction& call) {
   return call.shape.leaf_count() > 0 && call.shape.leaf(0).is_array() && HasPlainShapes(call) &&
          absl::c_all_of(OperandShapes(call), std::mem_fn(&Shape::is_array));
@@ -113,6 +123,8 @@ InstructionList DefineMatmul(const Instruction& call, Builder& builder) {
   const int first_scale = has_addend ? 3 : 2;
   const int operand_count = first_scale + (matmul->has_scales ? 2 : 0) + (matmul->has_bias ? 1 : 0);
   if (call.operand_count() != operand_count) return {};
+
+  if (has_addend && !ReadsAddend(call)) return {};
 
   // An epilogue works on the sums before they are rounded.
   const Shape& result = call.shape.leaf(0);

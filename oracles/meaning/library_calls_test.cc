@@ -58,6 +58,11 @@ TEST(LibraryCallsTest, OnlyTheRightCallStandsForADot) {
   EXPECT_THAT(check(Matmul("a, b", R"("alpha_real":1,"a_field_of_tomorrow":1)")), IsUnknown());
 }
 
+TEST(LibraryCallsTest, AnAddendMustHaveTheLayoutOfTheResult) {
+  const Module module = Matmul("a, b, f32[2,2]{0,1} copy(c)", R"("alpha_real":1,"beta":1)");
+  EXPECT_THAT(Interpret(module, OrDie(RandomArguments(module, /*seed=*/0))), FailsWith("custom call"));
+}
+
 TEST(LibraryCallsTest, AWorkspaceHasNoValue) {
   Module module = Matmul("a, b", R"("alpha_real":1)");
   module.entry()->set_root(&Named(module, "call"));

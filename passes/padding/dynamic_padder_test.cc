@@ -116,6 +116,13 @@ TEST(DynamicPadderTest, AnArgumentMayHaveAnySizeUpToItsBound) {
   EXPECT_THAT(executable.Run(Values({"s32[5] {1, 2, 3, 4, 5}"})), FailsWith("s32[<=4]"));
 }
 
+TEST(DynamicPadderTest, AnInitialValueThatIsNoIdentityIsOpenAtSizeZeroToo) {
+  const Module module = Parse(Combiner("sum", "s32", "add") + R"(ENTRY main {
+      ROOT r = s32[] reduce(s32[<=4] parameter(0), s32[] constant(100)), dimensions={0}, to_apply=sum
+    })");
+  EXPECT_NE(OrDie(Interpret(module, Values({"s32[0] {}"}))).unspecified, std::nullopt);
+}
+
 TEST(DynamicPadderTest, TheCheckCatchesAMissingMask) {
   const auto sum_of = [](absl::string_view array) {
     return Parse(absl::StrCat(

@@ -4,6 +4,7 @@
 #include "hlov/proofs/buffers/buffers.h"
 #include "hlov/testing/matchers.h"
 #include "hlov/testing/modules.h"
+#include "hlov/core/text/parser.h"
 
 namespace hlov {
 namespace {
@@ -106,6 +107,10 @@ TEST(AsyncBuffersTest, APackedArrayNeedsHalfTheBytes) {
   EXPECT_THAT(CheckStorage("{0:E(4)}", 4, ""), IsProved());
   EXPECT_THAT(CheckStorage("{0:E(4)}", 3, ""), IsRefuted());
   EXPECT_THAT(CheckStorage("{0}", 4, ""), IsRefuted());
+}
+
+TEST(AsyncBuffersTest, ABitcastDoesNotUnpack) {
+  EXPECT_THAT(ParseModule("main { ROOT r = s4[2,4]{1,0} bitcast(s4[8]{0:E(4)} parameter(0)) }"), FailsWith("unpack"));
 }
 
 TEST(AsyncBuffersTest, AValueMustLieInItsMemorySpace) {

@@ -67,6 +67,41 @@ TEST(DeviceStepsTest, APairMeansItsOpAndMayNotBeReadEarly) {
   EXPECT_THAT(Check(gather, absl::Substitute(pair, "early")), IsRefuted("start"));
 }
 
+TEST(DeviceStepsTest, AnEarlyReadIsFollowedThroughCalls) {
+  constexpr absl::string_view kCallees = R"(
+      begin { ROOT start = (s32[4], s32[16]) all-gather-start(s32[4] parameter(0)), dimensions={0} }
+      end { ROOT done = s32[16] all-gather-done((s32[4], s32[16]) parameter(0)) }
+      peek {
+        early = get-tuple-element((s32[4], s32[16]) parameter(0)), index=1
+        ROOT r = copy(early)
+      })";
+  const auto through = [&](absl::string_view callee) {
+    return Replicated(absl::StrCat("pair = call(x), to_apply=begin ROOT r = call(pair), to_apply=", callee), kCallees);
+  };
+  const std::string gather = Replicated("ROOT r = s32[16] all-gather(x), dimensions={0}");
+  EXPECT_THAT(Check(gather, through("end")), IsProved());
+  EXPECT_THAT(Check(gather, through("peek")), IsRefuted("before it is done"));
+}
+
+std::string WithParameter(absl::string_view parameter, absl::string_view root) {
+  return absl::Substitute("HloModule m, num_partitions=2 ENTRY main_spmd { x = $0 ROOT r = $1 }", parameter, root);
+}
+
+TEST(DeviceStepsTest, DevicesShareAnArgumentOnlyAsTheFirstModulePromises) {
+  constexpr const char* kSwap = "s32[2] collective-permute(x), channel_id=1, source_target_pairs={{0,1},{1,0}}";
+  constexpr const char* kReplicated = "s32[2] parameter(0), sharding={replicated}";
+  constexpr const char* kManual = "s32[2] parameter(0), sharding={manual}";
+  EXPECT_THAT(Check(WithParameter(kReplicated, kSwap), WithParameter(kReplicated, "copy(x)")), IsProved());
+  EXPECT_THAT(Check(WithParameter(kManual, kSwap), WithParameter(kManual, "copy(x)")), IsRefuted());
+  EXPECT_THAT(Check(WithParameter(kManual, kSwap), WithParameter(kReplicated, kSwap)), IsUnknown("another sharding"));
+}
+
+TEST(DeviceStepsTest, ADynamicArgumentIsNotTakenAtItsBound) {
+  constexpr const char* kDynamic = "s32[<=4] parameter(0)";
+  EXPECT_THAT(Check(WithParameter(kDynamic, "s32[] get-dimension-size(x), dimensions={0}"), WithParameter(kDynamic, "s32[] constant(4)")),
+              IsUnknown("one device"));
+}
+
 TEST(DeviceStepsTest, ANewDeadlockIsRefuted) {
   const std::string branch = R"(
       first = compare(u32[] replica-id(), u32[] constant(0)), direction=EQ

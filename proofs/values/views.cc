@@ -66,7 +66,9 @@ std::vector<std::optional<Tiling>> PromisedTilings(const Module& partitioned) {
   std::vector<std::optional<Tiling>> all;
   for (const Instruction* parameter : partitioned.entry()->parameters()) {
     const auto tilings = TilingsOf(*parameter, HeaderCounts(partitioned).partitions);
-    if (tilings.ok() && parameter->attributes.Find("sharding")) {
+    const AttributeValue* sharding = parameter->attributes.Find("sharding");
+    // A manual one says that devices may differ.
+    if (tilings.ok() && sharding && !absl::StrContains(AttributeText(*sharding), "manual")) {
       all.insert(all.end(), tilings->begin(), tilings->end());
     } else {
       all.resize(all.size() + parameter->shape.leaf_count());
@@ -188,12 +190,29 @@ bool HaveSameCollectives(const Module& before, const Module& after) {
   return SortedCollectives(before) == SortedCollectives(after);
 }
 
+std::optional<std::string> FindNewPromise(const Module& before, const Module& after) {
+  if (RunCount(after) == 1) return std::nullopt;
+  std::vector<std::optional<Tiling>> given = PromisedTilings(before);
+  if (IsPartitioning(before, after)) {
+    const absl::StatusOr<std::vector<Tiling>> tilings = ArgumentTilings(before);
+    if (tilings.ok()) given.assign(tilings->begin(), tilings->end());
+  }
+  const std::vector<std::optional<Tiling>> promised = PromisedTilings(after);
+  for (size_t leaf = 0; leaf < std::min(given.size(), promised.size()); ++leaf) {
+    if (promised[leaf] && promised[leaf] != given[leaf])
+      return absl::StrCat("the step gives argument ", leaf, " another sharding");
+  }
+  return std::nullopt;
+}
+
 bool IsPartitioning(const Module& before, const Module& after) {
   return HeaderCounts(before) == HeaderCounts(after) && RunCount(before) != RunCount(after) &&
          IsGlobal(before);
 }
 
 absl::StatusOr<UnrolledStep> UnrollStep(const Module& before, const Module& after) {
+  HLOV_RETURN_IF_ERROR(CheckRowsAreStatic(before));
+  HLOV_RETURN_IF_ERROR(CheckRowsAreStatic(after));
   EntryForm of_before;
   EntryForm of_after;
   if (IsPartitioning(before, after)) {

@@ -213,6 +213,8 @@ absl::StatusOr<Shape> Bitcast(const Instruction& op) {
   }
   HLOV_REQUIRE(op.shape.byte_size() == operand.byte_size(), "the result must have the ",
                operand.byte_size(), " bytes of the operand");
+  HLOV_REQUIRE(op.shape.is_packed() == operand.is_packed() || operand.element_count() <= 1,
+               "it cannot pack or unpack its operand");
   return op.shape;
 }
 
