@@ -10,6 +10,8 @@ option(HLOV_BUILD_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL}
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
+# The libraries also go into JAX's plugin.
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 include(GNUInstallDirs)
@@ -26,7 +28,8 @@ hlov_part(base runtime core/base absl::flat_hash_map absl::flat_hash_set absl::h
   absl::strings absl::str_format Threads::Threads)
 hlov_part(ir runtime "core/ir;core/ir/shape_rules" hlov_base ${json})
 hlov_part(text runtime core/text hlov_ir PkgConfig::hlov_libzip)
-hlov_part(runtime runtime "core/runtime;core/runtime/cpu;core/runtime/cuda" hlov_text ${eigen} ${json}
+hlov_part(linalg runtime core/linalg hlov_ir ${CMAKE_DL_LIBS})
+hlov_part(runtime runtime "core/runtime;core/runtime/cpu;core/runtime/cuda" hlov_linalg hlov_text ${eigen} ${json}
   Threads::Threads ZLIB::ZLIB hlov::onednn ${CMAKE_DL_LIBS})
 # Without this, each complex product is a call that sorts out infinities.
 set_source_files_properties(core/runtime/cpu/fft_routine.cc PROPERTIES
@@ -41,7 +44,7 @@ hlov_part(memory compiler core/memory hlov_analysis)
 hlov_part(codegen compiler core/codegen hlov_analysis hlov_runtime hlov::llvm)
 hlov_part(cpu compiler core/cpu hlov_codegen)
 hlov_part(gpu compiler core/gpu hlov_codegen hlov_cuda_sim)
-hlov_part(interpreter compiler "oracles/interpreter;oracles/meaning" hlov_text ${json})
+hlov_part(interpreter compiler "oracles/interpreter;oracles/meaning" hlov_linalg hlov_text ${json})
 hlov_part(passes compiler
   "passes;passes/copies;passes/expand;passes/fusion;passes/layout;passes/loops;passes/order;passes/padding;passes/simplify"
   hlov_analysis hlov_interpreter)
@@ -72,6 +75,7 @@ if(HLOV_BUILD_CHECKER)
   add_executable(hlov-run cli/runner/main.cc cli/io.cc cli/printer.cc)
   target_link_libraries(hlov-run PRIVATE hlov_runtime hlov_cuda_sim hlov_oracles CLI11::CLI11 hlov_options)
   install(TARGETS hlov hlov-run)
+  add_subdirectory(python)
   add_subdirectory(testing)
 endif()
 

@@ -16,6 +16,8 @@ struct Context {
   Printer printer;
   // Those of a user's program that calls Main.
   std::vector<Pass> own_passes;
+  // The words after `check ... --`.
+  std::vector<std::string> program;
 };
 
 struct CommandHelp {
@@ -47,6 +49,7 @@ Command CompileCommand();
 Command BenchCommand();
 Command OpsCommand();
 Command CheckCommand();
+Command DumpCommand();
 Command ProveCommand();
 Command ProveBuffersCommand();
 Command GenCommand();

@@ -9,10 +9,10 @@ namespace {
 
 // In the order of the help.
 std::vector<Command> AllCommands(const std::vector<Pass>& own_passes) {
-  return {RunCommand(),  OptCommand(own_passes), CompileCommand(), BenchCommand(),
-          OpsCommand(),  CheckCommand(),         ProveCommand(),   ProveBuffersCommand(),
-          GenCommand(),  FuzzCommand(),          MergeCommand(),   ReduceCommand(),
-          ReproCommand()};
+  return {RunCommand(),          OptCommand(own_passes), CompileCommand(), BenchCommand(),
+          OpsCommand(),          CheckCommand(),         DumpCommand(),    ProveCommand(),
+          ProveBuffersCommand(), GenCommand(),           FuzzCommand(),    MergeCommand(),
+          ReduceCommand(),       ReproCommand()};
 }
 
 int ParseAndRun(int argc, char** argv, std::vector<Pass> own_passes) {
@@ -33,6 +33,11 @@ int ParseAndRun(int argc, char** argv, std::vector<Pass> own_passes) {
     command.declare_flags(flags);
   }
 
+  char** const separator = std::find(argv, argv + argc, absl::string_view("--"));
+  if (argc > 1 && absl::string_view(argv[1]) == "check" && separator != argv + argc) {
+    context.program.assign(separator + 1, argv + argc);
+    argc = static_cast<int>(separator - argv);
+  }
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

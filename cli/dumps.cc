@@ -3,6 +3,7 @@
 #include <absl/strings/match.h>
 
 #include "hlov/cli/io.h"
+#include "hlov/core/base/files.h"
 
 namespace hlov::cli {
 namespace {
@@ -33,6 +34,19 @@ absl::Status AttachInputs(const std::string& file, std::vector<ChosenModule>& mo
 }
 
 }  // namespace
+
+absl::StatusOr<std::optional<Leaves>> LoadKeptInputs(const DumpedModule& dump) {
+  const std::filesystem::path file = dump.files[0].path.parent_path() / (dump.name + ".inputs.npz");
+  if (!std::filesystem::exists(file)) return std::nullopt;
+  HLOV_ASSIGN_OR_RETURN(const Leaves arrays, ReadNpz(file, "arg"));
+  return AsArgumentsOf(dump, arrays, file);
+}
+
+absl::StatusOr<std::filesystem::path> PrepareDumpFolder(const std::string& folder) {
+  HLOV_RETURN_IF_ERROR(MakeDirectories(folder));
+  if (!std::filesystem::is_empty(folder)) return Invalid(folder, " is not empty");
+  return std::filesystem::absolute(folder);
+}
 
 absl::StatusOr<std::vector<ChosenModule>> ChooseModules(const std::string& folder,
                                                         const DumpSelection& selection) {

@@ -21,6 +21,9 @@ absl::StatusOr<Finding> LoadDump(const std::string& folder, const DumpSelection&
     return Invalid(folder, " has ", chosen.size(), " such modules, from ", chosen.front().dump.name,
                    " to ", chosen.back().dump.name, "; pick one with --only");
   }
+  if (!chosen[0].inputs) {
+    HLOV_ASSIGN_OR_RETURN(chosen[0].inputs, LoadKeptInputs(chosen[0].dump));
+  }
   return FindingFromDump(chosen[0].dump, chosen[0].inputs);
 }
 

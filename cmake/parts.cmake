@@ -1,6 +1,6 @@
 # Headers are included as hlov/core/ir/module.h.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/include/hlov)
-foreach(name cli compiler core fuzz hlov.h oracles passes proofs testing)
+foreach(name cli compiler core fuzz hlov.h oracles passes proofs python testing)
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${name} ${PROJECT_BINARY_DIR}/include/hlov/${name} SYMBOLIC)
 endforeach()
 

@@ -8,6 +8,7 @@
 #include "hlov/cli/common_flags.h"
 #include "hlov/cli/dumps.h"
 #include "hlov/cli/interrupt.h"
+#include "hlov/cli/jax_program.h"
 #include "hlov/cli/proof_flags.h"
 #include "hlov/cli/report/check_output.h"
 #include "hlov/cli/report/check_page.h"
@@ -30,6 +31,7 @@ constexpr auto kPollInterval = std::chrono::milliseconds(50);
 struct CheckFlags {
   // A module, or the folder of a dump.
   std::string path;
+  std::string dump_to;
   std::string only;
   std::string target;
   CodeOptions code;
@@ -40,8 +42,8 @@ struct CheckFlags {
 };
 
 void Declare(FlagSet& set, CheckFlags& flags) {
-  set.Add("module", flags.path, "A file of HLO text, or a folder that XLA or hlov has dumped to")
-      .Required();
+  set.Add("module", flags.path, "A file of HLO text, or a folder that XLA or hlov has dumped to");
+  set.Add("--dump-to", flags.dump_to, "With a program after --, keep its dump in this folder");
   set.Add("--only", flags.only, "In a dump, check only the modules whose name holds this text");
   set.Add("--target", flags.target, "Whose pipeline to check; cpu unless given")
       .OneOf({"cpu", "gpu"});
@@ -59,6 +61,10 @@ struct Compilation {
   // A dump's modules are read only when their turn comes, since all may not fit in memory.
   std::function<absl::StatusOr<Trace>()> load;
   std::optional<Leaves> inputs;
+  // The same goes for the inputs that a dump holds.
+  std::function<absl::StatusOr<std::optional<Leaves>>()> load_kept_inputs = [] {
+    return std::nullopt;
+  };
 };
 
 absl::StatusOr<std::vector<Compilation>> CompilationsInDump(const CheckFlags& flags) {
@@ -67,9 +73,11 @@ absl::StatusOr<std::vector<Compilation>> CompilationsInDump(const CheckFlags& fl
                         ChooseModules(flags.path, selection));
   std::vector<Compilation> compilations;
   for (const ChosenModule& module : chosen) {
-    compilations.push_back({.name = module.dump.name,
-                            .load = [dump = module.dump] { return ReadDump(dump); },
-                            .inputs = module.inputs});
+    compilations.push_back(
+        {.name = module.dump.name,
+         .load = [dump = module.dump] { return ReadDump(dump); },
+         .inputs = module.inputs,
+         .load_kept_inputs = [dump = module.dump] { return LoadKeptInputs(dump); }});
   }
   return compilations;
 }
@@ -199,11 +207,21 @@ class CheckRun {
     }
     CheckOptions options = options_;
     options.first_input = compilations_[number].inputs;
+    absl::Status inputs_status;
+    if (!options.first_input) {
+      absl::StatusOr<std::optional<Leaves>> kept = compilations_[number].load_kept_inputs();
+      inputs_status = kept.status();
+      options.first_input = std::move(kept).value_or(std::nullopt);
+    }
     const auto publish = [&](const CheckReport& partial) {
       const std::lock_guard lock(mutex_);
       modules_[number].report = partial;
     };
-    return checker_.Check(trace, options, publish);
+    CheckReport report = checker_.Check(trace, options, publish);
+    if (!inputs_status.ok())
+      report.unchecked.push_back(
+          {.what = std::string(kDrift), .reason = std::string(inputs_status.message())});
+    return report;
   }
 
   void CheckOne(int64_t number) {
@@ -240,7 +258,7 @@ std::optional<absl::string_view> ReasonToStop(const CheckFlags& flags, double se
   return std::nullopt;
 }
 
-Outcome Execute(const CheckFlags& flags, const Context& context) {
+Outcome CheckPath(const CheckFlags& flags, const Context& context) {
   HLOV_RETURN_IF_ERROR(CheckNoInputIsOverwritten({.reads = {flags.path, flags.proof.arguments.file},
                                                   .writes = {flags.report, flags.proof.witness}}));
   const Stopwatch stopwatch;
@@ -266,12 +284,37 @@ Outcome Execute(const CheckFlags& flags, const Context& context) {
   return run.Conclude(/*why_stopped=*/"");
 }
 
+Outcome CheckProgram(CheckFlags flags, const Context& context) {
+  HLOV_ASSIGN_OR_RETURN(const auto scratch, MakeTemporaryFolder());
+  HLOV_ASSIGN_OR_RETURN(
+      flags.path, PrepareDumpFolder(flags.dump_to.empty() ? scratch->string() : flags.dump_to));
+  HLOV_ASSIGN_OR_RETURN(const int code, RunDumping(context.program, flags.path));
+  const std::string ending = absl::StrCat(context.program[0], " exited with ", code);
+  if (std::filesystem::is_empty(flags.path)) return Invalid(ending, ", and XLA compiled nothing");
+  HLOV_ASSIGN_OR_RETURN(const ExitCode outcome, CheckPath(flags, context));
+  if (outcome == kFault && flags.dump_to.empty())
+    std::cerr << "--dump-to keeps the dump, for `hlov reduce`.\n";
+  if (code == 0) return outcome;
+  std::cerr << ending << ", so it may have more compilations than these.\n";
+  return outcome == kFault ? kFault : kUndecided;
+}
+
+Outcome Execute(const CheckFlags& flags, const Context& context) {
+  if (flags.path.empty() == context.program.empty())
+    return Invalid("check takes a module or a dump, or else a program after --");
+  if (!context.program.empty()) return CheckProgram(flags, context);
+  if (!flags.dump_to.empty()) return Invalid("--dump-to is for a program after --");
+  return CheckPath(flags, context);
+}
+
 }  // namespace
 
 Command CheckCommand() {
   return MakeCommand({.name = "check",
                       .summary = "Check every step of compiling a module, or of a dump by XLA",
                       .details = absl::StrCat(
+                          "`hlov check -- python train.py` runs a JAX program, and checks what XLA "
+                          "compiles for it.\n",
                           kVerdictsHelp, "Exits 1 for refuted, 3 for unknown, and otherwise 0.")},
                      Declare, Execute);
 }

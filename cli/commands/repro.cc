@@ -88,6 +88,7 @@ Json ReplaysJson(const std::vector<Replay>& replays) {
       entry["reason"] = replay.failure->seen;
       if (first_culprit.is_null()) first_culprit = replay.failure->culprit;
     }
+    if (replay.why_undecided) entry["undecided"] = *replay.why_undecided;
     entries.push_back(std::move(entry));
   }
   return {{"culprit", first_culprit}, {"findings", entries}};

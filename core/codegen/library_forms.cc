@@ -112,6 +112,7 @@ HostSpec DescribeHostCall(const Instruction& op) {
           .instruction = Describe(op),
           .channel = op[attr::kChannelId],
           .target = CustomCallTarget(op),
+          .config = op[attr::kBackendConfig],
           .operands = Shape::Tuple(OperandShapes(op)),
           .result = op.shape};
 }
@@ -124,7 +125,8 @@ absl::StatusOr<RoutineSpec> DescribeExchange(const Instruction& op) {
   const bool only_moves_bytes = exchange && ExchangesData(*exchange) && exchange->callees.empty();
   const bool is_id = IsCollective(op.opcode) && !ExchangesData(op);
   if (counts.total() > 1 && exchange && ExchangesData(*exchange) && !only_moves_bytes) {
-    return Unsupported(Describe(op), ": the back end needs this op expanded, which takes groups of one size");
+    return Unsupported(Describe(op),
+                       ": the back end needs this op expanded, which takes groups of one size");
   }
   if (counts.total() == 1 || (!only_moves_bytes && !is_id))
     return Unsupported(Describe(op), ": the back end needs this op expanded");

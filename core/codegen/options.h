@@ -19,6 +19,8 @@ struct CodeOptions {
   // A dot or convolution goes to a library from this many multiplications.
   int64_t min_library_work = 200'000;
   Backend backend = Backend::kCpu;
+  // On the CPU, each trip of a loop looks at RunOptions::interrupt.
+  bool interruptible = false;
 };
 
 }  // namespace hlov

@@ -116,6 +116,14 @@ class ProgramEmitter {
     b_.SetInsertPoint(next);
   }
 
+  void ReturnIfInterrupted() {
+    llvm::IRBuilder<> at_entry(frame_.function->getEntryBlock().getTerminator());
+    Value* flag = at_entry.CreateLoad(b_.getPtrTy(), frame_.state);
+    llvm::LoadInst* is_set = b_.CreateLoad(b_.getInt8Ty(), flag);
+    is_set->setAtomic(llvm::AtomicOrdering::Monotonic);
+    ReturnIfFailed(b_.CreateIsNull(is_set));
+  }
+
   Value* CallRuntime(const char* name, llvm::Type* result, llvm::ArrayRef<Value*> arguments) {
     llvm::SmallVector<llvm::Type*> types;
     for (const Value* argument : arguments) types.push_back(argument->getType());
@@ -191,6 +199,7 @@ class ProgramEmitter {
     b_.CreateCondBr(LoadScalar(loop.condition()->root()), body, exit);
 
     b_.SetInsertPoint(body);
+    if (options_.interruptible) ReturnIfInterrupted();
     HLOV_RETURN_IF_ERROR(EmitComputation(*loop.body()));
     b_.CreateBr(header);
 

@@ -45,7 +45,8 @@ class FlightTracker {
     for (const Instruction* parameter : computation.parameters()) {
       Starts& value = values[parameter->index];
       value.resize(parameter->shape.leaf_count());
-      if (!arguments.empty()) std::copy_n(arguments.begin() + next_leaf, value.size(), value.begin());
+      if (!arguments.empty())
+        std::copy_n(arguments.begin() + next_leaf, value.size(), value.begin());
       next_leaf += value.size();
     }
     for (const Instruction* op : computation.instructions()) {
@@ -63,7 +64,8 @@ class FlightTracker {
  private:
   Starts WalkOp(const Instruction& op, const std::vector<Starts>& values) {
     if (op.Is(Opcode::kGetTupleElement)) {
-      const auto first = values[op.operand(0)->index].begin() + op.operand_shape(0).first_leaf(op[attr::kIndex]);
+      const auto first =
+          values[op.operand(0)->index].begin() + op.operand_shape(0).first_leaf(op[attr::kIndex]);
       return {first, first + op.shape.leaf_count()};
     }
     if (op.Is(Opcode::kConditional)) return WalkBranches(op, values);

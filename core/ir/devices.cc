@@ -88,7 +88,8 @@ absl::Status CheckRowsAreStatic(const Module& module) {
   if (RunCount(module) == 1) return absl::OkStatus();
   const EntryLayout layout = module.entry_layout();
   const auto is_static = [](const Shape& leaf) { return leaf.extras().size_kinds.empty(); };
-  if (absl::c_all_of(Shape::Tuple(layout.parameters).leaves(), is_static) && absl::c_all_of(layout.result.leaves(), is_static))
+  if (absl::c_all_of(Shape::Tuple(layout.parameters).leaves(), is_static) &&
+      absl::c_all_of(layout.result.leaves(), is_static))
     return absl::OkStatus();
   return Unsupported("arguments and results of dynamic size need a module for one device");
 }

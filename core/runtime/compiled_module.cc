@@ -71,7 +71,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ConvolutionSpec, input, kernel, output, windo
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FftSpec, operand, result, lengths, inverse)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TopKSpec, rows, length, k, largest)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SortSpec, rows, length, element_bytes)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(HostSpec, opcode, instruction, channel, target, operands, result)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(HostSpec, opcode, instruction, channel, target, config, operands,
+                                   result)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Collective, opcode, operands, groups, group_of_device, senders,
                                    dimension)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ExchangeSpec, collective, instruction, first_operand,
@@ -112,10 +113,13 @@ std::string LittleEndian(uint32_t value) {
   return bytes;
 }
 
-// It was for one device and static sizes.
+// It was for one device and static sizes, and without LAPACK.
 void UpgradeFromVersion1(json& contents) {
   contents.at("layout")["devices"] = 1;
   contents.at("layout")["padded"] = PaddedEntry();
+  for (json& routine : contents.at("program").at(1).at("routines")) {
+    if (routine.at(0) == RoutineSpec(HostSpec()).index()) routine.at(1)["config"] = "";
+  }
 }
 
 std::string Checksum(absl::string_view bytes) {

@@ -25,6 +25,10 @@ struct ExecutableLayout {
     int allocation = -1;
   };
 
+  bool IsDonated(const Port& argument) const {
+    return argument.has_allocation() && allocations[argument.allocation].live_out;
+  }
+
   std::vector<BufferPlan::Allocation> allocations;
   std::vector<Constant> constants;
   std::vector<Port> arguments;

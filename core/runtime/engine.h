@@ -25,7 +25,8 @@ class Engine {
   // The limit in bytes on a run whose options set none.
   virtual int64_t DefaultMemoryLimit() const = 0;
   virtual absl::StatusOr<std::unique_ptr<Session>> NewSession() const = 0;
-  // Runs in the caller's memory, given by allocation and null for constants and temporaries.
+  // Runs in the caller's memory on the device, given by allocation and null for constants and
+  // temporaries.
   virtual absl::Status RunAt(absl::Span<void* const> addresses,
                              const RunOptions& options) const = 0;
 };

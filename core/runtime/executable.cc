@@ -172,6 +172,8 @@ Shape Executable::argument_shapes() const { return ArgumentShapesOf(layout()); }
 absl::StatusOr<Executable> Executable::Create(CompiledModule compiled,
                                               std::optional<Backend> backend) {
   Executable executable;
+  if (!std::holds_alternative<CpuProgram>(compiled.program))
+    executable.backend_ = backend.value_or(Backend::kGpu);
   executable.compiled_ = std::make_shared<CompiledModule>(std::move(compiled));
   HLOV_ASSIGN_OR_RETURN(std::unique_ptr<Engine> engine, MakeEngine(*executable.compiled_, backend));
   executable.engine_ = ShareWithDependency(std::move(engine), executable.compiled_);
@@ -209,9 +211,53 @@ absl::StatusOr<Leaves> Executable::Run(absl::Span<const Literal> arguments,
   return workspace.Results();
 }
 
+absl::StatusOr<std::vector<DeviceBuffer>> Executable::RunOnDevice(
+    std::vector<DeviceBuffer> arguments, const RunOptions& options) const {
+  if (layout().devices > 1) return Unsupported("a DeviceBuffer is for a module for one device");
+  if (arguments.size() != layout().arguments.size())
+    return Invalid("the module has ", layout().arguments.size(), " arguments, but is given ",
+                   arguments.size());
+  HLOV_RETURN_IF_ERROR(CheckMemoryLimit(layout(), *engine_, options.max_bytes));
+  std::vector<DeviceBuffer> by_allocation(layout().allocations.size());
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const Port& port = layout().arguments[i];
+    DeviceBuffer& argument = arguments[i];
+    if (argument.bytes() != port.shape.byte_size())
+      return Invalid("argument ", i, ", ", port.shape.ToString(), ", is given ", argument.bytes(),
+                     " bytes");
+    if (!port.has_allocation()) continue;
+    if (argument.backend() != backend_)
+      return Invalid("argument ", i, " is on ", Name(argument.backend()));
+    if (layout().IsDonated(port) && argument.is_shared()) {
+      HLOV_ASSIGN_OR_RETURN(argument, argument.Clone());
+    }
+    by_allocation[port.allocation] = std::move(argument);
+  }
+
+  std::vector<DeviceBuffer> results;
+  results.reserve(layout().results.size());
+  for (const Port& port : layout().results) {
+    if (port.has_allocation() && by_allocation[port.allocation].address()) {
+      results.push_back(by_allocation[port.allocation]);
+      continue;
+    }
+    HLOV_ASSIGN_OR_RETURN(results.emplace_back(),
+                          DeviceBuffer::Allocate(backend_, port.shape.byte_size()));
+    if (port.has_allocation()) by_allocation[port.allocation] = results.back();
+  }
+  std::vector<void*> addresses;
+  addresses.reserve(by_allocation.size());
+  for (const DeviceBuffer& buffer : by_allocation) addresses.push_back(buffer.address());
+  HLOV_RETURN_IF_ERROR(engine_->RunAt(addresses, options));
+  return results;
+}
+
 absl::Status Executable::RunInPlace(absl::Span<const Buffer> arguments,
                                     absl::Span<const Buffer> results,
                                     const RunOptions& options) const {
+  if (backend_ != Backend::kCpu)
+    return Unsupported(
+        "a GPU cannot run in the caller's memory; use Run, RunOnDevice or a Workspace");
   if (layout().devices > 1) return Unsupported("a module for several devices cannot run in place");
   std::vector<void*> addresses(layout().allocations.size());
   HLOV_RETURN_IF_ERROR(BindBuffers("argument", layout(), layout().arguments, arguments, addresses));

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "hlov/core/runtime/backend.h"
+#include "hlov/core/runtime/device_buffer.h"
 #include "hlov/core/runtime/engine.h"
 
 namespace hlov {
@@ -60,6 +61,7 @@ class Executable {
 
   const CompiledModule& compiled() const { return *compiled_; }
   const ExecutableLayout& layout() const { return compiled_->layout; }
+  Backend backend() const { return backend_; }
 
   // As Run takes them, in a tuple.
   Shape argument_shapes() const;
@@ -74,6 +76,11 @@ class Executable {
   absl::Status RunInPlace(absl::Span<const Buffer> arguments, absl::Span<const Buffer> results,
                           const RunOptions& options = {}) const;
 
+  // Runs on arrays that stay on the device, each laid out as its port says. A donated argument is
+  // overwritten if the caller has moved its only copy in, and is otherwise cloned first.
+  absl::StatusOr<std::vector<DeviceBuffer>> RunOnDevice(std::vector<DeviceBuffer> arguments,
+                                                        const RunOptions& options = {}) const;
+
   // For repeated runs without allocating. The limit is as in RunOptions.
   absl::StatusOr<Workspace> NewWorkspace(int64_t max_bytes = 0) const;
 
@@ -81,6 +88,7 @@ class Executable {
   std::shared_ptr<const CompiledModule> compiled_;
   // Keeps the module alive.
   std::shared_ptr<const Engine> engine_;
+  Backend backend_ = Backend::kCpu;
 };
 
 }  // namespace hlov

@@ -1,11 +1,12 @@
 #include "hlov/core/ir/verifier.h"
+#include "hlov/core/linalg/lapack_calls.h"
 #include "hlov/core/runtime/routines.h"
 
 namespace hlov {
 namespace {
 
 absl::Status CallCustom(const HostSpec& spec, void* const* operands, void* const* results,
-                        Host& host) {
+                        Host* host) {
   const auto arrays = [](const Shape& shape, void* const* addresses) {
     std::vector<BufferView> views;
     for (int leaf = 0; leaf < shape.leaf_count(); ++leaf) {
@@ -14,8 +15,10 @@ absl::Status CallCustom(const HostSpec& spec, void* const* operands, void* const
     }
     return views;
   };
-  return host.CustomCall(spec.target, arrays(spec.operands, operands),
-                         arrays(spec.result, results));
+  const std::vector<BufferView> inputs = arrays(spec.operands, operands);
+  const std::vector<BufferView> outputs = arrays(spec.result, results);
+  if (IsLapackCall(spec.target)) return RunLapackCall(spec.target, spec.config, inputs, outputs);
+  return host->CustomCall(spec.target, inputs, outputs);
 }
 
 // An outfeed or a send. The data is the first operand.
@@ -41,10 +44,10 @@ absl::Status TakeFromHost(const HostSpec& spec, void* const* results, Host& host
 }
 
 absl::Status CallHost(const HostSpec& spec, void* const* addresses, Host* host) {
-  if (!host) return NeedsHost(spec.target);
+  if (!host && !IsLapackCall(spec.target)) return NeedsHost(spec.target);
   void* const* operands = addresses;
   void* const* results = addresses + spec.operands.leaf_count();
-  if (spec.opcode == Opcode::kCustomCall) return CallCustom(spec, operands, results, *host);
+  if (spec.opcode == Opcode::kCustomCall) return CallCustom(spec, operands, results, host);
   if (spec.opcode == Opcode::kOutfeed || spec.opcode == Opcode::kSend)
     return GiveToHost(spec, operands, *host);
   return TakeFromHost(spec, results, *host);

@@ -2,6 +2,7 @@
 // is called with the addresses of the op's operand leaves and then of its result leaves.
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <string>
 #include <variant>
@@ -55,6 +56,8 @@ struct HostSpec {
   std::string instruction;
   int64_t channel;
   std::string target;
+  // The backend_config, for a call of LAPACK.
+  std::string config;
   // Tuples of the operands' shapes, and the result's.
   Shape operands, result;
 };
@@ -94,6 +97,8 @@ struct RunOptions {
   uint64_t order_seed = 0;
   // The most that the buffers of the plan may take. If zero, what the device has.
   int64_t max_bytes = 0;
+  // Code that was compiled to be interruptible ends with kCancelled once this is true.
+  const std::atomic<bool>* interrupt = nullptr;
   // The runtime sets this, for each of several devices.
   const DeviceThread* device = nullptr;
 

@@ -20,4 +20,7 @@ file(CONFIGURE OUTPUT planted_faults.inc CONTENT "${rows}")
 add_executable(hlov_faults main.cc ${copies})
 target_include_directories(hlov_faults PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(hlov_faults PRIVATE hlov_testing hlov_options)
+# As the libraries are, whose precompiled header it shares.
+set_target_properties(hlov_faults PROPERTIES POSITION_INDEPENDENT_CODE OFF)
+target_compile_options(hlov_faults PRIVATE -fPIC)
 hlov_precompile(hlov_faults)

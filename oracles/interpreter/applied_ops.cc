@@ -190,7 +190,8 @@ std::optional<IntList> SelectInWindow(const Instruction& op, LeafSpan operand, I
 
 }  // namespace
 
-void NoteIfNoIdentity(const Instruction& reduction, LeafSpan initial, LeafSpan sample, Applier& applier) {
+void NoteIfNoIdentity(const Instruction& reduction, LeafSpan initial, LeafSpan sample,
+                      Applier& applier) {
   if (!ActsAsIdentity(initial, sample, *reduction.callee(), applier))
     applier.NoteUnspecified(reduction, "its initial value is no identity");
 }

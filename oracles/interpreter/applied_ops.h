@@ -34,6 +34,7 @@ Leaves EvaluateSort(const Instruction& op, absl::Span<const Literal> operands, A
 Leaves EvaluateTopK(const Shape& result, const Literal& operand, bool largest);
 
 // Tries the initial values of a reduce or a reduce-window on one element of each input.
-void NoteIfNoIdentity(const Instruction& reduction, absl::Span<const Literal> initial, absl::Span<const Literal> sample, Applier& applier);
+void NoteIfNoIdentity(const Instruction& reduction, absl::Span<const Literal> initial,
+                      absl::Span<const Literal> sample, Applier& applier);
 
 }  // namespace hlov

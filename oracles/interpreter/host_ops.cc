@@ -1,7 +1,9 @@
 #include "hlov/oracles/interpreter/host_ops.h"
 
+#include "hlov/core/ir/buffer_plan.h"
 #include "hlov/core/ir/op_views.h"
 #include "hlov/core/ir/verifier.h"
+#include "hlov/core/linalg/lapack_calls.h"
 #include "hlov/oracles/interpreter/leaves.h"
 
 namespace hlov {
@@ -16,10 +18,15 @@ std::vector<BufferView> WithoutTokens(std::vector<BufferView> views) {
 
 absl::StatusOr<Leaves> EvaluateCustomCall(const Instruction& call, LeafSpan operands, Host* host) {
   const std::string target = CustomCallTarget(call);
-  if (host == nullptr) return NeedsHost(target);
+  const bool is_lapack = IsLapackCall(target);
+  if (host == nullptr && !is_lapack) return NeedsHost(target);
   std::vector<std::vector<std::byte>> memory;
   const auto allocate = [&](const Shape& shape) {
-    return BufferView{.shape = shape, .data = memory.emplace_back(shape.byte_size()).data()};
+    // How a library rounds may depend on the alignment, and two runs must agree.
+    size_t space = shape.byte_size() + kBufferAlignment;
+    void* data = memory.emplace_back(space).data();
+    std::align(kBufferAlignment, shape.byte_size(), data, space);
+    return BufferView{.shape = shape, .data = static_cast<std::byte*>(data)};
   };
 
   std::vector<BufferView> inputs;
@@ -42,7 +49,11 @@ absl::StatusOr<Leaves> EvaluateCustomCall(const Instruction& call, LeafSpan oper
     outputs[alias.output_leaf].data = input.data;
   }
 
-  HLOV_RETURN_IF_ERROR(host->CustomCall(target, WithoutTokens(inputs), WithoutTokens(outputs)));
+  if (is_lapack) {
+    HLOV_RETURN_IF_ERROR(RunLapackCall(target, call[attr::kBackendConfig], inputs, outputs));
+  } else {
+    HLOV_RETURN_IF_ERROR(host->CustomCall(target, WithoutTokens(inputs), WithoutTokens(outputs)));
+  }
   Leaves results;
   for (const BufferView& view : outputs) {
     results.push_back(Literal::FromMemory(view.shape, view.data));

@@ -105,8 +105,11 @@ bool ReadsAddend(const Instruction& call) {
   const Shape& addend = call.operand_shape(kAddend);
   const Shape& result = call.shape.leaf(0);
   if (addend.dimensions() != result.dimensions() || !SameElementOrder(addend, result)) return false;
-  const auto is_over_addend = [](const LeafAlias& alias) { return alias.output_leaf == 0 && alias.operand == kAddend; };
-  return CustomCallTarget(call) != "__cublas$gemm" || absl::c_any_of(DeclaredAliases(call), is_over_addend);
+  const auto is_over_addend = [](const LeafAlias& alias) {
+    return alias.output_leaf == 0 && alias.operand == kAddend;
+  };
+  return CustomCallTarget(call) != "__cublas$gemm" ||
+         absl::c_any_of(DeclaredAliases(call), is_over_addend);
 }
 
 bool HasOnlyArrays(const Instruction& call) {

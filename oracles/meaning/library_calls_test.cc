@@ -60,7 +60,8 @@ TEST(LibraryCallsTest, OnlyTheRightCallStandsForADot) {
 
 TEST(LibraryCallsTest, AnAddendMustHaveTheLayoutOfTheResult) {
   const Module module = Matmul("a, b, f32[2,2]{0,1} copy(c)", R"("alpha_real":1,"beta":1)");
-  EXPECT_THAT(Interpret(module, OrDie(RandomArguments(module, /*seed=*/0))), FailsWith("custom call"));
+  EXPECT_THAT(Interpret(module, OrDie(RandomArguments(module, /*seed=*/0))),
+              FailsWith("custom call"));
 }
 
 TEST(LibraryCallsTest, AWorkspaceHasNoValue) {

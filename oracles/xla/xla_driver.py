@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import jax
 import numpy as np
-from jaxlib import _hlo, _jax
+from jaxlib import _hlo, _jax, lapack
 
 if TYPE_CHECKING:
     # hlov joins the files into one program.
@@ -25,6 +25,8 @@ def compile_hlo(
     jax.config.update("jax_enable_x64", True)
     jax.config.update("jax_num_cpu_devices", options.num_replicas * options.num_partitions)
     devices = jax.devices("cpu")
+    if "lapack_" in text:
+        lapack._lapack.initialize()
     proto = _hlo.hlo_module_from_text(text).as_serialized_hlo_module_proto()
     program = _jax.mlir.hlo_to_stablehlo(proto)
     executable = devices[0].client.compile_and_load(

@@ -1,10 +1,10 @@
 #include <absl/strings/substitute.h>
 
+#include "hlov/core/text/parser.h"
 #include "hlov/core/text/plan_parser.h"
 #include "hlov/proofs/buffers/buffers.h"
 #include "hlov/testing/matchers.h"
 #include "hlov/testing/modules.h"
-#include "hlov/core/text/parser.h"
 
 namespace hlov {
 namespace {
@@ -110,7 +110,8 @@ TEST(AsyncBuffersTest, APackedArrayNeedsHalfTheBytes) {
 }
 
 TEST(AsyncBuffersTest, ABitcastDoesNotUnpack) {
-  EXPECT_THAT(ParseModule("main { ROOT r = s4[2,4]{1,0} bitcast(s4[8]{0:E(4)} parameter(0)) }"), FailsWith("unpack"));
+  EXPECT_THAT(ParseModule("main { ROOT r = s4[2,4]{1,0} bitcast(s4[8]{0:E(4)} parameter(0)) }"),
+              FailsWith("unpack"));
 }
 
 TEST(AsyncBuffersTest, AValueMustLieInItsMemorySpace) {

@@ -9,9 +9,37 @@
 #include "hlov/proofs/values/views.h"
 
 namespace hlov {
+namespace {
 
-Judgement TestOnDeviceThreads(const Module& before, const Module& after,
+// The partitioner leaves collectives that nothing uses. They need not run, so they cause no
+// deadlock.
+Module WithoutUnusedCollectives(const Module& original) {
+  Module module = original.Clone();
+  const Effects effects(module);
+  for (Computation* computation : module.PostOrder()) {
+    std::vector<bool> is_used(computation->size());
+    is_used[computation->root()->index] = true;
+    for (int i = computation->size() - 1; i >= 0; --i) {
+      const Instruction& op = *computation->instructions()[i];
+      const bool must_run = effects.In(op) && !IsCollective(op.opcode);
+      if (must_run || op.Is(Opcode::kParameter) || Family(op.opcode) == OpFamily::kControl)
+        is_used[i] = true;
+      if (!is_used[i]) continue;
+      for (const Instruction* operand : op.operands) is_used[operand->index] = true;
+      for (const Instruction* earlier : op.control_predecessors) is_used[earlier->index] = true;
+    }
+    computation->RemoveIf([&](const Instruction& op) { return !is_used[op.index]; });
+  }
+  // Without its collectives, a partitioned module might pass for a global one.
+  return IsGlobal(module) == IsGlobal(original) ? std::move(module) : original.Clone();
+}
+
+}  // namespace
+
+Judgement TestOnDeviceThreads(const Module& original, const Module& result,
                               const CheckOptions& options, absl::string_view why_no_proof) {
+  const Module before = WithoutUnusedCollectives(original);
+  const Module after = WithoutUnusedCollectives(result);
   const bool is_partitioning = IsPartitioning(before, after);
   Samples samples(before, options);
   std::optional<std::string> perhaps_rounding;

@@ -97,7 +97,8 @@ Judgement CheckThroughViews(const Module& original, const Module& result,
   if (HeaderCounts(before) != HeaderCounts(after))
     return Unknown(FindHeaderChange(before, after).value());
 
-  if (const std::optional<std::string> promise = FindNewPromise(before, after)) return Unknown(*promise);
+  if (const std::optional<std::string> promise = FindNewPromise(before, after))
+    return Unknown(*promise);
 
   const bool is_partitioning = IsPartitioning(before, after);
   const Judgement local =

@@ -76,7 +76,9 @@ TEST(DeviceStepsTest, AnEarlyReadIsFollowedThroughCalls) {
         ROOT r = copy(early)
       })";
   const auto through = [&](absl::string_view callee) {
-    return Replicated(absl::StrCat("pair = call(x), to_apply=begin ROOT r = call(pair), to_apply=", callee), kCallees);
+    return Replicated(
+        absl::StrCat("pair = call(x), to_apply=begin ROOT r = call(pair), to_apply=", callee),
+        kCallees);
   };
   const std::string gather = Replicated("ROOT r = s32[16] all-gather(x), dimensions={0}");
   EXPECT_THAT(Check(gather, through("end")), IsProved());
@@ -84,21 +86,26 @@ TEST(DeviceStepsTest, AnEarlyReadIsFollowedThroughCalls) {
 }
 
 std::string WithParameter(absl::string_view parameter, absl::string_view root) {
-  return absl::Substitute("HloModule m, num_partitions=2 ENTRY main_spmd { x = $0 ROOT r = $1 }", parameter, root);
+  return absl::Substitute("HloModule m, num_partitions=2 ENTRY main_spmd { x = $0 ROOT r = $1 }",
+                          parameter, root);
 }
 
 TEST(DeviceStepsTest, DevicesShareAnArgumentOnlyAsTheFirstModulePromises) {
-  constexpr const char* kSwap = "s32[2] collective-permute(x), channel_id=1, source_target_pairs={{0,1},{1,0}}";
+  constexpr const char* kSwap =
+      "s32[2] collective-permute(x), channel_id=1, source_target_pairs={{0,1},{1,0}}";
   constexpr const char* kReplicated = "s32[2] parameter(0), sharding={replicated}";
   constexpr const char* kManual = "s32[2] parameter(0), sharding={manual}";
-  EXPECT_THAT(Check(WithParameter(kReplicated, kSwap), WithParameter(kReplicated, "copy(x)")), IsProved());
+  EXPECT_THAT(Check(WithParameter(kReplicated, kSwap), WithParameter(kReplicated, "copy(x)")),
+              IsProved());
   EXPECT_THAT(Check(WithParameter(kManual, kSwap), WithParameter(kManual, "copy(x)")), IsRefuted());
-  EXPECT_THAT(Check(WithParameter(kManual, kSwap), WithParameter(kReplicated, kSwap)), IsUnknown("another sharding"));
+  EXPECT_THAT(Check(WithParameter(kManual, kSwap), WithParameter(kReplicated, kSwap)),
+              IsUnknown("another sharding"));
 }
 
 TEST(DeviceStepsTest, ADynamicArgumentIsNotTakenAtItsBound) {
   constexpr const char* kDynamic = "s32[<=4] parameter(0)";
-  EXPECT_THAT(Check(WithParameter(kDynamic, "s32[] get-dimension-size(x), dimensions={0}"), WithParameter(kDynamic, "s32[] constant(4)")),
+  EXPECT_THAT(Check(WithParameter(kDynamic, "s32[] get-dimension-size(x), dimensions={0}"),
+                    WithParameter(kDynamic, "s32[] constant(4)")),
               IsUnknown("one device"));
 }
 
@@ -109,7 +116,11 @@ TEST(DeviceStepsTest, ANewDeadlockIsRefuted) {
   constexpr absl::string_view kCallees = R"(
       alone { ROOT r = copy(s32[4] parameter(0)) }
       waits { ROOT r = s32[4] all-reduce(s32[4] parameter(0)), to_apply=sum }
+      unused { x = s32[4] parameter(0) s = s32[4] all-reduce(x), to_apply=sum ROOT r = copy(x) }
       other { ROOT r = negate(s32[4] parameter(0)) })";
+  EXPECT_THAT(Check(Replicated(absl::Substitute(branch, "alone"), kCallees),
+                    Replicated(absl::Substitute(branch, "unused"), kCallees)),
+              IsTested());
   EXPECT_THAT(Check(Replicated(absl::Substitute(branch, "alone"), kCallees),
                     Replicated(absl::Substitute(branch, "waits"), kCallees)),
               IsRefuted("deadlock"));

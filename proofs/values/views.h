@@ -19,8 +19,8 @@ Module LocalView(Module plain);
 // True if the two local views have the same collectives, without which they are not equivalent.
 bool HaveSameCollectives(const Module& before, const Module& after);
 
-// Later steps rely on the shardings of a partitioned module's parameters, so a step may only keep or
-// drop them. Describes one for which it does neither.
+// Later steps rely on the shardings of a partitioned module's parameters, so a step may only keep
+// or drop them. Describes one for which it does neither.
 std::optional<std::string> FindNewPromise(const Module& before, const Module& after);
 
 // True for the step from a global module to the one that each device runs.

@@ -8,8 +8,10 @@
 
 namespace hlov {
 
-// Compiled code passes this on without looking into it.
+// Compiled code passes this on, and reads only its first field.
 struct RunState {
+  // Never null.
+  const std::atomic<bool>* interrupt;
   const std::vector<Routine>& routines;
   RunOptions options;
   // Of the last routine.

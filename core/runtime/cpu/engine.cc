@@ -3,19 +3,18 @@
 
 #include "hlov/core/base/limits.h"
 #include "hlov/core/runtime/cpu/callbacks.h"
+#include "hlov/core/runtime/device_buffer.h"
 
 namespace hlov {
 namespace {
 
 using Entry = int32_t (*)(RunState* state, void* const* allocations);
-// Memory that the engine owns, by allocation; null where there is none.
-using OwnedBuffers = std::vector<std::shared_ptr<void>>;
+// Memory that the engine owns, by allocation; empty where there is none.
+using OwnedBuffers = std::vector<DeviceBuffer>;
 
-absl::StatusOr<std::shared_ptr<void>> Allocate(int64_t size) {
-  void* memory = nullptr;
-  if (posix_memalign(&memory, kBufferAlignment, size) != 0)
-    return OverLimit("cannot allocate ", size, " bytes");
-  return std::shared_ptr<void>(memory, std::free);
+// Each gets an address of its own, even if it is empty.
+absl::StatusOr<DeviceBuffer> Allocate(int64_t size) {
+  return DeviceBuffer::Allocate(Backend::kCpu, std::max<int64_t>(size, 1));
 }
 
 class CpuEngine final : public Engine {
@@ -26,7 +25,7 @@ class CpuEngine final : public Engine {
   absl::Status Load(const CpuProgram& program) {
     for (const auto& [allocation, bytes] : layout_.constants) {
       HLOV_ASSIGN_OR_RETURN(constants_[allocation], Allocate(std::ssize(bytes)));
-      absl::c_copy(bytes, static_cast<uint8_t*>(constants_[allocation].get()));
+      absl::c_copy(bytes, static_cast<uint8_t*>(constants_[allocation].address()));
     }
     const auto make_routine = [](const auto& spec) { return MakeRoutine(spec); };
     for (const RoutineSpec& spec : program.routines) {
@@ -81,10 +80,10 @@ class CpuEngine final : public Engine {
   absl::Status BindOwnedBuffers(std::vector<void*>& addresses, OwnedBuffers& buffers) const {
     for (size_t i = 0; i < addresses.size(); ++i) {
       if (addresses[i]) continue;
-      if (!buffers[i]) {
+      if (!buffers[i].address()) {
         HLOV_ASSIGN_OR_RETURN(buffers[i], Allocate(layout_.allocations[i].size));
       }
-      addresses[i] = buffers[i].get();
+      addresses[i] = buffers[i].address();
     }
     return absl::OkStatus();
   }
@@ -103,8 +102,12 @@ class CpuEngine final : public Engine {
   }
 
   absl::Status Execute(const std::vector<void*>& addresses, const RunOptions& options) const {
-    RunState state{.routines = routines_, .options = options};
-    entry_(&state, addresses.data());
+    static const std::atomic<bool> never = false;
+    RunState state{.interrupt = options.interrupt ? options.interrupt : &never,
+                   .routines = routines_,
+                   .options = options};
+    const bool has_ended = entry_(&state, addresses.data()) != 0;
+    if (!has_ended && state.status.ok()) return absl::CancelledError("the run was interrupted");
     return state.status;
   }
 

@@ -2,46 +2,11 @@
 // has an arena, a stream and the handles of the libraries.
 #include "hlov/core/runtime/cuda/engine.h"
 
+#include "hlov/core/runtime/cuda/context.h"
 #include "hlov/core/runtime/cuda/step_runner.h"
 
 namespace hlov::gpu {
 namespace {
-
-// The primary context of the first device. It is current only during hlov's calls, since the
-// caller's thread may have a context of its own.
-class Context {
- public:
-  explicit Context(const Driver& driver) : driver_(driver) {}
-
-  absl::Status Retain() {
-    int device = 0;
-    HLOV_RETURN_IF_ERROR(driver_.Check(driver_.get_device(&device, /*ordinal=*/0)));
-    HLOV_RETURN_IF_ERROR(driver_.Check(driver_.retain_context(&handle_, device)));
-    retained_.Add(driver_.release_context, device);
-    return absl::OkStatus();
-  }
-
-  absl::Status WhileCurrent(absl::FunctionRef<absl::Status()> work) const {
-    HLOV_RETURN_IF_ERROR(driver_.Check(driver_.push_context(handle_)));
-    absl::Status status = work();
-    Handle popped = nullptr;
-    status.Update(driver_.Check(driver_.pop_context(&popped)));
-    return status;
-  }
-
-  void Release(Resources& resources) const {
-    const auto release = [&] {
-      resources.Release();
-      return absl::OkStatus();
-    };
-    WhileCurrent(release).IgnoreError();
-  }
-
- private:
-  const Driver& driver_;
-  Handle handle_ = nullptr;
-  Resources retained_;
-};
 
 // What an engine shares with its sessions.
 struct LoadedProgram {
@@ -99,6 +64,27 @@ class GpuSession final : public Session {
     return loaded_.context.WhileCurrent([&] { return runner_->RunProgram(options); });
   }
 
+  // Kernels know only their arena, so arguments and results are copied within the device.
+  absl::Status ExecuteAt(absl::Span<void* const> addresses, const RunOptions& options) {
+    const Driver& driver = loaded_.device.driver();
+    const std::vector<BufferPlan::Allocation>& allocations = loaded_.layout.allocations;
+    const auto copy = [&](bool is_inward) -> absl::Status {
+      for (int i = 0; i < std::ssize(addresses); ++i) {
+        const bool is_argument = allocations[i].kind == BufferPlan::Allocation::Kind::kParameter;
+        if (!addresses[i] || !(is_inward ? is_argument : allocations[i].live_out)) continue;
+        DeviceAddress from = stream_.AddressOf(RegionOf(i));
+        auto to = reinterpret_cast<DeviceAddress>(addresses[i]);
+        if (is_inward) std::swap(from, to);
+        HLOV_RETURN_IF_ERROR(
+            driver.Check(driver.copy(to, from, allocations[i].size, stream_.handle)));
+      }
+      return stream_.Wait();
+    };
+    HLOV_RETURN_IF_ERROR(loaded_.context.WhileCurrent([&] { return copy(/*is_inward=*/true); }));
+    HLOV_RETURN_IF_ERROR(Execute(options));
+    return loaded_.context.WhileCurrent([&] { return copy(/*is_inward=*/false); });
+  }
+
  private:
   Region RegionOf(int allocation) const {
     return {.offset = loaded_.program.offsets[allocation],
@@ -118,7 +104,10 @@ class GpuEngine final : public Engine {
                 .program = program,
                 .device = device,
                 .context = Context(device.driver())} {}
-  ~GpuEngine() override { loaded_.context.Release(modules_); }
+  ~GpuEngine() override {
+    idle_sessions_.clear();
+    loaded_.context.Release(modules_);
+  }
 
   absl::Status Load() {
     HLOV_RETURN_IF_ERROR(loaded_.context.Retain());
@@ -128,17 +117,31 @@ class GpuEngine final : public Engine {
 
   int64_t DefaultMemoryLimit() const override { return loaded_.device.DefaultMemoryLimit(); }
 
-  absl::StatusOr<std::unique_ptr<Session>> NewSession() const override {
+  absl::StatusOr<std::unique_ptr<Session>> NewSession() const override { return OpenSession(); }
+
+  absl::Status RunAt(absl::Span<void* const> addresses, const RunOptions& options) const override {
+    HLOV_ASSIGN_OR_RETURN(std::unique_ptr<GpuSession> session, TakeSession());
+    HLOV_RETURN_IF_ERROR(session->ExecuteAt(addresses, options));
+    const std::lock_guard lock(mutex_);
+    idle_sessions_.push_back(std::move(session));
+    return absl::OkStatus();
+  }
+
+ private:
+  absl::StatusOr<std::unique_ptr<GpuSession>> OpenSession() const {
     auto session = std::make_unique<GpuSession>(loaded_);
     HLOV_RETURN_IF_ERROR(loaded_.context.WhileCurrent([&] { return session->Open(); }));
     return session;
   }
 
-  absl::Status RunAt(absl::Span<void* const>, const RunOptions&) const override {
-    return Unsupported("a GPU cannot run in the caller's memory; use Run or a Workspace");
+  absl::StatusOr<std::unique_ptr<GpuSession>> TakeSession() const {
+    const std::lock_guard lock(mutex_);
+    if (idle_sessions_.empty()) return OpenSession();
+    std::unique_ptr<GpuSession> session = std::move(idle_sessions_.back());
+    idle_sessions_.pop_back();
+    return session;
   }
 
- private:
   absl::Status LoadKernels() {
     const Driver& driver = loaded_.device.driver();
     HLOV_ASSIGN_OR_RETURN(Handle module, loaded_.device.LoadKernels(loaded_.program));
@@ -154,6 +157,9 @@ class GpuEngine final : public Engine {
 
   LoadedProgram loaded_;
   Resources modules_;
+  // Of runs that have ended, for the next ones.
+  mutable std::vector<std::unique_ptr<GpuSession>> idle_sessions_;
+  mutable std::mutex mutex_;
 };
 
 }  // namespace

@@ -1,0 +1,98 @@
+"""`check` and `prove`. Each writes what the command needs into a folder, and runs it."""
+
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Literal
+
+from hlov import _command
+from hlov._reports import Proof, Report, Step
+
+
+def check(
+    function: Callable[..., Any],
+    /,
+    *args: Any,
+    platform: Literal["cpu", "gpu"] = "cpu",
+    **kwargs: Any,
+) -> Report:
+    """Checks each step of XLA's compilation of this call, and on the CPU also its result.
+
+    Arguments are as for `jax.jit`, and may be `ShapeDtypeStruct`s. A function that is already
+    jitted keeps its options. `platform="gpu"` needs a jaxlib for CUDA, and no GPU.
+    """
+    # JAX takes long to import, and the command does without it.
+    from hlov import _jax
+
+    if platform not in ("cpu", "gpu"):
+        raise ValueError(f"platform must be 'cpu' or 'gpu', not {platform!r}")
+    folder = _command.Scratch()
+    dump, module, page = (Path(folder.path, name) for name in ("dump", "m.hlo", "report.html"))
+    call = _jax.Call(function, args, kwargs, platform)
+    if platform == "cpu":
+        call.compile_with_dump(dump)
+    else:
+        module.write_text(call.hlo_text(), encoding="utf-8")
+        _command.run("dump", module, "--target", "xla-gpu", "-o", dump)
+    subject: list[str | Path] = [dump]
+    inputs = Path(folder.path, "inputs.npz")
+    has_inputs = call.save_inputs(inputs)
+    if has_inputs:
+        subject += ["--inputs", inputs]
+
+    answer = _command.run("check", *subject, "--report", page)
+    report = Report(answer, page.read_text(encoding="utf-8"), subject, folder)
+    if platform == "cpu" and has_inputs and report.culprit is None:
+        _compare_results(report, subject)
+    return report
+
+
+def _compare_results(report: Report, subject: list[str | Path]) -> None:
+    try:
+        replay = _command.run("repro", *subject)["findings"][0]
+    except _command.HlovError as error:
+        replay = {"reproduced": False, "undecided": str(error)}
+    if "undecided" in replay:
+        report.unchecked["code-generation"] = (
+            f"the results were not compared: {replay['undecided']}"
+        )
+        return
+    del report.unchecked["code-generation"]
+    if replay["reproduced"]:
+        report.verdict, report.culprit = "refuted", replay["culprit"]
+        report.steps.append(
+            Step(replay["culprit"], replay["property"], "refuted", replay["reason"])
+        )
+    else:
+        reason = "on these arguments, XLA's results are hlov's within rounding"
+        report.steps.append(Step("code-generation", "result", "tested", reason))
+
+
+def prove(
+    first: Callable[..., Any],
+    second: Callable[..., Any],
+    /,
+    *args: Any,
+    real: bool = False,
+    **kwargs: Any,
+) -> Proof:
+    """Are two functions the same, for all arguments of these shapes and types?
+
+    With `real`, floats may round differently. The result is true only for a proof.
+    """
+    from hlov import _jax
+
+    calls = [_jax.Call(each, args, kwargs, "cpu", keep_unused=True) for each in (first, second)]
+    if calls[0].result_tree != calls[1].result_tree:
+        raise ValueError(
+            f"the results differ in structure: {calls[0].result_tree} and {calls[1].result_tree}"
+        )
+    with tempfile.TemporaryDirectory(prefix="hlov-") as folder:
+        words: list[str | Path] = ["--real"] if real else []
+        for call, name in zip(calls, ("first.hlo", "second.hlo"), strict=True):
+            Path(folder, name).write_text(call.hlo_text(), encoding="utf-8")
+            words.append(Path(folder, name))
+        if calls[0].save_inputs(Path(folder, "inputs.npz")):
+            words += ["--inputs", Path(folder, "inputs.npz")]
+        answer = _command.run("prove", *words)
+    return Proof(answer["verdict"], answer["reason"])

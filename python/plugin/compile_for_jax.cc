@@ -1,0 +1,46 @@
+#include "hlov/python/plugin/compile_for_jax.h"
+
+#include <thread>
+
+#include "hlov/compiler/compile.h"
+#include "hlov/core/ir/devices.h"
+#include "hlov/core/ir/verifier.h"
+#include "hlov/fuzz/trial/compiler_runner.h"
+#include "hlov/oracles/meaning/plain_form.h"
+#include "hlov/proofs/check/check.h"
+
+namespace hlov::pjrt {
+namespace {
+
+// The code is made from the very module and plan that were checked.
+absl::StatusOr<Executable> CompileAndCheck(Module module, const CompileOptions& options) {
+  HLOV_RETURN_IF_ERROR(PrepareToCompile(module));
+  HLOV_RETURN_IF_ERROR(VerifyRunnable(module));
+  HLOV_ASSIGN_OR_RETURN(const Trace trace, RunTraced(PipelineFor(options), std::move(module)));
+  const int jobs = std::max(static_cast<int>(std::thread::hardware_concurrency()), 1);
+  const CheckReport report = CheckTrace(trace, {.runner = CompilerRunner(), .jobs = jobs});
+  if (const CheckedStep* culprit = report.culprit()) {
+    return absl::InternalError(absl::StrCat("hlov's compilation of ", trace.input->name,
+                                            " is refuted: ", culprit->pass, " fails ",
+                                            culprit->property, ": ", culprit->judgement.reason));
+  }
+  return BuildExecutable(trace.output(), trace.plan.value(), options.code);
+}
+
+}  // namespace
+
+absl::StatusOr<Executable> CompileForJax(Module module, const Settings& settings) {
+  if (HeaderCounts(module).total() > 1) return Unsupported("under JAX, hlov has one device");
+  EntryLayout layout = module.entry_layout();
+  for (Shape& parameter : layout.parameters) parameter = parameter.WithRowMajorLayouts();
+  layout.result = layout.result.WithRowMajorLayouts();
+  if (!layout.result.is_plain() || !Shape::Tuple(layout.parameters).is_plain())
+    return Unsupported("hlov cannot hold all of ", Shape::Tuple(layout.parameters).ToString(),
+                       " -> ", layout.result.ToString());
+  module.declared_entry_layout = std::move(layout);
+  const CompileOptions options{.code = {.backend = settings.backend, .interruptible = true}};
+  return settings.checks ? CompileAndCheck(std::move(module), options)
+                         : Compile(std::move(module), options);
+}
+
+}  // namespace hlov::pjrt

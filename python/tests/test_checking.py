@@ -1,0 +1,80 @@
+import json
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+
+import hlov
+import jax
+import jax.numpy as jnp
+import numpy as np
+import programs
+
+# XLA merges the two slices, and loses the clamp of the inner one.
+NESTED_SLICES = """
+def nested_slices(x, i, j):
+    return jax.lax.dynamic_slice(jax.lax.dynamic_slice(x, (i,), (6,)), (j,), (2,))
+"""
+exec(NESTED_SLICES)
+WRONG_CALL = (nested_slices, np.arange(8, dtype=np.int32), 7, 0)  # noqa: F821
+
+
+class CheckTest(unittest.TestCase):
+    def test_arguments_are_as_for_jit(self):
+        def step(state, scale, unused, *, key, shift):
+            return state["w"] * scale + jax.random.uniform(key, (3,)) + shift
+
+        jitted = jax.jit(step, static_argnums=1, donate_argnums=0)
+        state = {"w": jnp.ones(3, jnp.bfloat16)}
+        report = hlov.check(jitted, state, 2, np.ones(5), key=jax.random.key(0), shift=1.5)
+        self.assertIn(report.verdict, ["proved", "proved-real", "tested"], report)
+        self.assertEqual(report.unchecked, {})
+        self.assertEqual(report.steps[-1].name, "code-generation")
+        self.assertFalse(state["w"].is_deleted())
+        self.assertRaisesRegex(hlov.HlovError, "nothing to reduce", report.reduce)
+
+    def test_with_shapes_alone_nothing_runs(self):
+        report = hlov.check(jnp.cumsum, jax.ShapeDtypeStruct((8,), jnp.int32))
+        self.assertIsNone(report.culprit)
+        self.assertIn("unchecked: code-generation", repr(report))
+
+    def test_a_fault_goes_to_a_script_that_shows_it(self):
+        report = hlov.check(*WRONG_CALL)
+        self.assertEqual((report.verdict, report.culprit), ("refuted", "algsimp"))
+        self.assertIn("refuted: algsimp", repr(report))
+        self.assertIn("&lt;html", report._repr_html_())
+        with tempfile.TemporaryDirectory() as folder:
+            report.reduce().write(Path(folder, "repro.py"))
+            done = subprocess.run(
+                [sys.executable, Path(folder, "repro.py")], capture_output=True, text=True
+            )
+        self.assertIn("is wrong", done.stdout)
+
+    def test_the_command_checks_a_whole_program(self):
+        source = NESTED_SLICES + "print(jax.jit(nested_slices)(np.arange(8), 7, 0))"
+        with tempfile.TemporaryDirectory(prefix='odd "name') as folder:
+            words = [sys.executable, "-m", "hlov", "check", "--json", "--dump-to", folder, "--"]
+            done = subprocess.run(
+                [*words, *programs.command(source)], capture_output=True, text=True
+            )
+            self.assertEqual(
+                json.loads(done.stdout).get("culprit"), "algsimp", done.stdout + done.stderr
+            )
+            (kept,) = Path(folder).glob("*nested_slices.inputs.npz")
+            self.assertEqual(np.load(kept)["arr_1"], 7)
+
+
+class ProveTest(unittest.TestCase):
+    def test_only_a_proof_is_true(self):
+        x = jax.ShapeDtypeStruct((1000, 1000), jnp.float32)
+        self.assertTrue(hlov.prove(lambda a, b: (a + b).T, lambda a, b: a.T + b.T, x, x))
+        self.assertEqual(hlov.prove(lambda a, b: a, lambda a, b: b, x, x).verdict, "refuted")
+
+        left, right = lambda a, b: (a + b) + b, lambda a, b: a + 2 * b
+        self.assertFalse(hlov.prove(left, right, x, x))
+        self.assertEqual(hlov.prove(left, right, x, x, real=True).verdict, "proved-real")
+
+    def test_results_must_have_one_structure(self):
+        with self.assertRaisesRegex(ValueError, "structure"):
+            hlov.prove(lambda x: {"a": x}, lambda x: {"b": x}, 1.0)
