@@ -189,5 +189,12 @@ TEST(PtxTest, SixteenBitNegationIsDoneInThirtyTwoBitsAndNarrowed) {
   EXPECT_THAT(ptx, testing::HasSubstr("neg.s32 wide, wide; cvt.u16.u32"));
 }
 
+TEST(NumericsTest, AWidenedProductStillHonoursItsAlgorithm) {
+  ExpectCodeMatchesInterpreter(Parse(R"(main {
+    ROOT r = f32[64,64] dot(bf16[64,64] parameter(0), bf16[64,64] parameter(1)),
+        lhs_contracting_dims={1}, rhs_contracting_dims={0}, algorithm=dot_bf16_bf16_f32
+  })"));
+}
+
 }  // namespace
 }  // namespace hlov

@@ -35,8 +35,11 @@ Instruction* WidenProduct(const Instruction& op, Builder& builder) {
   for (Instruction* operand : op.operands) {
     operands.push_back(builder.Convert(operand, ElementType::kF32));
   }
+  // An algorithm names the narrow types, and asks for no more than this does.
+  Attributes attributes = op.attributes;
+  attributes.Erase(attr::kAlgorithm.name);
   Instruction* product =
-      builder.Op(op.opcode, op.shape.WithType(ElementType::kF32), operands, op.attributes);
+      builder.Op(op.opcode, op.shape.WithType(ElementType::kF32), operands, attributes);
   return builder.Convert(product, type);
 }
 

@@ -22,6 +22,7 @@ import numpy as np
 
 from hlov._command import HlovError
 from hlov._plugin import LIBRARY, Plugin
+from hlov._tridiagonal import solve_perturbed
 
 SUPPORTED_VERSION = "0.10.2"
 PLATFORM = "hlov"
@@ -181,6 +182,7 @@ def register_platform() -> None:
         jax.config.update("jax_platforms", jax.config.jax_platforms + ",cpu")
     private("interpreters.mlir")._platforms_with_donation.append(PLATFORM)
     take_rules_of_cpu()
+    take_branches_of_cpu()
     route_callbacks(plugin)
     allow_cache()
 
@@ -205,13 +207,33 @@ def take_rules_of_cpu() -> None:
             own[primitive] = of_cpu[primitive]
 
     def tridiagonal_solve(context: Any, *operands: Any, perturb_singular: bool) -> Any:
-        # The CPU has a kernel of jaxlib's own for that.
-        rules = mlir._lowerings if perturb_singular else of_cpu
-        return rules[linalg.tridiagonal_solve_p].rule(
-            context, *operands, perturb_singular=perturb_singular
-        )
+        # The CPU's rule calls a kernel of jaxlib's own for that.
+        if perturb_singular:
+            return mlir.lower_fun(solve_perturbed, multiple_results=False)(context, *operands)
+        return of_cpu[linalg.tridiagonal_solve_p].rule(context, *operands, perturb_singular=False)
 
     mlir.register_lowering(linalg.tridiagonal_solve_p, tridiagonal_solve, platform=PLATFORM)
+
+
+def take_branches_of_cpu() -> None:
+    """`platform_dependent` takes its `cpu` branch, unless it has one for hlov."""
+    mlir, conditionals = private("interpreters.mlir"), private("lax.control_flow.conditionals")
+
+    def extend(primitive: Any, parameter: str) -> None:
+        rule = mlir._lowerings[primitive].rule
+
+        def extended(context: Any, *operands: Any, **params: Any) -> Any:
+            branches = params.get(parameter)
+            if branches and not any(PLATFORM in (names or ()) for names in branches):
+                params[parameter] = tuple(
+                    (*names, PLATFORM) if "cpu" in (names or ()) else names for names in branches
+                )
+            return rule(context, *operands, **params)
+
+        mlir.register_lowering(primitive, extended)
+
+    extend(conditionals.platform_index_p, "platforms")
+    extend(conditionals.cond_p, "branches_platforms")
 
 
 def route_callbacks(plugin: Plugin) -> None:

@@ -84,6 +84,20 @@ class PluginTest(unittest.TestCase):
                     np.testing.assert_allclose(actual, expected, rtol=1e-3, atol=1e-4)
         """)
 
+    def test_rules_that_jax_has_only_for_its_own_platforms(self):
+        self.passes("""
+            assert jax.lax.platform_dependent(cpu=lambda: 1, default=lambda: 2) == 1
+            assert jax.lax.platform_dependent(cpu=lambda: 1, hlov=lambda: 2) == 2
+
+            x = jnp.array([1.001, 2.0])
+            assert jax.lax.dot(x, x, precision="BF16_BF16_F32") == 5
+
+            diagonal, beside = jnp.array([2.0, 0.0, 1.0, 3.0]), jnp.array([1.0, 4.0, -1.0])
+            values, vectors = jax.scipy.linalg.eigh_tridiagonal(diagonal, beside, key=jax.random.key(0))
+            matrix = jnp.diag(diagonal) + jnp.diag(beside, 1) + jnp.diag(beside, -1)
+            np.testing.assert_allclose(matrix @ vectors, vectors * values, atol=1e-4)
+        """)
+
     def test_callbacks_run_in_order_and_may_fail(self):
         output = self.passes("""
             @jax.jit
