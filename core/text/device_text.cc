@@ -307,8 +307,8 @@ absl::Status FitToDevices(std::vector<Tiling>& tilings, int64_t devices) {
 
 // Manual axes are major to the others, so neighbouring tiles make up a shard.
 absl::Status CoarsenToShards(Tiling& tiling, const Shape& whole, const Shape& shard) {
-  const absl::Status misfit = Unsupported("its sharding does not cut ", whole.ToString(),
-                                          " into shards of ", shard.ToString());
+  absl::Status misfit = Unsupported("its sharding does not cut ", whole.ToString(),
+                                    " into shards of ", shard.ToString());
   if (whole.type() != shard.type() || whole.rank() != shard.rank()) return misfit;
   if (whole.rank() != std::ssize(tiling.tile_counts)) return misfit;
   for (int64_t i = 0; i < whole.rank(); ++i) {

@@ -136,7 +136,7 @@ class XlaTrial {
   absl::StatusOr<TrialResult> CheckWithoutRunning() {
     HLOV_ASSIGN_OR_RETURN(const auto folder, MakeTemporaryFolder());
     options_.entering(culprits::kXla);
-    const absl::Status compiled = xla_.Compile(trial_.module, trial_.xla_flags, *folder);
+    absl::Status compiled = xla_.Compile(trial_.module, trial_.xla_flags, *folder);
     if (!compiled.ok() && !absl::IsInvalidArgument(compiled)) return compiled;
     options_.entering(culprits::kChecker);
     const absl::StatusOr<Trace> trace = ReadTrace(module_, *folder);

@@ -36,7 +36,7 @@ Judgement CheckLocally(const Module& before, const Module& after, CheckOptions o
   if (!HaveSameCollectives(local_before, local_after)) return Unknown("the collectives differ");
   options.first_input.reset();
   options.runs_when_proved = 0;
-  const Judgement judgement =
+  Judgement judgement =
       CheckViews(local_before, local_after, options,
                  {.samples = context.samples, .regions = context.regions, .needs_witness = [] {
                     return false;
@@ -101,8 +101,7 @@ Judgement CheckThroughViews(const Module& original, const Module& result,
     return Unknown(*promise);
 
   const bool is_partitioning = IsPartitioning(before, after);
-  const Judgement local =
-      is_partitioning ? Judgement() : CheckLocally(before, after, options, context);
+  Judgement local = is_partitioning ? Judgement() : CheckLocally(before, after, options, context);
   if (local.verdict <= Verdict::kProvedReal) return local;
 
   absl::StatusOr<UnrolledStep> step = UnrollStep(before, after);

@@ -28,7 +28,7 @@ def check(
         raise ValueError(f"platform must be 'cpu' or 'gpu', not {platform!r}")
     folder = _command.Scratch()
     dump, module, page = (Path(folder.path, name) for name in ("dump", "m.hlo", "report.html"))
-    call = _jax.Call(function, args, kwargs, platform)
+    call = _jax.Call(_jax.jitted(function), args, kwargs, platform)
     if platform == "cpu":
         call.compile_with_dump(dump)
     else:
@@ -82,11 +82,17 @@ def prove(
     """
     from hlov import _jax
 
-    calls = [_jax.Call(each, args, kwargs, "cpu", keep_unused=True) for each in (first, second)]
-    if calls[0].result_tree != calls[1].result_tree:
+    functions = _jax.with_same_parameters([first, second], len(args))
+    calls = [_jax.Call(function, args, kwargs, "cpu") for function in functions]
+    if calls[0].results != calls[1].results:
         raise ValueError(
-            f"the results differ in structure: {calls[0].result_tree} and {calls[1].result_tree}"
+            f"the results differ in structure or type: {calls[0].results} and {calls[1].results}"
         )
+    # HLO has only a number for each of these.
+    if any(call.has_callbacks for call in calls):
+        return Proof("unknown", "hlov cannot tell one Python callback from another")
+    if list(map(id, calls[0].outer_refs)) != list(map(id, calls[1].outer_refs)):
+        return Proof("unknown", "the functions do not close over the same refs in the same order")
     with tempfile.TemporaryDirectory(prefix="hlov-") as folder:
         words: list[str | Path] = ["--real"] if real else []
         for call, name in zip(calls, ("first.hlo", "second.hlo"), strict=True):

@@ -49,6 +49,8 @@ def hlo_of(stablehlo: bytes) -> Any:
 
 def save_arrays(path: Path, values: Sequence[Any]) -> None:
     def as_numpy(value: Any) -> Any:
+        if isinstance(value, jax.Ref):
+            value = value[...]
         dtype = jax.typeof(value).dtype
         if jax.dtypes.issubdtype(dtype, jax.dtypes.prng_key):
             return np.asarray(jax.random.key_data(value))
@@ -60,38 +62,58 @@ def save_arrays(path: Path, values: Sequence[Any]) -> None:
 # ---- The checker.
 
 
+def jitted(function: Callable[..., Any]) -> Any:
+    return function if isinstance(function, jax.stages.Wrapped) else jax.jit(function)
+
+
+def static_arguments(function: Any, count: int) -> tuple[set[int], set[str]]:
+    """The positions, among that many arguments, and the names that are static for a jit."""
+    with explaining_the_version():
+        info = function._jit_info
+        numbers = {number % count for number in info.static_argnums if -count <= number < count}
+        return numbers, set(info.static_argnames)
+
+
+def with_same_parameters(functions: Sequence[Callable[..., Any]], count: int) -> list[Any]:
+    """Jits whose modules have a parameter for each argument that is static for none of them."""
+    numbers: set[int] = set()
+    names: set[str] = set()
+    for function in functions:
+        own_numbers, own_names = static_arguments(jitted(function), count)
+        numbers |= own_numbers
+        names |= own_names
+    return [
+        jax.jit(
+            function,
+            static_argnums=sorted(numbers),
+            static_argnames=sorted(names),
+            keep_unused=True,
+        )
+        for function in functions
+    ]
+
+
 class Call:
-    """One call of a function, lowered for one of XLA's platforms."""
+    """One call of a jitted function, lowered for one of XLA's platforms."""
 
     def __init__(
-        self,
-        function: Callable[..., Any],
-        args: Sequence[Any],
-        kwargs: Mapping[str, Any],
-        platform: str,
-        keep_unused: bool = False,
+        self, function: Any, args: Sequence[Any], kwargs: Mapping[str, Any], platform: str
     ) -> None:
         self._device = jax.devices("cpu")[0]
         args, kwargs = jax.tree.map(self._on_cpu, (args, kwargs))
-        jitted: Any = function if isinstance(function, jax.stages.Wrapped) else jax.jit(function)
-        with explaining_the_version():
-            numbers = [
-                number % len(args)
-                for number in jitted._jit_info.static_argnums
-                if -len(args) <= number < len(args)
-            ]
-            names = jitted._jit_info.static_argnames
-        if keep_unused:
-            # Donations would only differ between two modules that are the same function.
-            jitted = jax.jit(
-                function, static_argnums=numbers, static_argnames=names, keep_unused=True
-            )
         with jax.default_device(self._device):
-            traced = jitted.trace(*args, **kwargs)
+            traced = function.trace(*args, **kwargs)
             self._lowered = traced.lower(
                 lowering_platforms=("cuda" if platform == "gpu" else "cpu",)
             )
-        self.result_tree = self._lowered.out_tree
+        self.results = jax.tree.map(lambda each: f"{each.dtype}{list(each.shape)}", traced.out_info)
+        with explaining_the_version():
+            details = self._lowered._lowering.compile_args
+            self._kept = sorted(details["kept_var_idx"])
+            self.has_callbacks = bool(details["host_callbacks"])
+            # Those that the function closes over are further parameters.
+            self.outer_refs = list(details["mut"].in_mut) if details["mut"] else []
+        numbers, names = static_arguments(function, len(args))
         dynamic_args = [value for number, value in enumerate(args) if number not in numbers]
         dynamic_kwargs = {name: value for name, value in kwargs.items() if name not in names}
         self._leaves = jax.tree.leaves((dynamic_args, dynamic_kwargs))
@@ -122,9 +144,7 @@ class Call:
 
     def save_inputs(self, path: Path) -> bool:
         """False if some argument is only a shape."""
-        with explaining_the_version():
-            kept = self._lowered._lowering.compile_args["kept_var_idx"]
-        values = [self._leaves[number] for number in sorted(kept)]
+        values = [self._leaves[number] for number in self._kept] + self.outer_refs
         if any(isinstance(value, jax.ShapeDtypeStruct) for value in values):
             return False
         save_arrays(path, values)

@@ -130,16 +130,16 @@ class Report:
                 f"{step.verdict}: {step.name} ({step.property})",
                 textwrap.indent(step.reason, "  "),
             ]
-        lines += [
-            f"drift: {each.name} turns {each.before} into {each.after} at {each.source or each.instruction}"
-            for each in self.drift
-        ]
+        for drift in self.drift:
+            place = drift.source or drift.instruction
+            lines.append(f"drift: {drift.name} turns {drift.before} into {drift.after} at {place}")
         lines += [f"unchecked: {what}: {reason}" for what, reason in self.unchecked.items()]
         return "\n".join(lines)
 
     def _repr_html_(self) -> str:
         # The frame keeps the page's style from the notebook.
+        page = html.escape(self._page)
         return (
             f"<pre>{html.escape(repr(self))}</pre>"
-            f'<iframe sandbox width="100%" height="600" srcdoc="{html.escape(self._page)}"></iframe>'
+            f'<iframe sandbox width="100%" height="600" srcdoc="{page}"></iframe>'
         )

@@ -194,6 +194,10 @@ void ServeExecutables(Api& api) {
                                   [](auto& call) { call.result = new Handle(*call.self); });
   api.Serve<Get<Handle, Text>>(kExecutableName,
                                [](auto& call) { call.result.Set((*call.self)->name); });
+  // The caller ends the process if one of these three fails. PJRT takes -1 for an unknown size.
+  api.Serve<Header>(kLoadedDelete, [](auto&) {});
+  api.Serve<Get<Handle, bool>>(kLoadedIsDeleted, [](auto& call) { call.result = false; });
+  api.Serve<Get<Handle, int64_t>>(kExecutableCodeBytes, [](auto& call) { call.result = -1; });
   api.Serve<Get<Handle, Text>>(kExecutableFingerprint, [](auto& call) { call.result = {}; });
   api.Serve<Get<Handle, MemoryStats>>(kExecutableMemoryStats, [](auto& call) {
     call.result = StatsOf((*call.self)->executable.layout());

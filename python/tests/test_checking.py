@@ -75,6 +75,24 @@ class ProveTest(unittest.TestCase):
         self.assertFalse(hlov.prove(left, right, x, x))
         self.assertEqual(hlov.prove(left, right, x, x, real=True).verdict, "proved-real")
 
+    def test_what_hlo_does_not_show_is_no_proof(self):
+        x = jnp.ones(2)
+        sine, cosine = (lambda x, f=f: jax.pure_callback(f, x, x) for f in [np.sin, np.cos])
+        self.assertEqual(hlov.prove(sine, cosine, x).verdict, "unknown")
+
+        one, two = jax.new_ref(x), jax.new_ref(2 * x)
+        self.assertEqual(
+            hlov.prove(lambda x: x + one[...], lambda x: x + two[...], x).verdict, "unknown"
+        )
+        self.assertTrue(hlov.prove(lambda x: x + one[...], lambda x: one[...] + x, x))
+        self.assertTrue(hlov.prove(lambda ref: ref[...] * 1, lambda ref: ref[...], one))
+
+        first, second = (
+            jax.jit(lambda a, b: b, static_argnums=0),
+            jax.jit(lambda a, b: a, static_argnums=1),
+        )
+        self.assertEqual(hlov.prove(first, second, 2, 3).verdict, "refuted")
+
     def test_results_must_have_one_structure(self):
         with self.assertRaisesRegex(ValueError, "structure"):
             hlov.prove(lambda x: {"a": x}, lambda x: {"b": x}, 1.0)

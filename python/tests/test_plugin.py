@@ -20,7 +20,8 @@ TRAINING = """
             assert w.devices() == {device}
             yield float(loss)
 
-    np.testing.assert_allclose(list(losses(jax.devices("hlov")[0])), list(losses(jax.devices("cpu")[0])), rtol=1e-5)
+    ours, theirs = (list(losses(jax.devices(name)[0])) for name in ["hlov", "cpu"])
+    np.testing.assert_allclose(ours, theirs, rtol=1e-5)
 """
 
 
@@ -71,15 +72,17 @@ class PluginTest(unittest.TestCase):
                 u, s, v = jnp.linalg.svd(a[..., :3], full_matrices=False)
                 q, r, order = linalg.qr(a, pivoting=True)
                 return [
-                    jnp.linalg.cholesky(h), jnp.linalg.inv(h), jnp.linalg.eigvalsh(h), s, (u * s[:, None]) @ v,
-                    a @ vectors - vectors * values[:, None], abs(r), order, jnp.linalg.qr(a)[0], linalg.hessenberg(a),
+                    jnp.linalg.cholesky(h), jnp.linalg.inv(h), jnp.linalg.eigvalsh(h),
+                    s, (u * s[:, None]) @ v, a @ vectors - vectors * values[:, None],
+                    abs(r), order, jnp.linalg.qr(a)[0], linalg.hessenberg(a),
                     jnp.linalg.eigvalsh(h * jnp.nan),
                 ]
 
             random = np.random.default_rng(0)
             real = random.normal(size=(2, 4, 4)).astype(np.float32)
             for a in [real, real + 1j * real[::-1]]:
-                ours, theirs = (jax.jit(everything)(jax.device_put(a, jax.devices(name)[0])) for name in ["hlov", "cpu"])
+                ours = jax.jit(everything)(a)
+                theirs = jax.jit(everything)(jax.device_put(a, jax.devices("cpu")[0]))
                 for actual, expected in zip(ours, theirs):
                     np.testing.assert_allclose(actual, expected, rtol=1e-3, atol=1e-4)
         """)
@@ -93,7 +96,8 @@ class PluginTest(unittest.TestCase):
             assert jax.lax.dot(x, x, precision="BF16_BF16_F32") == 5
 
             diagonal, beside = jnp.array([2.0, 0.0, 1.0, 3.0]), jnp.array([1.0, 4.0, -1.0])
-            values, vectors = jax.scipy.linalg.eigh_tridiagonal(diagonal, beside, key=jax.random.key(0))
+            key = jax.random.key(0)
+            values, vectors = jax.scipy.linalg.eigh_tridiagonal(diagonal, beside, key=key)
             matrix = jnp.diag(diagonal) + jnp.diag(beside, 1) + jnp.diag(beside, -1)
             np.testing.assert_allclose(matrix @ vectors, vectors * values, atol=1e-4)
         """)
@@ -130,6 +134,8 @@ class PluginTest(unittest.TestCase):
 
     def test_what_cannot_run_is_an_exception(self):
         output = self.passes("""
+            alive = jax.jit(jnp.sin).lower(1.0).compile()
+            jax.profiler.device_memory_profile()
             unknown = jax.ffi.ffi_call("of_tomorrow", jax.ShapeDtypeStruct((), jnp.float32))
             for work in [lambda: unknown(1.0), lambda: jnp.zeros((2**22, 2**22))]:
                 try:
