@@ -185,16 +185,6 @@ absl::Status SingularValues(const Problem& p) {
                         unconverged.data());
 }
 
-absl::Status ComplexEigenvalues(const Problem& p) {
-  HLOV_ASSIGN_OR_RETURN(const char left, Letter(p, "compute_left", "NV"));
-  HLOV_ASSIGN_OR_RETURN(const char right, Letter(p, "compute_right", "NV"));
-  const int n = p.size('n');
-  if (!IsFinite(p, p.operands[0], n, n)) return ReportNotFinite(p);
-  Literal matrix = Columns(p, p.operands[0], n, n);
-  return CallWithStatus(p, left, right, n, matrix.mutable_data(), p.leading('n'), p.results[0],
-                        p.results[1], p.leading('n'), p.results[2], p.leading('n'));
-}
-
 // For a pair of conjugate eigenvalues, LAPACK gives the real and the imaginary part of the first
 // one's vector in two columns.
 void UnpackEigenvectors(const Literal& packed, const Literal& imaginary_parts, std::byte* result) {
@@ -216,12 +206,16 @@ void UnpackEigenvectors(const Literal& packed, const Literal& imaginary_parts, s
   vectors.ToMemory(vectors.shape(), result);
 }
 
-absl::Status RealEigenvalues(const Problem& p) {
+absl::Status Eigenvalues(const Problem& p) {
   HLOV_ASSIGN_OR_RETURN(const char left, Letter(p, "compute_left", "NV"));
   HLOV_ASSIGN_OR_RETURN(const char right, Letter(p, "compute_right", "NV"));
   const int n = p.size('n');
   if (!IsFinite(p, p.operands[0], n, n)) return ReportNotFinite(p);
   Literal matrix = Columns(p, p.operands[0], n, n);
+  if (IsComplex(p.type)) {
+    return CallWithStatus(p, left, right, n, matrix.mutable_data(), p.leading('n'), p.results[0],
+                          p.results[1], p.leading('n'), p.results[2], p.leading('n'));
+  }
   Literal left_vectors(matrix.shape());
   Literal right_vectors(matrix.shape());
   HLOV_RETURN_IF_ERROR(CallWithStatus(
@@ -284,8 +278,8 @@ absl::Status TridiagonalSolve(const Problem& p) {
 constexpr Routine kRoutines[] = {
     {"gees", "sd", "Tnn", "Tnn0 Tnn Rn Rn I I", Schur},
     {"gees", "cz", "Tnn", "Tnn0 Tnn Tn I I", Schur},
-    {"geev", "sd", "Tnn", "Rn Rn Cnn Cnn I", RealEigenvalues},
-    {"geev", "cz", "Tnn", "Tn Tnn Tnn I", ComplexEigenvalues},
+    {"geev", "sd", "Tnn", "Rn Rn Cnn Cnn I", Eigenvalues},
+    {"geev", "cz", "Tnn", "Tn Tnn Tnn I", Eigenvalues},
     {"gehrd", "sdcz", "Tnn", "Tnn0 Te I", Hessenberg},
     {"geqp3", "sdcz", "Tmn In", "Tmn0 In1 Tk", PivotedQr},
     {"geqrf", "sdcz", "Tmn", "Tmn0 Tk", Qr},

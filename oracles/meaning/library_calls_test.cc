@@ -64,6 +64,18 @@ TEST(LibraryCallsTest, AnAddendMustHaveTheLayoutOfTheResult) {
               FailsWith("custom call"));
 }
 
+TEST(LibraryCallsTest, NoProofReliesOnThePadding) {
+  const Module filled = Parse(R"(main {
+    threes = s32[4] broadcast(s32[] constant(3)), dimensions={}
+    ROOT r = s32[4] dynamic-update-slice(threes, s32[<=4] parameter(0), s32[] constant(0))
+  })");
+  const Module padded = Parse(R"(main {
+    call = (s32[4], s32[]) custom-call(s32[<=4] parameter(0)), custom_call_target="PadToStatic"
+    ROOT r = get-tuple-element(call), index=0
+  })");
+  EXPECT_THAT(CheckEquivalence(filled, padded, {}), IsUnknown("PadToStatic"));
+}
+
 TEST(LibraryCallsTest, AWorkspaceHasNoValue) {
   Module module = Matmul("a, b", R"("alpha_real":1)");
   module.entry()->set_root(&Named(module, "call"));

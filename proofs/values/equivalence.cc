@@ -1,6 +1,7 @@
 #include "hlov/proofs/values/equivalence.h"
 
 #include "hlov/core/ir/dynamic_sizes.h"
+#include "hlov/core/ir/op_views.h"
 #include "hlov/proofs/check/drift.h"
 #include "hlov/proofs/values/device_steps.h"
 #include "hlov/proofs/values/header.h"
@@ -193,6 +194,16 @@ class StepChecker {
   TestResults lazy_runs_;
 };
 
+int64_t CountPadToStatic(const Module& module) {
+  int64_t count = 0;
+  for (const Computation* computation : module.PostOrder()) {
+    count += absl::c_count_if(computation->instructions(), [](const Instruction* op) {
+      return op->Is(Opcode::kCustomCall) && CustomCallTarget(*op) == "PadToStatic";
+    });
+  }
+  return count;
+}
+
 std::string SignatureText(const Module& module) {
   const EntryLayout layout = module.entry_layout();
   return absl::StrCat(Shape::Tuple(layout.parameters).ToStringWithoutLayouts(), " -> ",
@@ -223,6 +234,10 @@ Judgement CheckEquivalence(const Module& before, const Module& after, const Chec
                             ? CheckPlainModules(before, after, options, context)
                             : CheckThroughViews(before, after, options, context);
   if (judgement.verdict >= Verdict::kUnknown) return judgement;
+  // Its definition fills the padding with one value, which a proof may have relied on.
+  if (judgement.verdict <= Verdict::kProvedReal &&
+      CountPadToStatic(after) > CountPadToStatic(before))
+    return Unknown("the step adds a PadToStatic, whose padding may be anything");
   // Neither a proof nor a run sees this.
   if (const std::optional<std::string> change = FindHeaderChange(before, after))
     return Unknown(*change);
