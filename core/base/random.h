@@ -29,6 +29,14 @@ class Random {
   // option.
   explicit Random(absl::Span<const uint8_t> tape) : tape_(tape) {}
 
+  // How many choices have been made from the seed.
+  int64_t draws() const { return draws_; }
+  // Has that one come out otherwise. All others keep their bits.
+  void Perturb(int64_t draw, uint64_t noise) {
+    perturbed_draw_ = draw;
+    noise_ = noise;
+  }
+
   uint64_t Bits() { return Draw(64); }
   int64_t Below(int64_t limit) {
     const auto options = static_cast<uint64_t>(limit);
@@ -55,7 +63,11 @@ class Random {
 
  private:
   uint64_t Draw(uint64_t bits) {
-    if (!tape_) return engine_();
+    if (!tape_) {
+      const uint64_t noise = draws_ == perturbed_draw_ ? noise_ : 0;
+      ++draws_;
+      return engine_() ^ noise;
+    }
     uint64_t value = 0;
     for (uint64_t shift = 0; shift < bits && !tape_->empty(); shift += 8, tape_->remove_prefix(1)) {
       value |= uint64_t{tape_->front()} << shift;
@@ -65,6 +77,9 @@ class Random {
 
   std::mt19937_64 engine_;
   std::optional<absl::Span<const uint8_t>> tape_;
+  int64_t draws_ = 0;
+  int64_t perturbed_draw_ = 0;
+  uint64_t noise_ = 0;
 };
 
 }  // namespace hlov

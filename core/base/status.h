@@ -7,6 +7,7 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <stdexcept>
 #include <utility>
 
 #define HLOV_CHECK(condition)                                                             \
@@ -30,8 +31,13 @@
 
 namespace hlov {
 
-[[noreturn]] inline void FailCheck(const char* file, int line, const char* what) {
-  std::fprintf(stderr, "hlov: internal error at %s:%d: %s\n", file, line, what);
+// For hlov inside another program, which one of hlov's bugs must not end. Set it before any work.
+inline bool failed_checks_throw = false;
+
+[[noreturn, gnu::noinline]] inline void FailCheck(const char* file, int line, const char* what) {
+  const std::string message = absl::StrCat("hlov: internal error at ", file, ":", line, ": ", what);
+  if (failed_checks_throw) throw std::logic_error(message);
+  std::fprintf(stderr, "%s\n", message.c_str());
   std::abort();
 }
 

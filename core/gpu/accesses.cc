@@ -10,7 +10,7 @@
 namespace hlov::gpu {
 namespace {
 
-// It holds the offset and the size.
+// It holds the fields of the region.
 constexpr const char* kBufferMetadata = "hlov.buffer";
 
 // Null for the address of a local variable or a constant.
@@ -77,8 +77,9 @@ void MarkAsBuffer(llvm::Instruction& address, Region region) {
     return llvm::ConstantAsMetadata::get(
         llvm::ConstantInt::getSigned(llvm::Type::getInt64Ty(context), number));
   };
-  address.setMetadata(kBufferMetadata,
-                      llvm::MDNode::get(context, {field(region.offset), field(region.size)}));
+  address.setMetadata(
+      kBufferMetadata,
+      llvm::MDNode::get(context, {field(region.offset), field(region.size), field(region.base)}));
 }
 
 Region RegionOfBuffer(const llvm::Instruction& buffer) {
@@ -86,7 +87,7 @@ Region RegionOfBuffer(const llvm::Instruction& buffer) {
   const auto field = [&](int i) {
     return llvm::mdconst::extract<llvm::ConstantInt>(fields.getOperand(i))->getSExtValue();
   };
-  return {.offset = field(0), .size = field(1)};
+  return {.offset = field(0), .size = field(1), .base = static_cast<int>(field(2))};
 }
 
 absl::StatusOr<std::vector<MemoryAccess>> ListAccesses(llvm::Module& code) {

@@ -1,8 +1,8 @@
 // Which buffer each access to memory in a kernel goes to.
 //
-// All buffers are parts of one arena, so LLVM cannot tell them apart. Every address is therefore
-// derived from an instruction that is marked with its buffer's region. From the marks, the PTX gets
-// its read-only loads, and the simulator its bounds and race checks.
+// Buffers are parts of one arena, or come from a table, so LLVM cannot tell them apart. Every
+// address is therefore derived from an instruction that is marked with its buffer's region. From
+// the marks, the PTX gets its read-only loads, and the simulator its bounds and race checks.
 #pragma once
 
 #include "hlov/core/runtime/cuda/program.h"
@@ -14,6 +14,9 @@ class Type;
 }  // namespace llvm
 
 namespace hlov::gpu {
+
+inline constexpr unsigned kGlobalAddressSpace = 1;
+inline constexpr unsigned kSharedAddressSpace = 3;
 
 // For shared memory the offset is negative: it counts back from the end of the block's.
 void MarkAsBuffer(llvm::Instruction& address, Region region);

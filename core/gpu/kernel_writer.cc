@@ -14,7 +14,6 @@
 namespace hlov::gpu {
 namespace {
 
-constexpr unsigned kSharedAddressSpace = 3;
 constexpr int64_t kWidestLoadBytes = 16;
 // A shuffle moves this much at a time.
 constexpr int kShuffleBits = 32;
@@ -66,16 +65,33 @@ llvm::Value* KernelWriter::AddBuffer(llvm::Instruction* address, Region region) 
   return address;
 }
 
-IrArray KernelWriter::GlobalArray(Region region, const Shape& shape) {
+llvm::Value* KernelWriter::BaseOf(Region region) {
+  if (region.is_in_arena()) return function().getArg(0);
+  const int64_t table = program_.program().address_table.offset;
+  llvm::Value* entry =
+      AddressOf({.offset = table + region.base * kAddressBytes, .size = kAddressBytes});
+  llvm::IRBuilder<> b(function().getEntryBlock().getTerminator());
+  // The address space tells LLVM that it may use the instructions for global memory.
+  llvm::Value* base =
+      b.CreateAlignedLoad(b.getPtrTy(kGlobalAddressSpace), entry, llvm::Align(kAddressBytes));
+  return b.CreateAddrSpaceCast(base, b.getPtrTy());
+}
+
+llvm::Value* KernelWriter::AddressOf(Region region) {
   llvm::IRBuilderBase& b = builder();
-  llvm::Value*& address = global_buffers_[{region.offset, region.size}];
+  llvm::Value*& address = global_buffers_[region];
   if (!address) {
-    llvm::Value* arena = function().getArg(0);
     address = AddBuffer(
-        llvm::GetElementPtrInst::Create(b.getInt8Ty(), arena, {b.getInt64(region.offset)}), region);
+        llvm::GetElementPtrInst::Create(b.getInt8Ty(), BaseOf(region), {b.getInt64(region.offset)}),
+        region);
   }
-  return {
-      .address = address, .shape = shape, .alignment = std::gcd(region.offset, kWidestLoadBytes)};
+  return address;
+}
+
+IrArray KernelWriter::GlobalArray(Region region, const Shape& shape) {
+  return {.address = AddressOf(region),
+          .shape = shape,
+          .alignment = std::gcd(region.offset, kWidestLoadBytes)};
 }
 
 IrArray KernelWriter::GlobalArray(Position position) {

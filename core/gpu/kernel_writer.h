@@ -56,6 +56,9 @@ class KernelWriter {
 
  private:
   llvm::Function& function() const;
+  // The start of the arena, or of the allocation that the caller gives.
+  llvm::Value* BaseOf(Region region);
+  llvm::Value* AddressOf(Region region);
   // Puts the instruction in the entry block, as the start of the region.
   llvm::Value* AddBuffer(llvm::Instruction* address, Region region) const;
 
@@ -64,8 +67,7 @@ class KernelWriter {
   codegen::LoopNest nest_;
   Affine thread_;
   Affine block_;
-  // By offset and size.
-  absl::flat_hash_map<std::pair<int64_t, int64_t>, llvm::Value*> global_buffers_;
+  std::map<Region, llvm::Value*> global_buffers_;
 };
 
 }  // namespace hlov::gpu

@@ -36,8 +36,13 @@ llvm::Function* NewKernelFunction(llvm::IRBuilderBase& b, const std::string& nam
 ProgramWriter::ProgramWriter(const codegen::SliceMap& slices, const CodeOptions& options,
                              llvm::Module& code)
     : slices_(slices), options_(options), code_(code) {
-  for (const BufferPlan::Allocation& allocation : slices.plan().allocations) {
-    program_.offsets.push_back(AllocateScratch(allocation.size).offset);
+  const std::vector<BufferPlan::Allocation>& allocations = slices.plan().allocations;
+  program_.address_table = AllocateScratch(std::ssize(allocations) * kAddressBytes);
+  for (int i = 0; i < std::ssize(allocations); ++i) {
+    const BufferPlan::Allocation& allocation = allocations[i];
+    program_.allocations.push_back(allocation.is_argument_or_result()
+                                       ? Region{.size = allocation.size, .base = i}
+                                       : AllocateScratch(allocation.size));
   }
   scratch_start_ = arena_top_;
 }
@@ -45,8 +50,10 @@ ProgramWriter::ProgramWriter(const codegen::SliceMap& slices, const CodeOptions&
 Region ProgramWriter::RegionOf(Position position) const {
   const BufferPlan::Slice* slice = slices_.SliceOf(position);
   if (!slice) return {};
-  return {.offset = program_.offsets[slice->allocation] + slice->offset,
-          .size = position.shape().byte_size()};
+  Region region = program_.allocations[slice->allocation];
+  region.offset += slice->offset;
+  region.size = position.shape().byte_size();
+  return region;
 }
 
 Region ProgramWriter::AllocateScratch(int64_t bytes) {

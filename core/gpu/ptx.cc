@@ -105,7 +105,7 @@ std::string WithWrappingNegation(absl::string_view ptx) {
 absl::Status AddPtx(llvm::Module& code, const std::string& processor, Program& program) {
   HLOV_ASSIGN_OR_RETURN(const auto machine, Machine(processor.empty() ? "sm_80" : processor));
   codegen::SetTarget(code, *machine);
-  // All buffers are parts of one arena, so LLVM cannot see which of them the kernel only reads.
+  // LLVM cannot see which buffers the kernel only reads.
   HLOV_ASSIGN_OR_RETURN(const std::vector<MemoryAccess> accesses, ListAccesses(code));
   for (const MemoryAccess& access : accesses) {
     if (!access.contended)

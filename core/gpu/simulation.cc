@@ -102,6 +102,7 @@ struct Wait {
 
 std::vector<Wait> ReplaceIntrinsics(llvm::Function& function, const Kernel& kernel) {
   for (llvm::AddrSpaceCastInst* shared : InstructionsOf<llvm::AddrSpaceCastInst>(function)) {
+    if (shared->getSrcAddressSpace() != kSharedAddressSpace) continue;
     llvm::IRBuilder<> b(shared);
     Replace(shared, b.CreateConstGEP1_64(b.getInt8Ty(), function.getArg(kSharedMemory),
                                          kernel.shared_bytes + RegionOfBuffer(*shared).offset));

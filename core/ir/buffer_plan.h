@@ -16,6 +16,8 @@ struct BufferPlan {
   struct Allocation {
     enum class Kind : uint8_t { kParameter, kConstant, kOutput, kTemporary };
 
+    bool is_argument_or_result() const { return kind == Kind::kParameter || live_out; }
+
     Kind kind = Kind::kTemporary;
     int64_t size = 0;
     // For kParameter: the leaf of the entry parameter whose memory this is.

@@ -91,11 +91,11 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ExecutableLayout, allocations, constants, arg
                                    devices, padded)
 
 namespace gpu {
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Region, offset, size)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Region, offset, size, base)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Kernel, name, blocks, threads, shared_bytes, frame_bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Step, kind, index, numbers, regions, sequences)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Program, offsets, arena_bytes, kernels, routines, steps, ptx,
-                                   simulation)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Program, allocations, address_table, arena_bytes, kernels,
+                                   routines, steps, ptx, simulation)
 }  // namespace gpu
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CompiledModule, layout, program)
@@ -122,6 +122,34 @@ void UpgradeFromVersion1(json& contents) {
   }
 }
 
+// Its GPU kernels knew only the arena. So steps copy the arguments into it, and the results out.
+void UpgradeFromVersion2(json& contents) {
+  using gpu::Region;
+  using gpu::Step;
+  json& program = contents.at("program").at(1);
+  if (!program.contains("offsets")) return;
+  const std::vector<BufferPlan::Allocation> allocations = contents.at("layout").at("allocations");
+  gpu::Steps steps = program.at("steps");
+  std::vector<Region> regions;
+  for (int i = 0; i < std::ssize(allocations); ++i) {
+    const BufferPlan::Allocation& allocation = allocations[i];
+    const Region in_arena{.offset = program.at("offsets").at(i), .size = allocation.size};
+    const Region given{.size = allocation.size, .base = i};
+    regions.push_back(allocation.is_argument_or_result() ? given : in_arena);
+    if (allocation.size == 0) continue;
+    if (allocation.kind == BufferPlan::Allocation::Kind::kParameter)
+      steps.insert(steps.begin(), {.kind = Step::Kind::kCopy, .regions = {given, in_arena}});
+    if (allocation.live_out)
+      steps.push_back({.kind = Step::Kind::kCopy, .regions = {in_arena, given}});
+  }
+  const Region table{.offset = program.at("arena_bytes"),
+                     .size = std::ssize(allocations) * gpu::kAddressBytes};
+  program["steps"] = steps;
+  program["allocations"] = regions;
+  program["address_table"] = table;
+  program["arena_bytes"] = table.offset + table.size;
+}
+
 std::string Checksum(absl::string_view bytes) {
   return LittleEndian(crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()));
 }
@@ -144,7 +172,8 @@ absl::StatusOr<CompiledModule> Deserialize(absl::string_view bytes) {
   const absl::string_view checksum = bytes.substr(kWordBytes, kWordBytes);
   const absl::string_view body = bytes.substr(2 * kWordBytes);
   const bool is_version_1 = version == LittleEndian(1);
-  if (!is_version_1 && version != LittleEndian(kExecutableVersion)) {
+  const bool is_old = is_version_1 || version == LittleEndian(2);
+  if (!is_old && version != LittleEndian(kExecutableVersion)) {
     return Invalid("this executable is of a later version than ", kExecutableVersion,
                    ", so it needs a later hlov");
   }
@@ -152,6 +181,7 @@ absl::StatusOr<CompiledModule> Deserialize(absl::string_view bytes) {
   try {
     json contents = json::from_cbor(body.begin(), body.end());
     if (is_version_1) UpgradeFromVersion1(contents);
+    if (is_old) UpgradeFromVersion2(contents);
     return contents.get<CompiledModule>();
   } catch (const json::exception& error) {
     return Invalid("this executable is damaged: ", error.what());

@@ -1,5 +1,6 @@
 #include "hlov/core/runtime/device_buffer.h"
 
+#include "hlov/core/runtime/cuda_sim/simulated_device.h"
 #include "hlov/testing/matchers.h"
 #include "hlov/testing/modules.h"
 
@@ -23,11 +24,34 @@ TEST(DeviceBufferTest, AResultIsTheNextArgument) {
     ASSERT_THAT(kept.Upload(Pair{1, 2}.data()), IsOk());
     std::vector<DeviceBuffer> state = OrDie(executable.RunOnDevice({kept}));
     const void* address = state[0].address();
+    gpu::CallsToSimulatedDriver() = {};
     state = OrDie(executable.RunOnDevice(std::move(state)));
+    EXPECT_EQ(gpu::CallsToSimulatedDriver().copies, 0);
     EXPECT_EQ(Read(state[0]), (Pair{4, 8}));
     EXPECT_EQ(state[0].address(), address);
     EXPECT_EQ(Read(kept), (Pair{1, 2}));
   }
+}
+
+TEST(DeviceBufferTest, AGraphFollowsBuffersThatMove) {
+  const Executable executable =
+      OrDie(Compile(Parse(R"(main { x = f32[2,2] parameter(0)
+    square = dot(x, x), lhs_contracting_dims={1}, rhs_contracting_dims={0}
+    ROOT r = slice(square), slice={[0:1], [0:1]} })"),
+                    {.code = {.min_library_work = 1, .backend = Backend::kGpuSim}}));
+  using Matrix = std::array<float, 4>;
+  std::vector<DeviceBuffer> arguments;
+  gpu::CallsToSimulatedDriver() = {};
+  for (const float scale : {1.0F, 2.0F, 3.0F}) {
+    arguments.push_back(OrDie(DeviceBuffer::Allocate(Backend::kGpuSim, sizeof(Matrix))));
+    ASSERT_THAT(arguments.back().Upload(Matrix{scale, 0, 0, 1}.data()), IsOk());
+    for (int run = 0; run < 3; ++run) {
+      float result = 0;
+      ASSERT_THAT(OrDie(executable.RunOnDevice({arguments.back()}))[0].Download(&result), IsOk());
+      EXPECT_EQ(result, scale * scale);
+    }
+  }
+  EXPECT_GT(gpu::CallsToSimulatedDriver().graph_launches, 0);
 }
 
 TEST(DeviceBufferTest, MustFitItsArgument) {
@@ -41,15 +65,18 @@ TEST(DeviceBufferTest, MustFitItsArgument) {
 }
 
 TEST(DeviceBufferTest, AnInterruptEndsALoop) {
-  const Executable executable = OrDie(Compile(Parse(R"(
+  const Module module = Parse(R"(
     test { ROOT r = compare(s32[] parameter(0), s32[] constant(0)), direction=GT }
     body { ROOT r = abs(s32[] parameter(0)) }
-    ENTRY main { ROOT r = while(s32[] parameter(0)), condition=test, body=body })"),
-                                              {.code = {.interruptible = true}}));
-  const std::atomic<bool> interrupt = true;
-  EXPECT_THAT(executable.Run(Values({"s32[] 1"}), {.interrupt = &interrupt}),
-              FailsWith("interrupted"));
-  EXPECT_THAT(executable.Run(Values({"s32[] 0"})), IsOk());
+    ENTRY main { ROOT r = while(s32[] parameter(0)), condition=test, body=body })");
+  for (const Backend backend : {Backend::kCpu, Backend::kGpuSim}) {
+    const Executable executable =
+        OrDie(Compile(module.Clone(), {.code = {.backend = backend, .interruptible = true}}));
+    const std::atomic<bool> interrupt = true;
+    EXPECT_THAT(executable.Run(Values({"s32[] 1"}), {.interrupt = &interrupt}),
+                FailsWith("interrupted"));
+    EXPECT_THAT(executable.Run(Values({"s32[] 0"})), IsOk());
+  }
 }
 
 }  // namespace

@@ -97,7 +97,8 @@ struct RunOptions {
   uint64_t order_seed = 0;
   // The most that the buffers of the plan may take. If zero, what the device has.
   int64_t max_bytes = 0;
-  // Code that was compiled to be interruptible ends with kCancelled once this is true.
+  // A loop ends with kCancelled once this is true. On the CPU, it must be compiled as
+  // interruptible.
   const std::atomic<bool>* interrupt = nullptr;
   // The runtime sets this, for each of several devices.
   const DeviceThread* device = nullptr;

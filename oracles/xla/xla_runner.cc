@@ -104,9 +104,12 @@ absl::Status XlaRunner::Compile(const std::string& text, const std::vector<std::
 absl::StatusOr<XlaRunner::Outcome> XlaRunner::Run(const Leaves& arguments) {
   if (!child_.running()) return Invalid("nothing is compiled");
   Json inputs = Json::array();
-  for (const Literal& argument : arguments)
+  for (const Literal& argument : arguments) {
+    if (argument.shape().is_token())
+      return Unsupported("a token cannot be passed to XLA, and ordered effects take one");
     inputs.push_back(
         Json::array({absl::BytesToHexString(EncodeNpy(argument)), NumpyType(argument.type())}));
+  }
   child_.channel().Send(Json{{"inputs", inputs}}.dump());
   HLOV_ASSIGN_OR_RETURN(const Json answer, Answer());
   Outcome outcome;

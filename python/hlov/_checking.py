@@ -1,5 +1,7 @@
 """`check` and `prove`. Each writes what the command needs into a folder, and runs it."""
 
+import functools
+import inspect
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -9,11 +11,22 @@ from hlov import _command
 from hlov._reports import Proof, Report, Step
 
 
+def _refuse_shared_keyword(name: str, *functions: Callable[..., Any]) -> None:
+    """Otherwise a function would silently run with its default for that parameter."""
+    for function in functions:
+        is_bound = isinstance(function, functools.partial) and name in function.keywords
+        if not is_bound and name in inspect.signature(function).parameters:
+            raise TypeError(
+                f"hlov and the function both take {name!r}; give the function its own with "
+                "functools.partial"
+            )
+
+
 def check(
     function: Callable[..., Any],
     /,
     *args: Any,
-    platform: Literal["cpu", "gpu"] = "cpu",
+    platform: Literal["cpu", "gpu"] | None = None,
     **kwargs: Any,
 ) -> Report:
     """Checks each step of XLA's compilation of this call, and on the CPU also its result.
@@ -24,6 +37,9 @@ def check(
     # JAX takes long to import, and the command does without it.
     from hlov import _jax
 
+    if platform is not None:
+        _refuse_shared_keyword("platform", function)
+    platform = platform or "cpu"
     if platform not in ("cpu", "gpu"):
         raise ValueError(f"platform must be 'cpu' or 'gpu', not {platform!r}")
     folder = _command.Scratch()
@@ -73,7 +89,7 @@ def prove(
     second: Callable[..., Any],
     /,
     *args: Any,
-    real: bool = False,
+    real: bool | None = None,
     **kwargs: Any,
 ) -> Proof:
     """Are two functions the same, for all arguments of these shapes and types?
@@ -82,6 +98,8 @@ def prove(
     """
     from hlov import _jax
 
+    if real is not None:
+        _refuse_shared_keyword("real", first, second)
     functions = _jax.with_same_parameters([first, second], len(args))
     calls = [_jax.Call(function, args, kwargs, "cpu") for function in functions]
     if calls[0].results != calls[1].results:

@@ -81,6 +81,7 @@ extern "C" bool hlov_configure(const char* backend, bool checks, const Hooks* gi
   const std::optional<Backend> named = BackendNamed(backend);
   settings = {.backend = named.value_or(Backend::kCpu), .checks = checks};
   hooks = *given;
+  failed_checks_throw = true;
   return named.has_value();
 }
 

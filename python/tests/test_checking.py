@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -51,6 +52,25 @@ class CheckTest(unittest.TestCase):
             )
         self.assertIn("is wrong", done.stdout)
 
+    def test_a_fault_of_code_generation_shows_in_the_result(self):
+        # XLA loses the updates of a scatter that has no start.
+        def add_everywhere(x, updates):
+            numbers = jax.lax.ScatterDimensionNumbers((1,), (), ())
+            return jax.lax.scatter_add(x, np.zeros((2, 0), np.int32), updates, numbers)
+
+        report = hlov.check(add_everywhere, np.arange(3), np.ones((2, 3), np.int32))
+        self.assertEqual((report.verdict, report.culprit), ("refuted", "xla-backend"))
+
+    def test_a_keyword_of_the_function_is_not_taken_from_it(self):
+        with self.assertRaisesRegex(TypeError, "functools.partial"):
+            hlov.check(lambda x, platform="tpu": x, 1.0, platform="cpu")
+
+    @unittest.skipUnless(os.environ.get("HLOV_XLA_GPU_PYTHON"), "needs ./dev install-xla-gpu")
+    def test_a_compilation_for_a_gpu_is_checked_without_one(self):
+        report = hlov.check(*WRONG_CALL, platform="gpu")
+        self.assertEqual(report.verdict, "refuted")
+        self.assertIn("code-generation", report.unchecked)
+
     def test_the_command_checks_a_whole_program(self):
         source = NESTED_SLICES + "print(jax.jit(nested_slices)(np.arange(8), 7, 0))"
         with tempfile.TemporaryDirectory(prefix='odd "name') as folder:
@@ -63,6 +83,17 @@ class CheckTest(unittest.TestCase):
             )
             (kept,) = Path(folder).glob("*nested_slices.inputs.npz")
             self.assertEqual(np.load(kept)["arr_1"], 7)
+
+
+class DumpTest(unittest.TestCase):
+    def test_what_it_writes_can_be_checked(self):
+        with tempfile.TemporaryDirectory() as folder:
+            module, dump = Path(folder, "m.hlo"), Path(folder, "dump")
+            module.write_text(jax.jit(WRONG_CALL[0]).lower(*WRONG_CALL[1:]).as_text("hlo"))
+            command = [sys.executable, "-m", "hlov"]
+            subprocess.run([*command, "dump", module, "-o", dump], check=True, capture_output=True)
+            done = subprocess.run([*command, "check", dump, "--json"], capture_output=True)
+        self.assertEqual(json.loads(done.stdout)["culprit"], "algsimp")
 
 
 class ProveTest(unittest.TestCase):

@@ -28,10 +28,7 @@ class GpuSession final : public Session {
   absl::Status Open() {
     const Driver& driver = loaded_.device.driver();
     const Program& program = loaded_.program;
-    // CUDA refuses to allocate nothing.
-    const int64_t arena_bytes = std::max<int64_t>(program.arena_bytes, 1);
-    HLOV_RETURN_IF_ERROR(driver.Check(driver.allocate(&stream_.arena, arena_bytes)));
-    resources_.Add(driver.free, stream_.arena);
+    HLOV_ASSIGN_OR_RETURN(stream_.arena, Allocate(program.arena_bytes));
     HLOV_RETURN_IF_ERROR(driver.Check(driver.create_stream(&stream_.handle, kNonBlockingStream)));
     resources_.Add(driver.destroy_stream, stream_.handle);
     for (const auto& [allocation, bytes] : loaded_.layout.constants)
@@ -39,7 +36,8 @@ class GpuSession final : public Session {
     HLOV_ASSIGN_OR_RETURN(
         std::vector<LibraryCall> library_calls,
         PrepareLibraryCalls(program.routines, loaded_.device, stream_.handle, resources_));
-    runner_.emplace(program, loaded_.functions, std::move(library_calls), stream_, resources_);
+    runner_.emplace(program, loaded_.functions, std::move(library_calls), stream_);
+    resources_.Add([this] { runner_.reset(); });
     return stream_.Wait();
   }
 
@@ -64,37 +62,47 @@ class GpuSession final : public Session {
     return loaded_.context.WhileCurrent([&] { return runner_->RunProgram(options); });
   }
 
-  // Kernels know only their arena, so arguments and results are copied within the device.
+  // `addresses` is by allocation.
   absl::Status ExecuteAt(absl::Span<void* const> addresses, const RunOptions& options) {
-    const Driver& driver = loaded_.device.driver();
-    const std::vector<BufferPlan::Allocation>& allocations = loaded_.layout.allocations;
-    const auto copy = [&](bool is_inward) -> absl::Status {
-      for (int i = 0; i < std::ssize(addresses); ++i) {
-        const bool is_argument = allocations[i].kind == BufferPlan::Allocation::Kind::kParameter;
-        if (!addresses[i] || !(is_inward ? is_argument : allocations[i].live_out)) continue;
-        DeviceAddress from = stream_.AddressOf(RegionOf(i));
-        auto to = reinterpret_cast<DeviceAddress>(addresses[i]);
-        if (is_inward) std::swap(from, to);
-        HLOV_RETURN_IF_ERROR(
-            driver.Check(driver.copy(to, from, allocations[i].size, stream_.handle)));
-      }
-      return stream_.Wait();
-    };
-    HLOV_RETURN_IF_ERROR(loaded_.context.WhileCurrent([&] { return copy(/*is_inward=*/true); }));
-    HLOV_RETURN_IF_ERROR(Execute(options));
-    return loaded_.context.WhileCurrent([&] { return copy(/*is_inward=*/false); });
+    std::vector<DeviceAddress> given;
+    for (void* address : addresses) given.push_back(reinterpret_cast<DeviceAddress>(address));
+    HLOV_RETURN_IF_ERROR(loaded_.context.WhileCurrent([&] { return Bind(std::move(given)); }));
+    return Execute(options);
+  }
+
+  // For a session whose caller gives no buffers. The context must be current.
+  absl::Status AllocateArgumentsAndResults() {
+    std::vector<DeviceAddress> given;
+    for (const Region& region : loaded_.program.allocations) {
+      given.emplace_back();
+      if (region.is_in_arena()) continue;
+      HLOV_ASSIGN_OR_RETURN(given.back(), Allocate(region.size));
+    }
+    return Bind(std::move(given));
   }
 
  private:
-  Region RegionOf(int allocation) const {
-    return {.offset = loaded_.program.offsets[allocation],
-            .size = loaded_.layout.allocations[allocation].size};
+  Region RegionOf(int allocation) const { return loaded_.program.allocations[allocation]; }
+
+  absl::StatusOr<DeviceAddress> Allocate(int64_t bytes) {
+    const Driver& driver = loaded_.device.driver();
+    DeviceAddress address = 0;
+    // CUDA refuses to allocate nothing.
+    HLOV_RETURN_IF_ERROR(driver.Check(driver.allocate(&address, std::max<int64_t>(bytes, 1))));
+    resources_.Add(driver.free, address);
+    return address;
+  }
+
+  absl::Status Bind(std::vector<DeviceAddress> given) {
+    if (given == stream_.given) return absl::OkStatus();
+    stream_.given = std::move(given);
+    return stream_.Upload(loaded_.program.address_table, stream_.given.data());
   }
 
   const LoadedProgram& loaded_;
-  Resources resources_;
   Stream stream_;
   std::optional<StepRunner> runner_;
+  Resources resources_;
 };
 
 class GpuEngine final : public Engine {
@@ -117,7 +125,12 @@ class GpuEngine final : public Engine {
 
   int64_t DefaultMemoryLimit() const override { return loaded_.device.DefaultMemoryLimit(); }
 
-  absl::StatusOr<std::unique_ptr<Session>> NewSession() const override { return OpenSession(); }
+  absl::StatusOr<std::unique_ptr<Session>> NewSession() const override {
+    HLOV_ASSIGN_OR_RETURN(std::unique_ptr<GpuSession> session, OpenSession());
+    HLOV_RETURN_IF_ERROR(
+        loaded_.context.WhileCurrent([&] { return session->AllocateArgumentsAndResults(); }));
+    return session;
+  }
 
   absl::Status RunAt(absl::Span<void* const> addresses, const RunOptions& options) const override {
     HLOV_ASSIGN_OR_RETURN(std::unique_ptr<GpuSession> session, TakeSession());

@@ -9,16 +9,22 @@
 namespace hlov::gpu {
 
 inline constexpr int kWarpSize = 32;
+inline constexpr int64_t kAddressBytes = 8;
 
-// Bytes of the one arena that holds all allocations of a run.
+// Bytes of an argument or a result, which the caller gives, or of the arena that holds all else.
 struct Region {
+  static constexpr int kArena = -1;
+
   int64_t offset = 0;
   int64_t size = 0;
+  // The allocation that the caller gives, or kArena.
+  int base = kArena;
 
+  bool is_in_arena() const { return base == kArena; }
   bool Overlaps(const Region& other) const {
-    return offset < other.offset + other.size && other.offset < offset + size;
+    return base == other.base && offset < other.offset + other.size && other.offset < offset + size;
   }
-  bool operator==(const Region&) const = default;
+  auto operator<=>(const Region&) const = default;
 };
 
 // Every kernel takes the arena and two numbers, and has a grid of one dimension.
@@ -65,8 +71,10 @@ struct Step {
 using Steps = std::vector<Step>;
 
 struct Program {
-  // By allocation of the plan. Scratch memory comes after them.
-  IntList offsets;
+  // By allocation of the plan.
+  std::vector<Region> allocations;
+  // In the arena. For each allocation that the caller gives, kernels find its address here.
+  Region address_table;
   int64_t arena_bytes = 0;
   std::vector<Kernel> kernels;
   std::vector<RoutineSpec> routines;

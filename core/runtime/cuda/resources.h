@@ -17,19 +17,20 @@ class Resources {
 
   template <typename T>
   void Add(const Call<T>& release, T resource) {
-    releases_.emplace_back([&release, resource] { return release(resource); });
+    // It fails only after an error that has already been reported, and nothing can be done.
+    Add([&release, resource] { static_cast<void>(release(resource)); });
   }
+  void Add(std::function<void()> release) { releases_.push_back(std::move(release)); }
 
   void Release() {
     while (!releases_.empty()) {
-      // It fails only after an error that has already been reported, and nothing can be done.
-      static_cast<void>(releases_.back()());
+      releases_.back()();
       releases_.pop_back();
     }
   }
 
  private:
-  std::vector<std::function<CallResult()>> releases_;
+  std::vector<std::function<void()>> releases_;
 };
 
 }  // namespace hlov::gpu

@@ -82,15 +82,38 @@ absl::Status StepRunner::RunStep(const Step& step) {
 
 absl::Status StepRunner::RunAsGraph(StepSpan steps, int64_t times) {
   Graph& graph = graphs_[{steps.data(), steps.size(), times}];
+  std::vector<DeviceAddress> addresses;
+  ListGivenAddresses(steps, addresses);
+  if (addresses != graph.addresses) {
+    graph.resources.Release();
+    graph.instance = nullptr;
+    graph.has_run_directly = false;
+    graph.addresses = std::move(addresses);
+  }
   if (!graph.instance) {
     // The first time may be the only one, and the libraries load their kernels in it.
     if (!graph.has_run_directly || CountLaunches(steps) * times < kMinLaunchesPerGraph) {
       graph.has_run_directly = true;
       return Enqueue(steps, times);
     }
-    HLOV_ASSIGN_OR_RETURN(graph.instance, Capture(steps, times));
+    HLOV_RETURN_IF_ERROR(Capture(steps, times, graph));
   }
   return driver_.Check(driver_.replay(graph.instance, stream_.handle));
+}
+
+void StepRunner::ListGivenAddresses(StepSpan steps, std::vector<DeviceAddress>& addresses) const {
+  for (const Step& step : steps) {
+    for (const Region& region : step.regions) {
+      if (!region.is_in_arena()) addresses.push_back(stream_.AddressOf(region));
+    }
+    for (const Steps& sequence : step.sequences) ListGivenAddresses(sequence, addresses);
+  }
+}
+
+absl::Status StepRunner::CheckNotInterrupted() const {
+  if (options_.interrupt && *options_.interrupt)
+    return absl::CancelledError("the run was interrupted");
+  return absl::OkStatus();
 }
 
 absl::Status StepRunner::Enqueue(StepSpan steps, int64_t times) {
@@ -108,24 +131,27 @@ absl::Status StepRunner::Enqueue(StepSpan steps, int64_t times) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Handle> StepRunner::Capture(StepSpan steps, int64_t times) {
+absl::Status StepRunner::Capture(StepSpan steps, int64_t times, Graph& graph) {
   HLOV_RETURN_IF_ERROR(driver_.Check(driver_.begin_capture(stream_.handle, kRelaxedCapture)));
   // The capture must be ended, and the graph destroyed, whatever fails.
   absl::Status status = Enqueue(steps, times);
-  Handle graph = nullptr;
-  status.Update(driver_.Check(driver_.end_capture(stream_.handle, &graph)));
+  Handle captured = nullptr;
+  status.Update(driver_.Check(driver_.end_capture(stream_.handle, &captured)));
   Handle instance = nullptr;
-  if (status.ok()) status = driver_.Check(driver_.instantiate(&instance, graph, /*flags=*/0));
-  if (status.ok()) resources_.Add(driver_.destroy_instance, instance);
-  if (graph) status.Update(driver_.Check(driver_.destroy_graph(graph)));
-  HLOV_RETURN_IF_ERROR(status);
-  return instance;
+  if (status.ok()) status = driver_.Check(driver_.instantiate(&instance, captured, /*flags=*/0));
+  if (status.ok()) {
+    graph.instance = instance;
+    graph.resources.Add(driver_.destroy_instance, instance);
+  }
+  if (captured) status.Update(driver_.Check(driver_.destroy_graph(captured)));
+  return status;
 }
 
 absl::Status StepRunner::Launch(const Step& step) {
   const Kernel& kernel = program_.kernels[step.index];
   std::array<int64_t, 2> numbers = step.numbers;
-  void* parameters[] = {&stream_.arena, &numbers[0], &numbers[1]};
+  DeviceAddress arena = stream_.arena;
+  void* parameters[] = {&arena, &numbers[0], &numbers[1]};
   return driver_.Check(driver_.launch(functions_[step.index], kernel.blocks, /*grid_y=*/1,
                                       /*grid_z=*/1, kernel.threads, /*block_y=*/1, /*block_z=*/1,
                                       /*dynamic_shared_bytes=*/0, stream_.handle, parameters,
@@ -146,13 +172,13 @@ absl::Status StepRunner::CallLibrary(const Step& step) {
 absl::Status StepRunner::CallHost(const Step& step) {
   const auto& spec = std::get<HostSpec>(program_.routines[step.index]);
   const size_t operand_count = spec.operands.leaf_count();
-  // By offset, so that a result which aliases an operand does so on the host too.
-  std::map<int64_t, std::vector<std::byte>> host_copies;
+  // By address, so that a result which aliases an operand does so on the host too.
+  std::map<DeviceAddress, std::vector<std::byte>> host_copies;
   std::vector<void*> addresses(step.regions.size());
   for (size_t i = 0; i < step.regions.size(); ++i) {
     const Region& region = step.regions[i];
     if (region.size == 0) continue;
-    const auto [copy, is_new] = host_copies.try_emplace(region.offset, region.size);
+    const auto [copy, is_new] = host_copies.try_emplace(stream_.AddressOf(region), region.size);
     addresses[i] = copy->second.data();
     if (is_new && i < operand_count) HLOV_RETURN_IF_ERROR(stream_.Download(region, addresses[i]));
   }
@@ -177,12 +203,17 @@ absl::Status StepRunner::Repeat(const Step& step) {
   const int64_t launches = CountLaunches(body);
   if (launches == 0) return absl::OkStatus();
   if (launches == kUnfitForGraph) {
-    for (int64_t trip = 0; trip < trips; ++trip) HLOV_RETURN_IF_ERROR(Run(body));
+    for (int64_t trip = 0; trip < trips; ++trip) {
+      HLOV_RETURN_IF_ERROR(CheckNotInterrupted());
+      HLOV_RETURN_IF_ERROR(Run(body));
+    }
     return absl::OkStatus();
   }
   const int64_t trips_per_graph = kMaxLaunchesPerGraph / launches;
-  for (int64_t left = trips; left > 0; left -= trips_per_graph)
+  for (int64_t left = trips; left > 0; left -= trips_per_graph) {
+    HLOV_RETURN_IF_ERROR(CheckNotInterrupted());
     HLOV_RETURN_IF_ERROR(RunAsGraph(body, std::min(left, trips_per_graph)));
+  }
   return absl::OkStatus();
 }
 
@@ -194,6 +225,7 @@ absl::Status StepRunner::While(const Step& step) {
     uint8_t predicate = 0;
     HLOV_RETURN_IF_ERROR(stream_.Download(step.regions[0], &predicate));
     if (predicate == 0) return absl::OkStatus();
+    HLOV_RETURN_IF_ERROR(CheckNotInterrupted());
     HLOV_RETURN_IF_ERROR(Run(body));
   }
 }

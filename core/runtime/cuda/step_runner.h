@@ -7,28 +7,31 @@
 // For example, a graph holds up to 512 launches, so 1000 trips of a body with two launches are cut
 // into 256, 256, 256 and 232 trips. The first 256 are enqueued, the next are captured, and the
 // third replay that graph. The 232 get their own graph in the next run.
+//
+// Kernels read the addresses of arguments and results from a table, so their graphs serve any
+// buffers. A copy or a library call has its addresses in the graph, which is dropped if they move.
 #pragma once
 
-#include <absl/container/flat_hash_map.h>
+#include <absl/container/node_hash_map.h>
 
 #include "hlov/core/runtime/cuda/libraries.h"
 #include "hlov/core/runtime/cuda/stream.h"
 
 namespace hlov::gpu {
 
+// A context must be current when it runs, and when it is destroyed.
 class StepRunner {
  public:
-  // `functions` are by kernel and `library_calls` by routine. Graphs are added to `resources`.
+  // `functions` are by kernel and `library_calls` by routine.
   StepRunner(const Program& program, absl::Span<const Handle> functions,
-             std::vector<LibraryCall> library_calls, const Stream& stream, Resources& resources)
+             std::vector<LibraryCall> library_calls, const Stream& stream)
       : program_(program),
         functions_(functions),
         library_calls_(std::move(library_calls)),
         stream_(stream),
-        driver_(*stream.driver),
-        resources_(resources) {}
+        driver_(*stream.driver) {}
 
-  // Returns when the results are complete. A context must be current.
+  // Returns when the results are complete.
   absl::Status RunProgram(const RunOptions& options);
 
  private:
@@ -38,6 +41,9 @@ class StepRunner {
   struct Graph {
     bool has_run_directly = false;
     Handle instance = nullptr;
+    // Those of the caller's buffers that it holds.
+    std::vector<DeviceAddress> addresses;
+    Resources resources;
   };
 
   absl::Status Run(StepSpan steps);
@@ -46,7 +52,9 @@ class StepRunner {
   // For steps that need no host.
   absl::Status RunAsGraph(StepSpan steps, int64_t times);
   absl::Status Enqueue(StepSpan steps, int64_t times);
-  absl::StatusOr<Handle> Capture(StepSpan steps, int64_t times);
+  absl::Status Capture(StepSpan steps, int64_t times, Graph& graph);
+  void ListGivenAddresses(StepSpan steps, std::vector<DeviceAddress>& addresses) const;
+  absl::Status CheckNotInterrupted() const;
 
   absl::Status Launch(const Step& step);
   absl::Status CallLibrary(const Step& step);
@@ -59,10 +67,9 @@ class StepRunner {
   const Program& program_;
   absl::Span<const Handle> functions_;
   std::vector<LibraryCall> library_calls_;
-  Stream stream_;
+  const Stream& stream_;
   const Driver& driver_;
-  Resources& resources_;
-  absl::flat_hash_map<GraphKey, Graph> graphs_;
+  absl::node_hash_map<GraphKey, Graph> graphs_;
   // Of the current run.
   RunOptions options_;
   uint64_t rng_counter_ = 0;

@@ -5,9 +5,11 @@
 
 namespace hlov::gpu {
 
-// A CUDA stream and the arena that it works on. It owns neither. A context must be current.
+// A CUDA stream and the memory that it works on. It owns neither. A context must be current.
 struct Stream {
-  DeviceAddress AddressOf(Region region) const { return arena + region.offset; }
+  DeviceAddress AddressOf(Region region) const {
+    return (region.is_in_arena() ? arena : given[region.base]) + region.offset;
+  }
 
   // These only enqueue.
   absl::Status Copy(Region from, Region to) const {
@@ -33,6 +35,8 @@ struct Stream {
   const Driver* driver = nullptr;
   Handle handle = nullptr;
   DeviceAddress arena = 0;
+  // By allocation. Zero for those in the arena.
+  std::vector<DeviceAddress> given;
 };
 
 }  // namespace hlov::gpu

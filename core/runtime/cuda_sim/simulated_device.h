@@ -20,6 +20,7 @@ class SimulatedDevice : public Device {
 struct SimulatedCalls {
   int64_t launches = 0;
   int64_t graph_launches = 0;
+  int64_t copies = 0;
   int64_t waits = 0;
 };
 SimulatedCalls& CallsToSimulatedDriver();

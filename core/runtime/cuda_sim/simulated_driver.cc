@@ -197,6 +197,7 @@ int Download(void* to, DeviceAddress from, size_t bytes, Handle stream) {
 
 int Copy(DeviceAddress to, DeviceAddress from, size_t bytes, Handle stream) {
   if (to < from + bytes && from < to + bytes) return Fail("a copy overlaps itself");
+  ++CallsToSimulatedDriver().copies;
   return EnqueueCopy(AsPointer(to), Side::kDevice, AsPointer(from), Side::kDevice, bytes, stream);
 }
 

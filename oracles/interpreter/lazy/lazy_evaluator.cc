@@ -139,6 +139,12 @@ LazyArrays LazyEvaluator::EvaluateEffect(const Instruction& op, const LazyArrays
   for (int leaf = 0; leaf < received.leaf_count(); ++leaf) {
     const Shape& shape = received.leaf(leaf);
     if (shape.is_token()) continue;
+    if (events_.size() < supplied.size()) {
+      const Literal& value = supplied[events_.size()].at(leaf);
+      results[leaf] =
+          heap_.FromFunction(shape, [&value](int64_t offset) { return ElementOf(value, offset); });
+      continue;
+    }
     const uint64_t seed = events_.size() << 16 | leaf;
     results[leaf] = heap_.FromFunction(shape, [seed, type = shape.type()](int64_t offset) {
       return ElementOf(SeededElement(type, seed, {offset}), 0);

@@ -44,6 +44,8 @@ class LazyEvaluator {
   // The outermost loop that was running when the heap failed, if any.
   const Instruction* unfinished_loop() const { return unfinished_loop_; }
 
+  // By event, what the host supplies to an infeed or a receive. Otherwise the values are seeded.
+  std::vector<Leaves> supplied;
   LoopWatch watch_loops;
   // Shown each op on arrays with its operands, under the same rule.
   std::function<void(const Instruction& op, const LazyArrays& operands)> watch_ops;
