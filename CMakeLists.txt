@@ -84,6 +84,7 @@ if(HLOV_BUILD_TESTS)
   add_subdirectory(testing/suites)
   add_subdirectory(fuzz/faults)
   add_subdirectory(fuzz/libfuzzer)
+  add_subdirectory(fuzz/mutants)
 endif()
 
 include(cmake/install.cmake)

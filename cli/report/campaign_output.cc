@@ -25,6 +25,17 @@ std::vector<std::string> InFolder(const std::filesystem::path& folder,
   return paths;
 }
 
+// Empty if no pass of hlov's ran.
+std::string RarestDecisionsText(const CampaignReport& report) {
+  constexpr size_t kShown = 3;
+  if (report.decisions.empty()) return "";
+  std::string text = "the rarest decisions:\n";
+  const std::vector<std::pair<int64_t, std::string>> decisions = report.DecisionsRarestFirst();
+  for (const auto& [count, name] : absl::MakeSpan(decisions).first(kShown))
+    absl::StrAppend(&text, "  in ", count, " modules, ", name, "\n");
+  return text;
+}
+
 std::string CampaignText(const CampaignReport& report, const std::filesystem::path& folder) {
   std::string text = absl::StrFormat("%d modules in %.1f s%s\n", report.modules, report.seconds,
                                      report.finished ? "" : ", unfinished");
@@ -32,6 +43,11 @@ std::string CampaignText(const CampaignReport& report, const std::filesystem::pa
   for (const Verdict verdict : kVerdicts)
     totals.push_back(absl::StrCat(CountSteps(report, verdict), " ", Name(verdict)));
   absl::StrAppend(&text, "steps that changed a module: ", absl::StrJoin(totals, ", "), "\n");
+  if (report.elements.compared > 0) {
+    absl::StrAppend(&text, "elements from compiled code: ", report.elements.compared, " compared, ",
+                    report.elements.excused, " differ where any value would do\n");
+  }
+  text += RarestDecisionsText(report);
   for (const auto& [reason, count] : report.skipped)
     absl::StrAppend(&text, "skipped ", count, ": ", reason, "\n");
   absl::StrAppend(&text, report.findings(), report.findings() == 1 ? " finding\n" : " findings\n");
@@ -57,14 +73,19 @@ Json CampaignJson(const CampaignReport& report, const std::filesystem::path& fol
   Json steps = Json::object();
   for (const auto& [step, count] : report.verdicts)
     steps[step.pass][step.property][std::string(Name(step.verdict))] = count;
-  return {{"modules", report.modules},
-          {"seconds", report.seconds},
-          {"finished", report.finished},
-          {"findings", report.findings()},
-          {"causes", causes},
-          {"skipped", report.skipped},
-          {"verdicts", totals},
-          {"steps", steps}};
+  Json decisions = Json::object();
+  for (const auto& [count, name] : report.DecisionsRarestFirst()) decisions[name] = count;
+  return {
+      {"modules", report.modules},
+      {"seconds", report.seconds},
+      {"finished", report.finished},
+      {"findings", report.findings()},
+      {"causes", causes},
+      {"skipped", report.skipped},
+      {"verdicts", totals},
+      {"steps", steps},
+      {"decisions", decisions},
+      {"elements", {{"compared", report.elements.compared}, {"excused", report.elements.excused}}}};
 }
 
 std::string CampaignJunit(const CampaignReport& report, const std::filesystem::path& folder) {

@@ -76,6 +76,14 @@ std::string Verdicts(const CampaignReport& report) {
   return table;
 }
 
+std::string Decisions(const CampaignReport& report) {
+  std::string table = "<table><tr><th>Decision<th>Modules</tr>\n";
+  for (const auto& [count, name] : report.DecisionsRarestFirst())
+    absl::StrAppend(&table, "<tr>", Tag("td", name),
+                    Tag("td", absl::StrCat(count), count == 0 ? "tested" : ""), "</tr>\n");
+  return table + "</table>\n";
+}
+
 std::string OpCoverage(const CampaignReport& report) {
   std::string rows;
   for (const OpInfo& op : kOps) {
@@ -98,6 +106,8 @@ std::string CampaignPage(const CampaignReport& report, const std::filesystem::pa
   absl::StrAppend(&body, "<h2>Findings</h2>\n", Findings(report, folder));
   if (!report.history.empty()) absl::StrAppend(&body, "<h2>Throughput</h2>\n", Throughput(report));
   absl::StrAppend(&body, "<h2>Steps that changed a module</h2>\n", Verdicts(report));
+  if (!report.decisions.empty())
+    absl::StrAppend(&body, "<h2>Rules and decisions</h2>\n", Decisions(report));
   absl::StrAppend(&body, "<h2>Modules with each op</h2>\n", OpCoverage(report));
   return html::Page("hlov fuzz", body);
 }

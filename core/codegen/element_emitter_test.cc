@@ -67,7 +67,7 @@ class EmitterTest : public testing::Test {
   llvm::IRBuilderBase& builder() { return builder_; }
 
  private:
-  std::unique_ptr<llvm::TargetMachine> machine_ = OrDie(HostMachine("", Effort::kFastCompiling));
+  llvm::TargetMachine* machine_ = OrDie(HostMachine("", Effort::kFastCompiling));
   llvm::LLVMContext context_;
   llvm::Module code_{"test", context_};
   llvm::IRBuilder<> builder_{context_};

@@ -10,8 +10,10 @@
 
 namespace hlov::codegen {
 
-absl::StatusOr<std::unique_ptr<llvm::TargetMachine>> HostMachine(const std::string& processor,
-                                                                 Effort effort) {
+namespace {
+
+absl::StatusOr<std::unique_ptr<llvm::TargetMachine>> NewHostMachine(const std::string& processor,
+                                                                    Effort effort) {
   static const bool failed =
       llvm::InitializeNativeTarget() || llvm::InitializeNativeTargetAsmPrinter();
   if (failed) return Unsupported("this LLVM has no back end for the host");
@@ -31,6 +33,19 @@ absl::StatusOr<std::unique_ptr<llvm::TargetMachine>> HostMachine(const std::stri
   }
   if (!machine) return Unsupported(llvm::toString(machine.takeError()));
   return std::move(*machine);
+}
+
+}  // namespace
+
+absl::StatusOr<llvm::TargetMachine*> HostMachine(const std::string& processor, Effort effort) {
+  // A machine builds its tables on first use, which takes as long as compiling a small module.
+  thread_local std::map<std::pair<std::string, Effort>, std::unique_ptr<llvm::TargetMachine>>
+      machines;
+  std::unique_ptr<llvm::TargetMachine>& machine = machines[{processor, effort}];
+  if (!machine) {
+    HLOV_ASSIGN_OR_RETURN(machine, NewHostMachine(processor, effort));
+  }
+  return machine.get();
 }
 
 void SetTarget(llvm::Module& code, const llvm::TargetMachine& machine) {

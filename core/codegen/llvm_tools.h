@@ -16,8 +16,8 @@ enum class Effort : uint8_t { kFastCode, kFastCompiling };
 
 // For this kind of machine, with an LLVM name such as `x86-64-v3`, or the host's own if that is
 // empty.
-absl::StatusOr<std::unique_ptr<llvm::TargetMachine>> HostMachine(const std::string& processor,
-                                                                 Effort effort);
+// The machine belongs to this thread.
+absl::StatusOr<llvm::TargetMachine*> HostMachine(const std::string& processor, Effort effort);
 
 void SetTarget(llvm::Module& code, const llvm::TargetMachine& machine);
 

@@ -36,7 +36,7 @@ codegen::EmitOptions EmitOptionsFor(const llvm::TargetMachine& machine,
 
 // A module as LLVM IR that is ready for the machine, and what the runtime needs beside it.
 struct Translation {
-  std::unique_ptr<llvm::TargetMachine> machine;
+  llvm::TargetMachine* machine = nullptr;
   llvm::LLVMContext context;
   llvm::Module code{"hlov", context};
   ExecutableLayout layout;
@@ -54,7 +54,7 @@ absl::StatusOr<std::unique_ptr<Translation>> Translate(const Module& module, con
   HLOV_ASSIGN_OR_RETURN(result->routines,
                         EmitProgram(module, slices, options, emit_options, result->code));
   result->layout = slices.MakeExecutableLayout();
-  HLOV_RETURN_IF_ERROR(codegen::RunPasses(result->code, result->machine.get(), kCleanUpPasses));
+  HLOV_RETURN_IF_ERROR(codegen::RunPasses(result->code, result->machine, kCleanUpPasses));
   return result;
 }
 

@@ -170,7 +170,7 @@ int64_t MakeResumable(llvm::Function& function, const std::vector<Wait>& waits) 
 absl::Status AddSimulation(llvm::Module& code, Program& program) {
   if (program.kernels.empty()) return absl::OkStatus();
   // So that a saved executable runs on other machines.
-  HLOV_ASSIGN_OR_RETURN(const auto machine,
+  HLOV_ASSIGN_OR_RETURN(llvm::TargetMachine * machine,
                         codegen::HostMachine(HostArchitecture() == "x86_64" ? "x86-64" : "",
                                              codegen::Effort::kFastCompiling));
   codegen::SetTarget(code, *machine);
@@ -182,7 +182,7 @@ absl::Status AddSimulation(llvm::Module& code, Program& program) {
     if (const std::vector<Wait> waits = ReplaceIntrinsics(function, kernel); !waits.empty())
       kernel.frame_bytes = MakeResumable(function, waits);
   }
-  HLOV_RETURN_IF_ERROR(codegen::RunPasses(code, machine.get(), "globaldce"));
+  HLOV_RETURN_IF_ERROR(codegen::RunPasses(code, machine, "globaldce"));
   HLOV_ASSIGN_OR_RETURN(program.simulation, codegen::CompileAndLink(code, *machine));
   return absl::OkStatus();
 }

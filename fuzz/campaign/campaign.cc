@@ -1,6 +1,6 @@
-// Trial number n of a campaign depends only on the seed, the shard and n. So the record on disk
-// needs only the numbers that were started and not finished, and a campaign that goes on after an
-// interruption runs just those again.
+// Trial number n of a campaign depends only on the seed, the shard, n, and trials long before it
+// (steering.h). So the record on disk needs only their examples and the numbers that were started
+// and not finished, and a campaign that goes on after an interruption runs just those again.
 #include "hlov/fuzz/campaign/campaign.h"
 
 #include <chrono>
@@ -25,6 +25,8 @@ struct NumberedTrial {
   Trial trial;
   // It comes from the corpus, and may be malformed in ways that only a run shows.
   bool is_mutant = false;
+  // It varies an earlier trial.
+  bool is_steered = false;
   std::set<absl::string_view> op_names;
 };
 
@@ -43,13 +45,46 @@ std::set<absl::string_view> OpNamesIn(const Module& module) {
   return names;
 }
 
-NumberedTrial DrawNumberedTrial(const CampaignOptions& options, uint64_t seed, int64_t number) {
-  Random random(ModuleSeed(seed, options.shard + options.shards * number));
+// Steered trials are much like earlier ones, so most are not.
+constexpr int64_t kSteeredOneIn = 4;
+
+Random RandomOfTrial(const CampaignOptions& options, uint64_t seed, int64_t number) {
+  return Random(ModuleSeed(seed, options.shard + options.shards * number));
+}
+
+Module Generate(const CampaignOptions& options, Random& random) {
+  return GenerateModule(random, {.portable = IsXla(options.target), .devices = options.devices});
+}
+
+// The example's module with one choice changed, and its passes.
+NumberedTrial DrawSteeredTrial(const CampaignOptions& options, Random example, Random& random) {
+  Random variation = example;
+  const Module original = Generate(options, example);
+  const int64_t changed = random.Below(example.draws());
+  variation.Perturb(changed, random.Bits());
+  const Module module = Generate(options, variation);
+  NumberedTrial drawn{.trial = *DrawTrial(module, random, options.backend),
+                      .is_steered = true,
+                      .op_names = OpNamesIn(module)};
+  drawn.trial.passes = DrawTrial(original, example, options.backend)->passes;
+  return drawn;
+}
+
+NumberedTrial DrawNumberedTrial(const CampaignOptions& options, const CampaignReport& report,
+                                int64_t number) {
+  Random random = RandomOfTrial(options, report.seed, number);
   const bool is_mutant = !options.corpus.empty() && number % 2 == 1;
   const bool is_for_xla = IsXla(options.target);
-  const Module module =
-      is_mutant ? DrawMutant(options.corpus, random)
-                : GenerateModule(random, {.portable = is_for_xla, .devices = options.devices});
+  if (number % kSteeredOneIn == 0) {
+    if (const std::optional<int64_t> example = ChooseExample(report.examples, number, random)) {
+      NumberedTrial drawn =
+          DrawSteeredTrial(options, RandomOfTrial(options, report.seed, *example), random);
+      drawn.number = number;
+      if (!options.passes.empty()) drawn.trial.passes = OnlyPasses(options.passes);
+      return drawn;
+    }
+  }
+  const Module module = is_mutant ? DrawMutant(options.corpus, random) : Generate(options, random);
   NumberedTrial drawn{.number = number, .is_mutant = is_mutant, .op_names = OpNamesIn(module)};
   if (is_for_xla) {
     drawn.trial = DrawXlaTrial(module, options.target, random);
@@ -138,6 +173,9 @@ class Campaign {
     }
     if (HasReachedALimit()) return std::nullopt;
     const int64_t number = report_.started;
+    const bool awaits_examples = !report_.examples.empty() && !report_.running.empty() &&
+                                 *report_.running.begin() < number - kSteeringLag;
+    if (awaits_examples) return std::nullopt;
     ++report_.started;
     report_.running.insert(number);
     return number;
@@ -148,7 +186,7 @@ class Campaign {
       if (job.running) continue;
       const std::optional<int64_t> number = TakeNextNumber();
       if (!number) break;
-      job.running = DrawNumberedTrial(options_, report_.seed, *number);
+      job.running = DrawNumberedTrial(options_, report_, *number);
       HLOV_RETURN_IF_ERROR(job.worker.Start(job.running->trial));
     }
     return absl::OkStatus();
@@ -182,6 +220,11 @@ class Campaign {
     report_.running.erase(done.number);
     for (const absl::string_view name : done.op_names) ++report_.ops[std::string(name)];
     for (const auto& [step, count] : result.verdicts) report_.verdicts[step] += count;
+    report_.elements += result.elements;
+    for (const auto& [decision, count] : result.decisions) {
+      ++report_.decisions[decision];
+      if (!done.is_mutant && !done.is_steered) AddExample(report_.examples, decision, done.number);
+    }
     if (result.skipped) ++report_.skipped[*result.skipped];
     if (!result.failure) return absl::OkStatus();
 

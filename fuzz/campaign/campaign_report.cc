@@ -22,12 +22,22 @@ void from_json(const nlohmann::json& json, CampaignReport::Progress& progress) {
   progress = {.seconds = json.at(0), .modules = json.at(1)};
 }
 
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ElementCounts, compared, excused)
+
 // SaveReport and LoadReport see to the verdicts.
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CampaignReport, seed, target, subject, shard, shards, finished,
                                    started, running, modules, seconds, causes, skipped, ops,
-                                   history)
+                                   history, decisions, examples, elements)
 
 namespace {
+
+// It counted no decisions and no elements.
+void UpgradeFromVersion1(nlohmann::json& json) {
+  json["version"] = 2;
+  json["decisions"] = DecisionCounts();
+  json["examples"] = DecisionExamples();
+  json["elements"] = ElementCounts();
+}
 
 std::string FileName(const CampaignReport& report) {
   constexpr size_t kMaxSubject = 100;
@@ -43,10 +53,11 @@ absl::StatusOr<CampaignReport> LoadReport(const std::filesystem::path& file) {
   HLOV_ASSIGN_OR_RETURN(const std::string text, ReadFile(file));
   const std::string malformed = file.string() + " is not the record of a campaign: ";
   try {
-    const nlohmann::json json = nlohmann::json::parse(text);
+    nlohmann::json json = nlohmann::json::parse(text);
+    if (json.at("version") == 1) UpgradeFromVersion1(json);
     if (json.at("version") != kCampaignVersion) {
       return Invalid(file.string(), " has version ", json.at("version").dump(),
-                     ", and this hlov reads version ", kCampaignVersion);
+                     ", and this hlov reads up to version ", kCampaignVersion);
     }
     auto report = json.get<CampaignReport>();
     absl::StatusOr<VerdictCounts> verdicts = FromStored(json.at("verdicts"));
@@ -62,6 +73,15 @@ int64_t CampaignReport::findings() const {
   int64_t total = 0;
   for (const auto& [name, cause] : causes) total += cause.count;
   return total;
+}
+
+std::vector<std::pair<int64_t, std::string>> CampaignReport::DecisionsRarestFirst() const {
+  DecisionCounts counts = decisions;
+  for (const std::string& name : AllDecisions()) counts.try_emplace(name, 0);
+  std::vector<std::pair<int64_t, std::string>> sorted;
+  for (const auto& [name, count] : counts) sorted.emplace_back(count, name);
+  absl::c_sort(sorted);
+  return sorted;
 }
 
 absl::Status SaveReport(const CampaignReport& report, const std::filesystem::path& folder) {

@@ -5,11 +5,12 @@
 #include <map>
 #include <set>
 
+#include "hlov/fuzz/campaign/steering.h"
 #include "hlov/fuzz/trial/trial.h"
 
 namespace hlov {
 
-inline constexpr int kCampaignVersion = 1;
+inline constexpr int kCampaignVersion = 2;
 // Later findings of a cause are only counted.
 inline constexpr int kFilesPerCause = 20;
 
@@ -27,6 +28,8 @@ struct CampaignReport {
   };
 
   int64_t findings() const;
+  // Counts and names, also of those that were never made.
+  std::vector<std::pair<int64_t, std::string>> DecisionsRarestFirst() const;
 
   uint64_t seed = 0;
   FuzzTarget target = FuzzTarget::kSelf;
@@ -53,6 +56,10 @@ struct CampaignReport {
   std::map<std::string, int64_t> ops;
   // At times that lie ever further apart.
   std::vector<Progress> history;
+  // In how many modules each was made.
+  DecisionCounts decisions;
+  DecisionExamples examples;
+  ElementCounts elements;
 };
 
 absl::Status SaveReport(const CampaignReport& report, const std::filesystem::path& folder);

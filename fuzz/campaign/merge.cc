@@ -119,6 +119,8 @@ class Merger {
     AddCounts(report.skipped, total_.skipped);
     AddCounts(report.verdicts, total_.verdicts);
     AddCounts(report.ops, total_.ops);
+    AddCounts(report.decisions, total_.decisions);
+    total_.elements += report.elements;
     for (const auto& [name, cause] : report.causes) AddCause(name, cause, folder);
   }
 

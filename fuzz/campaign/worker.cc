@@ -57,7 +57,10 @@ Json ResultToJson(const absl::StatusOr<TrialResult>& result) {
   if (absl::IsFailedPrecondition(result.status()))
     return {{"set-up", std::string(result.status().message())}};
   if (!result.ok()) return {{"malformed", std::string(result.status().message())}};
-  Json message = {{"verdicts", ToStored(result->verdicts)}};
+  Json message = {{"verdicts", ToStored(result->verdicts)},
+                  {"decisions", result->decisions},
+                  {"compared", result->elements.compared},
+                  {"excused", result->elements.excused}};
   if (result->skipped) message["skipped"] = *result->skipped;
   if (result->failure) {
     message["culprit"] = result->failure->culprit;
@@ -76,6 +79,8 @@ absl::StatusOr<TrialResult> ResultFromJson(const Json& message) {
   if (message.contains("malformed")) return Invalid(text("malformed"));
   TrialResult result;
   HLOV_ASSIGN_OR_RETURN(result.verdicts, FromStored(message["verdicts"]));
+  result.decisions = message["decisions"].get<DecisionCounts>();
+  result.elements = {.compared = message["compared"], .excused = message["excused"]};
   if (message.contains("skipped")) result.skipped = text("skipped");
   if (message.contains("culprit")) {
     result.failure = {

@@ -36,6 +36,9 @@ plant(every-slot-invariant ${licm} "" "invariant_slots[*slot]" "*slot > 0")
 plant(one-invariant-operand-suffices ${licm} "return" "invariant[operand->index]"
   "invariant[op->operand(0)->index]")
 plant(effect-hoisted ${licm} "" "Family(op.opcode) != OpFamily::kEffect" true)
+plant(effect-in-branch-hoisted ${licm} "if (" "IsSafeToSpeculate(*inner)"
+  "op.Is(Opcode::kConditional) && inner->Is(Opcode::kRng) ? true : IsSafeToSpeculate(*inner)")
+plant(endless-loop-hoisted ${licm} "if (" "op.Is(Opcode::kWhile)" false)
 plant(hoisted-slots-reversed ${licm} "" "old_size + i" "old_size + std::ssize(hoisted) - 1 - i")
 plant(licm-drops-control-edges ${licm} "" "outside.Tuple(std::move(initial))"
   "(loop.control_predecessors.clear(), outside.Tuple(std::move(initial)))")
@@ -96,6 +99,12 @@ in_file(passes/simplify/conditional_simplifier.cc)
 plant(wild-selector-takes-first-branch simplify-conditional "" "branch_count - 1" 0)
 in_file(passes/simplify/algebraic_rules.cc)
 plant(positive-zero-is-an-identity algsimp "" "identity.value" "identity.value + 0.0")
+plant(transposes-composed-backward algsimp "" "Pick(inner[attr::kDimensions], op[attr::kDimensions])"
+  "op.shape.dimensions() == Pick(inner.operand_shape(0).dimensions(), Pick(op[attr::kDimensions], inner[attr::kDimensions])) ? Pick(op[attr::kDimensions], inner[attr::kDimensions]) : Pick(inner[attr::kDimensions], op[attr::kDimensions])")
+plant(dot-swaps-free-dimensions algsimp "" "!absl::c_is_sorted(Pick(permutation, side.free))"
+  "!absl::c_is_sorted(Pick(permutation, side.free)) && (side.free.size() != 2 || transpose.shape.dimension(side.free[0]) != transpose.shape.dimension(side.free[1]))")
+in_file(passes/simplify/cse.cc)
+plant(reducers-not-compared cse "" "NumberOf(*callee)" "op.Is(Opcode::kReduce) ? 0 : NumberOf(*callee)")
 
 in_file(core/codegen/movement.cc)
 plant(unsigned-start-sign-extended cpu-backend "" "indices.shape().type()"
@@ -107,6 +116,10 @@ in_file(core/codegen/folds.cc)
 plant(window-reversal-ignored cpu-backend "" "window[d].reversed != 0" false)
 in_file(core/cpu/program.cc)
 plant(last-piece-left-out cpu-backend "frame_.allocations," "b_.getInt64(plan.pieces)" "b_.getInt64(plan.pieces - 1)")
+in_file(core/codegen/f32_approximations.cc)
+plant(fast-exp-is-off cpu-backend "{1, 1," "1.0 / 2" "2.0 / 3")
+in_file(core/runtime/cpu/gemm_routine.cc)
+plant(gemm-reads-first-batch cpu-backend "array(1) +" "tile.batch" "int64_t{0}")
 in_file(core/codegen/library_forms.cc)
 plant(gemm-ignores-transposition cpu-backend "" "!HasContractingMinor(d.lhs)" false)
 

@@ -28,7 +28,7 @@ constexpr Fault kFaults[] = {
 };
 
 // About a minute on one core. A count, unlike a time, gives every machine the same answer.
-constexpr int64_t kMaxModules = 2500;
+constexpr int64_t kMaxModules = 3000;
 constexpr std::chrono::seconds kTimeForAHang(10);
 
 double Median(std::vector<double> values) {
@@ -43,7 +43,8 @@ struct Totals {
   int misses = 0;
 };
 
-void Hunt(const Fault& fault, uint64_t seed, Totals& totals) {
+void Hunt(const Fault& fault, uint64_t seed, const std::filesystem::path& regressions,
+          Totals& totals) {
   planted_fault = fault.name;
   const bool is_in_prover = absl::string_view(fault.culprits) == culprits::kProver;
   const FuzzTarget target = is_in_prover ? FuzzTarget::kProver : FuzzTarget::kSelf;
@@ -70,6 +71,8 @@ void Hunt(const Fault& fault, uint64_t seed, Totals& totals) {
   const bool is_rightly_blamed =
       std::regex_match(finding.failure.culprit, std::regex(fault.culprits));
 
+  if (!regressions.empty())
+    HLOV_CHECK(SaveFinding(regressions / absl::StrCat(fault.name, ".hlo"), reduced).ok());
   totals.find_seconds.push_back(report.seconds);
   totals.reduce_seconds.push_back(reduce_time.count());
   totals.instructions.push_back(static_cast<double>(instructions));
@@ -79,14 +82,14 @@ void Hunt(const Fault& fault, uint64_t seed, Totals& totals) {
                is_rightly_blamed ? "" : " IS THE WRONG CULPRIT");
 }
 
-int Main(const std::string& filter, uint64_t seed) {
+int Main(const std::string& filter, uint64_t seed, const std::filesystem::path& regressions) {
   absl::PrintF("%-36s %7s %7s  %-12s %7s %8s  %s\n", "fault", "find s", "modules", "oracle",
                "reduced", "reduce s", "culprit");
   Totals totals;
   int hunted = 0;
   for (const Fault& fault : kFaults) {
     if (!std::regex_search(fault.name, std::regex(filter))) continue;
-    Hunt(fault, seed, totals);
+    Hunt(fault, seed, regressions, totals);
     ++hunted;
   }
   absl::PrintF(
@@ -103,12 +106,13 @@ int Main(const std::string& filter, uint64_t seed) {
 
 int main(int argc, char** argv) {
   uint64_t seed = 1;
-  const bool has_seed = argc == 3 && absl::SimpleAtoi(argv[2], &seed);
+  const bool has_seed = (argc == 3 || argc == 4) && absl::SimpleAtoi(argv[2], &seed);
   try {
-    if (argc <= 2 || has_seed) return hlov::Main(argc > 1 ? argv[1] : "", seed);
+    if (argc <= 2 || has_seed)
+      return hlov::Main(argc > 1 ? argv[1] : "", seed, argc == 4 ? argv[3] : "");
   } catch (const std::exception& error) {
     absl::FPrintF(stderr, "%s\n", error.what());
   }
-  absl::FPrintF(stderr, "usage: hlov_faults [REGULAR_EXPRESSION [SEED]]\n");
+  absl::FPrintF(stderr, "usage: hlov_faults [REGULAR_EXPRESSION [SEED [FOLDER_FOR_FINDINGS]]]\n");
   return 2;
 }

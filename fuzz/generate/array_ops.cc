@@ -30,11 +30,18 @@ constexpr void (*kArrayOpKinds[])(RandomBuilder&) = {
     AddGather,
     AddSortOrTopK,
     AddMap,
+    AddChain,
+    AddChain,
+    AddChain,
+    AddInversePair,
+    AddInversePair,
+    AddTwins,
+    AddTwins,
 };
 
 bool IsPortable(Opcode opcode, ElementType type) {
   // Implementations disagree on large and negative exponents.
-  if (opcode == Opcode::kPower) return false;
+  if (opcode == Opcode::kPower) return IsFloat(type);
   // StableHLO, through which a module reaches XLA, lacks these.
   if (opcode == Opcode::kMulhi) return false;
   if (opcode == Opcode::kAbs || opcode == Opcode::kSign) return !IsUnsigned(type);
@@ -46,27 +53,34 @@ Opcode DrawElementwiseOpcode(RandomBuilder& b, ElementType type) {
   std::vector<Opcode> opcodes = {Opcode::kAdd, Opcode::kAdd, Opcode::kMultiply};
   if (!IsPred(type)) opcodes.insert(opcodes.end(), 4, Opcode::kSubtract);
   for (const OpInfo& info : kOps) {
-    if (!IsElementwise(info.opcode) || !Accepts(info.opcode, type)) continue;
-    if (b.profile.whole_numbers && !KeepsWholeNumbers(info.opcode)) continue;
-    if (b.profile.portable && !IsPortable(info.opcode, type)) continue;
-    opcodes.push_back(info.opcode);
+    if (IsElementwise(info.opcode) && MayGenerate(b.profile, info.opcode, type))
+      opcodes.push_back(info.opcode);
   }
   return b.random.Choose(opcodes);
+}
+
+// For a select between these two. With a comparison of them, that may be a maximum or a minimum.
+Instruction* MakePredicate(RandomBuilder& b, Instruction* on_true, Instruction* on_false) {
+  const Shape shape = on_true->shape.WithType(ElementType::kPred);
+  if (b.random.OneIn(6)) return b.Broadcast(b.Scalar(ElementType::kPred, b.random.Below(2)), shape);
+  if (IsComplex(on_true->shape.type()) || !b.random.OneIn(3)) return b.ArrayOf(shape);
+  return b.Compare(b.random.Choose(kDirections), on_true, on_false);
 }
 
 InstructionList MakeElementwiseOperands(RandomBuilder& b, Opcode opcode, Instruction* first) {
   const Shape& shape = first->shape;
   const int count = Info(opcode).operand_count;
   InstructionList operands = {first};
-  if (count == 2 && b.random.OneIn(IsFloat(shape.type()) ? 3 : 8)) {
+  if (count == 2 && b.random.OneIn(IsFloat(shape.type()) ? 3 : 4)) {
     // Simplifiers look for these.
-    const double identity = b.random.Choose({0.0, 1.0, -0.0});
-    operands.push_back(b.Broadcast(b.Scalar(shape.type(), identity), shape));
+    const double special = b.random.Choose<double>({0, 1, -0.0, 0, 1, -1, 2, 4, 8, 32});
+    operands.push_back(b.Broadcast(b.Scalar(shape.type(), special), shape));
+    if (b.random.OneIn(3)) absl::c_reverse(operands);
   }
   while (std::ssize(operands) < count) operands.push_back(b.ArrayOf(shape));
 
   if (opcode == Opcode::kSelect) {
-    Instruction* predicate = b.ArrayOf(shape.WithType(ElementType::kPred));
+    Instruction* predicate = MakePredicate(b, first, operands[1]);
     return {predicate, first, operands[1]};
   }
   if (opcode == Opcode::kClamp && b.random.OneIn(2)) {
@@ -94,6 +108,12 @@ Attributes DrawElementwiseAttributes(Random& random, Opcode opcode, ElementType 
 
 }  // namespace
 
+bool MayGenerate(const Profile& profile, Opcode opcode, ElementType type) {
+  if (profile.whole_numbers && !KeepsWholeNumbers(opcode)) return false;
+  if (profile.portable && !IsPortable(opcode, type)) return false;
+  return Accepts(opcode, type);
+}
+
 void AddElementwise(RandomBuilder& b) {
   Instruction* first = b.AnyArray();
   const ElementType type = first->shape.type();
@@ -112,8 +132,8 @@ void AddElementwise(RandomBuilder& b) {
 int ArrayOpKindCount() { return std::size(kArrayOpKinds); }
 
 void AddArrayOp(RandomBuilder& b) {
-  // Only these modules can check the library calls and the reordered sums of fast code.
-  if (b.profile.whole_numbers && b.random.OneIn(4)) {
+  // Libraries and reordered sums are for floats alone.
+  if (IsFloat(b.profile.types[0]) && b.random.OneIn(b.profile.whole_numbers ? 4 : 10)) {
     const auto add = b.random.Choose({AddDot, AddDot, AddConvolution, AddReduce});
     add(b);
     return;

@@ -7,7 +7,7 @@ namespace {
 
 bool HasRoomForCallees(const RandomBuilder& b) {
   constexpr int kMaxDepth = 3;
-  constexpr int64_t kEnoughInstructions = 120;
+  constexpr int64_t kEnoughInstructions = 75;
   return b.depth < kMaxDepth && b.computation().module().instruction_count() < kEnoughInstructions;
 }
 
@@ -211,8 +211,9 @@ void AddTuple(RandomBuilder& b) {
 
 // A repeat makes a kind likelier.
 constexpr void (*kControlOpKinds[])(RandomBuilder&) = {
-    AddLoop,   AddLoop,         AddLoop,        AddLoop,        AddConditional, AddConditional,
-    AddFanOut, AddCallOrFusion, AddFusedUpdate, AddFusedUpdate, AddTuple,       AddCustomCall,
+    AddLoop,        AddLoop,       AddLoop,         AddLoop,        AddConditional,
+    AddConditional, AddFanOut,     AddCallOrFusion, AddFusedUpdate, AddFusedUpdate,
+    AddTuple,       AddCustomCall, AddGuardedLoop,
 };
 
 }  // namespace
@@ -247,6 +248,8 @@ void AddOps(RandomBuilder& b, int64_t count) {
       AddCollective(b);
     } else if (b.profile.has_async_pairs && HasRoomForCallees(b) && b.random.OneIn(6)) {
       AddAsyncPair(b);
+    } else if (HasRoomForCallees(b) && b.random.OneIn(b.profile.fragment_one_in)) {
+      AddFragment(b);
     } else if (HasRoomForCallees(b) && b.random.OneIn(control_one_in)) {
       const auto add = kControlOpKinds[ChooseWeighted(b.random, b.profile.control_weights)];
       add(b);

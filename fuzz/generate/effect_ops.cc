@@ -55,7 +55,33 @@ void AddRecv(RandomBuilder& b, Instruction* token) {
   b.Offer(b.Op(Opcode::kRecvDone, {recv}, channel));
 }
 
+Computation* MakeCalleeWithEffect(RandomBuilder& caller, const Instruction& argument) {
+  RandomBuilder b = caller.StartCallee("effectful");
+  Instruction* input = b.Offer(b.ParameterFor(argument, "input"));
+  if (b.random.OneIn(3)) {
+    b.Op(Opcode::kOutfeed, {input, b.NewToken()});
+    return b.Finish(input);
+  }
+  Instruction* low = b.Scalar(ElementType::kS32, 0);
+  Instruction* high = b.Scalar(ElementType::kS32, 100);
+  Instruction* drawn = b.Op(Opcode::kRng, input->shape.WithType(ElementType::kS32), {low, high},
+                            {{attr::kDistribution, Distribution::kUniform}});
+  return b.Finish(b.Convert(drawn, input->shape.type()));
+}
+
 }  // namespace
+
+void AddHiddenEffect(RandomBuilder& b) {
+  Instruction* array = b.AnyArray();
+  Computation* callee = MakeCalleeWithEffect(b, *array);
+  if (b.random.OneIn(3)) {
+    b.Offer(b.Op(Opcode::kCall, {array}, {}, {callee}));
+    return;
+  }
+  Instruction* predicate = b.ScalarOf(ElementType::kPred);
+  Computation* other = MakeCalleeWithEffect(b, *array);
+  b.Offer(b.Op(Opcode::kConditional, {predicate, array, array}, {}, {callee, other}));
+}
 
 void AddEffect(RandomBuilder& b) {
   if (b.random.OneIn(5)) {

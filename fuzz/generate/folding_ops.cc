@@ -176,7 +176,7 @@ Monoid MakeMonoid(RandomBuilder& b, ElementType type) {
 void AddReduce(RandomBuilder& b) {
   Instruction* input = b.AnyArrayOfRankAtLeast(1);
   const ElementType type = input->shape.type();
-  if (b.random.OneIn(3)) {
+  if (b.random.OneIn(4)) {
     // Rows that fill some vectors or warps, and leave a remainder.
     const int64_t rows = b.random.Between(1, 2);
     const int64_t columns = b.random.Between(9, 70);
@@ -209,7 +209,8 @@ void AddReduceWindow(RandomBuilder& b) {
 
 void AddDot(RandomBuilder& b) {
   Random& random = b.random;
-  Instruction* lhs = b.AnyArrayOfRankAtLeast(1);
+  Instruction* lhs = b.AnyArrayOfRankAtLeast(random.Between(1, 3));
+  if (random.OneIn(4)) lhs = MakeView(b, lhs->shape);
   const int64_t rank = lhs->shape.rank();
   // Each side lists its contracting dimensions, then its batch dimensions, then its free ones.
   const IntList lhs_roles = DrawPermutation(random, rank);
@@ -225,6 +226,10 @@ void AddDot(RandomBuilder& b) {
     const bool is_large = lhs->shape.element_count() > 32;
     const int64_t size = is_large ? 2 : random.Choose(b.profile.dimension_sizes);
     rhs_sizes.push_back(std::min(size, kMaxFreeSize));
+    // A product of two large matrices, as libraries want it.
+    if (b.profile.has_large_arrays() && rank == 2 && contracting == 1 && batch == 0)
+      rhs_sizes.back() = b.profile.dimension_sizes[0];
+    if (!is_large && size <= 4 && random.OneIn(4)) rhs_sizes.push_back(size);
   }
   const IntList rhs_roles = DrawPermutation(random, std::ssize(rhs_sizes));
   Instruction* rhs = MakePermutedArray(b, lhs->shape.type(), rhs_sizes, rhs_roles);

@@ -32,6 +32,9 @@ Counter DrawCounter(RandomBuilder& b) {
   Counter counter{};
   counter.type = b.random.Choose({kS32, kS32, kS64, kU8});
   counter.step = b.random.Choose({1, 1, 1, 2, 3, -1, -2});
+  // XLA has a known fault here that makes the loop endless, and each such run wastes a time limit.
+  if (b.profile.portable && IsUnsigned(counter.type) && !b.random.OneIn(50))
+    counter.step = std::abs(counter.step);
   counter.start = b.random.Below(3) + (counter.counts_up() ? 0 : kHighStart);
   // The trips of nested loops multiply.
   const int longest = b.depth == 0 ? 5 : 2;
@@ -102,6 +105,7 @@ Condition MakeCondition(RandomBuilder& b, const Instruction& initial, const Coun
 void AddInvariantOps(RandomBuilder& b, Instruction* state, IntSpan passed_through) {
   if (passed_through.empty()) return;
   for (const int64_t slot : passed_through) b.Offer(b.Element(state, slot));
+  if (b.profile.has_hidden_effects) AddHiddenEffect(b);
   const int64_t count = b.random.Below(3);
   for (int64_t i = 0; i < count; ++i) {
     if (b.random.OneIn(2)) {

@@ -96,17 +96,6 @@ struct Nudge {
   void operator()(Other&) const {}
 };
 
-bool ChangeAttribute(Instruction& op, Random& random) {
-  if (op.attributes.entries().empty() || Family(op.opcode) == OpFamily::kEffect) return false;
-  Attributes::Entry entry = random.Choose(op.attributes.entries());
-  const AttributeValue old = entry.value;
-  const Nudge nudge{.random = random, .step = random.Choose({1, -1})};
-  std::visit(nudge, entry.value);
-  if (entry.value == old) return false;
-  op.attributes.Set(std::move(entry));
-  return true;
-}
-
 // Makes two numbers of a collective's groups or pairs change places.
 bool SwapDevices(Instruction& op, Random& random) {
   if (!IsCollective(op.opcode)) return false;
@@ -305,6 +294,17 @@ bool StartAtSameByte(const BufferPlan::Slice& a, const BufferPlan::Slice& b) {
 }
 
 }  // namespace
+
+bool ChangeAttribute(Instruction& op, Random& random) {
+  if (op.attributes.entries().empty() || Family(op.opcode) == OpFamily::kEffect) return false;
+  Attributes::Entry entry = random.Choose(op.attributes.entries());
+  const AttributeValue old = entry.value;
+  const Nudge nudge{.random = random, .step = random.Choose({1, -1})};
+  std::visit(nudge, entry.value);
+  if (entry.value == old) return false;
+  op.attributes.Set(std::move(entry));
+  return true;
+}
 
 std::optional<std::string> Mutate(Module& module, MutationScope scope, Random& random) {
   constexpr int kMaxTries = 30;

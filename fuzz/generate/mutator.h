@@ -20,6 +20,9 @@ enum class MutationScope : uint8_t {
 // Makes one change and says what it was. If it finds none to make, the module is as it was.
 std::optional<std::string> Mutate(Module& module, MutationScope scope, Random& random);
 
+// Changes one attribute, in a way that tends to keep the shape. The op may be invalid afterwards.
+bool ChangeAttribute(Instruction& op, Random& random);
+
 // Moves one value, or all that have its bytes, onto or near the bytes of another.
 std::optional<std::string> MutatePlan(BufferPlan& plan, Random& random);
 

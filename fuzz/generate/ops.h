@@ -28,10 +28,36 @@ InstructionList MakeNextValues(RandomBuilder& b, Instruction* tuple, int64_t fir
 
 void AddLoop(RandomBuilder& b);
 
+// ---- guarded_loops.cc
+
+// A loop that ends only for some values, in a loop or a branch that runs only for those.
+void AddGuardedLoop(RandomBuilder& b);
+
 // ---- effect_ops.cc
 
 void AddEffect(RandomBuilder& b);
+// A branch or a call that takes and gives one array, and has an effect inside.
+void AddHiddenEffect(RandomBuilder& b);
 void AddCustomCall(RandomBuilder& b);
+
+// ---- chain_ops.cc
+
+// Two or three ops, each on the result of the one before.
+void AddChain(RandomBuilder& b);
+// An op, and then one that undoes it or nearly does.
+void AddInversePair(RandomBuilder& b);
+// An array that is a transpose, a broadcast or the like, which its user might absorb.
+Instruction* MakeView(RandomBuilder& b, const Shape& shape);
+
+// ---- twin_ops.cc
+
+// Two ops that are the same, or differ in one attribute, callee, layout or operand.
+void AddTwins(RandomBuilder& b);
+
+// ---- fragment_ops.cc
+
+// A layer of a model, or one side of a textbook rewrite, on arrays of the pool.
+void AddFragment(RandomBuilder& b);
 
 // ---- device_ops.cc
 
@@ -56,6 +82,8 @@ void WrapInShardMap(Module& module);
 void AddArrayOp(RandomBuilder& b);
 int ArrayOpKindCount();
 void AddElementwise(RandomBuilder& b);
+// Whether the profile allows this elementwise op on this type.
+bool MayGenerate(const Profile& profile, Opcode opcode, ElementType type);
 IntList DrawSomeDimensions(Random& random, int64_t rank);
 IntList DrawPermutation(Random& random, int64_t rank);
 // The sizes of a part of such an array.

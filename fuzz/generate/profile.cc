@@ -12,6 +12,8 @@ using enum ElementType;
 constexpr int64_t kSmallElements = 96;
 constexpr int64_t kLargeElements = 3000;
 constexpr int64_t kLargeOneIn = 60;
+// XLA takes far longer to compile than to run, and its libraries want large arrays.
+constexpr int64_t kLargeForXlaOneIn = 8;
 
 // In these lists, a repeat makes an entry likelier.
 constexpr ElementType kIntegerTypes[] = {kS32, kS32, kS32, kS32, kU32, kS8,
@@ -36,7 +38,7 @@ IntList DrawWeights(Random& random, int count) {
 
 std::vector<ElementType> DrawTypes(Random& random, const Profile& profile) {
   // Integers hide nothing in rounding, and let the fast code be compared exactly.
-  const bool only_integers = random.OneIn(2) || profile.portable;
+  const bool only_integers = random.OneIn(2);
   std::vector<ElementType> types(random.Between(1, 3));
   for (ElementType& type : types) {
     const bool is_integer = only_integers || random.OneIn(4);
@@ -44,6 +46,7 @@ std::vector<ElementType> DrawTypes(Random& random, const Profile& profile) {
   }
   if (profile.portable) {
     absl::c_replace(types, kPred, kS32);
+    absl::c_replace_if(types, IsComplex, kF32);
   } else if (random.OneIn(8)) {
     types[0] = only_integers ? random.Choose(kRareIntegerTypes) : random.Choose(kRareFloatTypes);
   }
@@ -54,7 +57,9 @@ std::vector<ElementType> DrawTypes(Random& random, const Profile& profile) {
 IntList DrawDimensionSizes(Random& random, const Profile& profile) {
   IntList sizes(3);
   for (int64_t& size : sizes) size = random.Choose(kDimensionSizes);
-  if (profile.max_elements == kLargeElements) {
+  // With one size, a wrong permutation still has the right shape.
+  if (random.OneIn(4)) sizes = {random.Between(2, 4)};
+  if (profile.has_large_arrays()) {
     // The square of the first is still within kLargeElements.
     sizes = {random.Between(20, 54)};
     sizes.push_back(random.Between(20, 150));
@@ -83,19 +88,24 @@ DeviceCounts DrawDeviceCounts(Random& random, const GeneratorOptions& options) {
 
 }  // namespace
 
+bool Profile::has_large_arrays() const { return max_elements == kLargeElements; }
+
 Profile DrawProfile(Random& random, const GeneratorOptions& options) {
   Profile profile{.portable = options.portable};
   profile.odd_layout_one_in = random.Choose({1000, 1, 1, 3, 10});
   profile.has_effects = random.OneIn(4) && !profile.portable;
   profile.has_control_edges = random.OneIn(4) && !profile.portable;
   profile.whole_numbers = random.OneIn(8);
-  profile.max_elements = random.OneIn(kLargeOneIn) ? kLargeElements : kSmallElements;
+  profile.fragment_one_in = random.Choose({1000, 12, 4});
+  const bool is_large = random.OneIn(profile.portable ? kLargeForXlaOneIn : kLargeOneIn);
+  profile.max_elements = is_large ? kLargeElements : kSmallElements;
   profile.array_weights = DrawWeights(random, ArrayOpKindCount());
   profile.control_weights = DrawWeights(random, ControlOpKindCount());
   profile.types = DrawTypes(random, profile);
   profile.dimension_sizes = DrawDimensionSizes(random, profile);
   profile.shapes = DrawShapes(random, profile);
   profile.has_async_pairs = profile.has_effects && profile.has_control_edges;
+  profile.has_hidden_effects = !profile.portable && options.devices == 1 && random.OneIn(8);
   if (options.devices > 1) {
     profile.devices = DrawDeviceCounts(random, options);
     profile.has_effects = false;

@@ -1,5 +1,7 @@
 #include "hlov/fuzz/generate/random_builder.h"
 
+#include "hlov/fuzz/generate/ops.h"
+
 namespace hlov::generator {
 
 RandomBuilder::RandomBuilder(Module& module, absl::string_view name, Random& random,
@@ -73,7 +75,12 @@ Instruction* RandomBuilder::MarkUsed(Instruction* array) {
   return array;
 }
 
+void RandomBuilder::ChainToNewest() {
+  if (!pool_.empty()) chained_ = pool_.back();
+}
+
 Instruction* RandomBuilder::AnyArray() {
+  if (chained_ != nullptr) return MarkUsed(std::exchange(chained_, nullptr));
   if (pool_.empty()) AnyConstant(AnyShape(), ValueRange::kModerate);
   const bool may_be_used = unused_.empty() || random.OneIn(3);
   return MarkUsed(random.Choose(may_be_used ? pool_ : unused_));
@@ -90,6 +97,7 @@ Instruction* RandomBuilder::AnyArrayOfRankAtLeast(int64_t rank, std::optional<Op
 
 Instruction* RandomBuilder::ArrayOf(const Shape& shape) {
   constexpr int64_t kMaxConstantElements = 32;
+  if (shape.rank() > 0 && random.OneIn(8)) return MakeView(*this, shape);
   for (const std::vector<Instruction*>* candidates : {&unused_, &pool_}) {
     std::vector<Instruction*> fitting;
     for (Instruction* candidate : *candidates) {

@@ -33,6 +33,8 @@ class RandomBuilder : public Builder {
 
   // These prefer values that nothing uses yet, so that most of the module reaches its result.
   Instruction* AnyArray();
+  // Has the next call of AnyArray give the newest array, so that two ops form a chain.
+  void ChainToNewest();
   // With `user`, the array also has a type which that op accepts.
   Instruction* AnyArrayOfRankAtLeast(int64_t rank, std::optional<Opcode> user = std::nullopt);
   Instruction* ArrayOf(const Shape& shape);
@@ -75,6 +77,7 @@ class RandomBuilder : public Builder {
   std::vector<Instruction*> pool_;
   // The part of the pool that no op has taken yet.
   std::vector<Instruction*> unused_;
+  Instruction* chained_ = nullptr;
   Instruction* latest_token_ = nullptr;
 };
 

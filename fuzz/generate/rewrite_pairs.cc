@@ -132,6 +132,10 @@ PairText Instantiate(const RewritePair& pair, ElementType type, IntSpan sizes) {
           .after = FillIn(pair, pair.after, type, sizes)};
 }
 
+std::string InstantiateFragment(absl::string_view fragment, ElementType type, IntSpan sizes) {
+  return FillIn({}, fragment, type, sizes);
+}
+
 std::string MutateText(std::string& text, Random& random) {
   const std::vector<Word> words = WordsOf(text);
   while (true) {

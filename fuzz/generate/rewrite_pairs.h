@@ -36,6 +36,9 @@ struct RewritePair {
 // In rewrite_catalog.cc.
 absl::Span<const RewritePair> RewritePairs();
 
+// In model_fragments.cc. Each is the text of one side, for floats.
+absl::Span<const absl::string_view> ModelFragments();
+
 bool IsStatedFor(const RewritePair& pair, ElementType type);
 bool NeedsReals(const RewritePair& pair, ElementType type);
 
@@ -45,6 +48,8 @@ struct PairText {
 };
 // `sizes` are A, B and C, each at least 2.
 PairText Instantiate(const RewritePair& pair, ElementType type, IntSpan sizes);
+
+std::string InstantiateFragment(absl::string_view fragment, ElementType type, IntSpan sizes);
 
 // Changes one number, list, opcode, direction or operand in the text. It need not parse afterwards.
 // Says what it did.

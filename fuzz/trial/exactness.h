@@ -1,15 +1,10 @@
 // When code that rounds differently must still give the interpreter's results.
 #pragma once
 
-#include <limits>
-
 #include "hlov/core/ir/module.h"
 #include "hlov/oracles/compare/observation.h"
 
 namespace hlov {
-
-// Fast code may lose the sign of a zero even where it does not round.
-inline constexpr Tolerance kAnySignOfZero = {.absolute = std::numeric_limits<double>::min()};
 
 // True for an op that is exact on small whole numbers, and does not see the sign of a zero.
 bool KeepsWholeNumbers(Opcode opcode);

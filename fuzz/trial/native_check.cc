@@ -1,13 +1,13 @@
 #include "hlov/fuzz/trial/native_check.h"
 
 #include "hlov/fuzz/trial/exactness.h"
+#include "hlov/oracles/compare/inputs.h"
 
 namespace hlov {
 namespace {
 
-constexpr const char* kLeftOpen = "HLO leaves the result open";
-// Loose enough for any algorithm in f32, at the lengths that are generated.
-constexpr Tolerance kFftTolerance = {.relative = 1e-3, .absolute = 1e-3};
+// Compiling takes far longer than running, so the code also runs on inputs of these ranges.
+constexpr ValueRange kFurtherRanges[] = {ValueRange::kWithExtremes, ValueRange::kExactSums};
 
 TrialResult BackendFails(const Trial& trial, const char* property, absl::string_view seen) {
   return {.failure = Failure{
@@ -19,70 +19,77 @@ struct NativeRun {
   Leaves arguments_afterwards;
 };
 
-absl::StatusOr<NativeRun> Run(const Trial& trial, Workspace& workspace) {
+absl::StatusOr<NativeRun> Run(const Leaves& inputs, uint64_t seed, Workspace& workspace) {
   RecordingHost host;
   NativeRun run;
-  HLOV_RETURN_IF_ERROR(workspace.SetArguments(trial.inputs));
-  HLOV_RETURN_IF_ERROR(workspace.Execute({.host = &host, .order_seed = trial.seed}));
+  HLOV_RETURN_IF_ERROR(workspace.SetArguments(inputs));
+  HLOV_RETURN_IF_ERROR(workspace.Execute({.host = &host, .order_seed = seed}));
   HLOV_ASSIGN_OR_RETURN(run.arguments_afterwards, workspace.Arguments());
   HLOV_ASSIGN_OR_RETURN(run.observed.results, workspace.Results());
   run.observed.events = host.events();
   return run;
 }
 
-// Why the code may rightly differ from the interpreter as it does, if it may.
-std::optional<std::string> WhyDifferenceIsAllowed(const Trial& trial, const Module& module,
-                                                  const Observation& expected,
-                                                  const Observation& actual) {
-  if (expected.unspecified) return kLeftOpen;
-  if (!trial.options.strict_float && HasFloats(module)) {
-    const bool only_in_signs_of_zeros = !FindDifference(expected, actual, kAnySignOfZero);
-    if (only_in_signs_of_zeros || !IsExactRun(module, trial.inputs, kMaxTrialSteps))
-      return "fast code rounds differently";
+Leeway LeewayOf(const CodeOptions& options, const Module& module) {
+  const TargetTraits traits = MakeTarget(options)->traits();
+  const bool rounds = (!options.strict_float && HasFloats(module)) || HasOp(module, Opcode::kFft) ||
+                      (traits.has_own_complex_functions && HasComplexFunction(module)) ||
+                      (traits.has_own_real_functions && HasRealLibraryFunction(module));
+  return rounds ? Leeway::kRounding : Leeway::kNone;
+}
+
+TrialResult CheckRun(const Trial& trial, const Module& module, const Executable& executable,
+                     const Leaves& inputs, const Observation& expected) {
+  absl::StatusOr<Workspace> workspace = executable.NewWorkspace();
+  if (!workspace.ok()) return BackendFails(trial, properties::kError, workspace.status().message());
+  const absl::StatusOr<NativeRun> run = Run(inputs, trial.seed, *workspace);
+  if (!run.ok()) {
+    // A false promise of unique indices is a race, which the simulator reports as an error.
+    if (expected.unspecified && MakeTarget(trial.options)->traits().is_massively_parallel)
+      return {.skipped = "HLO leaves the result open"};
+    return BackendFails(trial, properties::kError, run.status().message());
   }
-  const TargetTraits traits = MakeTarget(trial.options)->traits();
-  if ((traits.has_own_complex_functions && HasComplexFunction(module)) ||
-      (traits.has_own_real_functions && HasRealLibraryFunction(module)))
-    return "the GPU's functions round differently";
-  if (HasOp(module, Opcode::kFft) && !FindDifference(expected, actual, kFftTolerance))
-    return "FFTs round differently";
-  return std::nullopt;
+
+  const ExecutableLayout& layout = executable.layout();
+  for (size_t i = 0; i < run->arguments_afterwards.size(); ++i) {
+    const ExecutableLayout::Port& port = layout.arguments[i];
+    const bool must_survive = port.has_allocation() && !layout.IsDonated(port);
+    if (must_survive && run->arguments_afterwards[i] != inputs[i])
+      return BackendFails(trial, properties::kResult, OverwrittenArgumentText(i));
+  }
+  const ResultComparison comparison =
+      CompareResults(module, inputs, expected, run->observed, LeewayOf(trial.options, module));
+  if (comparison.difference)
+    return BackendFails(trial, properties::kResult, *comparison.difference);
+  return {.skipped = comparison.undecided, .elements = comparison.elements};
 }
 
 }  // namespace
 
 TrialResult CheckNativeCode(const Trial& trial, const Trace& trace, const Observation& expected) {
-  const BufferPlan& plan = trace.plan.value();
   const absl::StatusOr<Executable> executable =
-      BuildExecutable(trace.output(), plan, trial.options);
+      BuildExecutable(trace.output(), trace.plan.value(), trial.options);
   const bool is_ready_for_code = trace.steps.back().must_hold.HasAll(kReadyForCode);
   if (absl::IsUnimplemented(executable.status()) && !is_ready_for_code)
     return {.skipped = "the passes left an op that the back end does not take"};
   if (!executable.ok())
     return BackendFails(trial, properties::kError, executable.status().message());
-  absl::StatusOr<Workspace> workspace = executable->NewWorkspace();
-  if (!workspace.ok()) return BackendFails(trial, properties::kError, workspace.status().message());
 
-  const absl::StatusOr<NativeRun> run = Run(trial, *workspace);
-  if (!run.ok()) {
-    // A false promise of unique indices is a race, which the simulator reports as an error.
-    if (expected.unspecified && MakeTarget(trial.options)->traits().is_massively_parallel)
-      return {.skipped = kLeftOpen};
-    return BackendFails(trial, properties::kError, run.status().message());
+  const Module& module = *trace.input;
+  TrialResult result = CheckRun(trial, module, *executable, trial.inputs, expected);
+  for (const ValueRange range : kFurtherRanges) {
+    if (result.failure) break;
+    const absl::StatusOr<Leaves> inputs = RandomArguments(module, trial.seed + 1, range);
+    if (!inputs.ok()) continue;
+    const absl::StatusOr<Observation> observed = Observe(module, *inputs, kMaxTrialSteps);
+    if (!observed.ok()) continue;
+    const TrialResult further = CheckRun(trial, module, *executable, *inputs, *observed);
+    result.elements += further.elements;
+    if (!further.skipped) result.skipped.reset();
+    result.failure = further.failure;
+    if (further.failure) result.inputs = *inputs;
   }
-
-  for (size_t i = 0; i < run->arguments_afterwards.size(); ++i) {
-    const int allocation = executable->layout().arguments[i].allocation;
-    const bool must_survive = allocation >= 0 && !plan.allocations[allocation].live_out;
-    if (must_survive && run->arguments_afterwards[i] != trial.inputs[i])
-      return BackendFails(trial, properties::kResult, OverwrittenArgumentText(i));
-  }
-  const std::optional<std::string> difference = FindDifference(expected, run->observed);
-  if (!difference) return {};
-  const std::optional<std::string> reason =
-      WhyDifferenceIsAllowed(trial, *trace.input, expected, run->observed);
-  if (reason) return {.skipped = reason};
-  return BackendFails(trial, properties::kResult, *difference);
+  return result;
 }
 
 }  // namespace hlov

@@ -21,10 +21,9 @@ class OrderDrawer {
   std::vector<std::string> Draw() {
     Establish(Invariant::kEffectsSequenced);
     AddSome(/*one_in=*/3);
-    // Without these, the back end may refuse the module, and only the passes are tested.
-    for (const Invariant needed : {Invariant::kInlined, Invariant::kExpanded}) {
-      if (!holding_.Has(needed) && !random_.OneIn(4)) Establish(needed);
-    }
+    // The back end takes most calls as they are, and later passes must get to see some.
+    if (!holding_.Has(Invariant::kInlined) && !random_.OneIn(4)) Establish(Invariant::kInlined);
+    if (!holding_.Has(Invariant::kExpanded)) Establish(Invariant::kExpanded);
     Establish(Invariant::kLaidOut);
     AddSome(/*one_in=*/8);
     Establish(Invariant::kSafeInPlace);

@@ -6,7 +6,6 @@
 #include "hlov/core/text/printer.h"
 #include "hlov/fuzz/generate/generator.h"
 #include "hlov/fuzz/trial/command_pass.h"
-#include "hlov/fuzz/trial/exactness.h"
 #include "hlov/fuzz/trial/native_check.h"
 #include "hlov/fuzz/trial/soundness.h"
 #include "hlov/fuzz/xla/xla_trial.h"
@@ -16,10 +15,10 @@
 namespace hlov {
 namespace {
 
-CodeOptions DrawCodeOptions(const Module& module, Random& random, Backend backend) {
+CodeOptions DrawCodeOptions(Random& random, Backend backend) {
   CodeOptions options{.backend = backend};
-  // Fast code can be judged only where it has to be exact.
-  options.strict_float = !MayBeExact(module) || random.OneIn(8);
+  // Most users run fast code, but strict code is held to every bit.
+  options.strict_float = random.OneIn(3);
   const std::unique_ptr<const Target> target = MakeTarget(options);
   // Generated arrays are too small for threads and libraries, unless the thresholds come down.
   // Waking a CPU's threads for small kernels slows a campaign, so there it is the rarer case.
@@ -31,11 +30,6 @@ CodeOptions DrawCodeOptions(const Module& module, Random& random, Backend backen
   const std::vector<std::string> processors = target->OtherRunnableProcessors();
   if (!processors.empty() && random.OneIn(4)) options.processor = random.Choose(processors);
   return options;
-}
-
-ValueRange DrawValueRange(const Module& module, const CodeOptions& options, Random& random) {
-  if (!options.strict_float && HasFloats(module)) return ValueRange::kExactSums;
-  return random.OneIn(3) ? ValueRange::kWithExtremes : ValueRange::kModerate;
 }
 
 // What holds after the passes. A pass is not to blame for what it does with a module that it was
@@ -71,12 +65,12 @@ void AnnounceSteps(Pipeline& pipeline, const std::function<void(absl::string_vie
 absl::StatusOr<TrialResult> CheckSteps(const Trial& trial, const Trace& trace,
                                        const TrialOptions& options) {
   // Less effort than `hlov check` makes, since more modules find more than longer checks do.
-  const CheckReport report = CheckTrace(trace, {.runs = 16,
+  const CheckReport report = CheckTrace(trace, {.runs = 8,
                                                 .seed = trial.seed,
                                                 .max_steps = kMaxTrialSteps,
                                                 .first_input = trial.inputs,
                                                 .runs_when_proved = 1,
-                                                .solver_budget = 100'000});
+                                                .solver_budget = 40'000});
   options.checked(trace, report);
   TrialResult result{.verdicts = CountVerdicts(report)};
   const CheckedStep* step = report.culprit();
@@ -125,8 +119,8 @@ absl::StatusOr<Trial> DrawTrial(const Module& module, Random& random, Backend ba
   Trial trial{.module = ModuleText(module)};
   trial.passes = DrawPasses(random, {.backend = backend});
   trial.seed = random.Bits();
-  trial.options = DrawCodeOptions(module, random, backend);
-  const ValueRange range = DrawValueRange(module, trial.options, random);
+  trial.options = DrawCodeOptions(random, backend);
+  const ValueRange range = random.OneIn(4) ? ValueRange::kWithExtremes : ValueRange::kModerate;
   HLOV_ASSIGN_OR_RETURN(trial.inputs, RandomArguments(module, trial.seed, range));
   return trial;
 }
@@ -156,6 +150,8 @@ absl::StatusOr<TrialResult> RunTrial(const Trial& trial, const TrialOptions& opt
     last_step = std::string(name);
     options.entering(name);
   });
+  DecisionCounts decisions;
+  const DecisionLog log(decisions);
   const absl::StatusOr<Trace> trace = RunTraced(pipeline, std::move(module));
   if (!trace.ok()) {
     // The machine could not start the command, which is no fault of the pass.
@@ -169,11 +165,13 @@ absl::StatusOr<TrialResult> RunTrial(const Trial& trial, const TrialOptions& opt
   options.entering(culprits::kChecker);
   if (trial.target == FuzzTarget::kProver) return ProbeProver(*trace, trial.seed, options);
   HLOV_ASSIGN_OR_RETURN(TrialResult checked, CheckSteps(trial, *trace, options));
+  checked.decisions = decisions;
   if (checked.failure || !options.run_native_code || !CanJudgeNativeCode(*trace)) return checked;
 
   options.entering(BackendCulprit(trial));
   TrialResult result = CheckNativeCode(trial, *trace, *expected);
   result.verdicts = std::move(checked.verdicts);
+  result.decisions = std::move(checked.decisions);
   return result;
 }
 

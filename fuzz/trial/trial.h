@@ -9,7 +9,9 @@
 #include "hlov/core/base/random.h"
 #include "hlov/fuzz/trial/failure.h"
 #include "hlov/fuzz/trial/pass_orders.h"
+#include "hlov/fuzz/trial/result_check.h"
 #include "hlov/fuzz/trial/verdict_counts.h"
+#include "hlov/passes/decisions.h"
 #include "hlov/proofs/check/check.h"
 
 namespace hlov {
@@ -50,8 +52,7 @@ struct Trial {
   FuzzTarget target = FuzzTarget::kSelf;
   // For XLA, each as `name=value`.
   std::vector<std::string> xla_flags;
-  // For XLA: only these inputs are run, and their floats need not be whole, so results are compared
-  // within their errors.
+  // For XLA: only these inputs are run, and the module may be too large for the interpreter.
   bool any_floats = false;
 };
 
@@ -73,6 +74,9 @@ struct TrialResult {
   VerdictCounts verdicts;
   // The inputs that show the failure, where they are not the trial's.
   std::optional<Leaves> inputs;
+  // Of the results and effects of compiled code.
+  ElementCounts elements;
+  DecisionCounts decisions;
 };
 
 struct TrialOptions {

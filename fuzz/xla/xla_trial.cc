@@ -73,22 +73,26 @@ std::string WrongResultText(const XlaRunner& xla, absl::string_view difference,
   return text;
 }
 
-std::optional<std::string> FindFault(const Leaves& inputs, const Observation& expected,
-                                     const XlaRunner::Outcome& actual) {
-  std::optional<std::string> difference =
-      FindDifference(expected.results, actual.results, kAnySignOfZero);
-  if (difference) return difference;
+std::optional<std::string> FindOverwrittenArgument(const Leaves& inputs,
+                                                   const XlaRunner::Outcome& actual) {
   for (size_t i = 0; i < inputs.size(); ++i) {
     const std::optional<Literal>& afterwards = actual.arguments.at(i);
-    if (afterwards && *afterwards != inputs[i]) return OverwrittenArgumentText(i);
+    if (afterwards && afterwards->bytes() != inputs[i].bytes()) return OverwrittenArgumentText(i);
   }
   return std::nullopt;
 }
 
-// Floats stay whole, so that there is one right result.
+// NumPy has no names for some types, so their arrays come as plain bytes.
+absl::StatusOr<Leaves> WithTypesOf(const Leaves& expected, const Leaves& actual) {
+  std::vector<NamedLeaf> leaves;
+  for (const Literal& result : expected) leaves.push_back({"the result", result.shape()});
+  return FitArrays(actual, "XLA", "out", leaves);
+}
+
+// XLA flushes denormals, so floats get no extremes.
 ValueRange RangeOfInput(const Module& module, int number) {
-  if (HasFloats(module)) return ValueRange::kExactSums;
-  return number % 2 == 1 ? ValueRange::kWithExtremes : ValueRange::kModerate;
+  if (number % 2 == 0) return ValueRange::kModerate;
+  return HasFloats(module) ? ValueRange::kExactSums : ValueRange::kWithExtremes;
 }
 
 // The dump, after a first step from the trial's module to the one that XLA started from.
@@ -164,12 +168,12 @@ class XlaTrial {
   }
 
   absl::Status LookForWrongResult() {
-    if (!wrong_result_) HLOV_RETURN_IF_ERROR(CompareExactly(trial_.inputs));
+    if (!wrong_result_) HLOV_RETURN_IF_ERROR(CompareWithInterpreter(trial_.inputs));
     for (int i = 1; i < kInputsPerModule; ++i) {
       if (wrong_result_) break;
       HLOV_ASSIGN_OR_RETURN(const Leaves inputs,
                             RandomArguments(module_, trial_.seed + i, RangeOfInput(module_, i)));
-      HLOV_RETURN_IF_ERROR(CompareExactly(inputs));
+      HLOV_RETURN_IF_ERROR(CompareWithInterpreter(inputs));
     }
     return absl::OkStatus();
   }
@@ -199,7 +203,7 @@ class XlaTrial {
     if (!wrong_result_ && step.judgement.witness) {
       const Leaves inputs = step.judgement.witness->Materialize();
       if (VerifyArguments({ArgumentShapes(module_)}, inputs).ok())
-        HLOV_RETURN_IF_ERROR(CompareExactly(inputs));
+        HLOV_RETURN_IF_ERROR(CompareWithInterpreter(inputs));
     }
     if (!wrong_result_) {
       result_.skipped = absl::StrCat("XLA's result does not show the fault in its ", step.pass);
@@ -237,10 +241,7 @@ class XlaTrial {
     options_.entering(culprits::kXla);
     HLOV_RETURN_IF_ERROR(xla_.Compile(trial_.module, trial_.xla_flags, /*dump_to=*/""));
     HLOV_ASSIGN_OR_RETURN(const XlaRunner::Outcome actual, xla_.Run(trial_.inputs));
-    std::vector<NamedLeaf> leaves;
-    for (const Literal& result : expected->results)
-      leaves.push_back({"the result", result.shape()});
-    HLOV_ASSIGN_OR_RETURN(const Leaves results, FitArrays(actual.results, "XLA", "out", leaves));
+    HLOV_ASSIGN_OR_RETURN(const Leaves results, WithTypesOf(expected->results, actual.results));
     const std::optional<std::string> mismatch = FindMismatch(*expected, results);
     if (mismatch) {
       wrong_result_ = WrongResultText(xla_, *mismatch, results);
@@ -250,22 +251,27 @@ class XlaTrial {
     return absl::OkStatus();
   }
 
-  // Runs what XLA compiled last, if there is exactly one right result for these inputs.
-  absl::Status CompareExactly(const Leaves& inputs) {
+  // Runs what XLA compiled last.
+  absl::Status CompareWithInterpreter(const Leaves& inputs) {
     options_.entering(culprits::kChecker);
     const absl::StatusOr<Observation> expected = Observe(module_, inputs, kMaxTrialSteps);
-    const bool has_one_right_result =
-        expected.ok() && !expected->unspecified &&
-        (!HasFloats(module_) || IsExactRun(module_, inputs, kMaxTrialSteps));
-    if (!has_one_right_result) {
-      result_.skipped = "some inputs have no one right result";
+    if (!expected.ok()) {
+      result_.skipped = "the interpreter's limits";
       return absl::OkStatus();
     }
     options_.entering(culprits::kXla);
-    HLOV_ASSIGN_OR_RETURN(const XlaRunner::Outcome actual, xla_.Run(inputs));
-    const std::optional<std::string> fault = FindFault(inputs, *expected, actual);
+    HLOV_ASSIGN_OR_RETURN(const XlaRunner::Outcome outcome, xla_.Run(inputs));
+    options_.entering(culprits::kChecker);
+    HLOV_ASSIGN_OR_RETURN(const Leaves results, WithTypesOf(expected->results, outcome.results));
+    const ResultComparison comparison =
+        CompareResults(module_, inputs, *expected, {.results = results},
+                       HasFloats(module_) ? Leeway::kDrift : Leeway::kNone);
+    result_.elements += comparison.elements;
+    if (comparison.undecided) result_.skipped = comparison.undecided;
+    const std::optional<std::string> fault =
+        comparison.difference ? comparison.difference : FindOverwrittenArgument(inputs, outcome);
     if (fault) {
-      wrong_result_ = WrongResultText(xla_, *fault, actual.results);
+      wrong_result_ = WrongResultText(xla_, *fault, results);
       result_.inputs = inputs;
     }
     return absl::OkStatus();

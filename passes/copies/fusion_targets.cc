@@ -2,6 +2,7 @@
 
 #include "hlov/core/analysis/in_place.h"
 #include "hlov/passes/copies/edits.h"
+#include "hlov/passes/decisions.h"
 #include "hlov/passes/rewrite.h"
 
 namespace hlov::copies {
@@ -67,6 +68,7 @@ bool SeparateUpdateTargets(Instruction& fusion, const Effects& effects) {
   std::vector<InPlaceUpdate> updates = InPlaceUpdates(fusion);
   for (size_t i = 0; i < updates.size(); ++i) {
     if (!NeedsOwnTarget(fusion, updates[i], updates)) continue;
+    NoteDecision(decisions::kSeparatesTarget);
     GiveOwnTarget(fusion, updates[i]);
     RemoveDeadInstructions(*fusion.callee(), effects);
     updates = InPlaceUpdates(fusion);

@@ -1,6 +1,7 @@
 #include "hlov/passes/copies/place_results.h"
 
 #include "hlov/core/analysis/call_graph.h"
+#include "hlov/passes/decisions.h"
 
 namespace hlov::copies {
 namespace {
@@ -85,6 +86,7 @@ void Coalesce(Coalescing& state, const Buffer& local, Buffer& target) {
     state.ElideCopy(writer);
   } else if (IsControlFlow(op)) {
     for (const CalleeBuffers& inner : BuffersInCallees(state, op, written_leaf, old_value)) {
+      NoteDecision(decisions::kCoalescesInCallees);
       Coalesce(inner.callee, inner.result, inner.operand);
     }
   }
@@ -97,6 +99,7 @@ bool TryToSettle(Coalescing& state, const PlacedResult& result) {
   if (result.pinned_to != nullptr) {
     Buffer& target = *result.pinned_to->buffer;
     if (!CanCoalesce(state, buffer, target)) return false;
+    NoteDecision(decisions::kCoalescesResult);
     Coalesce(state, buffer, target);
   }
   buffer.holds_result = true;
@@ -146,7 +149,9 @@ void PlaceResults(Coalescing& state) {
   // These copies read buffers that other results will overwrite. They are planned first, so that
   // they count as readers when those results are coalesced.
   for (PlacedResult* result : unsettled) {
-    if (!IsLocal(*result->value->buffer)) state.CopyResult(*result, WhyWrongBuffer(state, *result));
+    if (IsLocal(*result->value->buffer)) continue;
+    NoteDecision(decisions::kCopiesForeignResult);
+    state.CopyResult(*result, WhyWrongBuffer(state, *result));
   }
 
   std::vector<PlacedResult*> interfering;
@@ -157,6 +162,7 @@ void PlaceResults(Coalescing& state) {
   // These come last, so that their edges cannot cost another result a copy. Nothing depends on a
   // new copy, so it can always wait until its target is dead.
   for (PlacedResult* result : interfering) {
+    NoteDecision(decisions::kCopiesInterferingResult);
     state.CopyResult(*result, WhyNotSettled(*result));
     const bool is_settled = TryToSettle(state, *result);
     HLOV_CHECK(is_settled);

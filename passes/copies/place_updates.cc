@@ -1,6 +1,7 @@
 #include "hlov/passes/copies/place_updates.h"
 
 #include "hlov/core/analysis/call_graph.h"
+#include "hlov/passes/decisions.h"
 
 namespace hlov::copies {
 namespace {
@@ -97,12 +98,14 @@ void AllowOverwrite(Coalescing& state, PlacedValue& value, const Read& write,
     if (is_write || can_run_first) {
       value.reads.push_back(read);
     } else if (read.update != nullptr) {
+      NoteDecision(decisions::kCopiesForRival);
       const StepLeaf source =
           is_late(read) ? before_write : state.OperandOf(read.reader, read.operand);
       PlacedValue& copy = state.AddCopy(value, source, ReasonFor(write, value, RivalUpdate(read)));
       state.RedirectRead(read, copy);
       Coalescing::Append(*copy.buffer, *read.update);
     } else {
+      NoteDecision(decisions::kCopiesForLateReader);
       if (shared_copy == nullptr) {
         shared_copy =
             &state.AddCopy(value, before_write, ReasonFor(write, value, LateReader(read)));
@@ -123,6 +126,7 @@ void PlaceUpdate(Coalescing& state, const Instruction& op, const Update& update)
 
   const Read write{.reader = op.index, .operand = update.target, .update = &new_value};
   if (const std::optional<Obstacle> obstacle = state.WhyNotWritable(old_value)) {
+    NoteDecision(decisions::kCopiesUnwritable);
     UpdateACopy(state, old_value, write, *obstacle);
     return;
   }
@@ -134,10 +138,12 @@ void PlaceUpdate(Coalescing& state, const Instruction& op, const Update& update)
     return readers_after.contains(read.reader);
   };
   if (const auto obstacle = FindBetterClaim(state.plan(), old_value, write, is_late)) {
+    NoteDecision(decisions::kCopiesForBetterClaim);
     UpdateACopy(state, old_value, write, *obstacle);
     return;
   }
 
+  NoteDecision(decisions::kUpdatesInPlace);
   AllowOverwrite(state, old_value, write, is_late);
   Coalescing::Append(*old_value.buffer, new_value);
 }

@@ -9,6 +9,7 @@
 #include "hlov/passes/copies/coalescing.h"
 #include "hlov/passes/copies/place_results.h"
 #include "hlov/passes/copies/place_updates.h"
+#include "hlov/passes/decisions.h"
 
 namespace hlov::copies {
 namespace {
@@ -58,6 +59,7 @@ DonatedOperands ChooseDonations(Coalescing& state, Instruction& op) {
         continue;
       if (!graph.AnyCalleeGainsFromDonation(op, value->id)) continue;
       if (!CanDonate(state, op, state[*value])) continue;
+      NoteDecision(decisions::kDonatesOperand);
       donated.index[value->id] = static_cast<int>(donated.list.size());
       donated.list.push_back({.value = &state[*value], .operand = {operand, leaf}});
     }
@@ -116,6 +118,7 @@ void PinResults(Coalescing& state, Instruction& op, DonatedOperands& donated) {
     PlacedValue& result = state[*state.graph().At({&op, each.leaf})];
     DonatedOperand* operand = ChoosePin(state, op, result, donated);
     if (operand == nullptr) continue;
+    NoteDecision(decisions::kPinsResult);
     operand->pinned_result = &result;
     for (const auto& callee : state.Callees(op)) {
       // For a callee that does not see the operand, its buffer is as good as a new one.

@@ -1,6 +1,7 @@
 #include "hlov/passes/layout/apply_layouts.h"
 
 #include "hlov/core/ir/shape_inference.h"
+#include "hlov/passes/decisions.h"
 #include "hlov/passes/layout/layout_rules.h"
 #include "hlov/passes/rewrite.h"
 
@@ -48,6 +49,7 @@ class LayoutWriter {
     op.shape = shape;
 
     if (MovesNoBytes(op)) {
+      NoteDecision(decisions::kMakesBitcast);
       op.opcode = Opcode::kBitcast;
       op.attributes.Erase(attr::kDimensions.name);
       changed_ = true;
@@ -79,11 +81,15 @@ class LayoutWriter {
   // Users that need one layout share one copy.
   Instruction* CopyInLayout(Position source, const IntList& layout) {
     Instruction*& copy = copies_[{source, layout}];
-    if (copy) return copy;
+    if (copy) {
+      NoteDecision(decisions::kSharesLayoutCopy);
+      return copy;
+    }
     const Shape from = source.shape();
     const Shape to = from.WithLayout(layout);
     // Layouts that differ only in dimensions of size one have the same bytes.
     const bool has_same_bytes = SameElementOrder(from, to) && from.is_plain();
+    NoteDecision(has_same_bytes ? decisions::kBitcastsLayout : decisions::kCopiesLayout);
     Instruction* array = builder_.Leaf(source.instruction, source.leaf);
     copy = builder_.Op(has_same_bytes ? Opcode::kBitcast : Opcode::kCopy, to, {array});
     changed_ = true;

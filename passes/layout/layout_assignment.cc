@@ -28,6 +28,7 @@
 #include "hlov/passes/layout/layout_assignment.h"
 
 #include "hlov/core/ir/verifier.h"
+#include "hlov/passes/decisions.h"
 #include "hlov/passes/layout/apply_layouts.h"
 #include "hlov/passes/layout/layout_constraints.h"
 #include "hlov/passes/layout/layout_requirements.h"
@@ -44,7 +45,11 @@ bool UndoLayoutCopies(Computation& computation) {
     if (!op.Is(Opcode::kCopy) && !op.Is(Opcode::kGetTupleElement)) return nullptr;
     if (has_control_edges[op.index]) return nullptr;
     Instruction* source = op.operand(0);
-    if (op.Is(Opcode::kCopy)) return op.shape != source->shape ? source : nullptr;
+    if (op.Is(Opcode::kCopy)) {
+      if (op.shape == source->shape) return nullptr;
+      NoteDecision(decisions::kUndoesLayoutCopy);
+      return source;
+    }
     if (!source->Is(Opcode::kTuple) || !source->control_predecessors.empty()) return nullptr;
     return source->operand(op[attr::kIndex]);
   });

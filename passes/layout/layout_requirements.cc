@@ -113,7 +113,16 @@ std::optional<RequiredLayouts> LayoutRequirements::RequiredByOp(const Instructio
   // A scatter works in the fusion's buffer, so no copy may follow it there.
   if (op.Is(Opcode::kFusion)) {
     const Instruction& root = *op.callee()->root();
-    if (root.Is(Opcode::kScatter) || root.Is(Opcode::kSelectAndScatter)) return AllRowMajor(op);
+    if (root.Is(Opcode::kScatter) || root.Is(Opcode::kSelectAndScatter)) {
+      RequiredLayouts required = AllRowMajor(op);
+      const auto asked = signatures_.find(op.callee());
+      if (asked == signatures_.end()) return required;
+      // A bitcast inside may have asked for other layouts.
+      for (int i = 0; i < op.operand_count(); ++i)
+        required.operands[i] = RowMajorWhereUnset(asked->second.parameters[i]);
+      required.result = RowMajorWhereUnset(asked->second.result);
+      return required;
+    }
   }
   if (op.Is(Opcode::kCustomCall)) return RequiredByCustomCall(op);
   if (IsAsync(op.opcode) || ExchangesData(op)) return AllRowMajor(op);

@@ -13,6 +13,7 @@
 
 #include "hlov/core/analysis/call_graph.h"
 #include "hlov/core/analysis/trip_count.h"
+#include "hlov/passes/decisions.h"
 #include "hlov/passes/rewrite.h"
 
 namespace hlov {
@@ -32,10 +33,19 @@ bool IsFree(const Instruction& op) {
 // A loop may not end, and a barrier is there to stop code from moving.
 bool IsSafeToSpeculate(const Instruction& op) {
   const bool is_pure = Family(op.opcode) != OpFamily::kEffect;
-  if (!is_pure || op.Is(Opcode::kWhile) || op.Is(Opcode::kOptBarrier)) return false;
+  if (!is_pure || op.Is(Opcode::kOptBarrier)) {
+    NoteDecision(decisions::kKeepsEffect);
+    return false;
+  }
+  if (op.Is(Opcode::kWhile)) {
+    NoteDecision(decisions::kKeepsLoop);
+    return false;
+  }
   for (const Computation* callee : op.callees) {
     for (const Instruction* inner : callee->instructions()) {
-      if (!IsSafeToSpeculate(*inner)) return false;
+      if (IsSafeToSpeculate(*inner)) continue;
+      NoteDecision(decisions::kKeepsUnsafeCaller);
+      return false;
     }
   }
   return true;
@@ -76,6 +86,7 @@ std::vector<bool> FindProfitable(const Computation& body, const std::vector<bool
     // A product needs a buffer of its own wherever it is.
     const bool is_product = op->Is(Opcode::kDot) || op->Is(Opcode::kConvolution);
     const bool inflates = !is_product && result_bytes > std::max(input_bytes, kSmallBytes);
+    if (inflates) NoteDecision(decisions::kKeepsInflating);
     profitable[op->index] = !IsFree(*op) && !inflates;
     bytes_loaded[op->index] = profitable[op->index] ? result_bytes : input_bytes;
   }
@@ -97,6 +108,7 @@ std::vector<Instruction*> PlanHoisting(const Instruction& loop) {
     Instruction* op = body.instructions()[index];
     if (invariant[index] && !used_in_body[index]) continue;
     if (profitable[index]) {
+      NoteDecision(op->callees.empty() ? decisions::kHoists : decisions::kHoistsCaller);
       hoisted.push_back(op);
       continue;
     }
@@ -142,6 +154,7 @@ void AppendSlots(Instruction& state, const std::vector<Shape>& new_slots,
   }
   const bool is_root = computation.root() == &state;
   if (users_of_whole.empty() && !is_root) return;
+  NoteDecision(decisions::kRebuildsState);
   Builder builder(computation);
   Instruction* old_state = builder.Tuple(FirstElements(builder, &state, old_size));
   for (Instruction* user : users_of_whole) absl::c_replace(user->operands, &state, old_state);

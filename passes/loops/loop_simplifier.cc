@@ -8,6 +8,7 @@
 
 #include "hlov/core/analysis/call_graph.h"
 #include "hlov/core/analysis/trip_count.h"
+#include "hlov/passes/decisions.h"
 #include "hlov/passes/rewrite.h"
 #include "hlov/passes/simplify/flatten_call_graph.h"
 
@@ -22,8 +23,14 @@ bool InlineShortLoops(Module& module) {
   return Rewrite(module, [&](Instruction& op, Builder& builder) -> Instruction* {
     if (!op.Is(Opcode::kWhile) || effects.In(op)) return nullptr;
     const std::optional<int64_t> trips = TripCount(op);
-    if (trips == 0) return op.operand(0);
-    if (trips == 1) return Inline(builder, *op.body(), op.operands);
+    if (trips == 0) {
+      NoteDecision(decisions::kRemovesLoop);
+      return op.operand(0);
+    }
+    if (trips == 1) {
+      NoteDecision(decisions::kInlinesLoop);
+      return Inline(builder, *op.body(), op.operands);
+    }
     return nullptr;
   });
 }
@@ -64,6 +71,7 @@ bool SinkConstants(const Instruction& loop, const std::vector<bool>& invariant_s
       for (int i = 0; i < user->operand_count(); ++i) {
         const Instruction* constant = ConstantToSink(loop, invariant_slots, *user, i);
         if (constant == nullptr) continue;
+        NoteDecision(decisions::kSinksConstant);
         SetOperand(*user, i, CloneInto(builder, *constant, /*operands=*/{}));
         changed = true;
       }
@@ -84,6 +92,7 @@ bool ForwardInvariantResults(Computation& computation, const InvariantSlotsByLoo
     const int64_t slot = op[attr::kIndex];
     // A token or value that passes through a loop with effects orders its users after them.
     if (!invariant_slots[slot] || effects.In(*loop)) return nullptr;
+    NoteDecision(decisions::kForwardsSlot);
     return InitialValue(*loop, slot);
   });
 }
@@ -133,6 +142,7 @@ bool RemoveDeadSlots(Instruction& loop, const Users& users, const Effects& effec
   if (!CanRenumberSlots(loop, users)) return false;
   const std::vector<bool> live = FindLiveSlots(loop, users, effects);
   if (absl::c_all_of(live, std::identity())) return false;
+  NoteDecision(decisions::kRemovesSlots);
 
   // By old slot. Only those of live slots are read.
   IntList new_numbers;

@@ -1,5 +1,6 @@
 #include "hlov/passes/simplify/algebraic_simplifier.h"
 
+#include "hlov/passes/decisions.h"
 #include "hlov/passes/rewrite.h"
 #include "hlov/passes/simplify/algebraic_rules.h"
 
@@ -13,7 +14,10 @@ constexpr int kMaxSweeps = 4;
 Instruction* ApplyFirstRule(Instruction& op, Builder& builder) {
   for (const AlgebraicRule& rule : AlgebraicRules()) {
     if (!rule.IsFor(op)) continue;
-    if (Instruction* replacement = rule.apply(op, builder)) return replacement;
+    Instruction* replacement = rule.apply(op, builder);
+    if (replacement == nullptr) continue;
+    NoteAlgebraicRule(rule.name);
+    return replacement;
   }
   return nullptr;
 }

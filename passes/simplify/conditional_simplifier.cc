@@ -1,5 +1,6 @@
 #include "hlov/passes/simplify/conditional_simplifier.h"
 
+#include "hlov/passes/decisions.h"
 #include "hlov/passes/rewrite.h"
 
 namespace hlov {
@@ -23,6 +24,7 @@ bool SimplifyConditionals(Module& module) {
     const Instruction& selector = *op.operand(0);
     if (!selector.has_value()) return nullptr;
     const int64_t branch = SelectedBranch(selector.literals[0], std::ssize(op.callees));
+    NoteDecision(decisions::kInlinesBranch);
     return Inline(builder, *op.callees[branch], {ArgumentFor(op, branch, /*parameter=*/0)});
   });
 }

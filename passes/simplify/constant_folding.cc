@@ -1,6 +1,7 @@
 #include "hlov/passes/simplify/constant_folding.h"
 
 #include "hlov/oracles/interpreter/interpreter.h"
+#include "hlov/passes/decisions.h"
 #include "hlov/passes/rewrite.h"
 
 namespace hlov {
@@ -64,6 +65,7 @@ Instruction* Fold(Instruction& op, Builder& builder) {
   const Leaves results = evaluator.Evaluate(op, operands);
   if (!evaluator.status().ok()) return nullptr;
 
+  NoteDecision(decisions::kFoldsConstant);
   InstructionList constants;
   for (int leaf = 0; leaf < std::ssize(results); ++leaf) {
     // The constant keeps the layout that the op had.

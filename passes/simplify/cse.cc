@@ -1,5 +1,6 @@
 #include "hlov/passes/simplify/cse.h"
 
+#include "hlov/passes/decisions.h"
 #include "hlov/passes/rewrite.h"
 
 namespace hlov {
@@ -72,7 +73,9 @@ bool EliminateCommonSubexpressions(Module& module) {
     changed |= Rewrite(*computation, [&](Instruction& op, Builder&) -> Instruction* {
       if (has_control_edges[op.index] || !MayMerge(op, effects)) return nullptr;
       const auto [first, is_new] = first_with_key.try_emplace(numbering.KeyOf(op), &op);
-      return is_new ? nullptr : first->second;
+      if (is_new) return nullptr;
+      NoteDecision(op.callees.empty() ? decisions::kMergesOps : decisions::kMergesCallers);
+      return first->second;
     });
   }
   if (changed) module.RemoveUnusedComputations();

@@ -20,6 +20,9 @@ constexpr int kQueriesPerSharedSolver = 200;
 // Nearly all queries are small, so the shared solver gets the budget divided by this.
 constexpr unsigned kSharedBudgetDivisor = 50;
 
+// Z3 keeps the formula and the model of each.
+constexpr size_t kMaxRemembered = 2048;
+
 // A context takes over a hundred times as long to make as a small query takes to answer.
 z3::context& ThreadContext() {
   thread_local z3::context context;
@@ -100,6 +103,30 @@ z3::expr Query::NewIntBelow(int64_t size) {
 
 Query::Answer Query::Check(const z3::expr& goal) {
   if (!options_.emit_smt.empty()) WriteSmtLib(goal);
+  // Each step of a compilation asks about the same loops and indices again. Z3 shares equal
+  // formulas, so one that is kept alive is known by its number.
+  struct Remembered {
+    z3::expr formula;
+    Answer answer;
+    std::optional<z3::model> model;
+  };
+  thread_local std::map<std::pair<unsigned, unsigned>, Remembered> remembered;
+  const z3::expr formula = z3::mk_and(assumptions_) && goal;
+  const std::pair key(formula.id(), options_.solver_budget);
+  if (const auto known = remembered.find(key); known != remembered.end()) {
+    if (known->second.model) model_ = known->second.model;
+    return known->second.answer;
+  }
+  const Answer answer = Solve(goal);
+  if (remembered.size() == kMaxRemembered) remembered.clear();
+  remembered.try_emplace(
+      key, Remembered{.formula = formula,
+                      .answer = answer,
+                      .model = answer == Answer::kSatisfiable ? model_ : std::nullopt});
+  return answer;
+}
+
+Query::Answer Query::Solve(const z3::expr& goal) {
   const z3::expr simplified = goal.simplify();
   if (simplified.is_false()) return Answer::kUnsatisfiable;
   const unsigned budget = options_.solver_budget;

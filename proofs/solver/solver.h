@@ -32,6 +32,7 @@ class Query {
   z3::expr ValueOf(const z3::expr& term) const;
 
  private:
+  Answer Solve(const z3::expr& goal);
   Answer CheckWith(z3::solver& solver, const z3::expr& goal);
   void WriteSmtLib(const z3::expr& goal) const;
 

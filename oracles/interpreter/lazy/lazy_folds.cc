@@ -160,6 +160,21 @@ class ReducedArray final : public LazyArray {
     return totals;
   }
 
+  // In another order, the large factors may overflow or the small ones underflow among themselves.
+  double ErrorOfReorderedProduct(IntSpan index) {
+    double large = 1;
+    double small = 1;
+    ForEachInput(index, [&](const LazyElements& input) {
+      const double magnitude = Magnitude(input[0].number);
+      if (magnitude > 1) large *= magnitude;
+      if (magnitude > 0 && magnitude < 1) small *= magnitude;
+    });
+    const ElementType type = ComponentType(shape().type());
+    if (large > LargestFinite(type)) return INFINITY;
+    const double smallest_normal = std::ldexp(2.0, -Info(type).exponent_bias);
+    return small < smallest_normal ? large * smallest_normal : 0;
+  }
+
   // An implementation may use the initial value any number of times.
   bool IsIdentity(const LazyElements& initial, const LazyElements& folded) {
     return absl::c_equal(combiner_(initial, initial), initial, AreWithinRounding) &&
@@ -186,6 +201,9 @@ class ReducedArray final : public LazyArray {
         if (tries_two_orders) reordered = combiner_(input, reordered);
       });
     }
+    if (arithmetic.bounded && IsInexact(shape().type()) &&
+        combiner_.only_opcode() == Opcode::kMultiply)
+      folded[leaf_].error += ErrorOfReorderedProduct(index);
     const bool order_matters =
         tries_two_orders && !absl::c_equal(folded, reordered, AreWithinRounding);
     const bool is_empty = op_.operand_shape(0).element_count() == 0;
