@@ -26,6 +26,7 @@ constexpr void (*kArrayOpKinds[])(RandomBuilder&) = {
     AddReduce,
     AddReduceWindow,
     AddDot,
+    AddDot,
     AddConvolution,
     AddGather,
     AddSortOrTopK,
@@ -52,6 +53,10 @@ Opcode DrawElementwiseOpcode(RandomBuilder& b, ElementType type) {
   // Plain arithmetic gets extra chances, and above all subtraction, which shows swapped operands.
   std::vector<Opcode> opcodes = {Opcode::kAdd, Opcode::kAdd, Opcode::kMultiply};
   if (!IsPred(type)) opcodes.insert(opcodes.end(), 4, Opcode::kSubtract);
+  // These have many paths, by their types and attributes.
+  for (const Opcode opcode : {Opcode::kConvert, Opcode::kReducePrecision}) {
+    if (MayGenerate(b.profile, opcode, type)) opcodes.insert(opcodes.end(), 3, opcode);
+  }
   for (const OpInfo& info : kOps) {
     if (IsElementwise(info.opcode) && MayGenerate(b.profile, info.opcode, type))
       opcodes.push_back(info.opcode);
@@ -90,6 +95,12 @@ InstructionList MakeElementwiseOperands(RandomBuilder& b, Opcode opcode, Instruc
   return operands;
 }
 
+ElementType DrawTypeToConvertTo(RandomBuilder& b) {
+  using enum ElementType;
+  if (b.profile.portable || b.profile.whole_numbers || b.random.OneIn(2)) return b.AnyType();
+  return b.random.Choose({kBF16, kBF16, kF16, kF32, kF64, kS8, kU16, kS64, kU64});
+}
+
 Attributes DrawElementwiseAttributes(Random& random, Opcode opcode, ElementType type) {
   Attributes attributes;
   if (opcode == Opcode::kReducePrecision) {
@@ -120,7 +131,7 @@ void AddElementwise(RandomBuilder& b) {
   const Opcode opcode = DrawElementwiseOpcode(b, type);
   const InstructionList operands = MakeElementwiseOperands(b, opcode, first);
   if (opcode == Opcode::kConvert) {
-    b.LayOutAndOffer(b.Op(opcode, first->shape.WithType(b.AnyType()), operands));
+    b.LayOutAndOffer(b.Op(opcode, first->shape.WithType(DrawTypeToConvertTo(b)), operands));
     return;
   }
   // No complex type has such parts.
@@ -133,13 +144,23 @@ int ArrayOpKindCount() { return std::size(kArrayOpKinds); }
 
 void AddArrayOp(RandomBuilder& b) {
   // Libraries and reordered sums are for floats alone.
-  if (IsFloat(b.profile.types[0]) && b.random.OneIn(b.profile.whole_numbers ? 4 : 10)) {
+  if (IsFloat(b.profile.types[0]) && b.random.OneIn(b.profile.whole_numbers ? 4 : 7)) {
     const auto add = b.random.Choose({AddDot, AddDot, AddConvolution, AddReduce});
     add(b);
     return;
   }
-  if (!b.profile.portable && !b.profile.whole_numbers && b.random.OneIn(30)) {
+  if (!b.profile.portable && !b.profile.whole_numbers && b.random.OneIn(20)) {
     AddRareOp(b);
+    return;
+  }
+  // There are dozens of functions for each of these types, and a chain of them soon gives NaN.
+  if (IsInexact(b.profile.types[0]) && b.random.OneIn(10)) {
+    constexpr int kFunctions = 4;
+    Instruction* argument = b.AnyArray();
+    for (int i = 0; i < kFunctions; ++i) {
+      b.ChainTo(argument);
+      AddElementwise(b);
+    }
     return;
   }
   const auto add = kArrayOpKinds[ChooseWeighted(b.random, b.profile.array_weights)];

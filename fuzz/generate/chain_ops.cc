@@ -9,13 +9,21 @@ using enum Opcode;
 using Adder = void (*)(RandomBuilder&);
 
 // Rules merge these with each other, and fold them into the ops of the second list.
-constexpr Adder kFirstLinks[] = {AddTranspose,       AddTranspose, AddReshapeOrBitcast,
-                                 AddBroadcastOrIota, AddSlice,     AddDynamicSlice,
-                                 AddConcatenate,     AddPad,       AddReverse,
-                                 AddElementwise,     AddUpdate};
-constexpr Adder kLastLinks[] = {AddDot,          AddDot,         AddReduce,
-                                AddReduceWindow, AddElementwise, AddSlice,
-                                AddDynamicSlice, AddGather,      AddSortOrTopK};
+constexpr Adder kFirstLinks[] = {AddCopy,
+                                 AddTranspose,
+                                 AddTranspose,
+                                 AddReshapeOrBitcast,
+                                 AddBroadcastOrIota,
+                                 AddSlice,
+                                 AddDynamicSlice,
+                                 AddConcatenate,
+                                 AddPad,
+                                 AddReverse,
+                                 AddElementwise,
+                                 AddUpdate};
+constexpr Adder kLastLinks[] = {AddReshapeOrBitcast, AddDot,         AddDot,   AddReduce,
+                                AddReduceWindow,     AddElementwise, AddSlice, AddDynamicSlice,
+                                AddGather,           AddSortOrTopK};
 
 Instruction* Transpose(Builder& b, Instruction* array, const IntList& permutation) {
   return b.Op(kTranspose, {array}, {{attr::kDimensions, permutation}});
@@ -35,7 +43,7 @@ Instruction* SliceAlong(Builder& b, Instruction* array, int64_t dimension, int64
 }
 
 Instruction* TransposeAndBack(RandomBuilder& b) {
-  Instruction* array = b.AnyArrayOfRankAtLeast(3);
+  Instruction* array = b.random.OneIn(4) ? b.AnyArrayOfRankAtLeast(3) : b.AnyCube();
   const IntList there = DrawPermutation(b.random, array->shape.rank());
   IntList back = InversePermutation(there);
   if (!b.random.OneIn(3)) b.random.Shuffle(back);
@@ -154,10 +162,7 @@ Instruction* ApplyAndUndo(RandomBuilder& b) {
 
 void AddChain(RandomBuilder& b) {
   // With fewer dimensions, all permutations commute.
-  if (b.random.OneIn(2)) {
-    b.Offer(b.AnyArrayOfRankAtLeast(3));
-    b.ChainToNewest();
-  }
+  if (b.random.OneIn(2)) b.ChainTo(b.AnyCube());
   Adder link = b.random.Choose(kFirstLinks);
   link(b);
   if (!b.random.OneIn(3)) {
@@ -171,9 +176,9 @@ void AddChain(RandomBuilder& b) {
 }
 
 void AddInversePair(RandomBuilder& b) {
-  const auto make = b.random.Choose({TransposeAndBack, PadAndSlice, ConcatenateAndSlice,
-                                     SliceAndConcatenate, UpdateAndRead, BroadcastAndReduce,
-                                     ConvertAndBack, ApplyAndUndo, ApplyAndUndo});
+  const auto make = b.random.Choose(
+      {TransposeAndBack, TransposeAndBack, PadAndSlice, ConcatenateAndSlice, SliceAndConcatenate,
+       UpdateAndRead, BroadcastAndReduce, ConvertAndBack, ApplyAndUndo, ApplyAndUndo});
   b.Offer(make(b));
 }
 

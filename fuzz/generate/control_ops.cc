@@ -7,7 +7,7 @@ namespace {
 
 bool HasRoomForCallees(const RandomBuilder& b) {
   constexpr int kMaxDepth = 3;
-  constexpr int64_t kEnoughInstructions = 75;
+  constexpr int64_t kEnoughInstructions = 70;
   return b.depth < kMaxDepth && b.computation().module().instruction_count() < kEnoughInstructions;
 }
 

@@ -55,10 +55,13 @@ void AddRecv(RandomBuilder& b, Instruction* token) {
   b.Offer(b.Op(Opcode::kRecvDone, {recv}, channel));
 }
 
-Computation* MakeCalleeWithEffect(RandomBuilder& caller, const Instruction& argument) {
+enum class HiddenEffect : uint8_t { kOutfeed, kRng };
+
+Computation* MakeCalleeWithEffect(RandomBuilder& caller, const Instruction& argument,
+                                  HiddenEffect effect) {
   RandomBuilder b = caller.StartCallee("effectful");
   Instruction* input = b.Offer(b.ParameterFor(argument, "input"));
-  if (b.random.OneIn(3)) {
+  if (effect == HiddenEffect::kOutfeed) {
     b.Op(Opcode::kOutfeed, {input, b.NewToken()});
     return b.Finish(input);
   }
@@ -71,16 +74,14 @@ Computation* MakeCalleeWithEffect(RandomBuilder& caller, const Instruction& argu
 
 }  // namespace
 
-void AddHiddenEffect(RandomBuilder& b) {
+Instruction* MakeHiddenEffect(RandomBuilder& b) {
+  const HiddenEffect effect = b.random.OneIn(3) ? HiddenEffect::kOutfeed : HiddenEffect::kRng;
   Instruction* array = b.AnyArray();
-  Computation* callee = MakeCalleeWithEffect(b, *array);
-  if (b.random.OneIn(3)) {
-    b.Offer(b.Op(Opcode::kCall, {array}, {}, {callee}));
-    return;
-  }
+  Computation* callee = MakeCalleeWithEffect(b, *array, effect);
+  if (b.random.OneIn(4)) return b.Op(Opcode::kCall, {array}, {}, {callee});
   Instruction* predicate = b.ScalarOf(ElementType::kPred);
-  Computation* other = MakeCalleeWithEffect(b, *array);
-  b.Offer(b.Op(Opcode::kConditional, {predicate, array, array}, {}, {callee, other}));
+  Computation* other = MakeCalleeWithEffect(b, *array, effect);
+  return b.Op(Opcode::kConditional, {predicate, array, array}, {}, {callee, other});
 }
 
 void AddEffect(RandomBuilder& b) {

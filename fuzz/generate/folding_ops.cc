@@ -209,14 +209,19 @@ void AddReduceWindow(RandomBuilder& b) {
 
 void AddDot(RandomBuilder& b) {
   Random& random = b.random;
-  Instruction* lhs = b.AnyArrayOfRankAtLeast(random.Between(1, 3));
-  if (random.OneIn(4)) lhs = MakeView(b, lhs->shape);
+  Instruction* lhs = random.OneIn(2) ? b.AnyCube() : b.AnyArrayOfRankAtLeast(1);
+  // That is the type which every library takes.
+  if (IsInexact(lhs->shape.type()) && random.OneIn(2)) lhs = b.Convert(lhs, ElementType::kF32);
+  if (random.OneIn(3)) {
+    const IntList permutation = DrawPermutation(random, lhs->shape.rank());
+    lhs = b.Op(Opcode::kTranspose, {lhs}, {{attr::kDimensions, permutation}});
+  }
   const int64_t rank = lhs->shape.rank();
   // Each side lists its contracting dimensions, then its batch dimensions, then its free ones.
   const IntList lhs_roles = DrawPermutation(random, rank);
   const bool may_be_outer_product = random.OneIn(8);
-  const int64_t contracting =
-      random.Between(may_be_outer_product ? 0 : 1, std::min<int64_t>(rank, 2));
+  const int64_t most_contracting = std::min<int64_t>(rank, random.Between(1, 2));
+  const int64_t contracting = random.Between(may_be_outer_product ? 0 : 1, most_contracting);
   const int64_t batch = random.Between(0, std::min<int64_t>(rank - contracting, 1));
 
   IntList rhs_sizes = Pick(lhs->shape.dimensions(), Sublist(lhs_roles, 0, contracting + batch));

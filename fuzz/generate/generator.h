@@ -36,7 +36,7 @@ inline constexpr int64_t kMaxGeneratedDevices = 16;
 
 struct GeneratorOptions {
   // Only what reaches XLA unchanged through jaxlib, and has one right result there: no layouts,
-  // bitcasts, fusions, effects or tuple parameters, and floats only as small whole numbers.
+  // bitcasts, fusions, effects or tuple parameters, complex numbers or narrow floats.
   bool portable = false;
   // With more than one, the module has collectives. A portable one is then for replicas, or it is a
   // global module with shardings or a shard_map, since XLA takes no module that is already

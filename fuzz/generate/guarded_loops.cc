@@ -67,6 +67,8 @@ Instruction* MakeGuardingLoop(RandomBuilder& b, Instruction* is_even, Instructio
 }  // namespace
 
 void AddGuardedLoop(RandomBuilder& b) {
+  // XLA has a known fault here, and each run that it makes endless wastes a time limit.
+  if (b.profile.portable && !b.random.OneIn(100)) return;
   constexpr int kLargestEnd = 7;
   Instruction* any = b.ScalarOf(kCountType);
   Instruction* end = b.Op(kAnd, {any, b.Scalar(kCountType, kLargestEnd)});

@@ -105,7 +105,6 @@ Condition MakeCondition(RandomBuilder& b, const Instruction& initial, const Coun
 void AddInvariantOps(RandomBuilder& b, Instruction* state, IntSpan passed_through) {
   if (passed_through.empty()) return;
   for (const int64_t slot : passed_through) b.Offer(b.Element(state, slot));
-  if (b.profile.has_hidden_effects) AddHiddenEffect(b);
   const int64_t count = b.random.Below(3);
   for (int64_t i = 0; i < count; ++i) {
     if (b.random.OneIn(2)) {
@@ -121,6 +120,7 @@ Instruction* MakeBody(RandomBuilder& b, const Instruction& initial, const Counte
   Instruction* state = b.ParameterFor(initial, "state");
   const IntList passed_through = DrawPassedThrough(b.random, state->shape, kFirstDataSlot);
   AddInvariantOps(b, state, passed_through);
+  Instruction* drawn = b.profile.has_hidden_effects ? b.Offer(MakeHiddenEffect(b)) : nullptr;
   for (const int64_t slot : OtherDimensions(state->shape.tuple_size(), passed_through)) {
     Instruction* value = b.Element(state, slot);
     if (slot >= kFirstDataSlot || b.random.OneIn(2)) b.Offer(value);
@@ -132,6 +132,11 @@ Instruction* MakeBody(RandomBuilder& b, const Instruction& initial, const Counte
   InstructionList next = {b.Op(Opcode::kAdd, {count, step})};
   next.push_back(b.Element(state, kBoundSlot));
   absl::c_copy(MakeNextValues(b, state, kFirstDataSlot, passed_through), std::back_inserter(next));
+  // A draw that is hoisted shows only if the trips add theirs up.
+  if (drawn != nullptr && next.back()->shape.is_array()) {
+    Instruction* old = b.Element(state, std::ssize(next) - 1);
+    next.back() = b.Op(Opcode::kAdd, {old, b.Coerce(drawn, old->shape)});
+  }
   Instruction* root = b.Tuple(next);
   // Passes are apt to assume that a body ends in a tuple.
   if (b.random.OneIn(16)) root = b.Op(Opcode::kOptBarrier, {root});

@@ -37,7 +37,7 @@ void AddGuardedLoop(RandomBuilder& b);
 
 void AddEffect(RandomBuilder& b);
 // A branch or a call that takes and gives one array, and has an effect inside.
-void AddHiddenEffect(RandomBuilder& b);
+Instruction* MakeHiddenEffect(RandomBuilder& b);
 void AddCustomCall(RandomBuilder& b);
 
 // ---- chain_ops.cc

@@ -46,7 +46,9 @@ std::vector<ElementType> DrawTypes(Random& random, const Profile& profile) {
   }
   if (profile.portable) {
     absl::c_replace(types, kPred, kS32);
-    absl::c_replace_if(types, IsComplex, kF32);
+    // XLA sums narrow floats in their own type in some ops, which the bounds do not allow for.
+    absl::c_replace_if(
+        types, [](ElementType type) { return IsComplex(type) || IsNarrowFloat(type); }, kF32);
   } else if (random.OneIn(8)) {
     types[0] = only_integers ? random.Choose(kRareIntegerTypes) : random.Choose(kRareFloatTypes);
   }

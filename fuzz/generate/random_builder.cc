@@ -95,6 +95,12 @@ Instruction* RandomBuilder::AnyArrayOfRankAtLeast(int64_t rank, std::optional<Op
   return Coerce(array, Shape::Array(type, sizes));
 }
 
+Instruction* RandomBuilder::AnyCube() {
+  Instruction* array = AnyArray();
+  const int64_t side = random.Between(2, 3);
+  return Coerce(array, Shape::Array(array->shape.type(), {side, side, side}));
+}
+
 Instruction* RandomBuilder::ArrayOf(const Shape& shape) {
   constexpr int64_t kMaxConstantElements = 32;
   if (shape.rank() > 0 && random.OneIn(8)) return MakeView(*this, shape);

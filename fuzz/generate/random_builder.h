@@ -33,10 +33,13 @@ class RandomBuilder : public Builder {
 
   // These prefer values that nothing uses yet, so that most of the module reaches its result.
   Instruction* AnyArray();
-  // Has the next call of AnyArray give the newest array, so that two ops form a chain.
+  // Has the next call of AnyArray give this one, or the newest, so that two ops form a chain.
+  void ChainTo(Instruction* array) { chained_ = array; }
   void ChainToNewest();
   // With `user`, the array also has a type which that op accepts.
   Instruction* AnyArrayOfRankAtLeast(int64_t rank, std::optional<Opcode> user = std::nullopt);
+  // Three dimensions of one size, so that a wrong permutation still has the right shape.
+  Instruction* AnyCube();
   Instruction* ArrayOf(const Shape& shape);
   Instruction* ScalarOf(ElementType type) { return ArrayOf(Shape::Scalar(type)); }
   // Also for tuples and tokens.

@@ -98,8 +98,8 @@ void AddMapsWithOwnBodies(RandomBuilder& b) {
 }  // namespace
 
 void AddTwins(RandomBuilder& b) {
-  const auto add = b.random.Choose({AddOpAndTwin, AddOpAndTwin, AddOpAndTwin,
-                                    AddReductionsWithOwnReducers, AddMapsWithOwnBodies});
+  const auto add = b.random.Choose(
+      {AddOpAndTwin, AddOpAndTwin, AddReductionsWithOwnReducers, AddMapsWithOwnBodies});
   add(b);
 }
 

@@ -18,14 +18,14 @@ namespace {
 CodeOptions DrawCodeOptions(Random& random, Backend backend) {
   CodeOptions options{.backend = backend};
   // Most users run fast code, but strict code is held to every bit.
-  options.strict_float = random.OneIn(3);
+  options.strict_float = random.OneIn(4);
   const std::unique_ptr<const Target> target = MakeTarget(options);
   // Generated arrays are too small for threads and libraries, unless the thresholds come down.
   // Waking a CPU's threads for small kernels slows a campaign, so there it is the rarer case.
   const bool is_rare_case = random.OneIn(4);
   const bool is_parallel = target->traits().is_massively_parallel ? !is_rare_case : is_rare_case;
   if (is_parallel) options.min_parallel_work = 1;
-  if (!random.OneIn(4)) options.min_library_work = 1;
+  if (!random.OneIn(6)) options.min_library_work = 1;
   // Narrower processors take other paths through the code generator.
   const std::vector<std::string> processors = target->OtherRunnableProcessors();
   if (!processors.empty() && random.OneIn(4)) options.processor = random.Choose(processors);

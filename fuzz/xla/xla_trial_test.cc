@@ -64,12 +64,14 @@ TEST_F(XlaTest, ARightCompilationIsNoFinding) {
 
 TEST_F(XlaTest, EveryExampleStillBlamesItsPass) {
   Worker worker({});
+  Worker impatient({}, {.time = std::chrono::seconds(10)});
   const std::vector<std::filesystem::path> files =
       OrDie(ListFiles(HLOV_SOURCE_DIR "/examples/xla"));
   EXPECT_GE(files.size(), 6);
   for (const std::filesystem::path& file : files) {
     const Finding finding = Example(file.filename());
-    EXPECT_EQ(OrDie(worker.Run(finding.trial)).failure.value_or(Failure{}).cause(),
+    Worker& runner = finding.failure.property == properties::kHang ? impatient : worker;
+    EXPECT_EQ(OrDie(runner.Run(finding.trial)).failure.value_or(Failure{}).cause(),
               finding.failure.cause())
         << file;
   }

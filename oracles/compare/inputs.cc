@@ -20,8 +20,10 @@ double ExtremeFloat(const TypeInfo& format, Random& random) {
 
 uint64_t ExtremeBits(ElementType type, Random& random) {
   const uint64_t sign = uint64_t{1} << (BitWidth(type) - 1);
-  return random.Choose<uint64_t>(
-      {0, ~uint64_t{0}, sign, sign - 1, sign + 1, random.Bits(), random.Bits() % 70});
+  // Just past the middle between two bf16, which a detour through a wider float rounds down.
+  const uint64_t past_midpoint = sign / 2 + sign / 512 + 1;
+  return random.Choose<uint64_t>({0, ~uint64_t{0}, sign, sign - 1, sign + 1, past_midpoint,
+                                  random.Bits(), random.Bits() % 70});
 }
 
 }  // namespace

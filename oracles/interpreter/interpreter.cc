@@ -1,5 +1,7 @@
 #include "hlov/oracles/interpreter/interpreter.h"
 
+#include <absl/strings/cord.h>
+
 #include <cmath>
 
 #include "hlov/core/base/limits.h"
@@ -19,6 +21,10 @@
 
 namespace hlov {
 namespace {
+
+// A power of two. Most loops end before it, and so pay nothing.
+constexpr uint64_t kTripsBeforeCycleSearch = 64;
+constexpr absl::string_view kEndlessLoop = "hlov.endless-loop";
 
 // Starting an instruction takes about as long as computing this many elements.
 constexpr int64_t kStepsToStart = 8;
@@ -165,11 +171,27 @@ Leaves Evaluator::EvaluateArrayOp(const Instruction& op, LeafSpan operands) {
   HLOV_UNREACHABLE();
 }
 
+bool IsEndlessLoop(const absl::Status& status) {
+  return status.GetPayload(kEndlessLoop).has_value();
+}
+
 Leaves Evaluator::EvaluateWhile(const Instruction& loop, LeafSpan initial) {
   Leaves state = CopyLeaves(initial);
-  while (true) {
+  // Brent's way to find a cycle: each state is compared with that of the last power of two.
+  Leaves earlier;
+  int64_t earlier_effects = 0;
+  for (uint64_t trips = 1;; ++trips) {
     const bool goes_on = Apply(*loop.condition(), state)[0].Int(0) != 0;
     if (!goes_on || !status_.ok()) return state;
+    if (trips > kTripsBeforeCycleSearch && effects_run_ == earlier_effects && state == earlier) {
+      status_ = OverLimit(Describe(loop), " never ends, since its state repeats");
+      status_.SetPayload(kEndlessLoop, absl::Cord());
+      return state;
+    }
+    if (trips >= kTripsBeforeCycleSearch && std::has_single_bit(trips)) {
+      earlier = state;
+      earlier_effects = effects_run_;
+    }
     state = Apply(*loop.body(), state);
   }
 }
@@ -253,6 +275,7 @@ absl::StatusOr<Leaves> Evaluator::EvaluateAsync(const Instruction& op, LeafSpan 
 }
 
 absl::StatusOr<Leaves> Evaluator::EvaluateEffect(const Instruction& op, LeafSpan operands) {
+  ++effects_run_;
   switch (op.opcode) {
     HLOV_CASES_ELEMENTWISE
     HLOV_CASES_MOVEMENT

@@ -51,6 +51,10 @@ struct Interpretation {
 absl::StatusOr<Interpretation> Interpret(const Module& module, absl::Span<const Literal> arguments,
                                          const InterpreterOptions& options = {});
 
+// True if a run was given up because a loop came back to a state, with no effect in between. That
+// error is otherwise like the one for the limit on steps.
+bool IsEndlessLoop(const absl::Status& status);
+
 // Evaluates parts of a module that VerifyRunnable accepts. Errors are sticky: after the first,
 // every result is zeros, so look at status() before trusting one.
 class Evaluator final : public Applier {
@@ -92,6 +96,7 @@ class Evaluator final : public Applier {
   InterpreterOptions options_;
   int64_t steps_ = 0;
   int64_t draws_ = 0;
+  int64_t effects_run_ = 0;
   uint64_t rng_counter_ = 0;
   absl::Status status_;
   std::optional<std::string> unspecified_;

@@ -268,5 +268,19 @@ TEST(AnnotationTest, AClaimInsideAnAppliedComputationIsNotTakenOnTrust) {
   EXPECT_THAT(CheckAnnotations(module), IsRefuted("but takes 3"));
 }
 
+TEST(EquivalenceTest, ALoopWhoseStateRepeatsIsRefutedIfTheOriginalEnds) {
+  const auto counting_by = [](int step) {
+    return Parse(absl::StrCat(R"(
+      test { ROOT r = compare(u8[] parameter(0), u8[] constant(0)), direction=NE }
+      body { ROOT r = add(u8[] parameter(0), u8[] constant()",
+                              step, R"()) }
+      ENTRY main { ROOT r = while(u8[] parameter(0)), condition=test, body=body })"));
+  };
+  const Judgement judgement = CheckEquivalence(counting_by(1), counting_by(2));
+  EXPECT_EQ(judgement.verdict, Verdict::kRefuted);
+  EXPECT_THAT(judgement.reason, testing::HasSubstr("never ends"));
+  EXPECT_NE(CheckEquivalence(counting_by(1), counting_by(3)).verdict, Verdict::kRefuted);
+}
+
 }  // namespace
 }  // namespace hlov

@@ -86,6 +86,13 @@ class WholeRunComparison {
       const absl::StatusOr<Observation>& expected = samples_.Observed(before_, number);
       HLOV_RETURN_IF_ERROR(expected.status());
       const absl::StatusOr<Observation>& actual = samples_.Observed(after_, number);
+      if (IsEndlessLoop(actual.status()) && !expected->unspecified) {
+        Arguments witness(*samples_.Input(number));
+        std::string description =
+            absl::StrCat("the original ends, but ", actual.status().message(), InputsText(witness));
+        return RunOutcome::Showed(
+            {.description = std::move(description), .witness = std::move(witness)});
+      }
       HLOV_RETURN_IF_ERROR(actual.status());
       return Compare(*samples_.Input(number), *expected, *actual);
     });

@@ -3,15 +3,10 @@
 #include <absl/strings/match.h>
 #include <absl/strings/str_split.h>
 
-#include <thread>
-
 #include "hlov/compiler/compile.h"
 #include "hlov/core/ir/devices.h"
-#include "hlov/core/ir/verifier.h"
-#include "hlov/fuzz/trial/compiler_runner.h"
-#include "hlov/oracles/meaning/plain_form.h"
+#include "hlov/fuzz/trial/checked_compile.h"
 #include "hlov/passes/rewrite.h"
-#include "hlov/proofs/check/check.h"
 
 namespace hlov::pjrt {
 namespace {
@@ -38,21 +33,6 @@ Instruction* FitDotToAlgorithm(Instruction& op, Builder& builder) {
                     op.attributes);
 }
 
-// The code is made from the very module and plan that were checked.
-absl::StatusOr<Executable> CompileAndCheck(Module module, const CompileOptions& options) {
-  HLOV_RETURN_IF_ERROR(PrepareToCompile(module));
-  HLOV_RETURN_IF_ERROR(VerifyRunnable(module));
-  HLOV_ASSIGN_OR_RETURN(const Trace trace, RunTraced(PipelineFor(options), std::move(module)));
-  const int jobs = std::max(static_cast<int>(std::thread::hardware_concurrency()), 1);
-  const CheckReport report = CheckTrace(trace, {.runner = CompilerRunner(), .jobs = jobs});
-  if (const CheckedStep* culprit = report.culprit()) {
-    return absl::InternalError(absl::StrCat("hlov's compilation of ", trace.input->name,
-                                            " is refuted: ", culprit->pass, " fails ",
-                                            culprit->property, ": ", culprit->judgement.reason));
-  }
-  return BuildExecutable(trace.output(), trace.plan.value(), options.code);
-}
-
 }  // namespace
 
 absl::StatusOr<Executable> CompileForJax(Module module, const Settings& settings) {
@@ -66,7 +46,7 @@ absl::StatusOr<Executable> CompileForJax(Module module, const Settings& settings
   module.declared_entry_layout = std::move(layout);
   Rewrite(module, FitDotToAlgorithm);
   const CompileOptions options{.code = {.backend = settings.backend, .interruptible = true}};
-  return settings.checks ? CompileAndCheck(std::move(module), options)
+  return settings.checks ? CompileAndCheck(std::move(module), PipelineFor(options), options.code)
                          : Compile(std::move(module), options);
 }
 
