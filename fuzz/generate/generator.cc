@@ -20,7 +20,7 @@ void AddParameters(RandomBuilder& b) {
 void AddBody(RandomBuilder& b) {
   generator::AddOps(b, b.random.Between(1, 3));
   // The passes that matter most are about loops.
-  if (b.random.OneIn(3) || b.profile.has_hidden_effects) generator::AddLoop(b);
+  if (b.random.OneIn(3)) generator::AddLoop(b);
   if (b.profile.devices.total() > 1) generator::AddCollective(b);
   generator::AddOps(b, b.random.Between(1, 3));
 }

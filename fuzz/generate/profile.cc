@@ -107,7 +107,7 @@ Profile DrawProfile(Random& random, const GeneratorOptions& options) {
   profile.dimension_sizes = DrawDimensionSizes(random, profile);
   profile.shapes = DrawShapes(random, profile);
   profile.has_async_pairs = profile.has_effects && profile.has_control_edges;
-  profile.has_hidden_effects = !profile.portable && options.devices == 1 && random.OneIn(8);
+  profile.has_hidden_effects = !profile.portable && options.devices == 1 && random.OneIn(5);
   if (options.devices > 1) {
     profile.devices = DrawDeviceCounts(random, options);
     profile.has_effects = false;

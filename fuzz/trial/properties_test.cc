@@ -92,7 +92,8 @@ TEST(PropertyTest, NoCopyThatCopyInsertionLeavesCanBeDeleted) {
     }
     return std::nullopt;
   };
-  EXPECT_EQ(FindCounterexample(kModules, check), std::nullopt);
+  // Shrinking would take minutes.
+  EXPECT_EQ(FindCounterexample(kModules, check, /*shrink=*/false), std::nullopt);
   EXPECT_GT(copies, 1000);
 }
 
@@ -105,7 +106,8 @@ TEST(PropertyTest, AFalsePropertyShrinksToASmallModule) {
   };
   const std::optional<Counterexample> found = FindCounterexample(kModules, check);
   ASSERT_TRUE(found);
-  EXPECT_LT(Parse(found->module).instruction_count(), std::min<int64_t>(first_size, 40));
+  EXPECT_LT(Parse(found->module).instruction_count(), std::min<int64_t>(first_size, 40))
+      << found->module;
 }
 
 }  // namespace

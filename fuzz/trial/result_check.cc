@@ -45,6 +45,20 @@ Leaves RowsAsLeaves(const Leaves& results, int64_t devices) {
   return rows;
 }
 
+// A sum across devices that is exact in their order may round in another. With these arguments, no
+// sum counts as exact.
+LazyArrays OffByARounding(const Leaves& inputs, LazyHeap& heap) {
+  LazyArrays arrays;
+  for (const Literal& input : inputs) {
+    arrays.push_back(heap.FromFunction(input.shape(), [&input](int64_t offset) {
+      LazyElement element = ElementOf(input, offset);
+      if (element.is_finite()) element.error = UnitRoundoff(input.type()) * Magnitude(element.number);
+      return element;
+    }));
+  }
+  return arrays;
+}
+
 class ElementJudge {
  public:
   ElementJudge(LazyHeap& heap, Leeway leeway, ResultComparison& comparison)
@@ -63,7 +77,7 @@ class ElementJudge {
         if (wanted.is_open()) {
           --comparison_.elements.compared;
           ++comparison_.elements.excused;
-        } else if (!IsCloseEnough(wanted, got)) {
+        } else if (!IsCloseEnough(wanted, got, expected[leaf].type())) {
           comparison_.difference =
               DifferenceAt(absl::StrCat(what, " ", leaf), index, expected[leaf].ScalarAt(i),
                            actual[leaf].ScalarAt(i))
@@ -74,9 +88,13 @@ class ElementJudge {
   }
 
  private:
-  bool IsCloseEnough(const LazyElement& wanted, const LazyElement& got) const {
+  bool IsCloseEnough(const LazyElement& wanted, const LazyElement& got, ElementType type) const {
     if (HaveSameValue(wanted, got)) return true;
     if (leeway_ == Leeway::kNone || wanted.integer != got.integer) return false;
+    // XLA flushes denormals.
+    const double smallest_normal = std::ldexp(2.0, -Info(type).exponent_bias);
+    const bool is_flushed = IsInexact(type) && got.number == 0.0 && Magnitude(wanted.number) < smallest_normal;
+    if (leeway_ == Leeway::kDrift && is_flushed) return true;
     const double slack = leeway_ == Leeway::kDrift ? kErrorSlackWithDrift : kErrorSlack;
     return Magnitude(wanted.number - got.number) <= slack * wanted.error;
   }
@@ -106,7 +124,9 @@ absl::Status JudgeByBounds(const Module& given, const Leaves& inputs, const Obse
   LazyHeap heap({.bounded = leeway != Leeway::kNone, .is_original = has_excuses}, kMaxSteps);
   LazyEvaluator evaluator(module, heap);
   for (const Event& event : expected.events) evaluator.supplied.push_back(event.data);
-  const LazyArrays results = evaluator.Run(*module.entry(), Arguments(inputs).AsLazyArrays(heap));
+  const bool may_reorder_devices = leeway == Leeway::kDrift && RunCount(given) > 1;
+  const LazyArrays arguments = may_reorder_devices ? OffByARounding(inputs, heap) : Arguments(inputs).AsLazyArrays(heap);
+  const LazyArrays results = evaluator.Run(*module.entry(), arguments);
   HLOV_RETURN_IF_ERROR(heap.status());
   if (!HaveSameForm(expected, actual) || evaluator.events().size() != expected.events.size()) {
     comparison.difference = FindDifference(expected, actual);

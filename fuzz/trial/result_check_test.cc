@@ -47,7 +47,7 @@ TEST(ResultCheckTest, EachDeviceIsJudged) {
   const auto differs = [](const char* actual) {
     return Compare(R"(HloModule m, replica_count=2
       sum { ROOT r = add(f32[] parameter(0), f32[] parameter(1)) }
-      ENTRY main { total = all-reduce(f32[] parameter(0)), replica_groups={}, to_apply=sum ROOT r = exponential(total) })",
+      ENTRY main { total = f32[] all-reduce(f32[] parameter(0)), replica_groups={}, to_apply=sum ROOT r = exponential(total) })",
                    Values({"f32[2] {0.25, 0.75}"}), Values({actual}), Leeway::kRounding)
         .difference.has_value();
   };

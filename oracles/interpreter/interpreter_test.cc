@@ -295,7 +295,8 @@ TEST(InterpreterTest, StopsAtItsLimits) {
       "yes { x = s32[] parameter(0) ROOT r = pred[] constant(true) } same { ROOT x = s32[] "
       "parameter(0) }"
       "ENTRY main { ROOT r = while(s32[] constant(0)), condition=yes, body=same }");
-  EXPECT_THAT(Interpret(endless, {}, {.max_steps = 1000}), FailsWith("limit of 1000 steps"));
+  EXPECT_THAT(Interpret(endless, {}, {.max_steps = 100}), FailsWith("limit of 100 steps"));
+  EXPECT_THAT(Interpret(endless, {}), FailsWith("never ends"));
   EXPECT_THAT(
       Interpret(Parse("main { ROOT r = f32[1000000,1000000] iota(), iota_dimension=0 }"), {}),
       FailsWith("more than 16 GiB"));

@@ -30,6 +30,16 @@ int64_t CountPlainCopies(const Module& module) {
   return count;
 }
 
+absl::flat_hash_set<std::string> NamesOfPlainCopies(const Module& module) {
+  absl::flat_hash_set<std::string> names;
+  for (const Computation* computation : ControlFlowPostOrder(module)) {
+    for (const Instruction* op : computation->instructions()) {
+      if (IsPlainCopy(*op)) names.insert(op->name);
+    }
+  }
+  return names;
+}
+
 Module WithoutPlainCopies(const Module& module,
                           absl::FunctionRef<bool(const Instruction&)> should_remove) {
   Module stripped = module.Clone();
@@ -41,20 +51,25 @@ Module WithoutPlainCopies(const Module& module,
   return stripped;
 }
 
-// Starting over without any copy shows which of the old ones were needless. Only a strict gain is
-// taken, so the loop ends, and ends at once on a second run.
-bool RemoveNeedlessCopies(Module& module) {
+// Takes these copies out and plans again. Only a strict gain is kept.
+bool GainsWithout(Module& module, absl::FunctionRef<bool(const Instruction&)> should_remove) {
+  const int64_t count = CountPlainCopies(module);
+  if (count == 0) return false;
+  Module attempt = WithoutPlainCopies(module, should_remove);
+  MakeSafeInPlace(attempt);
+  if (CountPlainCopies(attempt) >= count) return false;
+  module = std::move(attempt);
+  return true;
+}
+
+// Starting over without any copy shows which of the old ones were needless. A second run gains
+// nothing that way, so it changes nothing.
+bool RemoveNeedlessCopies(Module& module, const absl::flat_hash_set<std::string>& given) {
+  const auto is_any = [](const Instruction&) { return true; };
+  // The new plan's greedy choices may lose what was gained, so the given ones are also tried alone.
+  const auto is_given = [&](const Instruction& copy) { return given.contains(copy.name); };
   bool changed = false;
-  int64_t count = CountPlainCopies(module);
-  while (count > 0) {
-    Module attempt = WithoutPlainCopies(module, [](const Instruction&) { return true; });
-    MakeSafeInPlace(attempt);
-    const int64_t new_count = CountPlainCopies(attempt);
-    if (new_count >= count) break;
-    module = std::move(attempt);
-    count = new_count;
-    changed = true;
-  }
+  while (GainsWithout(module, is_any) || (!changed && !given.empty() && GainsWithout(module, is_given))) changed = true;
   return changed;
 }
 
@@ -87,8 +102,9 @@ std::string DescribeLayoutChange(const Instruction& copy) {
 
 bool InsertCopies(Module& module) {
   bool changed = EliminateDeadCode(module);
+  const absl::flat_hash_set<std::string> given = NamesOfPlainCopies(module);
   changed |= MakeSafeInPlace(module);
-  changed |= RemoveNeedlessCopies(module);
+  changed |= RemoveNeedlessCopies(module, given);
   if (changed) module.is_scheduled = false;
   return changed;
 }

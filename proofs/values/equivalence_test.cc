@@ -178,7 +178,7 @@ TEST(InductionTest, ALoopMayNotRunWhereItDidNotBefore) {
       Variants(text,
                "ROOT r = conditional(safe, x, x), true_computation=looping, false_computation=same",
                "early = while(x), condition=odd, body=halve ROOT r = select(safe, early, x)"),
-      IsUnknown("where the original ended"));
+      IsRefuted("never ends"));
 }
 
 TEST(EffectsTest, ValuesCountAndSoDoesEveryOrderThatWasImposed) {
@@ -276,10 +276,10 @@ TEST(EquivalenceTest, ALoopWhoseStateRepeatsIsRefutedIfTheOriginalEnds) {
                               step, R"()) }
       ENTRY main { ROOT r = while(u8[] parameter(0)), condition=test, body=body })"));
   };
-  const Judgement judgement = CheckEquivalence(counting_by(1), counting_by(2));
+  const Judgement judgement = OrDie(CheckEquivalence(counting_by(1), counting_by(2)));
   EXPECT_EQ(judgement.verdict, Verdict::kRefuted);
   EXPECT_THAT(judgement.reason, testing::HasSubstr("never ends"));
-  EXPECT_NE(CheckEquivalence(counting_by(1), counting_by(3)).verdict, Verdict::kRefuted);
+  EXPECT_NE(CheckEquivalence(counting_by(1), counting_by(3))->verdict, Verdict::kRefuted);
 }
 
 }  // namespace
