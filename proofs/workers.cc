@@ -1,6 +1,6 @@
 #include "hlov/proofs/workers.h"
 
-#include <thread>
+#include <future>
 #include <vector>
 
 namespace hlov {
@@ -25,13 +25,13 @@ void Workers::ForEach(int64_t count, absl::FunctionRef<void(int64_t)> work) {
   };
 
   // The calling thread works too. Before each item, it takes on any threads that have come free.
-  std::vector<std::jthread> threads;
+  std::vector<std::future<void>> threads;
   while (true) {
     const int64_t item = next.fetch_add(1);
     if (item >= count) break;
     while (next + std::ssize(threads) < count) {
       if (!TakeIdle()) break;
-      threads.emplace_back(work_until_done);
+      threads.push_back(std::async(std::launch::async, work_until_done));
     }
     work(item);
   }
@@ -39,7 +39,7 @@ void Workers::ForEach(int64_t count, absl::FunctionRef<void(int64_t)> work) {
 
   // While this thread waits for the others, their inner loops may have its place.
   ++idle_;
-  threads.clear();
+  for (std::future<void>& thread : threads) thread.get();
   --idle_;
 }
 

@@ -53,7 +53,10 @@ Random RandomOfTrial(const CampaignOptions& options, uint64_t seed, int64_t numb
 }
 
 Module Generate(const CampaignOptions& options, Random& random) {
-  return GenerateModule(random, {.portable = IsXla(options.target), .devices = options.devices});
+  const bool is_for_xla = IsXla(options.target);
+  return GenerateModule(random, {.portable = is_for_xla,
+                                 .devices = options.devices,
+                                 .entry_layouts = is_for_xla && options.devices == 1});
 }
 
 // The example's module with one choice changed, and its passes.
@@ -173,7 +176,7 @@ class Campaign {
     }
     if (HasReachedALimit()) return std::nullopt;
     const int64_t number = report_.started;
-    const bool awaits_examples = !report_.examples.empty() && !report_.running.empty() &&
+    const bool awaits_examples = options_.target == FuzzTarget::kSelf && !report_.running.empty() &&
                                  *report_.running.begin() < number - kSteeringLag;
     if (awaits_examples) return std::nullopt;
     ++report_.started;

@@ -56,6 +56,7 @@ void Hunt(const Fault& fault, uint64_t seed, const std::filesystem::path& regres
                                                    .out = folder.path(),
                                                    .limits = {.time = kTimeForAHang}}));
   absl::PrintF("%-36s %7.2f %7d  ", fault.name, report.seconds, report.modules);
+  std::fflush(stdout);
   if (report.causes.empty()) {
     ++totals.misses;
     absl::PrintF("NOT FOUND\n");

@@ -44,7 +44,9 @@ bool IsPortable(Opcode opcode, ElementType type) {
   // Implementations disagree on large and negative exponents.
   if (opcode == Opcode::kPower) return IsFloat(type);
   // StableHLO, through which a module reaches XLA, lacks these.
-  if (opcode == Opcode::kMulhi) return false;
+  using enum Opcode;
+  constexpr Opcode kLacking[] = {kAcos, kAcosh, kAsin, kAsinh, kAtanh, kCosh, kMulhi, kSinh};
+  if (absl::c_linear_search(kLacking, opcode)) return false;
   if (opcode == Opcode::kAbs || opcode == Opcode::kSign) return !IsUnsigned(type);
   return true;
 }

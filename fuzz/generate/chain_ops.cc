@@ -117,7 +117,8 @@ Instruction* ConvertAndBack(RandomBuilder& b) {
   Instruction* array = b.AnyArray();
   const ElementType other =
       b.random.OneIn(2) ? b.AnyType() : b.random.Choose({kS8, kU8, kS64, kU32, kPred});
-  return b.Convert(b.Convert(array, other), array->shape.type());
+  const bool may_round = !b.profile.portable && !b.profile.whole_numbers && b.random.OneIn(3);
+  return b.Convert(b.Convert(array, may_round ? kBF16 : other), array->shape.type());
 }
 
 constexpr std::pair<Opcode, Opcode> kInverseOps[] = {{kNegate, kNegate},

@@ -193,6 +193,8 @@ void AddFusedUpdate(RandomBuilder& b) {
   const bool moves_within = is_vector && b.random.OneIn(3);
   Instruction* root = moves_within ? MakeMoveWithin(fused, inputs[0], inputs[1], inputs[2])
                                    : MakeUpdate(fused, inputs[0]);
+  // Below the root, an update is not in place, and takes another path through the emitter.
+  if (b.random.OneIn(4)) root = fused.Op(Opcode::kAdd, {root, inputs[0]});
   b.Offer(MakeLoopFusion(b, operands, fused.Finish(root)));
 }
 

@@ -79,6 +79,16 @@ EntryLayout DrawEntryLayout(const Module& module, const RandomBuilder& b) {
   return layout;
 }
 
+EntryLayout ShuffledEntryLayout(const Module& module, Random& random) {
+  const auto shuffled = [&](const Shape& leaf, int) {
+    return leaf.WithLayout(generator::DrawPermutation(random, leaf.rank()));
+  };
+  EntryLayout layout = module.entry_layout();
+  for (Shape& parameter : layout.parameters) parameter = parameter.MapLeaves(shuffled);
+  layout.result = layout.result.MapLeaves(shuffled);
+  return layout;
+}
+
 }  // namespace
 
 uint64_t ModuleSeed(uint64_t campaign_seed, uint64_t number) {
@@ -108,6 +118,9 @@ Module GenerateModule(Random& random, const GeneratorOptions& options) {
   if (random.OneIn(2)) DonateSomeParameters(module, random);
   if (!profile.portable && random.OneIn(2))
     module.declared_entry_layout = DrawEntryLayout(module, main);
+  // An argument and the result that it is donated to would need one layout.
+  if (options.entry_layouts && module.input_output_aliases.empty() && random.OneIn(2))
+    module.declared_entry_layout = ShuffledEntryLayout(module, random);
   if (profile.portable && profile.devices.partitions > 1) generator::WrapInShardMap(module);
   return module;
 }

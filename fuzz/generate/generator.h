@@ -42,6 +42,8 @@ struct GeneratorOptions {
   // global module with shardings or a shard_map, since XLA takes no module that is already
   // partitioned.
   int64_t devices = 1;
+  // A portable module may still have layouts for its arguments and results.
+  bool entry_layouts = false;
 };
 
 // The same choices give the same module.

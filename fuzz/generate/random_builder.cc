@@ -43,6 +43,8 @@ Instruction* RandomBuilder::ParameterFor(const Instruction& argument, const char
 Instruction* RandomBuilder::AnyConstant(const Shape& shape, ValueRange range) {
   // One choice stands for all the elements, which keeps a fuzzer's bytes for the structure.
   Random elements(random.Below(1 << 16));
+  // XLA flushes denormals.
+  if (profile.portable && IsInexact(shape.type())) range = ValueRange::kModerate;
   if (profile.whole_numbers) range = ValueRange::kExactSums;
   return Offer(Constant(RandomLiteral(shape, range, elements)));
 }

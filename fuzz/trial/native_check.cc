@@ -82,12 +82,14 @@ TrialResult CheckNativeCode(const Trial& trial, const Trace& trace, const Observ
     const absl::StatusOr<Leaves> inputs = RandomArguments(module, trial.seed + 1, range);
     if (!inputs.ok()) continue;
     const absl::StatusOr<Observation> observed = Observe(module, *inputs, kMaxTrialSteps);
-    if (!observed.ok()) continue;
+    if (!observed.ok()) {
+      result.skipped = "the interpreter's limits, on further inputs";
+      continue;
+    }
     const TrialResult further = CheckRun(trial, module, *executable, *inputs, *observed);
     result.elements += further.elements;
-    if (!further.skipped) result.skipped.reset();
-    result.failure = further.failure;
-    if (further.failure) result.inputs = *inputs;
+    if (!result.skipped) result.skipped = further.skipped;
+    if (further.failure) return {.failure = further.failure, .inputs = *inputs};
   }
   return result;
 }

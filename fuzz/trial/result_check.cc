@@ -52,7 +52,8 @@ LazyArrays OffByARounding(const Leaves& inputs, LazyHeap& heap) {
   for (const Literal& input : inputs) {
     arrays.push_back(heap.FromFunction(input.shape(), [&input](int64_t offset) {
       LazyElement element = ElementOf(input, offset);
-      if (element.is_finite()) element.error = UnitRoundoff(input.type()) * Magnitude(element.number);
+      if (element.is_finite())
+        element.error = UnitRoundoff(input.type()) * Magnitude(element.number);
       return element;
     }));
   }
@@ -93,7 +94,8 @@ class ElementJudge {
     if (leeway_ == Leeway::kNone || wanted.integer != got.integer) return false;
     // XLA flushes denormals.
     const double smallest_normal = std::ldexp(2.0, -Info(type).exponent_bias);
-    const bool is_flushed = IsInexact(type) && got.number == 0.0 && Magnitude(wanted.number) < smallest_normal;
+    const bool is_flushed =
+        IsInexact(type) && got.number == 0.0 && Magnitude(wanted.number) < smallest_normal;
     if (leeway_ == Leeway::kDrift && is_flushed) return true;
     const double slack = leeway_ == Leeway::kDrift ? kErrorSlackWithDrift : kErrorSlack;
     return Magnitude(wanted.number - got.number) <= slack * wanted.error;
@@ -125,7 +127,8 @@ absl::Status JudgeByBounds(const Module& given, const Leaves& inputs, const Obse
   LazyEvaluator evaluator(module, heap);
   for (const Event& event : expected.events) evaluator.supplied.push_back(event.data);
   const bool may_reorder_devices = leeway == Leeway::kDrift && RunCount(given) > 1;
-  const LazyArrays arguments = may_reorder_devices ? OffByARounding(inputs, heap) : Arguments(inputs).AsLazyArrays(heap);
+  const LazyArrays arguments =
+      may_reorder_devices ? OffByARounding(inputs, heap) : Arguments(inputs).AsLazyArrays(heap);
   const LazyArrays results = evaluator.Run(*module.entry(), arguments);
   HLOV_RETURN_IF_ERROR(heap.status());
   if (!HaveSameForm(expected, actual) || evaluator.events().size() != expected.events.size()) {
@@ -160,9 +163,12 @@ ResultComparison CompareResults(const Module& module, const Leaves& inputs,
   }
   const absl::Status judged = JudgeByBounds(module, inputs, expected, actual, leeway, comparison);
   if (judged.ok()) return comparison;
-  return {.undecided = absl::IsResourceExhausted(judged)
-                           ? "the interpreter's limits"
-                           : "effects or collectives depend on a value that is open"};
+  if (absl::IsResourceExhausted(judged)) return {.undecided = "the interpreter's limits"};
+  // Such a message names an instruction, and like reasons are to be counted together.
+  if (absl::IsUnimplemented(judged))
+    return {.undecided =
+                "the results differ, and effects or collectives leave them without bounds"};
+  return {.undecided = std::string(judged.message())};
 }
 
 }  // namespace hlov

@@ -6,6 +6,7 @@
 #include "hlov/core/text/printer.h"
 #include "hlov/fuzz/generate/generator.h"
 #include "hlov/fuzz/trial/command_pass.h"
+#include "hlov/fuzz/trial/exactness.h"
 #include "hlov/fuzz/trial/native_check.h"
 #include "hlov/fuzz/trial/soundness.h"
 #include "hlov/fuzz/xla/xla_trial.h"
@@ -15,10 +16,10 @@
 namespace hlov {
 namespace {
 
-CodeOptions DrawCodeOptions(Random& random, Backend backend) {
+CodeOptions DrawCodeOptions(const Module& module, Random& random, Backend backend) {
   CodeOptions options{.backend = backend};
-  // Most users run fast code, but strict code is held to every bit.
-  options.strict_float = random.OneIn(4);
+  // Most users run fast code, but strict code is held to every bit. Random numbers have no bounds.
+  options.strict_float = random.OneIn(4) || HasOp(module, Opcode::kRng);
   const std::unique_ptr<const Target> target = MakeTarget(options);
   // Generated arrays are too small for threads and libraries, unless the thresholds come down.
   // Waking a CPU's threads for small kernels slows a campaign, so there it is the rarer case.
@@ -119,7 +120,7 @@ absl::StatusOr<Trial> DrawTrial(const Module& module, Random& random, Backend ba
   Trial trial{.module = ModuleText(module)};
   trial.passes = DrawPasses(random, {.backend = backend});
   trial.seed = random.Bits();
-  trial.options = DrawCodeOptions(random, backend);
+  trial.options = DrawCodeOptions(module, random, backend);
   const ValueRange range = random.OneIn(4) ? ValueRange::kWithExtremes : ValueRange::kModerate;
   HLOV_ASSIGN_OR_RETURN(trial.inputs, RandomArguments(module, trial.seed, range));
   return trial;

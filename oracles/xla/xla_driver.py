@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import jax
 import numpy as np
-from jaxlib import _hlo, _jax, lapack
+from jax.experimental.layout import Format, Layout
+from jaxlib import _hlo, _jax, lapack, xla_client
 
 if TYPE_CHECKING:
     # hlov joins the files into one program.
@@ -28,6 +29,17 @@ def compile_hlo(
     if "lapack_" in text:
         lapack._lapack.initialize()
     proto = _hlo.hlo_module_from_text(text).as_serialized_hlo_module_proto()
+    # StableHLO has no layouts, so those of the entry go beside it.
+    layouts: list[Any] = []
+    if len(devices) == 1 and "entry_computation_layout=" in text:
+        signature = xla_client.XlaComputation(proto).program_shape()
+        options.argument_layouts = signature.parameter_shapes()
+        options.executable_build_options.result_layout = signature.result_shape()
+        layouts = [
+            each.layout().minor_to_major()
+            for each in signature.parameter_shapes()
+            if each.is_array()
+        ]
     program = _jax.mlir.hlo_to_stablehlo(proto)
     executable = devices[0].client.compile_and_load(
         program, _jax.DeviceList(tuple(devices)), options
@@ -63,6 +75,10 @@ def compile_hlo(
     def run(inputs: Arrays) -> tuple[Arrays, Arrays]:
         of_inputs = shardings(executable.get_parameter_shardings(), len(inputs))
         placed = [place(*each) for each in zip(inputs, of_inputs, strict=True)]
+        for i, minor_to_major in enumerate(layouts):
+            order = tuple(reversed(minor_to_major))
+            if order != tuple(sorted(order)):
+                placed[i] = jax.device_put(placed[i], Format(Layout(order), placed[i].sharding))
         results = executable.execute_sharded(placed).disassemble_into_single_device_arrays()
         of_results = shardings(executable.get_output_shardings(), len(results))
         outputs = [collect(*each) for each in zip(results, of_results, strict=True)]

@@ -69,7 +69,9 @@ bool RemoveNeedlessCopies(Module& module, const absl::flat_hash_set<std::string>
   // The new plan's greedy choices may lose what was gained, so the given ones are also tried alone.
   const auto is_given = [&](const Instruction& copy) { return given.contains(copy.name); };
   bool changed = false;
-  while (GainsWithout(module, is_any) || (!changed && !given.empty() && GainsWithout(module, is_given))) changed = true;
+  while (GainsWithout(module, is_any) ||
+         (!changed && !given.empty() && GainsWithout(module, is_given)))
+    changed = true;
   return changed;
 }
 

@@ -11,15 +11,17 @@ from hlov import _command
 from hlov._reports import Proof, Report, Step
 
 
-def _refuse_shared_keyword(name: str, *functions: Callable[..., Any]) -> None:
-    """Otherwise a function would silently run with its default for that parameter."""
-    for function in functions:
-        is_bound = isinstance(function, functools.partial) and name in function.keywords
-        if not is_bound and name in inspect.signature(function).parameters:
-            raise TypeError(
-                f"hlov and the function both take {name!r}; give the function its own with "
-                "functools.partial"
-            )
+def _refuse_shared_keyword(name: str, function: Callable[..., Any], args: tuple[Any, ...]) -> None:
+    """Otherwise the function would silently run with its default for that parameter."""
+    inner = inspect.unwrap(function)
+    if isinstance(inner, functools.partial) and name in inner.keywords:
+        return
+    signature = inspect.signature(function)
+    if name in signature.parameters and name not in signature.bind_partial(*args).arguments:
+        raise TypeError(
+            f"hlov and the function both take {name!r}; give the function its own with "
+            "functools.partial"
+        )
 
 
 def check(
@@ -38,7 +40,7 @@ def check(
     from hlov import _jax
 
     if platform is not None:
-        _refuse_shared_keyword("platform", function)
+        _refuse_shared_keyword("platform", function, args)
     platform = platform or "cpu"
     if platform not in ("cpu", "gpu"):
         raise ValueError(f"platform must be 'cpu' or 'gpu', not {platform!r}")
@@ -99,7 +101,8 @@ def prove(
     from hlov import _jax
 
     if real is not None:
-        _refuse_shared_keyword("real", first, second)
+        for function in (first, second):
+            _refuse_shared_keyword("real", function, args)
     functions = _jax.with_same_parameters([first, second], len(args))
     calls = [_jax.Call(function, args, kwargs, "cpu") for function in functions]
     if calls[0].results != calls[1].results:
