@@ -5,6 +5,8 @@
 
 #include <llvm/IR/IRBuilder.h>
 
+#include <numbers>
+
 #include "hlov/core/base/status.h"
 #include "hlov/core/codegen/math_library.h"
 
@@ -55,6 +57,7 @@ struct Complex {
   Complex operator*(Complex other) const {
     return {x * other.x - y * other.y, x * other.y + y * other.x};
   }
+  Complex operator*(double number) const { return {x * number, y * number}; }
   Complex TimesI() const { return {-y, x}; }
   Complex OverI() const { return {y, -x}; }
   Real IsZero() const { return x.Equals(0) & y.Equals(0); }
@@ -68,11 +71,19 @@ Complex Where(Real condition, Complex yes, Complex no) {
 }
 Real Abs(Complex z) { return Call("hypot", z.x, z.y); }
 
+// Past this modulus, the first term of an expansion at infinity is right to the last bit.
+constexpr double kHuge = 0x1p60;
+
 Complex Divide(Complex a, Complex b) {
   // Dividing both by i makes the divisor's real part its larger one, so the ratio is at most 1.
   const Real is_mostly_real = Abs(b.y) < Abs(b.x);
-  const Complex top = Where(is_mostly_real, a, a.OverI());
-  const Complex bottom = Where(is_mostly_real, b, b.OverI());
+  Complex top = Where(is_mostly_real, a, a.OverI());
+  Complex bottom = Where(is_mostly_real, b, b.OverI());
+  // Then neither of the sums below can overflow.
+  constexpr double kNearOverflow = 0x1p1022;
+  const Real is_halved = a.x.Constant(kNearOverflow) < Abs(top.x) + Abs(top.y) + Abs(bottom.x);
+  top = Where(is_halved, top * 0.5, top);
+  bottom = Where(is_halved, bottom * 0.5, bottom);
   const Real ratio = bottom.y / bottom.x;
   const Real scale = bottom.x + bottom.y * ratio;
   return Where(b.IsZero(), Complex{a.x / b.x, a.y / b.x},
@@ -85,6 +96,13 @@ Complex Exp(Complex z) {
                Complex{magnitude * Call("cos", z.y), Scaled(Call("sin", z.y), magnitude)});
 }
 
+// The exponential of the side with a negative real part cannot overflow.
+Complex Logistic(Complex z) {
+  const Real is_left = z.x < 0;
+  const Complex small = Exp(Where(is_left, z, -z));
+  return Divide(Where(is_left, small, z.Constant(1)), small + 1);
+}
+
 Complex Expm1(Complex z) {
   const Real half_sine = Call("sin", z.y * 0.5);
   return {Call("expm1", z.x) * Call("cos", z.y) - half_sine * half_sine * 2, Exp(z).y};
@@ -95,8 +113,9 @@ Complex Log(Complex z) {
   constexpr double kNearOne = 0.25;
   const Real magnitude = Abs(z);
   const Real near_one = Call("log1p", (z.x + -1) * (z.x + 1) + z.y * z.y) * 0.5;
-  return {Where(Abs(magnitude + -1) < kNearOne, near_one, Call("log", magnitude)),
-          Call("atan2", z.y, z.x)};
+  const Real far = Where(magnitude.Equals(INFINITY), Call("log", Abs(z * 0.5)) + std::numbers::ln2,
+                         Call("log", magnitude));
+  return {Where(Abs(magnitude + -1) < kNearOne, near_one, far), Call("atan2", z.y, z.x)};
 }
 
 Complex Log1p(Complex z) {
@@ -109,7 +128,7 @@ Complex Log1p(Complex z) {
 }
 
 Complex Sqrt(Complex z) {
-  const Real larger = Sqrt(Abs(z.x) * 0.5 + Abs(z) * 0.5);
+  const Real larger = Sqrt(Abs(z.x) * 0.5 + Abs(z * 0.5));
   const Real smaller =
       Where(Abs(z.y).Equals(INFINITY), larger, Where(z.IsZero(), larger, Abs(z.y) / (larger * 2)));
   const Real is_left = z.x < 0;
@@ -137,10 +156,14 @@ Complex Tanh(Complex z) {
 }
 
 Complex Asin(Complex z) {
-  const Complex below = Sqrt(-z + 1);
+  // The product of the two roots may overflow. That far out, halving it takes ln 2 off its asinh.
+  const Real is_huge = z.x.Constant(kHuge) < Abs(z);
+  const Complex root = Sqrt(-z + 1);
+  const Complex below = Where(is_huge, root * 0.5, root);
   const Complex above = Sqrt(z + 1);
-  return {Call("atan2", z.x, (below * above).x),
-          Call("asinh", below.x * above.y - below.y * above.x)};
+  const Real height = Call("asinh", below.x * above.y - below.y * above.x);
+  return {Call("atan2", Where(is_huge, z.x * 0.5, z.x), (below * above).x),
+          Where(is_huge, WithSignOf(Abs(height) + std::numbers::ln2, height), height)};
 }
 
 Complex Acos(Complex z) { return {Call("atan2", Sqrt(-z + 1).x, Sqrt(z + 1).x) * 2, -Asin(z).y}; }
@@ -153,8 +176,18 @@ Complex Acosh(Complex z) {
 Complex Atanh(Complex z) {
   const Real magnitude = Abs(z.x);
   const Real gap = -magnitude + 1;
-  return {WithSignOf(Call("log1p", magnitude * 4 / (gap * gap + z.y * z.y)) * 0.25, z.x),
-          Call("atan2", z.y * 2, gap * (magnitude + 1) - z.y * z.y) * 0.5};
+  // At a pole, the square of a tiny imaginary part would underflow.
+  const Real at_pole =
+      (Call("log", Call("hypot", magnitude + 1, z.y)) - Call("log", Abs(z.y))) * 0.5;
+  const Real elsewhere = Call("log1p", magnitude * 4 / (gap * gap + z.y * z.y)) * 0.25;
+  const Complex near = {WithSignOf(Where(gap.Equals(0) & (Abs(z.y) < 1), at_pole, elsewhere), z.x),
+                        Call("atan2", z.y * 2, gap * (magnitude + 1) - z.y * z.y) * 0.5};
+  // Far out the squares may overflow, and the result is 1 / z + i pi / 2.
+  const Real modulus = Abs(z);
+  const Real far_real =
+      Where(modulus.Equals(INFINITY), WithSignOf(z.x.Constant(0), z.x), z.x / modulus / modulus);
+  const Complex far = {far_real, WithSignOf(z.y.Constant(std::numbers::pi / 2), z.y)};
+  return Where(modulus.Constant(kHuge) < modulus, far, near);
 }
 
 Complex Evaluate(Opcode opcode, Complex a, Complex b) {
@@ -174,7 +207,7 @@ Complex Evaluate(Opcode opcode, Complex a, Complex b) {
     case Opcode::kExpm1: return Expm1(a);
     case Opcode::kLog: return Log(a);
     case Opcode::kLog1p: return Log1p(a);
-    case Opcode::kLogistic: return Divide(a.Constant(1), Exp(-a) + 1);
+    case Opcode::kLogistic: return Logistic(a);
     case Opcode::kPower: return Where(b.IsZero(), a.Constant(1), Exp(b * Log(a)));
     case Opcode::kRsqrt: return Divide(a.Constant(1), Sqrt(a));
     case Opcode::kSign: return Where(a.IsZero(), a, Complex{a.x / Abs(a), a.y / Abs(a)});

@@ -37,6 +37,14 @@ Computation* Import(const Computation& foreign, Module& module) {
   return &b.computation();
 }
 
+// With a NaN among its keys, a sort by `<` has no one right result.
+void SortInTotalOrder(const Computation& computation) {
+  for (const Instruction* op : computation.instructions()) {
+    if (!op->Is(Opcode::kSort) || !IsFloat(op->operand_shape(0).type())) continue;
+    op->callee()->root()->attributes.Set({attr::kComparisonType, ComparisonType::kTotalOrder});
+  }
+}
+
 // Empty if the one that was drawn does not suit the profile.
 std::string DrawFragmentText(RandomBuilder& b) {
   const bool is_large = b.profile.has_large_arrays();
@@ -62,6 +70,7 @@ void AddFragment(RandomBuilder& b) {
   if (b.profile.whole_numbers && !MayBeExact(*fragment)) return;
   // Some make a hundred trips or more, which would multiply with those of a loop around them.
   if (b.depth > 0 && HasOp(*fragment, Opcode::kWhile)) return;
+  SortInTotalOrder(*fragment->entry());
   InstructionList arguments;
   for (const Instruction* parameter : fragment->entry()->parameters())
     arguments.push_back(b.ArrayOf(parameter->shape));

@@ -64,6 +64,14 @@ TrialResult CheckRun(const Trial& trial, const Module& module, const Executable&
   return {.skipped = comparison.undecided, .elements = comparison.elements};
 }
 
+// The bounds on a composite op are only estimated, and those on its expansion are worked out.
+const Module& FirstExpandedModule(const Trace& trace) {
+  for (const Trace::Step& step : trace.steps) {
+    if (step.must_hold.Has(Invariant::kExpanded)) return *step.module;
+  }
+  return *trace.input;
+}
+
 }  // namespace
 
 TrialResult CheckNativeCode(const Trial& trial, const Trace& trace, const Observation& expected) {
@@ -76,7 +84,8 @@ TrialResult CheckNativeCode(const Trial& trial, const Trace& trace, const Observ
     return BackendFails(trial, properties::kError, executable.status().message());
 
   const Module& module = *trace.input;
-  TrialResult result = CheckRun(trial, module, *executable, trial.inputs, expected);
+  const Module& expanded = FirstExpandedModule(trace);
+  TrialResult result = CheckRun(trial, expanded, *executable, trial.inputs, expected);
   for (const ValueRange range : kFurtherRanges) {
     if (result.failure) break;
     const absl::StatusOr<Leaves> inputs = RandomArguments(module, trial.seed + 1, range);
@@ -86,7 +95,7 @@ TrialResult CheckNativeCode(const Trial& trial, const Trace& trace, const Observ
       result.skipped = "the interpreter's limits, on further inputs";
       continue;
     }
-    const TrialResult further = CheckRun(trial, module, *executable, *inputs, *observed);
+    const TrialResult further = CheckRun(trial, expanded, *executable, *inputs, *observed);
     result.elements += further.elements;
     if (!result.skipped) result.skipped = further.skipped;
     if (further.failure) return {.failure = further.failure, .inputs = *inputs};

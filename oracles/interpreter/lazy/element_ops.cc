@@ -1,6 +1,7 @@
 #include "hlov/oracles/interpreter/lazy/element_ops.h"
 
 #include <array>
+#include <numbers>
 
 #include "hlov/oracles/interpreter/elementwise.h"
 #include "hlov/oracles/interpreter/scalar_ops.h"
@@ -266,6 +267,15 @@ LazyElement ElementOp::BoundedComplex(Opcode opcode, const LazyElement& a,
     const double moved = std::abs(by_a - value) + std::abs(by_b - value);
     if (std::isnan(moved)) return open;
     error = std::max(error, moved);
+  }
+  // These two are defined through a logarithm, whose rounding they magnify or keep.
+  const double log_rounding = kRoundingsPerFunction * UnitRoundoff(to_);
+  if (opcode == Opcode::kPower)
+    error += log_rounding * std::abs(b.number * std::log(a.number)) * std::abs(value);
+  if (opcode == Opcode::kAtan2) {
+    error += log_rounding;
+    const bool is_on_cut = std::numbers::pi - std::fabs(value.real()) <= kErrorSlack * error;
+    if (is_on_cut) return open;
   }
   return WithRoundings(to_, value, error, kRoundingsPerFunction);
 }

@@ -77,6 +77,30 @@ class ScatteredArray final : public LazyArray {
     return folded;
   }
 
+  // A sum that is exact in one order may round in another.
+  double ErrorOfReorderedSum(const LazyElements& initial,
+                             const std::vector<LazyElements>& updates) const {
+    double magnitude = Magnitude(initial[0].number);
+    for (const LazyElements& update : updates) magnitude += Magnitude(update[0].number);
+    // The order does not matter to a sum that is infinite or NaN.
+    if (!std::isfinite(magnitude)) return 0;
+    const ElementType type = AccumulatorType(shape().type());
+    return magnitude > LargestFinite(ComponentType(type)) ? INFINITY
+                                                          : UnitRoundoff(type) * magnitude;
+  }
+
+  // Tries the reverse order, and some of its rotations, which put other updates last.
+  bool DependsOnOrder(const LazyElements& initial, std::vector<LazyElements> updates,
+                      const LazyElements& folded) {
+    constexpr size_t kMaxOrders = 16;
+    absl::c_reverse(updates);
+    for (size_t order = 0; order < std::min(updates.size(), kMaxOrders); ++order) {
+      if (!absl::c_equal(folded, Folded(initial, updates), AreWithinRounding)) return true;
+      absl::c_rotate(updates, updates.begin() + 1);
+    }
+    return false;
+  }
+
   LazyElement Compute(IntSpan index) override {
     if (!placed_) {
       PlaceWindows();
@@ -92,15 +116,16 @@ class ScatteredArray final : public LazyArray {
       LazyElements& update = updates.emplace_back();
       for (int i = 0; i < count_; ++i) update.push_back(operands_[count_ + 1 + i]->At(*at));
     }
-    const LazyElements folded = Folded(initial, updates);
+    LazyElements folded = Folded(initial, updates);
 
+    // Updates that meet may come in any order.
+    const bool meet = updates.size() > 1;
+    if (meet && heap().arithmetic().bounded && IsInexact(shape().type()) &&
+        combiner_.only_opcode() == Opcode::kAdd)
+      folded[leaf_].error += ErrorOfReorderedSum(initial, updates);
     bool open = has_open_index_;
-    if (updates.size() > 1 && heap().arithmetic().is_original) {
-      // Updates that meet may come in any order.
-      absl::c_reverse(updates);
-      const LazyElements reversed = Folded(initial, updates);
-      open |= op_[attr::kUniqueIndices] || !absl::c_equal(folded, reversed, AreWithinRounding);
-    }
+    if (meet && heap().arithmetic().is_original)
+      open |= op_[attr::kUniqueIndices] || DependsOnOrder(initial, std::move(updates), folded);
     return open ? Opened(folded[leaf_]) : folded[leaf_];
   }
 
