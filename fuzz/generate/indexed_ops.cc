@@ -35,6 +35,14 @@ Instruction* MakeReadOfTarget(RandomBuilder& b, Instruction* target,
     const IntList reversed = DrawSomeDimensions(b.random, std::ssize(sizes));
     part = b.Op(Opcode::kReverse, {part}, {{attr::kDimensions, reversed}});
   }
+  // These two start at the same element, and go on with other strides.
+  if (sizes.size() > 1 && b.random.OneIn(4)) {
+    const IntList permutation = DrawPermutation(b.random, std::ssize(sizes));
+    part = b.Reshape(b.Op(Opcode::kTranspose, {part}, {{attr::kDimensions, permutation}}), sizes);
+  } else if (Product(sizes) > 1 && b.random.OneIn(6)) {
+    Instruction* first = MakeDynamicSlice(b, target, starts, IntList(sizes.size(), 1));
+    part = b.Broadcast(b.Reshape(first, {}), Shape::Array(target->shape.type(), sizes));
+  }
   if (b.random.OneIn(4)) {
     Instruction* flat = b.Reshape(part, {Product(sizes)});
     part = b.Reshape(flat, sizes);

@@ -17,7 +17,10 @@ struct Counter {
   int64_t step;
   int64_t end;
   int64_t trips;
+  // It is multiplied by two, and `step` gives only its direction.
+  bool doubles;
 
+  bool meets_end() const { return doubles || end == start + step * trips; }
   bool counts_up() const { return step > 0; }
   int64_t direction() const { return counts_up() ? 1 : -1; }
   Instruction* Constant(Builder& builder, int64_t value) const {
@@ -39,7 +42,16 @@ Counter DrawCounter(RandomBuilder& b) {
   // The trips of nested loops multiply.
   const int longest = b.depth == 0 ? 5 : 2;
   counter.trips = b.random.Choose({0, 1, 2, 2, 3, 3, longest});
+  if (counter.step == 1 && b.random.OneIn(5)) {
+    counter.doubles = true;
+    ++counter.start;
+    counter.end = counter.start << counter.trips;
+    return counter;
+  }
+  if (IsSigned(counter.type) && b.random.OneIn(3)) counter.start -= b.random.Between(1, kHighStart);
   counter.end = counter.start + counter.step * counter.trips;
+  if (counter.trips == 0 && b.random.OneIn(2))
+    counter.start += counter.direction() * b.random.Between(1, 4);
   // An end that the last step jumps over catches a trip count that is rounded the wrong way.
   const bool can_jump_over = counter.trips > 0 && std::abs(counter.step) > 1;
   if (can_jump_over && b.random.OneIn(2)) counter.end -= counter.direction();
@@ -59,11 +71,13 @@ Instruction* MakeCounterTest(RandomBuilder& b, Instruction* state, const Counter
                              bool has_constant_bound) {
   Instruction* value = b.Element(state, kCounterSlot);
   const Direction strict = counter.counts_up() ? Direction::kLt : Direction::kGt;
-  const bool repeats_constant = has_constant_bound && b.random.OneIn(2);
+  const bool repeats_constant = has_constant_bound && !b.random.OneIn(3);
   if (!repeats_constant) return b.Compare(strict, value, b.Element(state, kBoundSlot));
 
+  if (counter.meets_end() && b.random.OneIn(4))
+    return b.Compare(Direction::kNe, value, counter.Constant(b, counter.end));
   // An unsigned counter has no value below zero to compare with.
-  const bool has_last_value = counter.end > 0 || !counter.counts_up();
+  const bool has_last_value = IsSigned(counter.type) || counter.end > 0 || !counter.counts_up();
   if (has_last_value && b.random.OneIn(2)) {
     const Direction inclusive = counter.counts_up() ? Direction::kLe : Direction::kGe;
     return b.Compare(inclusive, value, counter.Constant(b, counter.end - counter.direction()));
@@ -115,6 +129,15 @@ void AddInvariantOps(RandomBuilder& b, Instruction* state, IntSpan passed_throug
   }
 }
 
+Instruction* MakeNextCount(RandomBuilder& b, Instruction* count, const Counter& counter) {
+  if (counter.doubles) return b.Op(Opcode::kMultiply, {count, counter.Constant(b, 2)});
+  if (b.random.OneIn(4))
+    return b.Op(Opcode::kSubtract, {count, counter.Constant(b, -counter.step)});
+  InstructionList operands = {count, counter.Constant(b, counter.step)};
+  if (b.random.OneIn(4)) absl::c_reverse(operands);
+  return b.Op(Opcode::kAdd, operands);
+}
+
 // Gives the root.
 Instruction* MakeBody(RandomBuilder& b, const Instruction& initial, const Counter& counter) {
   Instruction* state = b.ParameterFor(initial, "state");
@@ -127,9 +150,7 @@ Instruction* MakeBody(RandomBuilder& b, const Instruction& initial, const Counte
   }
   AddOps(b, b.random.Below(4));
 
-  Instruction* count = b.Element(state, kCounterSlot);
-  Instruction* step = counter.Constant(b, counter.step);
-  InstructionList next = {b.Op(Opcode::kAdd, {count, step})};
+  InstructionList next = {MakeNextCount(b, b.Element(state, kCounterSlot), counter)};
   next.push_back(b.Element(state, kBoundSlot));
   absl::c_copy(MakeNextValues(b, state, kFirstDataSlot, passed_through), std::back_inserter(next));
   // A draw that is hoisted shows only if the trips add theirs up.
