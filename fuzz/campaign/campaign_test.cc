@@ -171,6 +171,31 @@ TEST(CampaignTest, ShardsMergeIntoTheWholeWithoutDuplicates) {
   EXPECT_EQ(OrDie(ListFiles(folder.path() / "all")).size(), whole.findings());
 }
 
+TEST(CampaignReportTest, Version1Opens) {
+  const CampaignReport report =
+      OrDie(LoadReport(HLOV_SOURCE_DIR "/testing/stored/campaign-1.json"));
+  EXPECT_EQ(report.modules, 1463);
+  EXPECT_EQ(report.ops.at("while"), 887);
+  EXPECT_EQ(report.verdicts.size(), 41);
+  EXPECT_THAT(report.decisions, testing::IsEmpty());
+}
+
+TEST(CampaignTest, SteeredTrialsAreTheSameForAnyNumberOfJobs) {
+  const ScratchFolder folder;
+  const auto run = [&](int jobs) {
+    return OrDie(RunCampaign({.seed = 3,
+                              .passes = {"cse"},
+                              .modules = kSteeringLag + 40,
+                              .jobs = jobs,
+                              .out = folder.path() / absl::StrCat(jobs)}));
+  };
+  const CampaignReport alone = run(1);
+  const CampaignReport together = run(3);
+  EXPECT_GT(alone.decisions.at(std::string(decisions::kMergesCallers)), 0);
+  EXPECT_EQ(alone.decisions, together.decisions);
+  EXPECT_EQ(alone.ops, together.ops);
+}
+
 // Every module of it is a finding.
 CampaignReport RunFailingShard(const std::filesystem::path& out, int64_t shard, int64_t modules) {
   const auto crash = [](Module&) { std::raise(SIGKILL); };
