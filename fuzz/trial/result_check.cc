@@ -60,6 +60,14 @@ LazyArrays OffByARounding(const Leaves& inputs, LazyHeap& heap) {
   return arrays;
 }
 
+// One part may be infinite or NaN in both, and the other rounded.
+double Distance(std::complex<double> a, std::complex<double> b) {
+  const auto gap = [](double x, double y) {
+    return HaveSameValue({.number = x}, {.number = y}) ? 0 : x - y;
+  };
+  return std::hypot(gap(a.real(), b.real()), gap(a.imag(), b.imag()));
+}
+
 class ElementJudge {
  public:
   ElementJudge(LazyHeap& heap, Leeway leeway, ResultComparison& comparison)
@@ -98,7 +106,7 @@ class ElementJudge {
         IsInexact(type) && got.number == 0.0 && Magnitude(wanted.number) < smallest_normal;
     if (leeway_ == Leeway::kDrift && is_flushed) return true;
     const double slack = leeway_ == Leeway::kDrift ? kErrorSlackWithDrift : kErrorSlack;
-    return Magnitude(wanted.number - got.number) <= slack * wanted.error;
+    return Distance(wanted.number, got.number) <= slack * wanted.error;
   }
 
   LazyHeap& heap_;

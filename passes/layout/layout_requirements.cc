@@ -110,10 +110,11 @@ absl::Status LayoutRequirements::AddTo(LayoutConstraints& constraints,
 std::optional<RequiredLayouts> LayoutRequirements::RequiredByOp(const Instruction& op) const {
   if (op.Is(Opcode::kBitcast)) return AsWritten(op);
   if (op.Is(Opcode::kOpaque)) return AsWritten(op);
-  // A scatter works in the fusion's buffer, so no copy may follow it there.
+  // An update works in the fusion's buffer, so no copy may come before or after it there.
   if (op.Is(Opcode::kFusion)) {
     const Instruction& root = *op.callee()->root();
-    if (root.Is(Opcode::kScatter) || root.Is(Opcode::kSelectAndScatter)) {
+    if (root.Is(Opcode::kDynamicUpdateSlice) || root.Is(Opcode::kScatter) ||
+        root.Is(Opcode::kSelectAndScatter)) {
       RequiredLayouts required = AllRowMajor(op);
       const auto asked = signatures_.find(op.callee());
       if (asked == signatures_.end()) return required;

@@ -54,11 +54,11 @@ class CheckTest(unittest.TestCase):
 
     def test_a_fault_of_code_generation_shows_in_the_result(self):
         # XLA loses the updates of a scatter that has no start.
-        def add_everywhere(x, updates):
-            numbers = jax.lax.ScatterDimensionNumbers((1,), (), ())
-            return jax.lax.scatter_add(x, np.zeros((2, 0), np.int32), updates, numbers)
+        def add_all(x, starts, updates):
+            numbers = jax.lax.ScatterDimensionNumbers((), (0,), ())
+            return jax.lax.scatter_add(x, starts, updates, numbers)
 
-        report = hlov.check(add_everywhere, np.arange(3), np.ones((2, 3), np.int32))
+        report = hlov.check(add_all, np.array([4]), np.zeros((2, 0), np.int32), np.array([6, -3]))
         self.assertEqual((report.verdict, report.culprit), ("refuted", "xla-backend"))
 
     def test_a_keyword_of_the_function_is_not_taken_from_it(self):
