@@ -37,13 +37,13 @@ class Sum {
   }
 
   void Add(const LazyElement& term) {
+    if (any_order_ && term.is_finite()) magnitude_ += Magnitude(term.number);
     if (!any_order_ || !term.is_finite() || !total_.is_finite()) {
       total_ = add_({total_, term});
       return;
     }
     total_.number += term.number;
     total_.error += term.error;
-    magnitude_ += Magnitude(term.number);
     ++count_;
   }
 
@@ -53,8 +53,9 @@ class Sum {
       // Roundings mostly cancel, but not in a sum of equal constants.
       const double roundings = is_closed_ ? count_ : std::sqrt(count_);
       total.error += roundings * UnitRoundoff(type_) * (magnitude_ + Magnitude(total.number));
-      if (magnitude_ > LargestFinite(ComponentType(type_))) total = Opened(total);
     }
+    // The finite terms may overflow among themselves, also against an infinite one.
+    if (any_order_ && magnitude_ > LargestFinite(ComponentType(type_))) total = Opened(total);
     return Convert(total, type_, result_, arithmetic_);
   }
 

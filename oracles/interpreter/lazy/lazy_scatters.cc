@@ -80,10 +80,10 @@ class ScatteredArray final : public LazyArray {
   // A sum that is exact in one order may round in another.
   double ErrorOfReorderedSum(const LazyElements& initial,
                              const std::vector<LazyElements>& updates) const {
-    double magnitude = Magnitude(initial[0].number);
-    for (const LazyElements& update : updates) magnitude += Magnitude(update[0].number);
-    // The order does not matter to a sum that is infinite or NaN.
-    if (!std::isfinite(magnitude)) return 0;
+    double magnitude = initial[0].is_finite() ? Magnitude(initial[0].number) : 0;
+    for (const LazyElements& update : updates) {
+      if (update[0].is_finite()) magnitude += Magnitude(update[0].number);
+    }
     const ElementType type = AccumulatorType(shape().type());
     return magnitude > LargestFinite(ComponentType(type)) ? INFINITY
                                                           : UnitRoundoff(type) * magnitude;
