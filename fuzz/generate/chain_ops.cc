@@ -121,6 +121,26 @@ Instruction* ConvertAndBack(RandomBuilder& b) {
   return b.Convert(b.Convert(array, may_round ? kBF16 : other), array->shape.type());
 }
 
+// Floats that span the range of an integer type and pass its ends, or the other way round.
+Instruction* ConvertAtLimits(RandomBuilder& b) {
+  using enum ElementType;
+  Instruction* array = b.AnyArray();
+  if (b.profile.portable || b.profile.whole_numbers) return array;
+  const ElementType integer = b.random.Choose({kU8, kS16, kS32, kU32, kU32, kS64, kU64, kU64});
+  if (b.random.OneIn(3)) {
+    Random elements(b.random.Below(1 << 16));
+    const Shape shape = Shape::Array(integer, {32});
+    Instruction* extremes = b.Constant(RandomLiteral(shape, ValueRange::kWithExtremes, elements));
+    // The barrier leaves the conversion to generated code.
+    Instruction* hidden = b.Op(kOptBarrier, {extremes});
+    return b.Convert(hidden, b.random.Choose({kBF16, kBF16, kF16, kF32}));
+  }
+  const ElementType real = b.random.Choose({kF32, kF64});
+  Instruction* numbers = b.Convert(array, real);
+  Instruction* scale = b.Scalar(real, std::ldexp(0.75, BitWidth(integer)));
+  return b.Convert(b.Op(kMultiply, {numbers, b.Broadcast(scale, numbers->shape)}), integer);
+}
+
 constexpr std::pair<Opcode, Opcode> kInverseOps[] = {{kNegate, kNegate},
                                                      {kNot, kNot},
                                                      {kNegate, kAbs},
@@ -177,9 +197,10 @@ void AddChain(RandomBuilder& b) {
 }
 
 void AddInversePair(RandomBuilder& b) {
-  const auto make = b.random.Choose(
-      {TransposeAndBack, TransposeAndBack, PadAndSlice, ConcatenateAndSlice, SliceAndConcatenate,
-       UpdateAndRead, BroadcastAndReduce, ConvertAndBack, ApplyAndUndo, ApplyAndUndo});
+  const auto make =
+      b.random.Choose({TransposeAndBack, TransposeAndBack, PadAndSlice, ConcatenateAndSlice,
+                       SliceAndConcatenate, UpdateAndRead, BroadcastAndReduce, ConvertAndBack,
+                       ConvertAtLimits, ApplyAndUndo, ApplyAndUndo});
   b.Offer(make(b));
 }
 

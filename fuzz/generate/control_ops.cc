@@ -233,7 +233,11 @@ Computation* MakeCallee(RandomBuilder& caller, const InstructionList& arguments,
   InstructionList results(b.random.Choose({1, 1, 2, 3}));
   for (Instruction*& result : results) {
     result = b.AnyArray();
-    if (b.random.OneIn(3)) result = MakeUpdate(b, result);
+    if (b.random.OneIn(3)) {
+      result = MakeUpdate(b, result);
+    } else if (b.random.OneIn(4)) {
+      result = b.AnyConstant(b.AnyShape(), ValueRange::kModerate);
+    }
   }
   if (b.latest_token() != nullptr) results.push_back(b.latest_token());
   return b.Finish(results.size() == 1 ? results[0] : b.Tuple(results));

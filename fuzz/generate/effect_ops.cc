@@ -37,11 +37,17 @@ void AddOutfeed(RandomBuilder& b, Instruction* token) {
   b.Offer(b.Op(Opcode::kOutfeed, {data, token}, {{attr::kOutfeedShape, written}}));
 }
 
+// The second element of a send or a recv, which real programs leave alone.
+void MaybeOfferContext(RandomBuilder& b, Instruction* transfer) {
+  if (b.random.OneIn(4)) b.Offer(b.Element(transfer, 1));
+}
+
 // The op between the two halves runs while the transfer holds its buffer.
 void AddSend(RandomBuilder& b, Instruction* token) {
   const Attributes channel = NewChannel(b);
   Instruction* data = b.AnyArray();
   Instruction* send = b.Op(Opcode::kSend, {data, token}, channel);
+  MaybeOfferContext(b, send);
   AddArrayOp(b);
   b.Offer(b.Op(Opcode::kSendDone, {send}, channel));
 }
@@ -51,6 +57,7 @@ void AddRecv(RandomBuilder& b, Instruction* token) {
   const Shape data = b.AnyShape();
   const Shape shape = Shape::Tuple({data, Shape::Scalar(ElementType::kU32), Shape::Token()});
   Instruction* recv = b.Op(Opcode::kRecv, shape, {token}, channel);
+  MaybeOfferContext(b, recv);
   AddArrayOp(b);
   b.Offer(b.Op(Opcode::kRecvDone, {recv}, channel));
 }

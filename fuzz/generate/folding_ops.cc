@@ -69,7 +69,8 @@ Window DrawCumulativeWindow(Random& random, IntSpan base) {
   return window;
 }
 
-// Of two pairs of an element and its index, keeps the larger element, or in a tie the first.
+// Of two pairs of an element and its index, keeps the larger element, or in a tie the first. As in
+// NumPy, the first NaN wins, so the order of folding shows.
 Computation* MakeArgMaxCombiner(RandomBuilder& b, ElementType type) {
   Builder inner(*b.computation().module().AddComputation("argmax"));
   Instruction* x = inner.Parameter(Shape::Scalar(type));
@@ -81,6 +82,7 @@ Computation* MakeArgMaxCombiner(RandomBuilder& b, ElementType type) {
   Instruction* wins_tie = inner.Op(Opcode::kAnd, {is_tie, is_first});
   Instruction* is_larger = inner.Compare(Direction::kGt, x, y);
   Instruction* wins = inner.Op(Opcode::kOr, {is_larger, wins_tie});
+  if (IsFloat(type)) wins = inner.Op(Opcode::kOr, {wins, inner.Compare(Direction::kNe, x, x)});
   Instruction* element = inner.Op(Opcode::kSelect, {wins, x, y});
   Instruction* index = inner.Op(Opcode::kSelect, {wins, x_index, y_index});
   inner.computation().set_root(inner.Tuple({element, index}));
@@ -182,7 +184,8 @@ void AddReduce(RandomBuilder& b) {
     const int64_t columns = b.random.Between(9, 70);
     input = b.Coerce(input, Shape::Array(type, {rows, columns}));
   }
-  if (IsInteger(type) && b.random.OneIn(4)) {
+  const bool has_arg_max = IsInteger(type) || (IsIeeeFloat(type) && !b.profile.portable);
+  if (has_arg_max && b.random.OneIn(3)) {
     AddArgMax(b, input);
     return;
   }

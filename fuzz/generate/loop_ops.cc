@@ -148,6 +148,11 @@ Instruction* MakeBody(RandomBuilder& b, const Instruction& initial, const Counte
     Instruction* value = b.Element(state, slot);
     if (slot >= kFirstDataSlot || b.random.OneIn(2)) b.Offer(value);
   }
+  // Passes are apt to assume that a body reads its state one slot at a time.
+  if (b.random.OneIn(12)) {
+    Instruction* whole = b.Op(b.random.Choose({Opcode::kOptBarrier, Opcode::kCopy}), {state});
+    b.Offer(b.Element(whole, b.random.Below(state->shape.tuple_size())));
+  }
   AddOps(b, b.random.Below(4));
 
   InstructionList next = {MakeNextCount(b, b.Element(state, kCounterSlot), counter)};

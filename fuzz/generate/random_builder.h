@@ -42,6 +42,7 @@ class RandomBuilder : public Builder {
   Instruction* AnyCube();
   Instruction* ArrayOf(const Shape& shape);
   Instruction* ScalarOf(ElementType type) { return ArrayOf(Shape::Scalar(type)); }
+  Instruction* AnyConstant(const Shape& shape, ValueRange range);
   // Also for tuples and tokens.
   Instruction* ValueOf(const Shape& shape);
   // An integer scalar that is often, but not always, at most `limit`.
@@ -72,7 +73,6 @@ class RandomBuilder : public Builder {
 
  private:
   Instruction* MarkUsed(Instruction* array);
-  Instruction* AnyConstant(const Shape& shape, ValueRange range);
   // For Coerce. Each gives an array with as many elements as `shape`.
   Instruction* Resize(Instruction* array, int64_t element_count, const Shape& shape);
   Instruction* BroadcastPart(Instruction* array, int64_t element_count, const Shape& shape);

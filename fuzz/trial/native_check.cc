@@ -1,33 +1,33 @@
 #include "hlov/fuzz/trial/native_check.h"
 
 #include "hlov/fuzz/trial/exactness.h"
+#include "hlov/fuzz/trial/fenced_run.h"
 #include "hlov/oracles/compare/inputs.h"
 
 namespace hlov {
 namespace {
 
 // Compiling takes far longer than running, so the code also runs on inputs of these ranges.
-constexpr ValueRange kFurtherRanges[] = {ValueRange::kWithExtremes, ValueRange::kExactSums};
+constexpr std::pair<ValueRange, FencedEnd> kFurtherRuns[] = {
+    {ValueRange::kWithExtremes, FencedEnd::kLast}, {ValueRange::kExactSums, FencedEnd::kFirst}};
+// A second compilation must give the same bytes. It costs as much as the first, so it is rare.
+constexpr uint64_t kCompiledTwiceOneIn = 64;
 
 TrialResult BackendFails(const Trial& trial, const char* property, absl::string_view seen) {
   return {.failure = Failure{
               .culprit = BackendCulprit(trial), .property = property, .seen = std::string(seen)}};
 }
 
-struct NativeRun {
-  Observation observed;
-  Leaves arguments_afterwards;
-};
-
-absl::StatusOr<NativeRun> Run(const Leaves& inputs, uint64_t seed, Workspace& workspace) {
-  RecordingHost host;
-  NativeRun run;
+absl::StatusOr<RunOutcome> Run(const Executable& executable, const Leaves& inputs,
+                               std::optional<FencedEnd> fence, const RunOptions& options) {
+  if (fence && CanRunFenced(executable)) return RunFenced(executable, inputs, *fence, options);
+  RunOutcome outcome;
+  HLOV_ASSIGN_OR_RETURN(Workspace workspace, executable.NewWorkspace());
   HLOV_RETURN_IF_ERROR(workspace.SetArguments(inputs));
-  HLOV_RETURN_IF_ERROR(workspace.Execute({.host = &host, .order_seed = seed}));
-  HLOV_ASSIGN_OR_RETURN(run.arguments_afterwards, workspace.Arguments());
-  HLOV_ASSIGN_OR_RETURN(run.observed.results, workspace.Results());
-  run.observed.events = host.events();
-  return run;
+  HLOV_RETURN_IF_ERROR(workspace.Execute(options));
+  HLOV_ASSIGN_OR_RETURN(outcome.arguments_afterwards, workspace.Arguments());
+  HLOV_ASSIGN_OR_RETURN(outcome.results, workspace.Results());
+  return outcome;
 }
 
 Leeway LeewayOf(const CodeOptions& options, const Module& module) {
@@ -39,10 +39,11 @@ Leeway LeewayOf(const CodeOptions& options, const Module& module) {
 }
 
 TrialResult CheckRun(const Trial& trial, const Module& module, const Executable& executable,
-                     const Leaves& inputs, const Observation& expected) {
-  absl::StatusOr<Workspace> workspace = executable.NewWorkspace();
-  if (!workspace.ok()) return BackendFails(trial, properties::kError, workspace.status().message());
-  const absl::StatusOr<NativeRun> run = Run(inputs, trial.seed, *workspace);
+                     const Leaves& inputs, const Observation& expected,
+                     std::optional<FencedEnd> fence) {
+  RecordingHost host;
+  const absl::StatusOr<RunOutcome> run =
+      Run(executable, inputs, fence, {.host = &host, .order_seed = trial.seed});
   if (!run.ok()) {
     // A false promise of unique indices is a race, which the simulator reports as an error.
     if (expected.unspecified && MakeTarget(trial.options)->traits().is_massively_parallel)
@@ -57,8 +58,11 @@ TrialResult CheckRun(const Trial& trial, const Module& module, const Executable&
     if (must_survive && run->arguments_afterwards[i] != inputs[i])
       return BackendFails(trial, properties::kResult, OverwrittenArgumentText(i));
   }
+  Observation observed;
+  observed.results = run->results;
+  observed.events = host.events();
   const ResultComparison comparison =
-      CompareResults(module, inputs, expected, run->observed, LeewayOf(trial.options, module));
+      CompareResults(module, inputs, expected, observed, LeewayOf(trial.options, module));
   if (comparison.difference)
     return BackendFails(trial, properties::kResult, *comparison.difference);
   return {.skipped = comparison.undecided, .elements = comparison.elements};
@@ -70,6 +74,12 @@ const Module& FirstExpandedModule(const Trace& trace) {
     if (step.must_hold.Has(Invariant::kExpanded)) return *step.module;
   }
   return *trace.input;
+}
+
+bool CompilesToSameBytes(const Trial& trial, const Trace& trace, const Executable& first) {
+  const absl::StatusOr<CompiledModule> second =
+      MakeTarget(trial.options)->Build(trace.output().Clone(), trace.plan.value());
+  return second.ok() && Serialize(*second) == Serialize(first.compiled());
 }
 
 }  // namespace
@@ -84,9 +94,12 @@ TrialResult CheckNativeCode(const Trial& trial, const Trace& trace, const Observ
     return BackendFails(trial, properties::kError, executable.status().message());
 
   const Module& module = *trace.input;
+  if (trial.seed % kCompiledTwiceOneIn == 0 && !CompilesToSameBytes(trial, trace, *executable))
+    return BackendFails(trial, properties::kResult, "a second compilation gave other bytes");
   const Module& expanded = FirstExpandedModule(trace);
-  TrialResult result = CheckRun(trial, expanded, *executable, trial.inputs, expected);
-  for (const ValueRange range : kFurtherRanges) {
+  TrialResult result =
+      CheckRun(trial, expanded, *executable, trial.inputs, expected, /*fence=*/std::nullopt);
+  for (const auto& [range, fence] : kFurtherRuns) {
     if (result.failure) break;
     const absl::StatusOr<Leaves> inputs = RandomArguments(module, trial.seed + 1, range);
     if (!inputs.ok()) continue;
@@ -95,7 +108,7 @@ TrialResult CheckNativeCode(const Trial& trial, const Trace& trace, const Observ
       result.skipped = "the interpreter's limits, on further inputs";
       continue;
     }
-    const TrialResult further = CheckRun(trial, expanded, *executable, *inputs, *observed);
+    const TrialResult further = CheckRun(trial, expanded, *executable, *inputs, *observed, fence);
     result.elements += further.elements;
     if (!result.skipped) result.skipped = further.skipped;
     if (further.failure) return {.failure = further.failure, .inputs = *inputs};
