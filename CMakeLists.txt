@@ -30,10 +30,7 @@ hlov_part(ir runtime "core/ir;core/ir/shape_rules" hlov_base ${json})
 hlov_part(text runtime core/text hlov_ir PkgConfig::hlov_libzip)
 hlov_part(linalg runtime core/linalg hlov_ir ${CMAKE_DL_LIBS})
 hlov_part(runtime runtime "core/runtime;core/runtime/cpu;core/runtime/cuda" hlov_linalg hlov_text ${eigen} ${json}
-  Threads::Threads ZLIB::ZLIB hlov::onednn ${CMAKE_DL_LIBS})
-# Without this, each complex product is a call that sorts out infinities.
-set_source_files_properties(core/runtime/cpu/fft_routine.cc PROPERTIES
-  COMPILE_OPTIONS -fcx-limited-range SKIP_PRECOMPILE_HEADERS ON)
+  Threads::Threads ZLIB::ZLIB ${CMAKE_DL_LIBS})
 hlov_part(cuda_sim runtime core/runtime/cuda_sim hlov_runtime)
 # The runtime's reference to this function is weak, which alone takes nothing from a static library.
 target_link_options(hlov_cuda_sim INTERFACE LINKER:--undefined=hlov_gpu_sim_device)

@@ -2,7 +2,7 @@
 # What hlov needs, under the names of Debian 12, and what Debian 12 lacks.
 
 build_packages=(clang-19 cmake g++ graphviz libabsl-dev libbenchmark-dev libclang-rt-19-dev libcli11-dev
-  libdnnl-dev libeigen3-dev libgmock-dev libgtest-dev liblapacke libopenblas0-pthread
+  libeigen3-dev libgmock-dev libgtest-dev liblapacke libopenblas0-pthread
   librapidcheck-dev libz3-dev libzip-dev lld-19
   llvm-19-dev ninja-build nlohmann-json3-dev pkg-config zlib1g-dev)
 packaging_packages=(dpkg-dev file git)
@@ -15,7 +15,7 @@ cuda_packages=(--no-deps cuda-nvcc-tools=13.2 cuda-nvvm-tools=13.2 cuda-cudart-d
 xla_packages=(python=3.12 jax=0.10.2 jaxlib=0.10.2)
 xla_gpu_packages=(jax=0.10.2 'jaxlib=0.10.2=cuda129*')
 wheel_packages=(python=3.12 pip scikit-build-core auditwheel patchelf)
-current_libraries=(libabseil libz3 onednn)
+current_libraries=(libabseil libz3)
 
 # Installs those that are missing, or says what to install.
 require_packages() {

@@ -23,7 +23,7 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
   set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "graphviz, liblapacke, libopenblas0")
   set(CPACK_DEBIAN_PACKAGE_SUGGESTS
-    "libabsl-dev, libdnnl-dev, libgmock-dev, librapidcheck-dev, libz3-dev, libzip-dev, llvm-19-dev")
+    "libabsl-dev, libgmock-dev, librapidcheck-dev, libz3-dev, libzip-dev, llvm-19-dev")
   set(CPACK_STRIP_FILES ON)
   include(CPack)
 endif()

@@ -10,14 +10,9 @@
 namespace hlov {
 
 std::vector<Pass> AllPasses(const CompileOptions& options) {
-  const std::shared_ptr<const Target> target = MakeTarget(options.code);
-  const auto layouts = [target](const Instruction& op) { return target->LayoutsRequiredBy(op); };
-  const auto is_library_call = [target](const Instruction& op) {
-    return target->IsLibraryCall(op);
-  };
-  return PassCatalog(
-      {.layout = {.required_by_backend = layouts, .channels = options.channels},
-       .fusion = {.is_library_call = is_library_call, .costs = target->fusion_costs()}});
+  PassOptions pass_options = MakeTarget(options.code)->pass_options();
+  pass_options.layout.channels = options.channels;
+  return PassCatalog(pass_options);
 }
 
 absl::StatusOr<Pipeline> PipelineOf(absl::Span<const std::string> names,
@@ -47,7 +42,7 @@ Pipeline PipelineFor(const CompileOptions& options) {
       "tuple-simplifier", "constant_folding", "op-expander", "algsimp", "cse",
       "while-loop-invariant-code-motion", "tuple-simplifier", "cse", "simplify-while-loops", "dce"};
   absl::c_copy(MakeTarget(options.code)->OwnPasses(), std::back_inserter(names));
-  names.insert(names.end(), {"layout-assignment", "fusion", "copy-insertion", "scheduler"});
+  names.insert(names.end(), {"copy-insertion", "scheduler"});
   Pipeline pipeline = *PipelineOf(names, options);
   pipeline.assign_buffers = AssignBuffers;
   return pipeline;

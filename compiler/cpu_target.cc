@@ -1,6 +1,7 @@
 #include "hlov/compiler/targets.h"
 #include "hlov/core/cpu/backend.h"
 #include "hlov/core/cpu/library_calls.h"
+#include "hlov/core/cpu/tuning.h"
 
 namespace hlov {
 namespace {
@@ -22,24 +23,42 @@ class CpuTarget final : public Target {
   }
 
   std::string HowItRuns(Opcode opcode) const override {
-    if (opcode == Opcode::kDot || opcode == Opcode::kConvolution) return "generated code or oneDNN";
     if (opcode == Opcode::kFft || opcode == Opcode::kSort) return "runtime";
     if (Info(opcode).lowering == Lowering::kExchange) return "runtime or expanded";
     if (opcode == Opcode::kTopK) return "runtime for f32, or expanded";
     return DescribeLowering(opcode, /*generated=*/"generated code", /*control=*/"generated code");
   }
 
-  std::vector<std::string> OwnPasses() const override { return {}; }
-  std::optional<RequiredLayouts> LayoutsRequiredBy(const Instruction& op) const override {
-    return cpu::LayoutsRequiredBy(op, options_);
+  std::vector<std::string> OwnPasses() const override {
+    return {"transpose-folding", kReduceSplitter, "layout-assignment", "fusion", "stage-fusion"};
   }
-  bool IsLibraryCall(const Instruction& op) const override {
-    return cpu::UsesLibrary(op, options_);
+  PassOptions pass_options() const override {
+    // A smaller reduce takes a few microseconds in any form.
+    constexpr int64_t kMinElementsToSplit = 1 << 16;
+    const auto layouts = [options = options_](const Instruction& op) {
+      return cpu::LayoutsRequiredBy(op, options);
+    };
+    const codegen::ProductTiling tiling = cpu::TilingFor(options_);
+    const int64_t cache = cpu::CacheBytesFor(options_);
+    PassOptions passes{
+        .layout = {.required_by_backend = layouts},
+        .fusion = {.is_library_call = cpu::UsesLibrary, .tiling = tiling},
+        .stages = {.min_bytes = cache, .max_tile_bytes = cache / 2, .tiling = tiling},
+        .split = {.min_elements = kMinElementsToSplit, .may_round = !options_.strict_float}};
+    if (options_.schedule_seed != 0) {
+      passes.stages.min_bytes = 1;
+      passes.split.min_elements = 1;
+      passes.split.terms_in_column = 2;
+    }
+    return passes;
   }
 
   absl::StatusOr<CompiledModule> Build(const Module& module,
                                        const BufferPlan& plan) const override {
     return cpu::Build(module, plan, options_);
+  }
+  absl::StatusOr<std::string> KernelText(const Module& module) const override {
+    return cpu::KernelText(module, options_);
   }
   absl::StatusOr<std::string> LlvmText(const Module& module,
                                        const BufferPlan& plan) const override {

@@ -27,13 +27,17 @@ class GpuTarget final : public Target {
 
   // With a known count, the host need not wait for the GPU after each trip.
   std::vector<std::string> OwnPasses() const override {
-    return {"while-loop-trip-count-annotator"};
+    return {"while-loop-trip-count-annotator", "layout-assignment", "fusion"};
   }
-  std::optional<RequiredLayouts> LayoutsRequiredBy(const Instruction& op) const override {
-    return gpu::LayoutsRequiredBy(op, options_);
-  }
-  bool IsLibraryCall(const Instruction& op) const override {
-    return gpu::UsesLibrary(op, options_);
+  PassOptions pass_options() const override {
+    const auto layouts = [options = options_](const Instruction& op) {
+      return gpu::LayoutsRequiredBy(op, options);
+    };
+    const auto is_library_call = [options = options_](const Instruction& op) {
+      return gpu::UsesLibrary(op, options);
+    };
+    return {.layout = {.required_by_backend = layouts},
+            .fusion = {.is_library_call = is_library_call}};
   }
 
   absl::StatusOr<CompiledModule> Build(const Module& module,

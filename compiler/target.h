@@ -5,7 +5,7 @@
 #include "hlov/core/codegen/options.h"
 #include "hlov/core/ir/op_views.h"
 #include "hlov/core/runtime/compiled_module.h"
-#include "hlov/passes/fusion/fusion.h"
+#include "hlov/passes/catalog.h"
 
 namespace hlov {
 
@@ -31,13 +31,10 @@ class Target {
   // For docs/ops.md.
   virtual std::string HowItRuns(Opcode opcode) const = 0;
 
-  // The names of the passes that it wants between the simplifications and layout assignment.
+  // The names of its passes, from the end of the simplifications up to copy insertion.
   virtual std::vector<std::string> OwnPasses() const = 0;
-  // None if any layouts will do.
-  virtual std::optional<RequiredLayouts> LayoutsRequiredBy(const Instruction& op) const = 0;
-  // True for an op that goes to a library, whatever its layouts are now.
-  virtual bool IsLibraryCall(const Instruction& op) const = 0;
-  virtual FusionCosts fusion_costs() const { return {}; }
+  // Its layouts, library calls, tiles and costs.
+  virtual PassOptions pass_options() const = 0;
 
   // An error if code could be compiled, but not run here.
   virtual absl::Status CheckDevice() const = 0;
@@ -49,6 +46,10 @@ class Target {
   virtual absl::StatusOr<CompiledModule> BuildToSave(const Module& module,
                                                      const BufferPlan& plan) const {
     return Build(module, plan);
+  }
+  // The plans of the kernels, as text.
+  virtual absl::StatusOr<std::string> KernelText(const Module& /*module*/) const {
+    return Unsupported("only the CPU's kernels can be listed");
   }
   virtual absl::StatusOr<std::string> LlvmText(const Module& module,
                                                const BufferPlan& plan) const = 0;

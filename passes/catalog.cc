@@ -15,6 +15,7 @@
 #include "hlov/passes/simplify/cse.h"
 #include "hlov/passes/simplify/dce.h"
 #include "hlov/passes/simplify/flatten_call_graph.h"
+#include "hlov/passes/simplify/transpose_folding.h"
 #include "hlov/passes/simplify/tuple_simplifier.h"
 
 namespace hlov {
@@ -38,6 +39,8 @@ std::vector<Pass> PassCatalog(const PassOptions& options) {
   };
   const auto lay_out = [options](Module& module) { return AssignLayouts(module, options.layout); };
   const auto fuse = [options](Module& module) { return Fuse(module, options.fusion); };
+  const auto fuse_stages = [options](Module& module) { return FuseStages(module, options.stages); };
+  const auto split = [options](Module& module) { return SplitReduces(module, options.split); };
   return {
       {"sequence-effects",
        SequenceEffects,
@@ -57,10 +60,15 @@ std::vector<Pass> PassCatalog(const PassOptions& options) {
        HoistLoopInvariants,
        {.needs = kNeedsFlat, .keeps = kKeepsValues}},
       {"while-loop-trip-count-annotator", AnnotateTripCounts, {.keeps = Invariants::AllBut({})}},
+      {"transpose-folding", FoldTransposes, {.keeps = kKeepsValues}},
+      {kReduceSplitter, split, {.keeps = kKeepsValues, .may_round = options.split.may_round}},
       {"layout-assignment",
        lay_out,
        {.needs = kNeedsFlat, .establishes = {kLaidOut}, .keeps = kKeepsLayouts}},
       {"fusion", fuse, {.needs = kNeedsLayouts, .keeps = kKeepsLayouts, .forms_fusions = true}},
+      {"stage-fusion",
+       fuse_stages,
+       {.needs = kNeedsLayouts, .keeps = kKeepsLayouts, .forms_fusions = true}},
       {"copy-insertion",
        InsertCopies,
        {.needs = kNeedsLayouts, .establishes = {kSafeInPlace}, .keeps = kKeepsBuffers}},

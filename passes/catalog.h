@@ -2,8 +2,10 @@
 #pragma once
 
 #include "hlov/passes/fusion/fusion.h"
+#include "hlov/passes/fusion/stage_fusion.h"
 #include "hlov/passes/layout/layout_assignment.h"
 #include "hlov/passes/pass.h"
+#include "hlov/passes/simplify/reduce_splitter.h"
 
 namespace hlov {
 
@@ -11,6 +13,8 @@ namespace hlov {
 struct PassOptions {
   LayoutOptions layout;
   FusionOptions fusion;
+  StageOptions stages;
+  SplitOptions split;
 };
 
 std::vector<Pass> PassCatalog(const PassOptions& options);

@@ -21,6 +21,9 @@ namespace hlov {
   ROW(kSinksConstant, "simplify-while-loops: sinks a constant")                \
   ROW(kForwardsSlot, "simplify-while-loops: forwards an invariant result")     \
   ROW(kRemovesSlots, "simplify-while-loops: removes dead slots")               \
+  ROW(kSwapsDot, "transpose-folding: swaps the sides of a dot")                \
+  ROW(kSplitsReduce, "reduce-splitter: splits a reduce")                       \
+  ROW(kJoinsStages, "stage-fusion: joins kernels")                             \
   ROW(kHoists, "licm: hoists an op")                                           \
   ROW(kHoistsCaller, "licm: hoists an op with callees")                        \
   ROW(kKeepsEffect, "licm: keeps an invariant effect or barrier")              \

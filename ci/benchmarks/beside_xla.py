@@ -1,4 +1,4 @@
-"""Times hlov beside XLA on the programs of programs.py, or writes those out as HLO."""
+"""Times hlov beside XLA on a suite of JAX programs, or writes those of programs.py out as HLO."""
 
 import argparse
 import json
@@ -13,8 +13,11 @@ from typing import Any
 import jax
 import numpy as np
 from floors import Machine, count_operations
+from models import MODELS
+from operations import OPERATIONS, best_product
 from programs import PROGRAMS, Inputs, Program, Tree
 
+SUITES = {"models": MODELS, "operations": OPERATIONS, "programs": PROGRAMS}
 RUNS = 21
 # Loose enough for the TF32 products that XLA uses on a GPU.
 TOLERANCE = 2e-2
@@ -77,8 +80,17 @@ def time_hlov(case: Case, options: argparse.Namespace, folder: Path) -> tuple[An
 
 
 def compare(options: argparse.Namespace) -> int:
+    chosen = [program for program in SUITES[options.suite] if options.only in program.__name__]
+    if not chosen:
+        return 0
     print(f"XLA is jax {jax.__version__} on {jax.devices()[0].device_kind}. Ratios are XLA/hlov.\n")
+    jax.config.update("jax_enable_x64", options.suite == "operations")
     machine = Machine()
+    if not options.executables:
+        product = Case(best_product, big=True)
+        with tempfile.TemporaryDirectory() as folder:
+            rate = product.operations / time_hlov(product, options, Path(folder))[0]["run_ms"]
+        machine.operations_per_ms = max(machine.operations_per_ms, rate)
     print(f"Floors are at {machine}.\n")
     print(
         "| Program | Run, ms | XLA | Ratio | Floor | Compile, ms | XLA | Temporaries, KiB | XLA |"
@@ -86,10 +98,8 @@ def compare(options: argparse.Namespace) -> int:
     print("|---|--:|--:|--:|--:|--:|--:|--:|--:|")
     ratios: dict[str, list[float]] = {}
     wrong = []
-    for program in PROGRAMS:
-        if options.only not in program.__name__:
-            continue
-        case = Case(program, big=True)
+    for program in chosen:
+        case = Case(program, big=not options.small)
         xla, expected = case.time_xla()
         with tempfile.TemporaryDirectory() as folder:
             ours, actual = time_hlov(case, options, Path(folder))
@@ -130,6 +140,8 @@ def main() -> int:
     timing.add_argument("command", help="hlov, or with --executables, hlov-run")
     timing.add_argument("--backend", default="cpu")
     timing.add_argument("--executables", type=Path, help="a folder of NAME.hlovx")
+    timing.add_argument("--suite", choices=SUITES, default="programs")
+    timing.add_argument("--small", action="store_true", help="at the small size")
     timing.add_argument("--only", default="", help="only the programs whose name holds this")
     timing.set_defaults(verb=compare)
     writing = verbs.add_parser("export", help="write NAME.hlo, and for the small size the inputs")

@@ -61,7 +61,7 @@ class Machine:
 
     def __init__(self) -> None:
         side = 1024
-        matrix = jnp.ones((side, side))
+        matrix = jnp.ones((side, side), jnp.float32)
         self.operations_per_ms = 2 * side**3 / best_ms(lambda: matrix @ matrix)
         self.bytes_per_ms = 2 * matrix.nbytes / best_ms(lambda: -matrix)
 

@@ -22,12 +22,13 @@ void Declare(FlagSet& set, CompileFlags& flags) {
       .OneOf({"cpu", "gpu", "gpu-sim"});
   set.Add("-o,--output", flags.output,
           "The file to write; with --emit, standard output unless given");
-  set.Add("--emit", flags.emit, "Give the code as text").OneOf({"llvm", "asm", "ptx"});
+  set.Add("--emit", flags.emit, "Give the code as text").OneOf({"kernels", "llvm", "asm", "ptx"});
   AddCodeFlags(set, flags.code);
 }
 
 absl::StatusOr<std::string> Emit(const Lowered& lowered, const Target& target,
                                  const std::string& form) {
+  if (form == "kernels") return target.KernelText(lowered.module);
   if (form == "llvm") return target.LlvmText(lowered.module, lowered.plan);
   if (form == "asm" || form == "ptx") return target.AssemblyText(lowered.module, lowered.plan);
   HLOV_ASSIGN_OR_RETURN(const CompiledModule compiled,

@@ -1,24 +1,12 @@
 #include "hlov/core/analysis/in_place.h"
 
 #include "hlov/core/analysis/access_pattern.h"
+#include "hlov/core/analysis/stages.h"
 #include "hlov/core/ir/async.h"
 #include "hlov/core/ir/op_views.h"
 
 namespace hlov {
 namespace {
-
-bool IsTuplePlumbingOrBitcast(const Instruction& op) {
-  return op.Is(Opcode::kTuple) || op.Is(Opcode::kGetTupleElement) || op.Is(Opcode::kBitcast);
-}
-
-// Within a fused computation, the position that defines the buffer at `position`.
-Position DefiningPosition(Position position) {
-  while (IsTuplePlumbingOrBitcast(*position.instruction)) {
-    const Instruction& op = *position.instruction;
-    position = Forwarded(op)[position.leaf].In(op);
-  }
-  return position;
-}
 
 struct FusedUpdate {
   const Instruction* update = nullptr;
@@ -28,10 +16,10 @@ struct FusedUpdate {
 
 // A leaf of a fusion is written in place if it is an update whose target is a parameter.
 std::optional<FusedUpdate> FindFusedUpdate(const Instruction& fusion, int leaf) {
-  const Position result = DefiningPosition({fusion.callee()->root(), leaf});
+  const Position result = SourceOfBytes({fusion.callee()->root(), leaf});
   const Instruction& update = *result.instruction;
   if (!IsUpdate(update)) return std::nullopt;
-  const Position target = DefiningPosition({.instruction = update.operand(result.leaf), .leaf = 0});
+  const Position target = SourceOfBytes({.instruction = update.operand(result.leaf), .leaf = 0});
   if (!target.instruction->Is(Opcode::kParameter)) return std::nullopt;
   const auto operand = static_cast<int>(target.instruction->parameter_number);
   return FusedUpdate{.update = &update, .target = {.operand = operand, .leaf = target.leaf}};
@@ -89,6 +77,18 @@ int FirstForwardedLeaf(const Instruction& op) {
   return IsStart(op) ? InFlight(op).first_operand_leaf : 0;
 }
 
+bool PassesBytesOn(const Instruction& op) {
+  return op.Is(Opcode::kTuple) || op.Is(Opcode::kGetTupleElement) || op.Is(Opcode::kBitcast);
+}
+
+Position SourceOfBytes(Position position) {
+  while (PassesBytesOn(*position.instruction)) {
+    const Instruction& op = *position.instruction;
+    position = Forwarded(op)[position.leaf].In(op);
+  }
+  return position;
+}
+
 std::vector<InPlaceUpdate> InPlaceUpdates(const Instruction& op) {
   std::vector<InPlaceUpdate> updates;
   if (IsDone(op)) {
@@ -127,6 +127,8 @@ const Instruction* UpdateBehind(const Instruction& op, int leaf) {
 
 bool CanWriteOver(const Instruction& op, int leaf, absl::Span<const OperandLeaf> holders) {
   if (op.Is(Opcode::kSort)) return CanSortInPlace(op, leaf, holders);
+  // One stage writes a whole tile before the next one reads any of it.
+  if (IsStaged(op)) return holders.empty();
   if (Info(op.opcode).storage == Storage::kStaged) {
     return absl::c_all_of(holders,
                           [&](OperandLeaf holder) { return IsTargetOf(op, leaf, holder); });

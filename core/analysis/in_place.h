@@ -39,6 +39,11 @@ std::vector<OperandLeaf> Forwarded(const Instruction& op);
 // Where that run starts: at zero, but for a start.
 int FirstForwardedLeaf(const Instruction& op);
 
+// True for the ops that forward a buffer inside a fusion: tuples, their elements, and bitcasts.
+bool PassesBytesOn(const Instruction& op);
+// Follows those back to the position that defines the buffer.
+Position SourceOfBytes(Position position);
+
 // A leaf of the result, and the operand leaf that it is written over.
 struct InPlaceUpdate {
   int leaf = 0;

@@ -15,36 +15,40 @@ namespace {
 
 // A double or a truth value, with operators that emit code, so that formulas read as formulas.
 struct Real {
+  Real With(llvm::Value* other) const { return {b, vector_bytes, other}; }
   Real Constant(double number) const {
-    return {b, llvm::ConstantFP::get(b->getDoubleTy(), number)};
+    return With(llvm::ConstantFP::get(TypeLike(value, b->getDoubleTy()), number));
   }
-  Real operator-() const { return {b, b->CreateFNeg(value)}; }
-  Real operator+(Real other) const { return {b, b->CreateFAdd(value, other.value)}; }
-  Real operator-(Real other) const { return {b, b->CreateFSub(value, other.value)}; }
-  Real operator*(Real other) const { return {b, b->CreateFMul(value, other.value)}; }
-  Real operator/(Real other) const { return {b, b->CreateFDiv(value, other.value)}; }
-  Real operator<(Real other) const { return {b, b->CreateFCmpOLT(value, other.value)}; }
-  Real operator&(Real other) const { return {b, b->CreateAnd(value, other.value)}; }
+  Real operator-() const { return With(b->CreateFNeg(value)); }
+  Real operator+(Real other) const { return With(b->CreateFAdd(value, other.value)); }
+  Real operator-(Real other) const { return With(b->CreateFSub(value, other.value)); }
+  Real operator*(Real other) const { return With(b->CreateFMul(value, other.value)); }
+  Real operator/(Real other) const { return With(b->CreateFDiv(value, other.value)); }
+  Real operator<(Real other) const { return With(b->CreateFCmpOLT(value, other.value)); }
+  Real operator&(Real other) const { return With(b->CreateAnd(value, other.value)); }
   Real operator+(double number) const { return *this + Constant(number); }
   Real operator*(double number) const { return *this * Constant(number); }
   Real operator<(double number) const { return *this < Constant(number); }
-  Real Equals(double number) const { return {b, b->CreateFCmpOEQ(value, Constant(number).value)}; }
+  Real Equals(double number) const { return With(b->CreateFCmpOEQ(value, Constant(number).value)); }
 
   llvm::IRBuilderBase* b;
+  int vector_bytes;
   llvm::Value* value;
 };
 
-Real Call(const char* name, Real x) { return {x.b, EmitMathCall(*x.b, name, {x.value})}; }
-Real Call(const char* name, Real x, Real y) {
-  return {x.b, EmitMathCall(*x.b, name, {x.value, y.value})};
+Real Call(const char* name, Real x) {
+  return x.With(EmitVectorMathCall(*x.b, name, {x.value}, x.vector_bytes));
 }
-Real Abs(Real x) { return {x.b, x.b->CreateUnaryIntrinsic(llvm::Intrinsic::fabs, x.value)}; }
-Real Sqrt(Real x) { return {x.b, x.b->CreateUnaryIntrinsic(llvm::Intrinsic::sqrt, x.value)}; }
+Real Call(const char* name, Real x, Real y) {
+  return x.With(EmitVectorMathCall(*x.b, name, {x.value, y.value}, x.vector_bytes));
+}
+Real Abs(Real x) { return x.With(x.b->CreateUnaryIntrinsic(llvm::Intrinsic::fabs, x.value)); }
+Real Sqrt(Real x) { return x.With(x.b->CreateUnaryIntrinsic(llvm::Intrinsic::sqrt, x.value)); }
 Real WithSignOf(Real magnitude, Real sign) {
-  return {magnitude.b, magnitude.b->CreateCopySign(magnitude.value, sign.value)};
+  return magnitude.With(magnitude.b->CreateCopySign(magnitude.value, sign.value));
 }
 Real Where(Real condition, Real yes, Real no) {
-  return {yes.b, yes.b->CreateSelect(condition.value, yes.value, no.value)};
+  return yes.With(yes.b->CreateSelect(condition.value, yes.value, no.value));
 }
 // Zero times infinity is zero here.
 Real Scaled(Real factor, Real by) { return Where(factor.Equals(0), factor, factor * by); }
@@ -86,8 +90,10 @@ Complex Divide(Complex a, Complex b) {
   bottom = Where(is_halved, bottom * 0.5, bottom);
   const Real ratio = bottom.y / bottom.x;
   const Real scale = bottom.x + bottom.y * ratio;
-  return Where(b.IsZero(), Complex{a.x / b.x, a.y / b.x},
-               Complex{(top.x + top.y * ratio) / scale, (top.y - top.x * ratio) / scale});
+  const Complex dividend =
+      Where(b.IsZero(), a, Complex{top.x + top.y * ratio, top.y - top.x * ratio});
+  const Real divisor = Where(b.IsZero(), b.x, scale);
+  return {dividend.x / divisor, dividend.y / divisor};
 }
 
 Complex Exp(Complex z) {
@@ -259,9 +265,9 @@ Complex Evaluate(Opcode opcode, Complex a, Complex b) {
 }  // namespace
 
 IrElement EmitComplexFunction(llvm::IRBuilderBase& builder, Opcode opcode, const IrElement& a,
-                              const IrElement& b) {
+                              const IrElement& b, int vector_bytes) {
   const auto wrapped = [&](const IrElement& z) {
-    return Complex{{&builder, z.value}, {&builder, z.imaginary}};
+    return Complex{{&builder, vector_bytes, z.value}, {&builder, vector_bytes, z.imaginary}};
   };
   const Complex result = Evaluate(opcode, wrapped(a), wrapped(b));
   return {.value = result.x.value, .imaginary = result.y.value};

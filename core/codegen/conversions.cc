@@ -84,7 +84,8 @@ IrElement Convert(llvm::IRBuilderBase& b, const IrElement& from, ElementType fro
                                          : llvm::ConstantFP::get(RegisterType(b, to_part), 0);
   } else if (IsPred(to_type) && from.imaginary) {
     Value* has_imaginary_part = ConvertReal(b, from.imaginary, from_part, to_part);
-    converted.value = b.CreateOr(converted.value, has_imaginary_part);
+    converted.value = b.CreateOr(SplatLike(b, converted.value, has_imaginary_part),
+                                 SplatLike(b, has_imaginary_part, converted.value));
   }
   return converted;
 }
@@ -103,8 +104,11 @@ Value* ToBits(llvm::IRBuilderBase& b, const IrElement& element, ElementType type
   llvm::Type* integer = TypeLike(element.value, b.getIntNTy(BitWidth(type)));
   if (!element.imaginary) return b.CreateZExtOrBitCast(element.value, integer);
   const ElementType part = ComponentType(type);
-  Value* low = b.CreateZExt(ToBits(b, {.value = element.value}, part), integer);
-  Value* high = b.CreateZExt(ToBits(b, {.value = element.imaginary}, part), integer);
+  Value* real = SplatLike(b, element.value, element.imaginary);
+  Value* imaginary = SplatLike(b, element.imaginary, real);
+  integer = TypeLike(real, integer->getScalarType());
+  Value* low = b.CreateZExt(ToBits(b, {.value = real}, part), integer);
+  Value* high = b.CreateZExt(ToBits(b, {.value = imaginary}, part), integer);
   return b.CreateOr(low, b.CreateShl(high, BitWidth(part)));
 }
 
@@ -113,7 +117,8 @@ IrElement FromBits(llvm::IRBuilderBase& b, Value* bits, ElementType type) {
   if (!IsComplex(type)) return {.value = b.CreateTruncOrBitCast(bits, register_type)};
   const int part_bits = BitWidth(ComponentType(type));
   const auto low_part = [&](Value* value) {
-    return b.CreateBitCast(b.CreateTrunc(value, b.getIntNTy(part_bits)), register_type);
+    return b.CreateBitCast(b.CreateTrunc(value, TypeLike(value, b.getIntNTy(part_bits))),
+                           register_type);
   };
   return {.value = low_part(bits), .imaginary = low_part(b.CreateLShr(bits, part_bits))};
 }

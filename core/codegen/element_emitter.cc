@@ -8,6 +8,7 @@
 #include "hlov/core/codegen/bitcasts.h"
 #include "hlov/core/codegen/conversions.h"
 #include "hlov/core/codegen/folds.h"
+#include "hlov/core/codegen/products.h"
 
 namespace hlov::codegen {
 namespace {
@@ -85,18 +86,22 @@ IrElement ElementEmitter::Emit(Position position, const GuardedIndex& index) {
 
 IrElements ElementEmitter::EmitCall(const Computation& computation,
                                     absl::Span<const IrElement> arguments) {
+  return EmitCall(*computation.root(), arguments);
+}
+
+IrElements ElementEmitter::EmitCall(Instruction& result, absl::Span<const IrElement> arguments) {
   // Inside, lanes stand for different calls, so nothing may open lanes of its own.
   EmitOptions options = options_;
   options.vector_lanes = 1;
   ElementEmitter callee(nest_, options);
   callee.arguments_ = arguments;
   // Going through the scalars in order keeps the recursion shallow however long the chain is.
-  for (Instruction* op : computation.instructions()) {
+  for (Instruction* op : result.parent->instructions()) {
     if (op->shape.is_scalar()) callee.Emit({op, 0}, kScalarIndex);
   }
   IrElements results;
-  for (int leaf = 0; leaf < computation.root()->shape.leaf_count(); ++leaf) {
-    results.push_back(callee.Emit({computation.root(), leaf}, kScalarIndex));
+  for (int leaf = 0; leaf < result.shape.leaf_count(); ++leaf) {
+    results.push_back(callee.Emit({&result, leaf}, kScalarIndex));
   }
   return results;
 }
@@ -145,8 +150,8 @@ IrElements ElementEmitter::Compute(const Instruction& op, const GuardedIndex& in
     HLOV_CASES_MOVEMENT return {movement_.Move(op, index)};
     case Opcode::kBitcast: return {EmitBitcast(*this, op, index)};
     case Opcode::kBitcastConvert: return {EmitBitcastConvert(*this, op, index)};
-    case Opcode::kConvolution: return {EmitConvolution(*this, op, index)};
-    case Opcode::kDot: return {EmitDot(*this, op, index)};
+    case Opcode::kConvolution:
+    case Opcode::kDot: return {EmitProduct(*this, op, index)};
     case Opcode::kIota: return {EmitIota(op, index)};
     case Opcode::kMap: return EmitCall(*op.callee(), EmitElementwiseOperands(op, index));
     case Opcode::kReduce: return EmitReduce(*this, op, index);

@@ -28,7 +28,8 @@
 //       mask = lane < 20 - 8v
 //       masked store product[20i + 8v], (masked load x[20i + 8v]) * splat(s)
 //
-// A reduce, dot or convolution opens more loops in the scope of its own index (folds.h).
+// A reduce, dot or convolution opens more loops in the scope of its own index (folds.h,
+// products.h).
 #pragma once
 
 #include "hlov/core/codegen/element_ops.h"
@@ -46,6 +47,7 @@ class ElementEmitter {
 
   // Elements of this position are to be loaded from memory.
   void Bind(Position position, IrArray array) { arrays_[position] = std::move(array); }
+  const IrArray& BoundArray(Position position) const { return arrays_.at(position); }
   // This element of this op has been computed elsewhere.
   void Provide(const Instruction& op, const GuardedIndex& index, const IrElement& element);
 
@@ -55,6 +57,8 @@ class ElementEmitter {
   }
   // Inlines a call of a computation on scalars, or on one scalar for each lane.
   IrElements EmitCall(const Computation& computation, absl::Span<const IrElement> arguments);
+  // The same for any value of such a computation.
+  IrElements EmitCall(Instruction& result, absl::Span<const IrElement> arguments);
 
   // The depth of the scope in which an element at this index is emitted.
   int HoistDepth(const GuardedIndex& index) const { return std::max(index.depth(), min_depth_); }

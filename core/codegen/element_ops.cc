@@ -32,8 +32,8 @@ Predicates PredicatesFor(Direction direction) {
 }
 
 // By the real parts, and if those are equal, by the imaginary ones.
-Value* CompareComplex(llvm::IRBuilderBase& b, Direction direction, const IrElement& x,
-                      const IrElement& y) {
+Value* CompareComplex(llvm::IRBuilderBase& b, Direction direction, IrElement x, IrElement y) {
+  SplatAlike(b, x, y);
   const Predicate predicate = PredicatesFor(direction).for_floats;
   Value* is_tied = b.CreateFCmpOEQ(x.value, y.value);
   Value* by_imaginary = b.CreateFCmp(predicate, x.imaginary, y.imaginary);
@@ -41,7 +41,8 @@ Value* CompareComplex(llvm::IRBuilderBase& b, Direction direction, const IrEleme
   return b.CreateSelect(is_tied, by_imaginary, by_real);
 }
 
-// A signed integer whose order is the total order of the floats.
+}  // namespace
+
 Value* TotalOrderKey(llvm::IRBuilderBase& b, Value* value, ElementType type) {
   const int top_bit = BitWidth(type) - 1;
   Value* bits = ToBits(b, {.value = value}, type);
@@ -52,6 +53,8 @@ Value* TotalOrderKey(llvm::IRBuilderBase& b, Value* value, ElementType type) {
   // Flips all but the sign of a negative number.
   return b.CreateXor(bits, b.CreateLShr(b.CreateAShr(bits, top_bit), 1));
 }
+
+namespace {
 
 Value* Compare(llvm::IRBuilderBase& b, const Comparison& comparison, ElementType type,
                const IrElement& x, const IrElement& y) {
@@ -167,13 +170,14 @@ IrElement ElementOps::ComplexArithmetic(Opcode opcode, ElementType type, const I
   }
 
   // As in the interpreter, all the others are done in c128.
-  const IrElement wide_x = Convert(b_, x, type, ElementType::kC128);
-  const IrElement wide_y = Convert(b_, y, type, ElementType::kC128);
+  IrElement wide_x = Convert(b_, x, type, ElementType::kC128);
+  IrElement wide_y = Convert(b_, y, type, ElementType::kC128);
+  SplatAlike(b_, wide_x, wide_y);
   IrElement result;
   if (opcode == Opcode::kMultiply) {
     result = MultiplyComplex(b_, wide_x, wide_y);
   } else if (options_.inline_complex) {
-    result = EmitComplexFunction(b_, opcode, wide_x, wide_y);
+    result = EmitComplexFunction(b_, opcode, wide_x, wide_y, options_.math_vector_bytes);
   } else {
     result = CallComplexRuntime(b_, opcode, wide_x, wide_y);
   }

@@ -11,6 +11,9 @@
 
 namespace hlov::codegen {
 
+// A signed integer whose order is the total order of the floats.
+llvm::Value* TotalOrderKey(llvm::IRBuilderBase& builder, llvm::Value* value, ElementType type);
+
 class ElementOps {
  public:
   ElementOps(LoopNest& nest, const EmitOptions& options)

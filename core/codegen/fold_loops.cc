@@ -44,15 +44,13 @@ IrElements EmitInOrder(LoopNest& nest, const Fold& fold) {
 IrElements ExtractLanes(llvm::IRBuilderBase& b, const IrElements& elements, int first, int count) {
   llvm::SmallVector<int> picked(count);
   absl::c_iota(picked, first);
+  const auto extract = [&](llvm::Value* value) {
+    if (!value || !IsVector(value)) return value;
+    return count == 1 ? b.CreateExtractElement(value, first) : b.CreateShuffleVector(value, picked);
+  };
   IrElements extracted;
-  for (const IrElement& element : elements) {
-    llvm::Value* value = element.value;
-    if (IsVector(value)) {
-      value =
-          count == 1 ? b.CreateExtractElement(value, first) : b.CreateShuffleVector(value, picked);
-    }
-    extracted.push_back({.value = value});
-  }
+  for (const IrElement& element : elements)
+    extracted.push_back({.value = extract(element.value), .imaginary = extract(element.imaginary)});
   return extracted;
 }
 

@@ -1,4 +1,4 @@
-// One element of an op that folds many elements into one. Each says what its terms are and how
+// One element of a reduce or a reduce-window. Each says what its terms are and how
 // they combine, and fold_loops.h makes the loops.
 #pragma once
 
@@ -9,9 +9,6 @@ namespace hlov::codegen {
 IrElements EmitReduce(ElementEmitter& emitter, const Instruction& op, const GuardedIndex& index);
 IrElements EmitReduceWindow(ElementEmitter& emitter, const Instruction& op,
                             const GuardedIndex& index);
-IrElement EmitDot(ElementEmitter& emitter, const Instruction& op, const GuardedIndex& index);
-IrElement EmitConvolution(ElementEmitter& emitter, const Instruction& op,
-                          const GuardedIndex& index);
 
 // Combines two partial results of a reduce whose terms may have come in any order.
 //

@@ -92,6 +92,12 @@ Affine IndexEmitter::Divide(const Affine& sum, int64_t divisor) {
   if (divisor == 1) return sum;
   const PartialQuotient partial = DivideSymbolically(sum, divisor);
   if (partial.rest_of_divisor == 1) return partial.quotient;
+  // (16v + lane) / 4 is 4v + lane / 4, and the second term is a constant vector.
+  const auto [whole, rest] = SplitOffMultiples(partial.quotient, partial.rest_of_divisor);
+  if (!whole.is_constant() && rest.min >= 0 && !sum.guarded) {
+    const Affine quotient = whole + Divide(rest, partial.rest_of_divisor);
+    return quotient.Within(sum.min / divisor, sum.max / divisor);
+  }
   const auto divide = [&](llvm::Value* dividend) {
     llvm::Type* type = dividend->getType();
     if (IsVector(dividend) && sum.max <= kMaxI32) dividend = TruncateToI32(builder_, dividend);

@@ -1,5 +1,6 @@
 #include "hlov/core/codegen/ir_array.h"
 
+#include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/IRBuilder.h>
 
 #include <numeric>
@@ -92,6 +93,22 @@ class Access {
     }
   }
 
+  // For the real part of complex lanes that are neighbours. Says whether they are.
+  bool StoreInterleaved(const IrElement& element) {
+    if (!strided_ || strided_->stride != 2) return false;
+    Value* like = llvm::PoisonValue::get(VectorType(lanes()));
+    Value* both = b_.CreateShuffleVector(SplatLike(b_, element.value, like),
+                                         SplatLike(b_, element.imaginary, like),
+                                         llvm::createInterleaveMask(lanes(), /*NumVecs=*/2));
+    if (mask_) {
+      Value* mask = b_.CreateShuffleVector(mask_, llvm::createReplicatedMask(2, lanes()));
+      b_.CreateMaskedStore(both, Address(strided_->first), align_, mask);
+    } else {
+      b_.CreateAlignedStore(both, Address(strided_->first), align_);
+    }
+    return true;
+  }
+
  private:
   int lanes() const { return nest_.scopes().lanes(); }
   llvm::Type* VectorType(int width) const { return llvm::FixedVectorType::get(type_, width); }
@@ -109,9 +126,17 @@ class Access {
 
   Value* LoadUnconditionally() {
     if (!offset_.per_lane()) return LoadScalar();
+    if (!strided_ && !mask_) {
+      if (Value* picked = LoadKnownPattern()) return picked;
+    }
     if (!strided_ || std::abs(strided_->stride) > kMaxShuffledStride) return Gather();
-    if (strided_->stride == 1) return LoadContiguous(strided_->first, lanes(), mask_);
-    return LoadAndShuffle(*strided_);
+    if (strided_->stride != 1) return LoadAndShuffle(*strided_);
+    if (mask_ && array_.prefetch_bytes != 0) {
+      Value* ahead =
+          b_.CreateConstGEP1_64(b_.getInt8Ty(), Address(strided_->first), array_.prefetch_bytes);
+      Prefetch(b_, ahead, lanes() * static_cast<int64_t>(align_.value()), CacheLevel::kFirst);
+    }
+    return LoadContiguous(strided_->first, lanes(), mask_);
   }
 
   Value* LoadScalar() {
@@ -158,6 +183,31 @@ class Access {
     return b_.CreateShuffleVector(run, position_of);
   }
 
+  // For lanes at known places in a short run, such as 0, 0, 1, 1 for a broadcast. Otherwise null.
+  Value* LoadKnownPattern() {
+    Affine first = offset_.constant;
+    Affine pattern;
+    for (const Affine::Term& term : offset_.terms) {
+      const Value* value = term.atom->value;
+      if (term.atom->per_lane && value && !llvm::isa<llvm::Constant>(value)) return nullptr;
+      Affine& part = term.atom->per_lane ? pattern : first;
+      part = part + Affine(term.atom) * term.factor;
+    }
+    const auto* numbers = llvm::cast<llvm::Constant>(nest_.indices().ValueOf(pattern));
+    IntList places;
+    for (int lane = 0; lane < lanes(); ++lane)
+      places.push_back(numbers->getAggregateElement(lane)->getUniqueInteger().getSExtValue());
+    const int64_t lowest = *absl::c_min_element(places);
+    const int64_t length = *absl::c_max_element(places) - lowest + 1;
+    if (length > kMaxShuffledStride * lanes()) return nullptr;
+
+    const int width = static_cast<int>(llvm::PowerOf2Ceil(length));
+    Value* mask = length == width ? nullptr : FirstLanesMask(b_, b_.getInt64(length), width);
+    llvm::SmallVector<int> picked;
+    for (const int64_t place : places) picked.push_back(static_cast<int>(place - lowest));
+    return b_.CreateShuffleVector(LoadContiguous(first + lowest, width, mask), picked);
+  }
+
   LoopNest& nest_;
   llvm::IRBuilderBase& b_;
   const IrArray& array_;
@@ -172,6 +222,18 @@ class Access {
 };
 
 }  // namespace
+
+void Prefetch(llvm::IRBuilderBase& b, Value* address, int64_t bytes, CacheLevel level) {
+  constexpr int64_t kLineBytes = 64;
+  constexpr int kForReading = 0;
+  constexpr int kAsData = 1;
+  const int locality = level == CacheLevel::kFirst ? 3 : 2;
+  for (int64_t offset = 0; offset < bytes; offset += kLineBytes) {
+    b.CreateIntrinsic(llvm::Intrinsic::prefetch, {b.getPtrTy()},
+                      {b.CreateConstGEP1_64(b.getInt8Ty(), address, offset),
+                       b.getInt32(kForReading), b.getInt32(locality), b.getInt32(kAsData)});
+  }
+}
 
 IrElement Load(LoopNest& nest, const IrArray& array, const GuardedIndex& index) {
   llvm::IRBuilderBase& b = nest.builder();
@@ -189,7 +251,9 @@ IrElement Load(LoopNest& nest, const IrArray& array, const GuardedIndex& index) 
 
 void Store(LoopNest& nest, const IrArray& array, const GuardedIndex& index,
            const IrElement& element) {
-  Access(nest, array, index, Part::kReal).Store(element.value);
+  Access real(nest, array, index, Part::kReal);
+  if (element.imaginary && real.StoreInterleaved(element)) return;
+  real.Store(element.value);
   if (element.imaginary) Access(nest, array, index, Part::kImaginary).Store(element.imaginary);
 }
 

@@ -29,6 +29,17 @@ IrElement ConstantElement(llvm::IRBuilderBase& builder, const Literal& literal) 
   return {.value = part(0), .imaginary = is_complex ? part(1) : nullptr};
 }
 
+void SplatAlike(llvm::IRBuilderBase& builder, IrElement& x, IrElement& y) {
+  llvm::Value** const parts[] = {&x.value, &x.imaginary, &y.value, &y.imaginary};
+  const llvm::Value* widest = x.value;
+  for (llvm::Value** part : parts) {
+    if (*part && IsVector(*part)) widest = *part;
+  }
+  for (llvm::Value** part : parts) {
+    if (*part) *part = SplatLike(builder, *part, widest);
+  }
+}
+
 IrElement Select(llvm::IRBuilderBase& builder, llvm::Value* condition, const IrElement& if_true,
                  const IrElement& if_false) {
   if (!condition) return if_true;
@@ -62,8 +73,10 @@ IrElement ElementVariable::Get() const {
 }
 
 void ElementVariable::Set(const IrElement& element) const {
-  builder_->CreateStore(SplatLike(*builder_, element.value, llvm::PoisonValue::get(type_)), slot_);
-  if (imaginary_slot_) builder_->CreateStore(element.imaginary, imaginary_slot_);
+  const llvm::Value* like = llvm::PoisonValue::get(type_);
+  builder_->CreateStore(SplatLike(*builder_, element.value, like), slot_);
+  if (imaginary_slot_)
+    builder_->CreateStore(SplatLike(*builder_, element.imaginary, like), imaginary_slot_);
 }
 
 Accumulators::Accumulators(llvm::IRBuilderBase& builder, absl::Span<const ElementType> types,

@@ -9,7 +9,7 @@
 namespace hlov::codegen {
 
 // One element, or one for each lane. A pred is an i1, and a float narrower than f32 is its bits in
-// an integer. Complex numbers are never in vectors.
+// an integer. One part of a complex number may be a scalar beside a vector.
 struct IrElement {
   llvm::Value* value = nullptr;
   // Null unless it is complex.
@@ -24,6 +24,9 @@ IrElements Concatenated(IrElements first, const IrElements& second);
 llvm::Type* RegisterType(llvm::IRBuilderBase& builder, ElementType type);
 // The first element of the literal.
 IrElement ConstantElement(llvm::IRBuilderBase& builder, const Literal& literal);
+
+// Makes every part of both a vector, if any is one.
+void SplatAlike(llvm::IRBuilderBase& builder, IrElement& x, IrElement& y);
 
 // A null condition is true.
 IrElement Select(llvm::IRBuilderBase& builder, llvm::Value* condition, const IrElement& if_true,

@@ -24,9 +24,10 @@ class KernelBody {
   // `at` is an index of the space, which must be the op's own. Not for a root that IsScatterLike,
   // which takes a ScatterEmitter.
   void EmitIteration(const IterationSpace& space, const Coordinates& at);
+  // The same for a kernel that neither updates nor scans.
+  void EmitElement(const Coordinates& at);
 
  private:
-  void EmitElement(const Coordinates& at);
   void EmitSliceUpdate(const Coordinates& at);
   void EmitScan(int64_t dimension, Coordinates at);
 

@@ -12,7 +12,18 @@ constexpr int kSelectedFrom = 0;
 constexpr int kSource = 1;
 constexpr int kInitialValue = 2;
 
+bool HasNoWindowIn(const Instruction& root, int64_t dimension) {
+  return root[attr::kWindow][dimension] == WindowDimension{};
+}
+
 }  // namespace
+
+std::optional<int64_t> SlabDimension(const Instruction& root) {
+  if (!root.Is(Opcode::kSelectAndScatter) || root.shape.rank() == 0) return std::nullopt;
+  const int64_t major = root.shape.minor_to_major().back();
+  if (!HasNoWindowIn(root, major) || root.shape.element_count() == 0) return std::nullopt;
+  return major;
+}
 
 ScatterEmitter::ScatterEmitter(KernelBody& body)
     : root_(body.root()),
@@ -20,14 +31,31 @@ ScatterEmitter::ScatterEmitter(KernelBody& body)
       nest_(emitter_.nest()),
       results_(body.results()) {}
 
-void ScatterEmitter::EmitSequentially() {
+void ScatterEmitter::EmitSlab(std::optional<int64_t> dimension, const Affine& index) {
   const auto apply = [&](const ScatterUpdate& update) { ApplyWithoutAtomics(update); };
   const IntList& sizes = ScatterUpdatesShape(root_).dimensions();
   if (root_.Is(Opcode::kSelectAndScatter)) {
-    const int64_t count = results_[0].shape.element_count();
+    const int64_t count = results_[0].shape.element_count() / (dimension ? sizes[*dimension] : 1);
     const LoopOrder flat{.dimensions = {0}, .lanes = LanesFor(count, emitter_.options())};
-    nest_.ForEach({count}, flat, [&](const Coordinates& at) { EmitInitialValue(at[0]); });
-    nest_.ForEach(sizes, {.dimensions = Sequence(std::ssize(sizes))},
+    nest_.ForEach({count}, flat,
+                  [&](const Coordinates& at) { EmitInitialValue(index * count + at[0]); });
+
+    Coordinates base(sizes.size());
+    IntList outside;
+    if (dimension) {
+      base[*dimension] = index;
+      outside.push_back(*dimension);
+    }
+    // Lanes that no window reaches across never meet in one element.
+    const std::optional<int64_t> minor = MinorDimension(results_[0].shape);
+    const bool has_lanes = minor && minor != dimension && HasNoWindowIn(root_, *minor);
+    if (has_lanes) outside.push_back(*minor);
+    LoopOrder order{.dimensions = OtherDimensions(std::ssize(sizes), outside)};
+    if (has_lanes) {
+      order.dimensions.push_back(*minor);
+      order.lanes = LanesFor(sizes[*minor], emitter_.options());
+    }
+    nest_.ForEach(sizes, order, base,
                   [&](const Coordinates& position) { EmitSelectAndScatter(position, apply); });
     return;
   }
@@ -117,11 +145,16 @@ void ScatterEmitter::EmitSelectAndScatter(const Coordinates& position, ApplyUpda
 
   // The element that is selected so far, and its offset in the result.
   constexpr int64_t kNoneSelected = -1;
-  const ElementVariable selected(b, shape.type());
-  const ElementVariable selected_offset(b, ElementType::kS64);
+  const ElementVariable selected(b, shape.type(), nest_.scopes().lanes());
+  const ElementVariable selected_offset(b, ElementType::kS64, nest_.scopes().lanes());
   selected.Set(emitter_.EmitOperand(root_, kInitialValue, kScalarIndex));
   selected_offset.Set({.value = b.getInt64(kNoneSelected)});
-  const auto has_selection = [&] { return b.CreateIsNotNeg(selected_offset.Get().value); };
+  // All lanes have their padding in the same places, so the first speaks for them.
+  const auto has_selection = [&] {
+    llvm::Value* offset = selected_offset.Get().value;
+    return b.CreateIsNotNeg(IsVector(offset) ? b.CreateExtractElement(offset, uint64_t{0})
+                                             : offset);
+  };
 
   nest_.ForEach(window_sizes, {.dimensions = Sequence(shape.rank())}, [&](const Coordinates& tap) {
     llvm::Value* inside = nullptr;
@@ -130,13 +163,12 @@ void ScatterEmitter::EmitSelectAndScatter(const Coordinates& position, ApplyUpda
     if (!index) return;
     const IrElement candidate = emitter_.EmitOperand(root_, kSelectedFrom, *index);
     llvm::Value* prefers_old = emitter_.EmitCall(select, {selected.Get(), candidate})[0].value;
-    llvm::Value* keeps_old = b.CreateAnd(prefers_old, has_selection());
-    nest_.If(And(b, inside, b.CreateNot(keeps_old)), [&] {
-      selected.Set(candidate);
-      const Affine offset =
-          Linearize(index->coordinates, shape.dimensions(), shape.minor_to_major());
-      selected_offset.Set({.value = indices.ValueOf(offset)});
-    });
+    llvm::Value* keeps_old = And(b, prefers_old, has_selection());
+    llvm::Value* takes_new = And(b, inside, b.CreateNot(keeps_old));
+    const Affine offset = Linearize(index->coordinates, shape.dimensions(), shape.minor_to_major());
+    selected.Set(Select(b, takes_new, candidate, selected.Get()));
+    selected_offset.Set(
+        Select(b, takes_new, {.value = indices.ValueOf(offset)}, selected_offset.Get()));
   });
 
   nest_.If(has_selection(), [&] {

@@ -14,14 +14,19 @@ struct ScatterUpdate {
   const Computation& combiner;
 };
 
+// The major dimension of a select-and-scatter, if no window reaches across it.
+std::optional<int64_t> SlabDimension(const Instruction& root);
+
 class ScatterEmitter {
  public:
   using ApplyUpdate = absl::FunctionRef<void(const ScatterUpdate&)>;
 
   explicit ScatterEmitter(KernelBody& body);
 
-  // The whole op, for one thread, in the interpreter's order.
-  void EmitSequentially();
+  // The whole op, for one thread, with the updates of each element in the interpreter's order.
+  void EmitSequentially() { EmitSlab(/*dimension=*/std::nullopt, /*index=*/0); }
+  // The same for one index of the SlabDimension.
+  void EmitSlab(std::optional<int64_t> dimension, const Affine& index);
 
   // ---- The parts, for a back end that runs the updates in parallel.
 

@@ -10,6 +10,8 @@ absl::StatusOr<CompiledModule> Build(const Module& module, const BufferPlan& pla
                                      const CodeOptions& options);
 
 // What Build makes on the way.
+// The plan of each kernel, one to a line.
+absl::StatusOr<std::string> KernelText(const Module& module, const CodeOptions& options);
 absl::StatusOr<std::string> LlvmText(const Module& module, const BufferPlan& plan,
                                      const CodeOptions& options);
 absl::StatusOr<std::string> AssemblyText(const Module& module, const BufferPlan& plan,

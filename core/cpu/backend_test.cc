@@ -117,9 +117,10 @@ TEST(CpuTest, VectorizesTranscendentalsAndThreadsOnlyLargeLoops) {
   const std::string small =
       LlvmOf("main { ROOT r = tanh(log(exponential(f32[100] parameter(0)))) }");
   EXPECT_THAT(small, HasSubstr(" x float>"));
-  EXPECT_THAT(small, testing::Not(testing::ContainsRegex("@(expf|logf|tanhf|hlov_parallel_for)")));
+  EXPECT_THAT(small,
+              testing::Not(testing::ContainsRegex("@(expf|logf|tanhf|hlov_run_in_parallel)")));
   EXPECT_THAT(LlvmOf("main { ROOT r = exponential(f32[1000000] parameter(0)) }"),
-              HasSubstr("hlov_parallel_for"));
+              HasSubstr("hlov_run_in_parallel"));
 }
 
 TEST(CpuTest, KernelsAreRightAtEveryVectorWidthAndOnThreads) {
@@ -141,28 +142,6 @@ TEST(CpuTest, KernelsAreRightAtEveryVectorWidthAndOnThreads) {
   for (const std::string& processor : Processors()) {
     for (const int64_t work : {1, 1'000'000})
       ExpectCodeMatchesInterpreter(module, {true, processor, work});
-  }
-}
-
-TEST(CpuTest, DotsAndConvolutionsGoToOneDnnAndAreRight) {
-  for (const char* op :
-       {"dot(x, y), lhs_contracting_dims={2}, rhs_contracting_dims={1}, lhs_batch_dims={0}, "
-        "rhs_batch_dims={0}",
-        "dot(x, y), lhs_contracting_dims={0,2}, rhs_contracting_dims={0,1}",
-        "dot(y, y), lhs_contracting_dims={1}, rhs_contracting_dims={1}",
-        "dot(x, x), lhs_contracting_dims={1}, rhs_contracting_dims={1} ROOT s = add(r, "
-        "f32[3,7,3,7] parameter(2))",
-        "convolution(x, y), window={size=3 pad=1_2 stride=2}, dim_labels=b0f_0io->fb0",
-        "convolution(x, y), window={size=3 pad=2_2 rhs_dilate=2}, dim_labels=b0f_0io->b0f"}) {
-    SCOPED_TRACE(op);
-    const Module module = Parse(absl::StrCat(
-        "main { x = f32[3,9,7] parameter(0) y = f32[3,7,5] parameter(1) r = ", op, "}"));
-    const Executable executable = OrDie(Compile(module.Clone(), {{.min_library_work = 1}}));
-    EXPECT_EQ(std::get<CpuProgram>(executable.compiled().program).routines.size(), 1);
-    const Leaves arguments = OrDie(RandomArguments(module, 1));
-    EXPECT_EQ(FindDifference(OrDie(Interpret(module, arguments)).results,
-                             OrDie(executable.Run(arguments)), {.absolute = 1e-4}),
-              std::nullopt);
   }
 }
 
@@ -219,17 +198,13 @@ TEST(CpuTest, ACumulativeSumTakesOneStepForEachElement) {
   }
 }
 
-TEST(CpuTest, TopKAndTransposedConvolutionsAreRoutines) {
+TEST(CpuTest, TopKIsARoutine) {
   for (const char* op :
-       {"topk(f32[70,300] parameter(0)), k=5", "topk(f32[3,7] parameter(0)), k=7, largest=false",
-        "f32[2,8,7,5] convolution(f32[2,4,3,3] parameter(0), f32[3,2,3,5] parameter(1)), "
-        "window={size=3x2 pad=2_1x0_1 lhs_dilate=2x3}, dim_labels=b01f_01io->b01f"}) {
+       {"topk(f32[70,300] parameter(0)), k=5", "topk(f32[3,7] parameter(0)), k=7, largest=false"}) {
     const Module module = Parse(absl::StrCat("main { ROOT r = ", op, "}"));
-    const CodeOptions options{.strict_float = op[0] == 't', .min_library_work = 1};
-    EXPECT_EQ(std::get<CpuProgram>(OrDie(Compile(module.Clone(), {options})).compiled().program)
-                  .routines.size(),
-              1);
-    ExpectCodeMatchesInterpreter(module, options);
+    EXPECT_EQ(
+        std::get<CpuProgram>(OrDie(Compile(module.Clone())).compiled().program).routines.size(), 1);
+    ExpectCodeMatchesInterpreter(module);
   }
 }
 

@@ -1,56 +1,63 @@
 #include "hlov/core/cpu/library_calls.h"
 
+#include "hlov/core/analysis/trip_count.h"
 #include "hlov/core/codegen/library_forms.h"
+#include "hlov/core/cpu/tuning.h"
 
 namespace hlov::cpu {
 namespace {
 
-// oneDNN's limit.
-constexpr size_t kMaxSpatialDimensions = 3;
-
-bool ConvolutionSuitsOneDnn(const Instruction& op) {
-  const Window& window = op[attr::kWindow];
-  if (!codegen::IsSimpleConvolution(op) || window.size() > kMaxSpatialDimensions) return false;
-  if (!codegen::HasInputDilation(op)) return true;
-  // A transposed convolution, which is the gradient of a strided one. A plain loop would waste most
-  // of its time on the holes in the input.
-  return absl::c_all_of(
-      window, [](const WindowDimension& d) { return d.stride == 1 && d.window_dilation == 1; });
+// With the features minor, a tap's elements are neighbours. The gradient of a kernel, whose window
+// is larger than its result, has its features in another role and takes the layouts that it gets.
+std::optional<RequiredLayouts> ConvolutionLayouts(const Instruction& op) {
+  const ConvolutionRoles& roles = op[attr::kDimLabels];
+  const auto positions = [](const Shape& shape, IntSpan by_role) {
+    return Product(Pick(shape.dimensions(), by_role.subspan(2)));
+  };
+  if (positions(op.operand_shape(1), roles.kernel) > positions(op.shape, roles.output))
+    return std::nullopt;
+  RequiredLayouts required = codegen::ConvolutionLayouts(op, Sequence(op.shape.rank()));
+  required.operands[1] = op.operand_shape(1).WithRowMajorLayouts();
+  return required;
 }
 
-// A product with a vector is bound by memory, and gains nothing from the library's packing.
-bool IsProductOfMatrices(const Instruction& op) {
-  const DotDimensions dot(op);
-  const int64_t rows = Product(Pick(op.operand_shape(0).dimensions(), dot.lhs.free));
-  const int64_t columns = Product(Pick(op.operand_shape(1).dimensions(), dot.rhs.free));
-  return rows > 1 && columns > 1 && TermsPerElement(op) > 1;
+// True for a slot of a loop's state that the body hands on as it is.
+bool IsInvariantSlot(const Instruction& op) {
+  const std::optional<int64_t> slot = SlotRead(op);
+  const Instruction& root = *op.parent->root();
+  return slot && root.Is(Opcode::kTuple) && *slot < root.operand_count() &&
+         SlotRead(*root.operand(*slot)) == slot;
 }
 
-// As positions in ConvolutionRoles::kernel: space, input features, output features.
-IntList KernelOrder(const Instruction& convolution) {
-  const IntList spatial = OtherDimensions(convolution.shape.rank(), {0, 1});
-  return Concat(spatial, {1, 0});
+// Weights that a loop never changes are wanted with their columns minor. They are then transposed
+// once, ahead of the loop, and not on each trip.
+std::optional<RequiredLayouts> DotLayouts(const Instruction& op) {
+  const DotDimensions::Side rhs = DotDimensions(op).rhs;
+  if (rhs.free.empty() || !IsInvariantSlot(*op.operand(1))) return std::nullopt;
+  IntList layout = Concat(rhs.batch, Concat(rhs.contracting, rhs.free));
+  absl::c_reverse(layout);
+  RequiredLayouts required = codegen::RowMajorLayouts(op);
+  required.operands[1] = op.operand_shape(1).WithLayout(layout);
+  return required;
 }
 
 }  // namespace
 
-bool UsesLibrary(const Instruction& op, const CodeOptions& options) {
-  if (op.Is(Opcode::kTopK)) {
-    return op.operand_shape(0).type() == ElementType::kF32 && op.shape.byte_size() > 0;
-  }
-  if (options.strict_float) return false;
-  if (!codegen::IsLargeProduct(op, {ElementType::kF32}, options.min_library_work)) return false;
-  return op.Is(Opcode::kDot) ? IsProductOfMatrices(op) : ConvolutionSuitsOneDnn(op);
+bool UsesLibrary(const Instruction& op) {
+  return op.Is(Opcode::kTopK) && op.operand_shape(0).type() == ElementType::kF32 &&
+         op.shape.byte_size() > 0;
+}
+
+std::optional<RequiredLayouts> LayoutsOfRoutine(const Instruction& op) {
+  if (op.Is(Opcode::kFft) || UsesLibrary(op)) return codegen::RowMajorLayouts(op);
+  if (op.Is(Opcode::kSort)) return codegen::SortLayouts(op);
+  return std::nullopt;
 }
 
 std::optional<RequiredLayouts> LayoutsRequiredBy(const Instruction& op,
                                                  const CodeOptions& options) {
-  if (op.Is(Opcode::kFft)) return codegen::RowMajorLayouts(op);
-  if (op.Is(Opcode::kSort)) return codegen::SortLayouts(op);
-  if (!UsesLibrary(op, options)) return std::nullopt;
-  if (op.Is(Opcode::kTopK)) return codegen::RowMajorLayouts(op);
-  if (op.Is(Opcode::kDot)) return codegen::GemmLayouts(op);
-  return codegen::ConvolutionLayouts(op, KernelOrder(op));
+  if (!TilingFor(options).IsLarge(op)) return LayoutsOfRoutine(op);
+  return op.Is(Opcode::kDot) ? DotLayouts(op) : ConvolutionLayouts(op);
 }
 
 }  // namespace hlov::cpu

@@ -1,5 +1,5 @@
-// Which ops run in the runtime's routines instead of generated loops, and the layouts that those
-// need.
+// Which ops run in the runtime's routines instead of generated loops, and the layouts that the back
+// end needs.
 #pragma once
 
 #include "hlov/core/codegen/options.h"
@@ -7,11 +7,13 @@
 
 namespace hlov::cpu {
 
-// True for the dots and convolutions that are worth a call to oneDNN, whatever their layouts are
-// now, and for a topk that the runtime does without sorting.
-bool UsesLibrary(const Instruction& op, const CodeOptions& options);
+// True for a topk that the runtime does without sorting.
+bool UsesLibrary(const Instruction& op);
 
-// None if any layouts will do.
+// None for an op that is generated code.
+std::optional<RequiredLayouts> LayoutsOfRoutine(const Instruction& op);
+
+// Those, and the ones in which a tiled product is quickest. None if any will do.
 std::optional<RequiredLayouts> LayoutsRequiredBy(const Instruction& op, const CodeOptions& options);
 
 }  // namespace hlov::cpu

@@ -7,6 +7,7 @@
 
 #include <compare>
 #include <map>
+#include <set>
 
 #include "hlov/core/ir/buffer_plan.h"
 
@@ -24,6 +25,8 @@ class LocalTemporaries {
  public:
   // Must be called for every instruction that computes the address of a temporary.
   void RecordAddress(const BufferPlan::Slice& slice, int64_t size, llvm::Instruction* address);
+  // For a temporary whose address the runtime works out.
+  void KeepInMemory(const BufferPlan::Slice& slice, int64_t size);
   // Moves those that no other function uses.
   void MoveInto(llvm::Function& entry) const;
 
@@ -37,6 +40,7 @@ class LocalTemporaries {
   };
 
   std::map<Slot, std::vector<llvm::Instruction*>> addresses_;
+  std::set<Slot> kept_in_memory_;
 };
 
 }  // namespace hlov::cpu

@@ -1,6 +1,7 @@
 #include "hlov/core/cpu/loop_kernel.h"
 
-#include "hlov/core/codegen/kernel_checks.h"
+#include <numeric>
+
 #include "hlov/core/codegen/scatter_emitter.h"
 #include "hlov/core/kernel/vectorization.h"
 
@@ -10,13 +11,11 @@ namespace {
 using codegen::Affine;
 using codegen::Coordinates;
 using codegen::EmitOptions;
-using codegen::TailStrategy;
 
 // Arrays this small stay in scalar registers, where a store is forwarded to the next load at once.
 constexpr int64_t kMaxUnrolledElements = 4;
 // Enough pieces to share evenly among the threads of a large machine.
 constexpr int64_t kWantedPieces = 64;
-constexpr int kAvx512Lanes = 16;
 
 // True if every array in the kernel is a scalar, or is read at the offset that is written.
 bool IsPointwise(Instruction& op, const Shape& space) {
@@ -49,32 +48,74 @@ int InnermostLanes(Instruction& op, int64_t extent, const EmitOptions& options) 
   return codegen::LanesFor(extent, options, RegistersPerValue(codegen::RootOf(op), options));
 }
 
-// Takes dimensions from the outside until there are enough pieces. The innermost stays a loop.
-void SplitIntoPieces(const IntList& major_to_minor, LoopPlan& plan) {
-  auto first_inner = major_to_minor.begin();
-  while (first_inner + 1 != major_to_minor.end() && plan.pieces < kWantedPieces) {
-    plan.pieces *= plan.space.shape.dimension(*first_inner);
-    plan.outer.insert(plan.outer.begin(), *first_inner);
-    ++first_inner;
+// Moves the minor dimensions into the flat loop: one, or as many as it takes to fill a register.
+// Each lane's coordinates in them must be constants, or its reads would be gathers.
+void ChooseInnerDimensions(IntList& major_to_minor, LoopPlan& plan) {
+  const IntList sizes = Pick(plan.space.shape.dimensions(), major_to_minor);
+  const int64_t lanes = plan.options.vector_lanes;
+  size_t first = sizes.size() - 1;
+  int64_t elements = sizes[first];
+  while (first > 0 && elements < lanes && lanes % elements == 0) {
+    --first;
+    elements *= sizes[first];
   }
-  plan.inner.dimensions.assign(first_inner, major_to_minor.end());
+  if (elements % lanes != 0) first = sizes.size() - 1;
+  plan.inner.assign(major_to_minor.begin() + first, major_to_minor.end());
+  major_to_minor.resize(first);
 }
 
-// Before AVX-512, a masked store costs many times as much as a plain one.
-TailStrategy TailStrategyFor(const EmitOptions& options) {
-  return options.vector_lanes < kAvx512Lanes ? TailStrategy::kSeparateTail
-                                             : TailStrategy::kMaskEveryVector;
+// Takes dimensions from the outside until there are enough pieces.
+void SplitIntoPieces(const IntList& major_to_minor, int64_t tiles, LoopPlan& plan) {
+  for (const int64_t dimension : major_to_minor) {
+    if (plan.pieces >= kWantedPieces && plan.pieces % tiles == 0) {
+      plan.middle.push_back(dimension);
+    } else {
+      plan.outer.push_back(dimension);
+      plan.pieces *= plan.space.shape.dimension(dimension);
+    }
+  }
+}
+
+LoopPlan FlatPlan(Instruction& op, LoopPlan plan, IntList dimensions, int64_t tiles) {
+  const int64_t count = plan.space.shape.element_count();
+  int64_t lanes = InnermostLanes(op, count / tiles, plan.options);
+  if (tiles > 1) lanes = std::gcd(lanes, count / tiles);
+  return {.kind = LoopPlan::Kind::kFlat,
+          .options = plan.options,
+          .space = std::move(plan.space),
+          .inner = std::move(dimensions),
+          .lanes = static_cast<int>(lanes),
+          .pieces = CeilDiv(count, lanes)};
+}
+
+IntList Reversed(IntList list) {
+  absl::c_reverse(list);
+  return list;
 }
 
 }  // namespace
 
-absl::StatusOr<LoopPlan> PlanLoops(Instruction& op, const EmitOptions& options) {
-  HLOV_RETURN_IF_ERROR(codegen::CheckKernel(op));
+std::string LoopPlan::ToString() const {
+  const auto sizes = [&](const IntList& dimensions) {
+    return absl::StrCat("[", absl::StrJoin(Pick(space.shape.dimensions(), dimensions), ","), "]");
+  };
+  switch (kind) {
+    case Kind::kScatter: return "scatter";
+    case Kind::kUnrolled: return "unrolled";
+    case Kind::kFlat: return absl::StrCat("flat loop over ", sizes(inner), " in ", lanes, " lanes");
+    case Kind::kNested:
+      return absl::StrCat("loops over ", sizes(outer), sizes(middle), sizes(inner), " in ", lanes,
+                          " lanes");
+  }
+  HLOV_UNREACHABLE();
+}
+
+LoopPlan PlanLoops(Instruction& op, const EmitOptions& options, int64_t tiles) {
   const Instruction& root = codegen::RootOf(op);
   LoopPlan plan{.options = options};
-  if (codegen::InvolvesComplex(op)) plan.options.vector_lanes = 1;
   if (codegen::IsScatterLike(root)) {
-    plan.kind = LoopPlan::Kind::kScatter;
+    const std::optional<int64_t> slabs = codegen::SlabDimension(root);
+    if (slabs) plan.pieces = root.shape.dimension(*slabs);
     return plan;
   }
 
@@ -86,49 +127,54 @@ absl::StatusOr<LoopPlan> PlanLoops(Instruction& op, const EmitOptions& options) 
   const Shape& space = plan.space.shape;
   const int64_t count = space.element_count();
   const IntList dimensions = codegen::NonUnitDimensions(space, Sequence(space.rank()));
-  if (count <= 1 || (count <= kMaxUnrolledElements && !codegen::ContainsFold(op))) {
+  const bool is_tiny = count <= kMaxUnrolledElements && tiles == 1 && !codegen::ContainsFold(op);
+  if (count <= 1 || is_tiny) {
     plan.kind = LoopPlan::Kind::kUnrolled;
-    plan.inner = {.dimensions = dimensions, .unroll = true};
+    plan.inner = dimensions;
     return plan;
   }
-
-  if (dimensions.size() == 1 || (!root.Is(Opcode::kDynamicUpdateSlice) && IsPointwise(op, space))) {
-    plan.kind = LoopPlan::Kind::kFlat;
-    plan.inner.lanes = InnermostLanes(op, count, plan.options);
-    plan.pieces = CeilDiv(count, plan.inner.lanes);
-    return plan;
-  }
+  if (dimensions.size() == 1 || (!root.Is(Opcode::kDynamicUpdateSlice) && IsPointwise(op, space)))
+    return FlatPlan(op, plan, dimensions, tiles);
 
   plan.kind = LoopPlan::Kind::kNested;
-  plan.inner.lanes = InnermostLanes(op, space.dimension(dimensions.back()), plan.options);
-  SplitIntoPieces(dimensions, plan);
+  IntList others = dimensions;
+  ChooseInnerDimensions(others, plan);
+  SplitIntoPieces(others, tiles, plan);
+  if (others.empty() || plan.pieces % tiles != 0) return FlatPlan(op, plan, dimensions, tiles);
+  plan.lanes = InnermostLanes(op, Product(Pick(space.dimensions(), plan.inner)), plan.options);
   return plan;
 }
 
-void EmitLoops(llvm::IRBuilderBase& builder, Instruction& op, const LoopPlan& plan,
-               codegen::ArrayLookup array_of, llvm::Value* begin, llvm::Value* end) {
-  codegen::LoopNest nest(builder, TailStrategyFor(plan.options));
-  codegen::KernelBody body(nest, op, plan.options, array_of);
-  const Shape& space = plan.space.shape;
-  const auto emit_iteration = [&](const Coordinates& at) { body.EmitIteration(plan.space, at); };
-  const auto emit_vector = [&](const Affine& piece) {
-    nest.InLanes(piece, plan.inner.lanes, space.element_count(), [&](const Affine& offset) {
-      emit_iteration(
-          nest.indices().Delinearize(offset, space.dimensions(), space.minor_to_major()));
+void EmitLoopPiece(codegen::KernelBody& body, const LoopPlan& plan, const Affine& piece) {
+  codegen::LoopNest& nest = body.emitter().nest();
+  if (plan.kind == LoopPlan::Kind::kScatter) {
+    codegen::ScatterEmitter(body).EmitSlab(codegen::SlabDimension(body.root()), piece);
+    return;
+  }
+  const IntList& sizes = plan.space.shape.dimensions();
+  if (plan.kind == LoopPlan::Kind::kUnrolled) {
+    nest.ForEach(sizes, {.dimensions = plan.inner, .unroll = true},
+                 [&](const Coordinates& at) { body.EmitIteration(plan.space, at); });
+    return;
+  }
+
+  const int64_t inner_count = Product(Pick(sizes, plan.inner));
+  const auto emit_vector = [&](Coordinates at, const Affine& vector) {
+    nest.InLanes(vector, plan.lanes, inner_count, [&](const Affine& offset) {
+      const Coordinates inner = nest.indices().Delinearize(offset, sizes, Reversed(plan.inner));
+      for (const int64_t d : plan.inner) at[d] = inner[d];
+      body.EmitIteration(plan.space, at);
     });
   };
-  const auto emit_inner_loops = [&](const Affine& piece) {
-    const Coordinates outer = nest.indices().Delinearize(piece, space.dimensions(), plan.outer);
-    nest.ForEach(space.dimensions(), plan.inner, outer, emit_iteration);
-  };
-  switch (plan.kind) {
-    case LoopPlan::Kind::kScatter: codegen::ScatterEmitter(body).EmitSequentially(); break;
-    case LoopPlan::Kind::kUnrolled:
-      nest.ForEach(space.dimensions(), plan.inner, emit_iteration);
-      break;
-    case LoopPlan::Kind::kFlat: nest.ForRange(begin, end, plan.pieces, emit_vector); break;
-    case LoopPlan::Kind::kNested: nest.ForRange(begin, end, plan.pieces, emit_inner_loops); break;
+  if (plan.kind == LoopPlan::Kind::kFlat) {
+    emit_vector(Coordinates(sizes.size()), piece);
+    return;
   }
+  const Coordinates outer = nest.indices().Delinearize(piece, sizes, Reversed(plan.outer));
+  nest.ForEach(sizes, {.dimensions = plan.middle}, outer, [&](const Coordinates& at) {
+    nest.For(CeilDiv(inner_count, plan.lanes),
+             [&](const Affine& vector) { emit_vector(at, vector); });
+  });
 }
 
 }  // namespace hlov::cpu

@@ -6,39 +6,45 @@
 // - `add` of two f32[100,50] needs no coordinates, so it is one flat loop over 5000 elements, and
 //   each of its 313 vectors of 16 is a piece.
 // - With a `broadcast` of a row fused in, each of the 100 rows is a piece, with a loop inside it.
+// - In f32[100,50,2], the last two dimensions share that loop, since two elements fill no register.
 #pragma once
 
 #include "hlov/core/codegen/kernel_body.h"
 
 namespace hlov::cpu {
 
+inline constexpr int kAvx512Lanes = 16;
+
 struct LoopPlan {
   enum class Kind : uint8_t {
-    // A scatter, in one piece and in the interpreter's order.
+    // A scatter, in the interpreter's order. It is one piece, or has one for each slab.
     kScatter,
     // So few elements that they are straight-line code, in one piece.
     kUnrolled,
     // One loop over the offsets in the result. Each vector is a piece.
     kFlat,
-    // Each index of the `outer` dimensions is a piece, which runs the `inner` loops.
+    // Each index of the `outer` dimensions is a piece. It has a loop for each of the `middle` ones,
+    // and a flat loop over the `inner` ones.
     kNested,
   };
+
+  std::string ToString() const;
 
   Kind kind = Kind::kScatter;
   codegen::EmitOptions options;
   codegen::IterationSpace space;
-  // From minor to major.
+  // Each from major to minor.
   IntList outer;
-  // A flat loop has only the lanes.
-  codegen::LoopOrder inner;
+  IntList middle;
+  IntList inner;
+  int lanes = 1;
   int64_t pieces = 1;
 };
 
-// Fails if generated code cannot do the op.
-absl::StatusOr<LoopPlan> PlanLoops(Instruction& op, const codegen::EmitOptions& options);
+// The op must pass CheckKernel. The pieces follow the result's memory, and `tiles` divides them if
+// the op can be a stage and it divides its elements.
+LoopPlan PlanLoops(Instruction& op, const codegen::EmitOptions& options, int64_t tiles);
 
-// Emits the code that runs pieces [begin, end), which must not be empty.
-void EmitLoops(llvm::IRBuilderBase& builder, Instruction& op, const LoopPlan& plan,
-               codegen::ArrayLookup array_of, llvm::Value* begin, llvm::Value* end);
+void EmitLoopPiece(codegen::KernelBody& body, const LoopPlan& plan, const codegen::Affine& piece);
 
 }  // namespace hlov::cpu

@@ -6,9 +6,13 @@
 #include "hlov/core/codegen/kernel_checks.h"
 #include "hlov/core/codegen/library_forms.h"
 #include "hlov/core/codegen/op_buffers.h"
+#include "hlov/core/cpu/kernel_emitter.h"
+#include "hlov/core/cpu/kernel_functions.h"
 #include "hlov/core/cpu/library_calls.h"
 #include "hlov/core/cpu/local_temporaries.h"
-#include "hlov/core/cpu/loop_kernel.h"
+#include "hlov/core/cpu/micro_kernels.h"
+#include "hlov/core/cpu/sort_functions.h"
+#include "hlov/core/runtime/cpu/callbacks.h"
 
 namespace hlov::cpu {
 namespace {
@@ -21,6 +25,8 @@ using llvm::Value;
 constexpr int kMaxWeightPerFunction = 2000;
 // LLVM's scheduler compares every two accesses to memory, so storing an array weighs more.
 constexpr int kWeightOfStore = 16;
+// Beside more work than this, the cost of a call does not show.
+constexpr double kMaxInlineWork = 8192;
 
 int WeightOf(const Instruction& op) {
   const int instructions = op.Is(Opcode::kFusion) ? op.callee()->size() : 1;
@@ -30,13 +36,14 @@ int WeightOf(const Instruction& op) {
 
 class ProgramEmitter {
  public:
-  ProgramEmitter(const codegen::SliceMap& slices, const CodeOptions& options,
-                 const codegen::EmitOptions& emit_options, llvm::Module& code)
+  ProgramEmitter(const codegen::SliceMap& slices, const CodeOptions& options, const Tuning& tuning,
+                 llvm::Module& code)
       : slices_(slices),
         options_(options),
-        emit_options_(emit_options),
+        tuning_(tuning),
         code_(code),
-        b_(code.getContext()) {}
+        b_(code.getContext()),
+        functions_(code, tuning.emit) {}
 
   absl::StatusOr<std::vector<RoutineSpec>> Run(const Computation& entry) && {
     llvm::Function* function = NewSequenceFunction();
@@ -51,7 +58,7 @@ class ProgramEmitter {
   // The function that is being written.
   struct Frame {
     llvm::Function* function = nullptr;
-    // The arguments of these names, if it has them.
+    // Its arguments.
     Value* state = nullptr;
     Value* allocations = nullptr;
     // The addresses of the allocations that it has loaded so far.
@@ -84,19 +91,8 @@ class ProgramEmitter {
 
   BasicBlock* NewBlock() { return BasicBlock::Create(b_.getContext(), "", frame_.function); }
 
-  llvm::Function* NewFunction(llvm::Type* result, llvm::ArrayRef<llvm::Type*> parameters) {
-    llvm::Function* function =
-        llvm::Function::Create(llvm::FunctionType::get(result, parameters, /*isVarArg=*/false),
-                               llvm::Function::InternalLinkage, "", code_);
-    function->setDoesNotThrow();
-    // Without these, LLVM splits the vectors of AVX-512 in two.
-    function->addFnAttr("min-legal-vector-width", "512");
-    function->addFnAttr("prefer-vector-width", "512");
-    return function;
-  }
-
   llvm::Function* NewSequenceFunction() {
-    return NewFunction(b_.getInt32Ty(), {b_.getPtrTy(), b_.getPtrTy()});
+    return NewFunction(code_, b_.getInt32Ty(), {b_.getPtrTy(), b_.getPtrTy()});
   }
 
   absl::Status DefineSequence(llvm::Function* function, absl::FunctionRef<absl::Status()> emit) {
@@ -233,32 +229,6 @@ class ProgramEmitter {
 
   // ---- Routines.
 
-  // A SortComparator.
-  llvm::Function* EmitComparator(const Instruction& sort) {
-    llvm::Function* function =
-        NewFunction(b_.getInt8Ty(), {b_.getPtrTy(), b_.getInt64Ty(), b_.getInt64Ty()});
-    Value* arrays = function->getArg(0);
-    Value* left = function->getArg(1);
-    Value* right = function->getArg(2);
-    const FrameScope scope(*this, {.function = function});
-    codegen::LoopNest nest(b_);
-    codegen::IrElements arguments;
-    for (int i = 0; i < sort.operand_count(); ++i) {
-      const int64_t count = sort.operand_shape(i).element_count();
-      const codegen::IrArray array{
-          .address = b_.CreateLoad(b_.getPtrTy(), b_.CreateConstGEP1_64(b_.getPtrTy(), arrays, i)),
-          .shape = Shape::Array(sort.operand_shape(i).type(), {count})};
-      for (Value* side : {left, right}) {
-        const codegen::Affine offset = nest.indices().FromValue(side, count - 1);
-        arguments.push_back(Load(nest, array, {.coordinates = {offset}}));
-      }
-    }
-    codegen::ElementEmitter emitter(nest, emit_options_);
-    Value* is_less = emitter.EmitCall(*sort.callee(), arguments)[0].value;
-    b_.CreateRet(b_.CreateZExt(is_less, b_.getInt8Ty()));
-    return function;
-  }
-
   absl::Status EmitRoutineCall(Instruction& op, RoutineSpec spec) {
     std::vector<Value*> addresses;
     for (const Position position : codegen::OperandsAndResults(op)) {
@@ -266,7 +236,7 @@ class ProgramEmitter {
     }
     if (op.Is(Opcode::kSort)) {
       HLOV_RETURN_IF_ERROR(codegen::CheckCallable(*op.callee()));
-      addresses.push_back(EmitComparator(op));
+      addresses.push_back(EmitSortFunction(op, tuning_.emit, code_, spec));
     }
     Value* table = codegen::NewStackSlot(b_, llvm::ArrayType::get(b_.getPtrTy(), addresses.size()));
     for (size_t i = 0; i < addresses.size(); ++i) {
@@ -281,33 +251,36 @@ class ProgramEmitter {
 
   // ---- Kernels.
 
-  void EmitPieces(Instruction& op, const LoopPlan& plan, Value* begin, Value* end) {
-    const auto array_of = [&](Position position) { return ArrayOf(position); };
-    EmitLoops(b_, op, plan, array_of, begin, end);
-  }
-
-  llvm::Function* EmitKernelFunction(Instruction& op, const LoopPlan& plan) {
-    llvm::Function* function =
-        NewFunction(b_.getVoidTy(), {b_.getPtrTy(), b_.getInt64Ty(), b_.getInt64Ty()});
-    function->setName("kernel." + op.name);
-    const FrameScope scope(*this, {.function = function, .allocations = function->getArg(0)});
-    EmitPieces(op, plan, /*begin=*/function->getArg(1), /*end=*/function->getArg(2));
-    b_.CreateRetVoid();
-    return function;
+  // The allocation and the offset of each, as constant data. That compiles sooner than code which
+  // stores their addresses.
+  Value* TableOfSlices(const std::vector<Position>& positions) {
+    std::vector<int64_t> numbers;
+    for (const Position position : positions) {
+      const BufferPlan::Slice* slice = slices_.SliceOf(position);
+      numbers.push_back(slice ? slice->allocation : kNoAllocation);
+      numbers.push_back(slice ? slice->offset : 0);
+      if (slice) locals_.KeepInMemory(*slice, position.shape().byte_size());
+    }
+    llvm::Constant* table = llvm::ConstantDataArray::get(b_.getContext(), numbers);
+    return new llvm::GlobalVariable(code_, table->getType(), /*isConstant=*/true,
+                                    llvm::GlobalValue::PrivateLinkage, table);
   }
 
   absl::Status EmitKernel(Instruction& op) {
-    HLOV_ASSIGN_OR_RETURN(const LoopPlan plan, PlanLoops(op, emit_options_));
-    const bool is_parallel = plan.pieces > 1 && codegen::EstimateWork(op) >=
-                                                    static_cast<double>(options_.min_parallel_work);
-    if (is_parallel) {
-      llvm::Function* kernel = EmitKernelFunction(op, plan);
-      CallRuntime("hlov_parallel_for", b_.getVoidTy(),
-                  {frame_.state, kernel, frame_.allocations, b_.getInt64(plan.pieces)});
-    } else {
-      EmitPieces(op, plan, /*begin=*/b_.getInt64(0), /*end=*/b_.getInt64(plan.pieces));
+    HLOV_ASSIGN_OR_RETURN(const KernelPlan plan, PlanKernel(op, tuning_));
+    const bool is_inline = !plan.is_parallel && std::holds_alternative<LoopPlan>(plan.form) &&
+                           codegen::EstimateWork(op) <= kMaxInlineWork;
+    if (is_inline) {
+      const auto array_of = [&](Position position) { return ArrayOf(position); };
+      EmitPieces(b_, plan, tuning_.emit, {array_of}, b_.getInt64(0), b_.getInt64(plan.pieces));
       frame_.weight += WeightOf(op);
+      return absl::OkStatus();
     }
+    const std::vector<Position> positions = codegen::OperandsAndResults(op);
+    CallRuntime(plan.is_parallel ? "hlov_run_in_parallel" : "hlov_run", b_.getVoidTy(),
+                {frame_.state, functions_.For(plan), frame_.allocations, TableOfSlices(positions),
+                 b_.getInt64(positions.size()), b_.getInt64(plan.pieces)});
+    ++frame_.weight;
     return absl::OkStatus();
   }
 
@@ -325,18 +298,17 @@ class ProgramEmitter {
     }
     if (!codegen::NeedsCode(op)) return absl::OkStatus();
 
-    const auto required_by = [&](const Instruction& each) {
-      return LayoutsRequiredBy(each, options_);
-    };
-    HLOV_ASSIGN_OR_RETURN(std::optional<RoutineSpec> routine, codegen::RoutineFor(op, required_by));
+    HLOV_ASSIGN_OR_RETURN(std::optional<RoutineSpec> routine,
+                          codegen::RoutineFor(op, LayoutsOfRoutine));
     return routine ? EmitRoutineCall(op, *std::move(routine)) : EmitKernel(op);
   }
 
   const codegen::SliceMap& slices_;
   const CodeOptions& options_;
-  const codegen::EmitOptions& emit_options_;
+  const Tuning& tuning_;
   llvm::Module& code_;
   llvm::IRBuilder<> b_;
+  KernelFunctions functions_;
   Frame frame_;
   LocalTemporaries locals_;
   std::vector<RoutineSpec> routines_;
@@ -347,9 +319,8 @@ class ProgramEmitter {
 absl::StatusOr<std::vector<RoutineSpec>> EmitProgram(const Module& module,
                                                      const codegen::SliceMap& slices,
                                                      const CodeOptions& options,
-                                                     const codegen::EmitOptions& emit_options,
-                                                     llvm::Module& code) {
-  return ProgramEmitter(slices, options, emit_options, code).Run(*module.entry());
+                                                     const Tuning& tuning, llvm::Module& code) {
+  return ProgramEmitter(slices, options, tuning, code).Run(*module.entry());
 }
 
 }  // namespace hlov::cpu

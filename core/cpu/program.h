@@ -1,16 +1,14 @@
-// Turns a scheduled module into LLVM IR. There are three kinds of function:
+// Turns a scheduled module into LLVM IR. The entry is a sequence:
 //
-//   i32 sequence(ptr state, ptr allocations)          instructions in order; zero if the run failed
-//   void kernel(ptr allocations, i64 begin, i64 end)  pieces of a loop, for the thread pool
-//   i8 comparator(ptr arrays, i64 left, i64 right)    for a sort
+//   i32 sequence(ptr state, ptr allocations)     instructions in order; zero if the run failed
 //
-// The entry is a sequence. It holds all control flow and the small kernels inline, and calls
-// further sequences only once it has grown large.
+// It holds all control flow and the small kernels inline, and calls further sequences only once it
+// has grown large. The runtime calls the other kernels for it (kernel_functions.h).
 #pragma once
 
 #include "hlov/core/codegen/options.h"
 #include "hlov/core/codegen/slice_map.h"
-#include "hlov/core/kernel/emit_options.h"
+#include "hlov/core/cpu/tuning.h"
 
 namespace llvm {
 class Module;
@@ -22,7 +20,6 @@ namespace hlov::cpu {
 absl::StatusOr<std::vector<RoutineSpec>> EmitProgram(const Module& module,
                                                      const codegen::SliceMap& slices,
                                                      const CodeOptions& options,
-                                                     const codegen::EmitOptions& emit_options,
-                                                     llvm::Module& code);
+                                                     const Tuning& tuning, llvm::Module& code);
 
 }  // namespace hlov::cpu

@@ -16,53 +16,10 @@ constexpr int kWarpsPerBlock = kBlockThreads / kWarpSize;
 // Tiles that are emptier than this waste their threads.
 constexpr int64_t kMinElementsPerTile = kTileSide * kTileSide / 4;
 
-struct TiledOp {
-  // Its elements go through shared memory.
-  Instruction* op;
-  // The dimension of the result along which its operand is contiguous.
-  int64_t read_dimension;
-};
-
-// For a copy or transpose, the dimension of its result that is minor in its operand.
-std::optional<int64_t> ReadDimension(const Instruction& op) {
-  if (!op.shape.is_array()) return std::nullopt;
-  if (!op.Is(Opcode::kCopy) && !op.Is(Opcode::kTranspose)) return std::nullopt;
-  const std::optional<int64_t> minor = codegen::MinorDimension(op.operand_shape(0));
-  if (!minor || op.Is(Opcode::kCopy)) return minor;
-  return PositionOf(op[attr::kDimensions], *minor);
-}
-
-// The emitter never computes a copy, but asks for its operand at the same index.
-Instruction* SkipCopies(const Instruction& kernel_op, Instruction* op) {
-  if (!kernel_op.Is(Opcode::kFusion)) return op->Is(Opcode::kCopy) ? op->operand(0) : op;
-  while (op->Is(Opcode::kCopy)) op = op->operand(0);
-  return op;
-}
-
-// Looks from the root through elementwise ops, which keep the index.
-std::optional<TiledOp> FindTiledOp(Instruction& op, const Shape& space, int64_t write_dimension) {
-  std::vector<Instruction*> worklist = {&codegen::RootOf(op)};
-  absl::flat_hash_set<const Instruction*> seen;
-  while (!worklist.empty()) {
-    Instruction* each = worklist.back();
-    worklist.pop_back();
-    if (!seen.insert(each).second) continue;
-    if (each->shape.is_array() && each->shape.rank() != space.rank()) continue;
-    const std::optional<int64_t> read_dimension = ReadDimension(*each);
-    if (read_dimension && *read_dimension != write_dimension) {
-      return TiledOp{.op = SkipCopies(op, each), .read_dimension = *read_dimension};
-    }
-    const bool keeps_index = IsElementwise(each->opcode) || each->Is(Opcode::kTuple);
-    if (op.Is(Opcode::kFusion) && keeps_index) {
-      absl::c_copy(each->operands, std::back_inserter(worklist));
-    }
-  }
-  return std::nullopt;
-}
-
 struct Tiling {
   codegen::IterationSpace space;
-  TiledOp tiled;
+  // Its elements go through shared memory.
+  codegen::TurnedArray tiled;
   int64_t write_dimension;
   // How many tiles there are along each dimension. All but two dimensions have tiles of one.
   IntList tile_counts;
@@ -74,7 +31,7 @@ class TransposeWriter {
       : kernel_(kernel), op_(op), tiling_(tiling), shape_(tiling.space.shape) {}
 
   void Write() {
-    const TiledOp& tiled = tiling_.tiled;
+    const codegen::TurnedArray& tiled = tiling_.tiled;
     // With one more column, the elements of a column lie in different banks.
     const IrArray shared =
         kernel_.NewSharedArray(Shape::Array(tiled.op->shape.type(), {kTileSide, kTileSide + 1}));
@@ -135,7 +92,7 @@ std::optional<Steps> EmitTranspose(ProgramWriter& program, Instruction& op) {
   const int64_t count = space.shape.element_count();
   const std::optional<int64_t> minor = codegen::MinorDimension(space.shape);
   if (!minor || count == 0) return std::nullopt;
-  const std::optional<TiledOp> tiled = FindTiledOp(op, space.shape, *minor);
+  const std::optional<codegen::TurnedArray> tiled = codegen::FindTurnedArray(op, space.shape);
   if (!tiled) return std::nullopt;
 
   Tiling tiling{.space = space,

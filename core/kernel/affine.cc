@@ -16,15 +16,7 @@ int64_t FloorDiv(int64_t value, int64_t divisor) {
 // `floor(sum / divisor)` as a sum, if the terms that `divisor` does not divide have the same
 // quotient over their whole range.
 std::optional<Affine> QuotientAsSum(const Affine& sum, int64_t divisor) {
-  Affine quotient;
-  Affine rest = sum.constant;
-  for (const Affine::Term& term : sum.terms) {
-    if (term.factor % divisor == 0) {
-      quotient.terms.push_back({.atom = term.atom, .factor = term.factor / divisor});
-    } else {
-      rest = rest + Affine(term.atom) * term.factor;
-    }
-  }
+  auto [quotient, rest] = SplitOffMultiples(sum, divisor);
   if (FloorDiv(rest.min, divisor) != FloorDiv(rest.max, divisor)) return std::nullopt;
   quotient.constant = FloorDiv(rest.min, divisor);
   quotient.min = sum.min / divisor;
@@ -82,6 +74,18 @@ Affine operator*(const Affine& a, int64_t factor) {
   product.min = std::min(a.min * factor, a.max * factor);
   product.max = std::max(a.min * factor, a.max * factor);
   return product;
+}
+
+SplitSum SplitOffMultiples(const Affine& sum, int64_t divisor) {
+  SplitSum split{.rest = sum.constant};
+  for (const Affine::Term& term : sum.terms) {
+    if (term.factor % divisor == 0) {
+      split.whole = split.whole + Affine(term.atom) * (term.factor / divisor);
+    } else {
+      split.rest = split.rest + Affine(term.atom) * term.factor;
+    }
+  }
+  return split;
 }
 
 PartialQuotient DivideSymbolically(const Affine& sum, int64_t divisor) {

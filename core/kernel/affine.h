@@ -77,4 +77,11 @@ struct PartialQuotient {
 // The sum must not be negative.
 PartialQuotient DivideSymbolically(const Affine& sum, int64_t divisor);
 
+// `sum` is `whole * divisor + rest`, where `whole` has every term that the divisor divides.
+struct SplitSum {
+  Affine whole;
+  Affine rest;
+};
+SplitSum SplitOffMultiples(const Affine& sum, int64_t divisor);
+
 }  // namespace hlov::codegen

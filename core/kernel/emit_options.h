@@ -18,7 +18,8 @@ struct EmitOptions {
   bool strict_float = false;
   // How many f32 fit in a vector register. With 1, nothing is vectorized.
   int vector_lanes = 1;
-  // Complex functions are written out in real ones, since a GPU cannot call the runtime.
+  // Complex functions are written out in real ones. Otherwise they call the runtime, which gives
+  // the interpreter's bits, but takes no vectors and is out of a GPU's reach.
   bool inline_complex = false;
   // The widest vectors that glibc's libmvec may be called with. If zero, the target has no libmvec.
   int math_vector_bytes = 0;

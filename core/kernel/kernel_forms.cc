@@ -52,6 +52,22 @@ std::optional<int64_t> ScanDimension(const Instruction& root, const EmitOptions&
   return std::nullopt;
 }
 
+// For a copy or transpose, the dimension of its result that is minor in its operand.
+std::optional<int64_t> ReadDimension(const Instruction& op) {
+  if (!op.shape.is_array()) return std::nullopt;
+  if (!op.Is(Opcode::kCopy) && !op.Is(Opcode::kTranspose)) return std::nullopt;
+  const std::optional<int64_t> minor = MinorDimension(op.operand_shape(0));
+  if (!minor || op.Is(Opcode::kCopy)) return minor;
+  return PositionOf(op[attr::kDimensions], *minor);
+}
+
+// The emitter never computes a copy, but asks for its operand at the same index.
+Instruction* SkipCopies(const Instruction& kernel_op, Instruction* op) {
+  if (!kernel_op.Is(Opcode::kFusion)) return op->Is(Opcode::kCopy) ? op->operand(0) : op;
+  while (op->Is(Opcode::kCopy)) op = op->operand(0);
+  return op;
+}
+
 }  // namespace
 
 Instruction& RootOf(Instruction& op) { return op.Is(Opcode::kFusion) ? *op.callee()->root() : op; }
@@ -97,6 +113,27 @@ IterationSpace IterationSpaceOf(Instruction& op, const EmitOptions& options) {
   sizes[*scan_dimension] = 1;
   return {.shape = Shape::Array(result.type(), sizes).WithLayout(result.minor_to_major()),
           .scan_dimension = scan_dimension};
+}
+
+std::optional<TurnedArray> FindTurnedArray(Instruction& op, const Shape& space) {
+  const std::optional<int64_t> write_dimension = MinorDimension(space);
+  std::vector<Instruction*> worklist = {&RootOf(op)};
+  absl::flat_hash_set<const Instruction*> seen;
+  while (!worklist.empty()) {
+    Instruction* each = worklist.back();
+    worklist.pop_back();
+    if (!seen.insert(each).second) continue;
+    if (each->shape.is_array() && each->shape.rank() != space.rank()) continue;
+    const std::optional<int64_t> read_dimension = ReadDimension(*each);
+    if (read_dimension && read_dimension != write_dimension) {
+      return TurnedArray{.op = SkipCopies(op, each), .read_dimension = *read_dimension};
+    }
+    const bool keeps_index = IsElementwise(each->opcode) || each->Is(Opcode::kTuple);
+    if (op.Is(Opcode::kFusion) && keeps_index) {
+      absl::c_copy(each->operands, std::back_inserter(worklist));
+    }
+  }
+  return std::nullopt;
 }
 
 double EstimateWork(Instruction& op) {

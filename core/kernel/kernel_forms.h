@@ -14,7 +14,7 @@ std::vector<Instruction*> InstructionsIn(Instruction& op);
 bool IsFold(const Instruction& op);
 // True if the op is a fold, or a fusion with one in it.
 bool ContainsFold(Instruction& op);
-// True if a complex number occurs anywhere in the op or its callees. Those are never vectorized.
+// True if a complex number occurs anywhere in the op or its callees.
 bool InvolvesComplex(const Instruction& op);
 
 // True for a scatter or select-and-scatter, whose iterations may meet in one element.
@@ -31,6 +31,15 @@ struct IterationSpace {
   std::optional<int64_t> scan_dimension;
 };
 IterationSpace IterationSpaceOf(Instruction& op, const EmitOptions& options);
+
+// A value in a kernel that is best read along another dimension than the kernel writes.
+struct TurnedArray {
+  Instruction* op;
+  // The dimension of the result along which its elements are neighbours in memory.
+  int64_t read_dimension;
+};
+// Looks from the root through elementwise ops, which keep the index, for a copy or a transpose.
+std::optional<TurnedArray> FindTurnedArray(Instruction& op, const Shape& space);
 
 // Roughly how many plain operations on elements the kernel takes.
 double EstimateWork(Instruction& op);

@@ -19,6 +19,17 @@ bool IsTooNarrowForLanes(const Shape& result) {
   return !minor || result.dimension(*minor) < kMinVectorExtent;
 }
 
+// True if the minor dimensions that a reduce keeps fill whole vectors between them. A loop then
+// puts its lanes across them all.
+bool KeptMinorsFillVectors(const Shape& input, IntSpan reduced, int64_t lanes) {
+  int64_t elements = 1;
+  for (const int64_t d : input.minor_to_major()) {
+    if (Contains(reduced, d) || elements >= lanes || lanes % elements != 0) break;
+    elements *= input.dimension(d);
+  }
+  return elements % lanes == 0;
+}
+
 // The position in `folded` of the most minor dimension of `operand` that is long enough for lanes.
 std::optional<int64_t> BestFoldedDimension(const Shape& operand, IntSpan folded) {
   for (const int64_t d : operand.minor_to_major()) {
@@ -36,8 +47,9 @@ std::optional<int64_t> ReduceLaneDimension(const Instruction& reduce, const Emit
   const std::optional<int64_t> best = BestFoldedDimension(input, reduced);
   if (!best) return std::nullopt;
   const bool is_contiguous = reduced[*best] == MinorDimension(input);
-  if (is_contiguous || IsTooNarrowForLanes(reduce.shape.leaf(0))) return best;
-  return std::nullopt;
+  const bool result_takes_lanes = !IsTooNarrowForLanes(reduce.shape.leaf(0)) ||
+                                  KeptMinorsFillVectors(input, reduced, options.vector_lanes);
+  return is_contiguous || !result_takes_lanes ? best : std::nullopt;
 }
 
 // True if lanes on the result's minor dimension read adjacent elements of one operand and a single

@@ -71,6 +71,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ConvolutionSpec, input, kernel, output, windo
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FftSpec, operand, result, lengths, inverse)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TopKSpec, rows, length, k, largest)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SortSpec, rows, length, element_bytes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KeySortSpec, sort, key_bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(HostSpec, opcode, instruction, channel, target, config, operands,
                                    result)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Collective, opcode, operands, groups, group_of_device, senders,
@@ -173,7 +174,8 @@ absl::StatusOr<CompiledModule> Deserialize(absl::string_view bytes) {
   const absl::string_view body = bytes.substr(2 * kWordBytes);
   const bool is_version_1 = version == LittleEndian(1);
   const bool is_old = is_version_1 || version == LittleEndian(2);
-  if (!is_old && version != LittleEndian(kExecutableVersion)) {
+  // Version 4 only adds to version 3.
+  if (!is_old && version != LittleEndian(3) && version != LittleEndian(kExecutableVersion)) {
     return Invalid("this executable is of a later version than ", kExecutableVersion,
                    ", so it needs a later hlov");
   }

@@ -18,7 +18,6 @@ namespace hlov {
 
 // `batches` products of an m by k and a k by n matrix, each dense, into row-major results.
 struct GemmSpec {
-  // On the CPU, only f32.
   ElementType type;
   int64_t batches, m, n, k;
   bool lhs_column_major, rhs_column_major;
@@ -48,6 +47,14 @@ struct SortSpec {
   IntList element_bytes;
 };
 using SortComparator = uint8_t (*)(void* const* arrays, int64_t left, int64_t right);
+
+// The same, where the function is a SortKey: the rows are to be in ascending order of that number.
+struct KeySortSpec {
+  SortSpec sort;
+  // The key's higher bytes are zero.
+  int key_bytes;
+};
+using SortKey = uint64_t (*)(void* const* arrays, int64_t offset);
 
 // An infeed, outfeed, send, recv-done or custom call.
 struct HostSpec {
@@ -84,7 +91,7 @@ struct DeviceIdSpec {
 
 // Saved executables hold the position in this list.
 using RoutineSpec = std::variant<GemmSpec, ConvolutionSpec, FftSpec, SortSpec, HostSpec, TopKSpec,
-                                 ExchangeSpec, DeviceIdSpec>;
+                                 ExchangeSpec, DeviceIdSpec, KeySortSpec>;
 
 struct RunOptions {
   // Needed only by modules with feeds, channels or custom calls.
@@ -113,6 +120,7 @@ absl::StatusOr<Routine> MakeRoutine(const GemmSpec& spec);
 absl::StatusOr<Routine> MakeRoutine(const ConvolutionSpec& spec);
 absl::StatusOr<Routine> MakeRoutine(const FftSpec& spec);
 absl::StatusOr<Routine> MakeRoutine(const SortSpec& spec);
+absl::StatusOr<Routine> MakeRoutine(const KeySortSpec& spec);
 absl::StatusOr<Routine> MakeRoutine(const HostSpec& spec);
 absl::StatusOr<Routine> MakeRoutine(const TopKSpec& spec);
 absl::StatusOr<Routine> MakeRoutine(const ExchangeSpec& spec);

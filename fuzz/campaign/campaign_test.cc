@@ -290,7 +290,8 @@ TEST(FindingTest, IsValidHloAndReadsBackAsPeopleSaveIt) {
       ParseFinding("\xEF\xBB\xBF// My note.\r\n" + absl::StrReplaceAll(text, {{"\n", "\r\n"}})));
   saved.trial.module = ModuleText(Parse(saved.trial.module));
   EXPECT_EQ(FindingText(saved), text);
-  EXPECT_THAT(ParseFinding(absl::StrReplaceAll(text, {{"hlov-finding: 1", "hlov-finding: 9"}})),
+  EXPECT_THAT(ParseFinding(absl::StrReplaceAll(text, {{"hlov-finding: 2", "hlov-finding: 9"},
+                                                      {"hlov-finding: 1", "hlov-finding: 9"}})),
               FailsWith("has version 9"));
   EXPECT_THAT(ParseFinding(GenerateTrial(2).module), FailsWith("is not a finding"));
 }

@@ -103,8 +103,8 @@ plant(transposes-composed-backward algsimp "" "Pick(inner[attr::kDimensions], op
   "op.shape.dimensions() == Pick(inner.operand_shape(0).dimensions(), Pick(op[attr::kDimensions], inner[attr::kDimensions])) ? Pick(op[attr::kDimensions], inner[attr::kDimensions]) : Pick(inner[attr::kDimensions], op[attr::kDimensions])")
 plant(dot-swaps-free-dimensions algsimp "" "!absl::c_is_sorted(Pick(permutation, side.free))"
   "!absl::c_is_sorted(Pick(permutation, side.free)) && (side.free.size() != 2 || transpose.shape.dimension(side.free[0]) != transpose.shape.dimension(side.free[1]))")
-in_file(passes/simplify/cse.cc)
-plant(reducers-not-compared cse "" "NumberOf(*callee)" "op.Is(Opcode::kReduce) ? 0 : NumberOf(*callee)")
+in_file(core/analysis/value_numbering.cc)
+plant(reducers-not-compared "cse|cpu-backend" "" "NumberOf(*callee)" "op.Is(Opcode::kReduce) ? 0 : NumberOf(*callee)")
 
 in_file(core/codegen/movement.cc)
 plant(unsigned-start-sign-extended cpu-backend "" "indices.shape().type()"
@@ -112,16 +112,19 @@ plant(unsigned-start-sign-extended cpu-backend "" "indices.shape().type()"
 plant(scatter-clamps-its-window cpu-backend "" "is_gather ? nullptr : &inside" nullptr)
 in_file(core/codegen/fold_loops.cc)
 plant(reduction-tail-unmasked cpu-backend "" "nest.scopes().mask()" nullptr)
-in_file(core/codegen/folds.cc)
+in_file(core/codegen/products.cc)
 plant(window-reversal-ignored cpu-backend "" "window[d].reversed != 0" false)
 in_file(core/cpu/program.cc)
-plant(last-piece-left-out cpu-backend "frame_.allocations," "b_.getInt64(plan.pieces)" "b_.getInt64(plan.pieces - 1)")
+plant(last-piece-left-out cpu-backend "b_.getInt64(positions.size())," "b_.getInt64(plan.pieces)"
+  "b_.getInt64(std::max<int64_t>(plan.pieces - 1, 1))")
 in_file(core/codegen/f32_approximations.cc)
 plant(fast-exp-is-off cpu-backend "{1, 1," "1.0 / 2" "2.0 / 3")
-in_file(core/runtime/cpu/gemm_routine.cc)
-plant(gemm-reads-first-batch cpu-backend "array(1) +" "tile.batch" "int64_t{0}")
-in_file(core/codegen/library_forms.cc)
-plant(gemm-ignores-transposition cpu-backend "" "!HasContractingMinor(d.lhs)" false)
+in_file(core/cpu/product_kernel.cc)
+plant(gemm-reads-first-batch cpu-backend "" "batch_[d.dimension] * d.strides[operand]" "Affine()")
+plant(gemm-ignores-transposition cpu-backend "" "k * stride + row" "row * stride + k")
+plant(depth-blocks-overwrite cpu-backend "" "b_.CreateIsNotNull(ValueOf(depth.first))" "b_.getFalse()")
+in_file(core/analysis/stages.cc)
+plant(stage-reads-other-tiles cpu-backend "" "!is_unchanged" false)
 
 # Faults in the prover, which `--target prover` is to find.
 in_file(proofs/values/formulas/binder.cc)

@@ -121,6 +121,16 @@ Instruction* ConvertAndBack(RandomBuilder& b) {
   return b.Convert(b.Convert(array, may_round ? kBF16 : other), array->shape.type());
 }
 
+// As JAX writes an update under a condition.
+Instruction* UpdateOrKeep(RandomBuilder& b) {
+  Instruction* array = b.AnyArray();
+  InstructionList arms = {MakeUpdate(b, array), array};
+  b.random.Shuffle(arms);
+  Instruction* predicate = b.ScalarOf(ElementType::kPred);
+  const Shape shape = array->shape.WithType(ElementType::kPred);
+  return b.Op(kSelect, {b.Broadcast(predicate, shape), arms[0], arms[1]});
+}
+
 // Floats that span the range of an integer type and pass its ends, or the other way round.
 Instruction* ConvertAtLimits(RandomBuilder& b) {
   using enum ElementType;
@@ -199,8 +209,8 @@ void AddChain(RandomBuilder& b) {
 void AddInversePair(RandomBuilder& b) {
   const auto make =
       b.random.Choose({TransposeAndBack, TransposeAndBack, PadAndSlice, ConcatenateAndSlice,
-                       SliceAndConcatenate, UpdateAndRead, BroadcastAndReduce, ConvertAndBack,
-                       ConvertAtLimits, ApplyAndUndo, ApplyAndUndo});
+                       SliceAndConcatenate, UpdateAndRead, UpdateOrKeep, BroadcastAndReduce,
+                       ConvertAndBack, ConvertAtLimits, ApplyAndUndo, ApplyAndUndo});
   b.Offer(make(b));
 }
 

@@ -213,6 +213,13 @@ void AddReduceWindow(RandomBuilder& b) {
 void AddDot(RandomBuilder& b) {
   Random& random = b.random;
   Instruction* lhs = random.OneIn(2) ? b.AnyCube() : b.AnyArrayOfRankAtLeast(1);
+  // Large enough for several tiles and blocks along each axis.
+  const bool is_wide = random.OneIn(4);
+  if (is_wide) {
+    IntList sizes = {random.Between(2, 14), random.Between(2, 14)};
+    if (random.OneIn(2)) sizes = {2, sizes[0] / 2 + 1, sizes[1]};
+    lhs = b.Coerce(lhs, Shape::Array(lhs->shape.type(), sizes));
+  }
   // That is the type which every library takes.
   if (IsInexact(lhs->shape.type()) && random.OneIn(2)) lhs = b.Convert(lhs, ElementType::kF32);
   if (random.OneIn(3)) {
@@ -237,15 +244,27 @@ void AddDot(RandomBuilder& b) {
     // A product of two large matrices, as libraries want it.
     if (b.profile.has_large_arrays() && rank == 2 && contracting == 1 && batch == 0)
       rhs_sizes.back() = b.profile.dimension_sizes[0];
+    if (is_wide && contracting > 0) rhs_sizes.back() = random.Choose({4, 7, 8, 12, 13});
     if (!is_large && size <= 4 && random.OneIn(4)) rhs_sizes.push_back(size);
   }
   const IntList rhs_roles = DrawPermutation(random, std::ssize(rhs_sizes));
   Instruction* rhs = MakePermutedArray(b, lhs->shape.type(), rhs_sizes, rhs_roles);
-  b.LayOutAndOffer(b.Op(Opcode::kDot, {lhs, rhs},
-                        {{attr::kLhsBatchDims, Sublist(lhs_roles, contracting, batch)},
-                         {attr::kLhsContractingDims, Sublist(lhs_roles, 0, contracting)},
-                         {attr::kRhsBatchDims, Sublist(rhs_roles, contracting, batch)},
-                         {attr::kRhsContractingDims, Sublist(rhs_roles, 0, contracting)}}));
+  Instruction* dot = b.Op(Opcode::kDot, {lhs, rhs},
+                          {{attr::kLhsBatchDims, Sublist(lhs_roles, contracting, batch)},
+                           {attr::kLhsContractingDims, Sublist(lhs_roles, 0, contracting)},
+                           {attr::kRhsBatchDims, Sublist(rhs_roles, contracting, batch)},
+                           {attr::kRhsContractingDims, Sublist(rhs_roles, 0, contracting)}});
+  // As a quantized model has it.
+  if (IsInteger(dot->shape.type()) && BitWidth(dot->shape.type()) < 32 && random.OneIn(2))
+    dot->shape = dot->shape.WithType(ElementType::kS32);
+  // As in the gradient of a weight.
+  if (random.OneIn(6)) {
+    IntList swapped = Sequence(dot->shape.rank());
+    std::rotate(swapped.begin() + batch, swapped.begin() + rank - contracting, swapped.end());
+    dot = b.Op(Opcode::kTranspose, {dot}, {{attr::kDimensions, swapped}});
+  }
+  b.LayOutAndOffer(dot);
+  b.OfferSummary(dot);
 }
 
 void AddConvolution(RandomBuilder& b) {
@@ -253,13 +272,26 @@ void AddConvolution(RandomBuilder& b) {
   const ElementType type = b.AnyType();
   const int64_t feature_groups = random.Choose({1, 1, 2});
   const int64_t batch_groups = feature_groups == 1 && random.OneIn(4) ? 2 : 1;
-  const int64_t features_per_group = random.Between(1, 2);
+  // Enough features for several vectors and tiles.
+  const bool is_wide = random.OneIn(3);
+  const int64_t features_per_group = random.Between(1, is_wide ? 8 : 2);
   IntList spatial_sizes = {random.Between(1, 6)};
   if (random.OneIn(3)) spatial_sizes.push_back(random.Between(1, 3));
   Window window = DrawWindow(random, spatial_sizes, /*may_dilate=*/true);
+  // As in the gradient of a strided convolution.
+  if (random.OneIn(4)) {
+    const int64_t size = random.Between(1, 4);
+    const int64_t dilation = random.Between(2, 3);
+    const int64_t low = random.Between(-1, size);
+    window[0] = {.size = size,
+                 .pad_low = low,
+                 .pad_high = size + dilation - 2 - low,
+                 .base_dilation = dilation};
+  }
 
   // Both lists of sizes are in the order of ConvolutionRoles.
-  const int64_t output_features = feature_groups * batch_groups * random.Between(1, 3);
+  const int64_t output_features =
+      feature_groups * batch_groups * random.Between(1, is_wide ? 9 : 3);
   IntList kernel_sizes = {output_features, features_per_group};
   for (WindowDimension& d : window) {
     kernel_sizes.push_back(d.size);

@@ -219,10 +219,13 @@ void AddLoop(RandomBuilder& b) {
   const bool is_annotated = has_known_trips && !b.profile.portable && b.random.OneIn(4);
   // Only a control edge will keep this ahead of the loop's effects.
   if (b.profile.has_effects && b.random.OneIn(2)) b.Op(Opcode::kOutfeed, {start, b.NewToken()});
+  // Passes are apt to assume that a loop starts from a tuple.
+  const bool hides_start = b.random.OneIn(16);
+  if (hides_start) initial = b.Op(Opcode::kOptBarrier, {initial});
   Instruction* loop = b.Op(Opcode::kWhile, {initial}, {}, callees);
   if (is_annotated) SetAnnotatedTripCount(*loop, counter.trips);
   OfferResults(b, loop);
-  if (b.random.OneIn(5)) AddLoopSharingCallees(b, *loop);
+  if (!hides_start && b.random.OneIn(5)) AddLoopSharingCallees(b, *loop);
 }
 
 }  // namespace hlov::generator

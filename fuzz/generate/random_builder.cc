@@ -64,6 +64,13 @@ Instruction* RandomBuilder::Offer(Instruction* value) {
   return value;
 }
 
+void RandomBuilder::OfferSummary(Instruction* array) {
+  if (absl::c_linear_search(pool_, array) || array->shape.rank() == 0) return;
+  const Monoid monoid = MakeMonoid(*this, array->shape.type());
+  Offer(Op(Opcode::kReduce, {array, monoid.identity},
+           {{attr::kDimensions, {array->shape.rank() - 1}}}, {monoid.combiner}));
+}
+
 Instruction* RandomBuilder::LayOutAndOffer(Instruction* op) {
   // An older op may have users, which were built for the layout that it has.
   const bool is_newest = op == computation().instructions().back();

@@ -28,7 +28,9 @@ class RandomBuilder : public Builder {
 
   // Puts the arrays in a value into the pool, and makes its token the latest. Returns the value.
   Instruction* Offer(Instruction* value);
-  // The same, after giving a random layout to an op that was just added.
+  // If the array is too large for the pool, offers a reduce of its last dimension.
+  void OfferSummary(Instruction* array);
+  // The same as Offer, after giving a random layout to an op that was just added.
   Instruction* LayOutAndOffer(Instruction* op);
 
   // These prefer values that nothing uses yet, so that most of the module reaches its result.

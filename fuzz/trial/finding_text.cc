@@ -17,7 +17,9 @@ namespace {
 constexpr absl::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 // In version 1, a line with one of these keys is a reader's note.
-bool IsNewInVersion2(absl::string_view key) { return key == "inputs-file" || key == "any-floats"; }
+bool IsNewInVersion2(absl::string_view key) {
+  return key == "inputs-file" || key == "any-floats" || key == "schedule-seed";
+}
 
 struct Field {
   int line_number;
@@ -89,6 +91,7 @@ absl::Status ReadField(const Field& field, Header& header) {
   if (key == "strict-float") return ReadBool(field, trial.options.strict_float);
   if (key == "min-parallel-work") return ReadInteger(field, trial.options.min_parallel_work);
   if (key == "min-library-work") return ReadInteger(field, trial.options.min_library_work);
+  if (key == "schedule-seed") return ReadInteger(field, trial.options.schedule_seed);
 
   if (key == "culprit") {
     failure.culprit = std::string(value);
@@ -135,8 +138,9 @@ std::string FindingTextWith(const Finding& finding, const std::optional<std::str
     absl::StrAppend(&text, "// ", key, ": ", value, "\n");
   };
   // Version 2 only adds keys and a target, and a finding without them also opens in an older hlov.
-  const bool needs_version_2 =
-      trial.any_floats || inputs_file.has_value() || trial.target == FuzzTarget::kXlaGpu;
+  const bool needs_version_2 = trial.any_floats || inputs_file.has_value() ||
+                               trial.options.schedule_seed != 0 ||
+                               trial.target == FuzzTarget::kXlaGpu;
   add_field("hlov-finding", needs_version_2 ? kFindingVersion : 1);
   add_field("culprit", finding.failure.culprit);
   add_field("property", finding.failure.property);
@@ -154,6 +158,7 @@ std::string FindingTextWith(const Finding& finding, const std::optional<std::str
     add_field("strict-float", options.strict_float ? "true" : "false");
     add_field("min-parallel-work", options.min_parallel_work);
     add_field("min-library-work", options.min_library_work);
+    if (options.schedule_seed != 0) add_field("schedule-seed", options.schedule_seed);
     add_field("processor", options.processor.empty() ? "host" : options.processor);
   }
   if (inputs_file) {

@@ -43,6 +43,20 @@ TEST(ResultCheckTest, ATieExcusesOnlyTheElementsThatTie) {
   EXPECT_NE(compare("s32[3] {8, 7, 0}").difference, std::nullopt);
 }
 
+TEST(ResultCheckTest, AnInfiniteWeightOnPaddingExcusesOnlyItsOwnWindow) {
+  const auto differs = [](const char* kernel, const char* actual) {
+    return Compare(
+               "main { ROOT r = convolution(f32[1,2,1] parameter(0), f32[2,1,2] parameter(1)), "
+               "window={size=2 pad=1_0}, dim_labels=b0f_0io->b0f }",
+               Values({"f32[1,2,1] {{{1}, {2}}}", kernel}), Values({actual}), Leeway::kRounding)
+        .difference.has_value();
+  };
+  const char* infinite = "f32[2,1,2] {{{inf, 1}}, {{3, 4}}}";
+  EXPECT_FALSE(differs(infinite, "f32[1,2,2] {{{nan, 4}, {inf, 9}}}"));
+  EXPECT_TRUE(differs(infinite, "f32[1,2,2] {{{3, nan}, {inf, 9}}}"));
+  EXPECT_TRUE(differs(infinite, "f32[1,2,2] {{{3, 4}, {nan, 9}}}"));
+}
+
 TEST(ResultCheckTest, EachDeviceIsJudged) {
   const auto differs = [](const char* actual) {
     return Compare(R"(HloModule m, replica_count=2

@@ -12,6 +12,7 @@
 #include "hlov/fuzz/xla/xla_trial.h"
 #include "hlov/oracles/compare/inputs.h"
 #include "hlov/passes/order/sequence_effects.h"
+#include "hlov/passes/simplify/reduce_splitter.h"
 
 namespace hlov {
 namespace {
@@ -27,6 +28,8 @@ CodeOptions DrawCodeOptions(const Module& module, Random& random, Backend backen
   const bool is_parallel = target->traits().is_massively_parallel ? !is_rare_case : is_rare_case;
   if (is_parallel) options.min_parallel_work = 1;
   if (!random.OneIn(6)) options.min_library_work = 1;
+  if (!target->traits().is_massively_parallel && !random.OneIn(3))
+    options.schedule_seed = random.Between(1, 1 << 16);
   // Narrower processors take other paths through the code generator.
   const std::vector<std::string> processors = target->OtherRunnableProcessors();
   if (!processors.empty() && random.OneIn(4)) options.processor = random.Choose(processors);
@@ -90,9 +93,11 @@ absl::StatusOr<TrialResult> CheckSteps(const Trial& trial, const Trace& trace,
 }
 
 // After a pass that may round, the interpreter's results on the input are no longer the ones to
-// expect.
+// expect. A split sum is the exception, since its bounds are those of a sum in any order.
 bool CanJudgeNativeCode(const Trace& trace) {
-  const auto may_round = [](const Trace::Step& step) { return step.may_round; };
+  const auto may_round = [](const Trace::Step& step) {
+    return step.may_round && step.pass != kReduceSplitter;
+  };
   return trace.plan && absl::c_none_of(trace.steps, may_round);
 }
 

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "hlov/core/ir/module.h"
+#include "hlov/core/kernel/product_form.h"
 
 namespace hlov {
 
@@ -23,6 +23,8 @@ struct FusionOptions {
   // Ops that the back end hands to a library, which needs their operands in memory. A library dot
   // can still add to an array, as an output fusion.
   std::function<bool(const Instruction&)> is_library_call;
+  // Such a product takes in the cheap ops before it, and the elementwise ones after it.
+  codegen::ProductTiling tiling;
   FusionCosts costs;
 };
 

@@ -32,7 +32,8 @@ class KernelMerger {
       kernels_[op->index] = {
           .kind = op->Is(Opcode::kReduce) ? FusionKind::kInput : FusionKind::kLoop,
           .members = std::move(decisions_[op->index].members),
-          .roots = {op}};
+          .roots = {op},
+          .has_product = decisions_[op->index].has_product};
       if (Instruction* dot = LibraryDotAddedBy(*op)) {
         kernels_[op->index].members.push_back(dot);
         kernels_[op->index].kind = FusionKind::kOutput;
@@ -54,6 +55,7 @@ class KernelMerger {
     std::vector<Instruction*> members;
     // Its own root, and those of the kernels that were merged into it.
     std::vector<Instruction*> roots;
+    bool has_product = false;
   };
 
   // The `find` of a union-find, with path halving.
@@ -85,13 +87,14 @@ class KernelMerger {
     // Copy insertion has to see these on their own.
     if (IsUpdate(root) || root.Is(Opcode::kCopy) || rules_.IsSmallReadOfOverwritten(root))
       return false;
-    return TermsPerElement(root) == 1;
+    return TermsPerElement(root) == 1 || rules_.IsTiledProduct(root);
   }
 
-  bool RunsInStep(const Instruction& root, const Instruction& consumer) const {
+  bool RunsInStep(const Instruction& root, const Instruction& consumer, bool has_product) const {
     if (!SameElementOrder(root.shape, consumer.shape)) return false;
     return absl::c_all_of(decisions_[root.index].kernel_uses, [&](const KernelUse& use) {
-      return use.kernel != consumer.index || use.access == AccessTable::kOwnIndex;
+      if (use.kernel != consumer.index) return true;
+      return has_product ? use.is_elementwise : use.access == AccessTable::kOwnIndex;
     });
   }
 
@@ -99,8 +102,9 @@ class KernelMerger {
     const Kernel& kernel = kernels_[producer];
     if (kernel.members.size() + kernels_[consumer.index].members.size() > kMaxKernelMembers)
       return false;
+    if (kernel.has_product && kernels_[consumer.index].has_product) return false;
     for (const Instruction* root : kernel.roots) {
-      if (!IsMergeable(*root) || !RunsInStep(*root, consumer)) return false;
+      if (!IsMergeable(*root) || !RunsInStep(*root, consumer, kernel.has_product)) return false;
       // The producer moves down to the consumer, so nothing in between may need it.
       const std::optional<int> first_user = FirstUserOutside(*root, producer);
       if (first_user && *first_user < consumer.index) return false;
@@ -118,6 +122,7 @@ class KernelMerger {
         if (!CanMerge(producer, consumer)) continue;
         absl::c_copy(kernels_[producer].members, std::back_inserter(kernel.members));
         absl::c_copy(kernels_[producer].roots, std::back_inserter(kernel.roots));
+        kernel.has_product |= kernels_[producer].has_product;
         merged_into_[producer] = consumer.index;
       }
     }

@@ -2,8 +2,7 @@
 //
 // Guarantees
 //   - A costly op is evaluated no more often than it has elements, and a cheap one only as much
-//   more
-//     as FusionCosts allows.
+//     more as FusionCosts allows.
 //   - The groups can be ordered: none reads a value that needs one of its own outputs.
 //
 // How
@@ -23,17 +22,10 @@
 //   merge into one loop with two outputs. `sum` reads a whole row of `half`, and stays apart.
 #pragma once
 
+#include "hlov/passes/fusion/apply_fusions.h"
 #include "hlov/passes/fusion/fusion_rules.h"
 
 namespace hlov {
-
-struct FusionGroup {
-  FusionKind kind = FusionKind::kLoop;
-  // In order. An instruction may be in several groups.
-  std::vector<Instruction*> members;
-  // The members whose values the group writes to memory, in order.
-  std::vector<Instruction*> outputs;
-};
 
 std::vector<FusionGroup> PlanFusions(const FusionRules& rules);
 

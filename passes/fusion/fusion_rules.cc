@@ -33,6 +33,7 @@ bool FusionRules::CanLeadKernel(const Instruction& op) const {
 bool FusionRules::CanBeInlined(const Instruction& op) const {
   if (op.Is(Opcode::kConstant)) return op.shape.is_scalar() && op.has_value();
   if (!CanLeadKernel(op) || !op.shape.is_array() || IsUpdate(op) || IsPinned(op)) return false;
+  if (IsTiledProduct(op)) return true;
   return TermsPerElement(op) <= costs().max_inlined_terms && !IsSmallReadOfOverwritten(op);
 }
 

@@ -10,9 +10,10 @@
 namespace hlov {
 namespace {
 
-Module Fused(absl::string_view text) {
+Module Fused(absl::string_view text, Backend backend = Backend::kCpu) {
   const Module before = Parse(text);
-  Module after = AfterProvedPass(before, "fusion");
+  const Pipeline fusion = OrDie(PipelineOf({"fusion"}, {{.backend = backend}}));
+  Module after = AfterProvedPass(before, fusion.passes[0]);
   EXPECT_THAT(CheckFusionsInPlace(before, after, DoubleChecking()), IsProved())
       << ModuleText(after);
   return after;
@@ -52,7 +53,8 @@ TEST(FusionTest, LetsALibraryDotAddToItsOutput) {
     x = f32[64,64] parameter(0)
     d = dot(x, x), lhs_contracting_dims={1}, rhs_contracting_dims={0}
     ROOT r = add(d, f32[64,64] parameter(1))
-  })")),
+  })",
+                          Backend::kGpu)),
               testing::ElementsAre("kOutput"));
 }
 

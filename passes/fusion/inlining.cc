@@ -42,6 +42,20 @@ Recomputation RecomputationOf(const Instruction& op, absl::Span<const Recomputat
   return {.is_cheap = true, .bytes_read = std::min(bytes_read, bytes), .op_count = op_count};
 }
 
+// Packing would have to gather its elements.
+bool ReordersElements(const Instruction& op) {
+  return op.Is(Opcode::kCopy) || op.Is(Opcode::kTranspose) || op.Is(Opcode::kReshape);
+}
+
+// A tiled product packs an operand again for each block of the other one.
+double PackedElements(const Instruction& product, int operand) {
+  constexpr double kTypicalBlock = 256;
+  const codegen::ProductForm form(product, product.shape);
+  const codegen::Axis& other = operand == form.row_operand ? form.columns : form.rows;
+  const double work = Elements(product.shape) * TermsPerElement(product);
+  return work / std::min(static_cast<double>(other.extent()), kTypicalBlock);
+}
+
 // Adds the use unless there is one at the same index of the same kernel.
 void AddUse(std::vector<KernelUse>& uses, const KernelUse& use) {
   // The uses of one kernel tend to come together, and past the limit duplicates no longer matter.
@@ -49,6 +63,8 @@ void AddUse(std::vector<KernelUse>& uses, const KernelUse& use) {
   for (KernelUse& known : absl::MakeSpan(uses).subspan(first)) {
     if (known.kernel != use.kernel || known.access != use.access) continue;
     known.depth = std::max(known.depth, use.depth);
+    known.is_elementwise &= use.is_elementwise;
+    known.is_packed |= use.is_packed;
     return;
   }
   uses.push_back(use);
@@ -78,6 +94,12 @@ class Inliner {
     if (op.operands.empty()) return true;
     if (absl::c_any_of(uses, [](const KernelUse& use) { return use.depth > kMaxDepth; }))
       return false;
+    if (rules_.IsTiledProduct(op)) {
+      return !is_in_memory_anyway && uses.size() == 1 && uses[0].is_elementwise &&
+             !decisions_[uses[0].kernel].has_product;
+    }
+    const bool is_packed = absl::c_any_of(uses, [](const KernelUse& use) { return use.is_packed; });
+    if (is_packed && ReordersElements(op)) return false;
 
     if (IsView(op) && (uses.size() <= kMaxCopiesOfView || op.operand(0)->operands.empty())) {
       // Other views scatter their reads, so their result is the better thing to load.
@@ -94,8 +116,12 @@ class Inliner {
   KernelUse UseOfOperand(const Instruction& op, int operand, KernelUse use) {
     ++use.depth;
     use.access = accesses_.OfOperand(use.access, op, operand);
+    use.is_elementwise &= IsReadAtResultIndex(op, operand) && !op.Is(Opcode::kCopy);
     if (use.access == AccessTable::kScalar) {
       use.evaluations = 1;
+    } else if (rules_.IsTiledProduct(op)) {
+      use.evaluations = PackedElements(op, operand);
+      use.is_packed = true;
     } else if (IsUpdate(op)) {
       use.evaluations = Elements(op.operand_shape(operand));
     } else {
@@ -115,7 +141,10 @@ class Inliner {
     std::vector<KernelUse> places;
     if (decision.inlined) places = decision.kernel_uses;
     if (leads_kernel) places.push_back({.kernel = op.index, .evaluations = Elements(op.shape)});
-    for (const KernelUse& place : places) decisions_[place.kernel].members.push_back(&op);
+    for (const KernelUse& place : places) {
+      decisions_[place.kernel].members.push_back(&op);
+      decisions_[place.kernel].has_product |= rules_.IsTiledProduct(op);
+    }
 
     for (int i = 0; i < op.operand_count(); ++i) {
       InliningDecision& operand = decisions_[op.operand(i)->index];

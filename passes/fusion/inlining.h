@@ -16,6 +16,10 @@ struct KernelUse {
   double evaluations = 0;
   // How many instructions lie between the root and here.
   int depth = 0;
+  // All of those are elementwise.
+  bool is_elementwise = true;
+  // One of them is a tiled product, which reads this as it packs an operand.
+  bool is_packed = false;
 };
 
 struct InliningDecision {
@@ -27,6 +31,8 @@ struct InliningDecision {
   bool inlined = false;
   // If it is the root of a kernel: itself, and all that is inlined there, perhaps more than once.
   std::vector<Instruction*> members;
+  // One of those is a tiled product. A kernel can have no second one.
+  bool has_product = false;
 };
 
 // By the index of the instruction.

@@ -161,7 +161,9 @@ TEST(LayoutAssignmentTest, GivesTheBackEndWhatItNeeds) {
       ROOT r = tuple(product, sorted, spectrum)
     })");
   const Module after = AfterProvedPass(before, "layout-assignment");
-  for (const char* name : {"product", "sorted", "spectrum"}) {
+  // A tiled product takes any layouts, so it needs no copy.
+  EXPECT_EQ(Named(after, "product").operand(0), &Named(after, "x"));
+  for (const char* name : {"sorted", "spectrum"}) {
     EXPECT_EQ(Named(after, name).operand_shape(0).ToString(), "f32[64,64]{1,0}") << name;
     EXPECT_EQ(Named(after, name).shape.minor_to_major(), Shape::RowMajor(2)) << name;
   }

@@ -1,9 +1,10 @@
 // Chooses an order of instructions that keeps little memory live.
 //
-// The one candidate is a depth-first order from the root, which computes each value just before it
+// One candidate is a depth-first order from the root, which computes each value just before it
 // is needed. As in Sethi-Ullman numbering, the operand that takes the most memory to make goes
-// first, while the others' results are not yet live. The candidate is taken only if its estimated
-// peak is lower than the listed order's, and need not be the best there is.
+// first, while the others' results are not yet live. The other keeps to the listed order, but runs
+// an op at once if it frees as much as it takes, as an optimizer's update frees a gradient. The one
+// with the lowest estimated peak wins, and need not be the best there is.
 //
 // For example, with big0 and big1 of 4096 bytes, and small0 and small1 slices of them of 4:
 //

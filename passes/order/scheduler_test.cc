@@ -43,6 +43,19 @@ TEST(SchedulerTest, ComputesTheOperandThatNeedsTheMostMemoryFirst) {
               ElementsAre("x", "big", "part", "medium", "r"));
 }
 
+TEST(SchedulerTest, RunsAnOpAtOnceIfThatFreesItsOperand) {
+  EXPECT_THAT(LeanerOrderOf(R"(main {
+    x = s32[1024] parameter(0)
+    first = negate(x)
+    second = not(first)
+    third = abs(second)
+    early = add(first, x)
+    late = add(third, x)
+    ROOT r = tuple(late, early)
+  })"),
+              ElementsAre("x", "first", "early", "second", "third", "late", "r"));
+}
+
 TEST(SchedulerTest, KeepsTheListedOrderIfAControlEdgeForbidsALeanerOne) {
   EXPECT_THAT(LeanerOrderOf(R"(main {
     x = s32[] parameter(0)

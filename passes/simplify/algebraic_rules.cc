@@ -86,6 +86,55 @@ Instruction* FoldSelectOfEqualArms(const Instruction& op, Builder&) {
   return op.operand(1);
 }
 
+// The scalar behind a select's predicate, if it has one.
+Instruction* UniformPredicate(const Instruction& select) {
+  Instruction* predicate = select.operand(0);
+  if (IsBroadcastOfScalar(*predicate)) predicate = predicate->operand(0);
+  return predicate->shape.is_scalar() ? predicate : nullptr;
+}
+
+// select(p, dynamic-update-slice(x, u, i), x) ->
+//     dynamic-update-slice(x, select(p, u, dynamic-slice(x, i)), i)
+// select(p, scatter(x, i, u), x) -> scatter(x, select(p, i, -1), u), which drops every window.
+//
+// The update can then stay in place, where the select would pass over the whole array.
+Instruction* MoveSelectIntoUpdate(const Instruction& op, Builder& builder) {
+  Instruction* predicate = op.Is(Opcode::kSelect) ? UniformPredicate(op) : nullptr;
+  if (predicate == nullptr || !HasPlainShapes(op)) return nullptr;
+  for (const int arm : {1, 2}) {
+    const Instruction& update = *op.operand(arm);
+    Instruction* old = op.operand(arm == 1 ? 2 : 1);
+    const bool is_slice = update.Is(Opcode::kDynamicUpdateSlice);
+    if ((!is_slice && !update.Is(Opcode::kScatter)) || update.operand(0) != old) continue;
+    if (!HasPlainShapes(update)) continue;
+    InstructionList operands = update.operands;
+    Attributes attributes = update.attributes;
+    const Shape& shape = update.operand_shape(1);
+    Instruction* no_change = nullptr;
+    if (is_slice) {
+      InstructionList window = update.operands;
+      window.erase(window.begin() + 1);
+      no_change = builder.Op(Opcode::kDynamicSlice, window,
+                             {{attr::kDynamicSliceSizes, shape.dimensions()}});
+    } else {
+      const bool only_writes =
+          absl::c_all_of(update.callee()->instructions(), [](const Instruction* each) {
+            return each->callees.empty() && Family(each->opcode) != OpFamily::kEffect;
+          });
+      if (!IsSigned(shape.type()) || IndexedWindows(update).started.empty() || !only_writes)
+        continue;
+      no_change = builder.Broadcast(builder.Scalar(shape.type(), -1), shape);
+      attributes.Erase(attr::kUniqueIndices.name);
+    }
+    InstructionList choice = {builder.Broadcast(predicate, shape.WithType(ElementType::kPred)),
+                              no_change, no_change};
+    choice[arm] = update.operand(1);
+    operands[1] = builder.Op(Opcode::kSelect, choice);
+    return builder.Op(update.opcode, op.shape, operands, attributes, update.callees);
+  }
+  return nullptr;
+}
+
 // If all of the op's operands are broadcasts, and those of arrays agree in their dimensions: one of
 // those, or else the last broadcast of a scalar.
 const Instruction* CommonBroadcast(const Instruction& op) {
@@ -251,6 +300,7 @@ constexpr AlgebraicRule kRules[] = {
     {"RemoveIdentityOperand", OpFamily::kElementwise, RemoveIdentityOperand},
     {"FoldSelectOfConstant", OpFamily::kElementwise, FoldSelectOfConstant},
     {"FoldSelectOfEqualArms", OpFamily::kElementwise, FoldSelectOfEqualArms},
+    {"MoveSelectIntoUpdate", OpFamily::kElementwise, MoveSelectIntoUpdate},
     {"SinkBroadcasts", OpFamily::kElementwise, SinkBroadcasts},
     {"RemoveNoOpMovement", OpFamily::kMovement, RemoveNoOpMovement},
     {"FoldUpdateOfWholeArray", OpFamily::kMovement, FoldUpdateOfWholeArray},

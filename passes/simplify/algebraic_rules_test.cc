@@ -51,6 +51,15 @@ const std::map<absl::string_view, Examples>& ExamplesByRule() {
        {.matches = {{"r = s32[3] constant({7, 7, 7})", "broadcast(constant())"}},
         .near_misses = {"r = s32[3] constant({7, 7, 8})", "r = f32[2] constant({0, -0.0})",
                         "r = s32[1] constant({7})", "r = s32[3] constant({...})"}}},
+      {"MoveSelectIntoUpdate",
+       {.matches = {{"w = s32[1,3] reshape(u) new = dynamic-update-slice(x, w, i, j) r = select(p, "
+                     "x, new)",
+                     "dynamic-update-slice(x, select(broadcast(p), dynamic-slice(x, i, j), "
+                     "reshape(u)), i, j)"}},
+        .near_misses =
+            {"w = s32[1,3] reshape(u) new = dynamic-update-slice(x, w, i, j) r = select(p, y, new)",
+             "w = s32[1,3] reshape(u) new = dynamic-update-slice(x, w, i, j) "
+             "q = compare(x, y), direction=LT r = select(q, x, new)"}}},
       {"RemoveConvertToSameType",
        {.matches = {{"r = s32[2,3] convert(x)", "x"}}, .near_misses = {"r = u32[2,3] convert(x)"}}},
       {"RemoveIdentityOperand",

@@ -1,17 +1,47 @@
 #include "hlov/core/runtime/cpu/callbacks.h"
 
+#include <absl/container/fixed_array.h>
+
+#include "hlov/core/ir/buffer_plan.h"
 #include "hlov/core/runtime/cpu/complex_math.h"
 
 namespace hlov {
 namespace {
 
-using ParallelKernel = void (*)(void* const* allocations, int64_t begin, int64_t end);
+using Kernel = void (*)(void* const* addresses, int64_t begin, int64_t end);
 
-void ParallelFor(RunState* state, ParallelKernel kernel, void* const* allocations, int64_t count) {
+// Executables up to version 3 call this themselves, with the addresses of all allocations.
+void ParallelFor(RunState* state, Kernel kernel, void* const* addresses, int64_t count) {
   // Finding the default pool takes a lock, so a run does it only once.
   if (!state->options.pool) state->options.pool = &ThreadPool::Default();
   state->options.pool->ParallelFor(
-      count, [&](int64_t begin, int64_t end) { kernel(allocations, begin, end); });
+      count, [&](int64_t begin, int64_t end) { kernel(addresses, begin, end); });
+}
+
+template <bool kInParallel>
+void RunKernel(RunState* state, Kernel kernel, void* const* allocations, const KernelSlice* slices,
+               int64_t slice_count, int64_t pieces) {
+  absl::FixedArray<void*> addresses(slice_count, nullptr);
+  for (int64_t i = 0; i < slice_count; ++i) {
+    if (slices[i].allocation == kNoAllocation) continue;
+    addresses[i] = static_cast<std::byte*>(allocations[slices[i].allocation]) + slices[i].offset;
+  }
+  if (kInParallel) {
+    ParallelFor(state, kernel, addresses.data(), pieces);
+  } else {
+    kernel(addresses.data(), /*begin=*/0, pieces);
+  }
+}
+
+// The thread's own memory, until its next call.
+void* Scratch(int64_t bytes) {
+  struct alignas(kBufferAlignment) Line {
+    std::byte bytes[kBufferAlignment];
+  };
+  thread_local std::vector<Line> lines;
+  const int64_t needed = CeilDiv(bytes, kBufferAlignment);
+  if (std::ssize(lines) < needed) lines = std::vector<Line>(needed);
+  return lines.data();
 }
 
 // Compiled code returns at once if this gives zero.
@@ -42,6 +72,9 @@ void ComplexOp(const char* name, double* parts) {
 
 std::map<std::string, void*> CpuCallbacks() {
   return {{"hlov_parallel_for", reinterpret_cast<void*>(&ParallelFor)},
+          {"hlov_run", reinterpret_cast<void*>(&RunKernel<false>)},
+          {"hlov_run_in_parallel", reinterpret_cast<void*>(&RunKernel<true>)},
+          {"hlov_scratch", reinterpret_cast<void*>(&Scratch)},
           {"hlov_call_routine", reinterpret_cast<void*>(&CallRoutine)},
           {"hlov_advance_rng", reinterpret_cast<void*>(&AdvanceRng)},
           {"hlov_complex_op", reinterpret_cast<void*>(&ComplexOp)}};

@@ -19,6 +19,14 @@ struct RunState {
   uint64_t rng_counter = 0;
 };
 
+// An array that a kernel is to get.
+struct KernelSlice {
+  int64_t allocation;
+  int64_t offset;
+};
+// For one without bytes.
+inline constexpr int64_t kNoAllocation = -1;
+
 // By symbol.
 std::map<std::string, void*> CpuCallbacks();
 

@@ -147,8 +147,8 @@ class WholeResult {
 
   // The operands, each element moved at random by up to `scale` times what it is unsure of.
   Leaves Operands(double scale, Random& random) {
-    const bool computes = !op_.Is(Opcode::kBitcast) && !op_.Is(Opcode::kBitcastConvert) &&
-                          !op_.Is(Opcode::kTopK) && !op_.Is(Opcode::kCustomCall);
+    const bool reinterprets = op_.Is(Opcode::kBitcast) || op_.Is(Opcode::kBitcastConvert);
+    const bool computes = !reinterprets && !op_.Is(Opcode::kTopK) && !op_.Is(Opcode::kCustomCall);
     Leaves literals;
     for (LazyArray* operand : operands_) {
       const Shape& shape = operand->shape();
@@ -158,7 +158,8 @@ class WholeResult {
         LazyElement element = operand->At(RowMajorIndex(i, shape.dimensions()));
         open_ |= element.is_open();
         if (heap_.arithmetic().bounded && IsInexact(shape.type()) && !element.is_open()) {
-          open_ |= !element.is_finite();
+          // Rounding in another order may give a zero the other sign.
+          open_ |= !element.is_finite() || (reinterprets && element.number == 0.0);
           const double own = kRoundingsInside * UnitRoundoff(shape.type());
           const double doubt =
               kErrorSlack * element.error + (computes ? own * Magnitude(element.number) : 0);

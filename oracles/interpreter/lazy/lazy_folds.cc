@@ -83,25 +83,27 @@ class ProductArray final : public LazyArray {
  private:
   LazyElement Compute(IntSpan index) override {
     Sum sum(shape().type(), heap().arithmetic(), is_closed);
-    const auto add = [&](IntSpan left, IntSpan right) {
-      const LazyElement a = lhs_.At(left);
+    // HLO does not say whether padding is multiplied, and a zero may be padding that a step has
+    // written out. That matters only against a NaN or an infinity.
+    const bool padding_may_count =
+        op_.Is(Opcode::kConvolution) && heap().arithmetic().bounded && IsInexact(shape().type());
+    const auto add = [&](IntSpan left, IntSpan right, bool is_padding) {
+      const LazyElement a = is_padding ? LazyElement{} : lhs_.At(left);
       const LazyElement b = rhs_.At(right);
-      // A zero may be padding that a step has written out. HLO does not say whether padding is
-      // multiplied.
-      const bool may_be_padding = op_.Is(Opcode::kConvolution) && a.number == 0.0 && !b.is_finite();
-      sum.AddProduct(may_be_padding && heap().arithmetic().bounded ? Opened(a) : a,
-                     lhs_.shape().type(), b, rhs_.shape().type());
+      const bool is_open = padding_may_count && a.number == 0.0 && !b.is_finite();
+      if (is_padding && !is_open && !b.is_open()) return;
+      sum.AddProduct(is_open ? Opened(a) : a, lhs_.shape().type(), b, rhs_.shape().type());
     };
     meaning::Numbers numbers;
     const meaning::Contraction contraction(op_);
     const IntList inner_sizes = contraction.inner_sizes();
     ForEachStep(heap(), contraction.outer_sizes(), [&](IntSpan outer) {
       const auto first = contraction.FirstReads(numbers, index, outer);
-      if (!first.when) return;
+      if (!first.when && !padding_may_count) return;
       auto reads = first;
       ForEachStep(heap(), inner_sizes, [&](IntSpan inner) {
         contraction.MoveTo(first, inner, reads);
-        add(reads.lhs, reads.rhs);
+        add(reads.lhs, reads.rhs, /*is_padding=*/!first.when);
       });
     });
     return sum.Total();

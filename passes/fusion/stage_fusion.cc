@@ -1,0 +1,225 @@
+// A group grows forward from a kernel with a large array, in the listed order. A kernel joins if it
+// reads the group, or a large input of the group, by rows, and needs nothing that was computed from
+// the group outside it. The next group starts after the last member, so no two can wait for each
+// other.
+#include "hlov/passes/fusion/stage_fusion.h"
+
+#include <numeric>
+
+#include "hlov/core/analysis/call_graph.h"
+#include "hlov/core/analysis/in_place.h"
+#include "hlov/core/analysis/stages.h"
+#include "hlov/core/kernel/kernel_forms.h"
+#include "hlov/passes/decisions.h"
+#include "hlov/passes/fusion/apply_fusions.h"
+#include "hlov/passes/rewrite.h"
+
+namespace hlov {
+namespace {
+
+// How far past the last member a further one is looked for, which keeps the pass linear.
+constexpr int kLookAhead = 64;
+// Fewer tiles could not be shared among threads.
+constexpr int64_t kMinTiles = 2;
+
+class StageGrouper {
+ public:
+  StageGrouper(const Computation& computation, const Effects& effects, const StageOptions& options)
+      : computation_(computation),
+        effects_(effects),
+        options_(options),
+        users_(computation),
+        is_pinned_(HasControlEdges(computation)) {}
+
+  std::vector<FusionGroup> Run() const {
+    std::vector<FusionGroup> groups;
+    for (int next = 0; next < computation_.size(); ++next) {
+      Instruction& seed = *computation_.instructions()[next];
+      if (LargestArray(seed) < *options_.min_bytes || !MayJoin(seed)) continue;
+      const Growth growth = GrowFrom(seed);
+      if (!growth.passes_large_array) continue;
+      NoteDecision(decisions::kJoinsStages);
+      groups.push_back(GroupOf(growth.stages));
+      next = growth.stages.back()->index;
+    }
+    return groups;
+  }
+
+ private:
+  struct Growth {
+    std::vector<Instruction*> stages;
+    // The stages, and what only passes their bytes on.
+    absl::flat_hash_set<const Instruction*> inside;
+    // Whatever else depends on them.
+    absl::flat_hash_set<const Instruction*> downstream;
+    // The large arrays from outside that they read by rows, and in how many tiles.
+    absl::flat_hash_map<Position, int64_t> inputs;
+    // The legal counts of tiles divide this.
+    int64_t tiles = 0;
+    int64_t largest_array = 0;
+    bool passes_large_array = false;
+  };
+
+  // A product packs its B again for each tile, so its rows must be the larger part of its memory.
+  bool PaysInTiles(const Instruction& product, const Shape& result) const {
+    constexpr int64_t kRowsOverB = 4;
+    if (!product.Is(Opcode::kDot)) return false;
+    if (options_.tiling.min_work == 1) return true;
+    const codegen::ProductForm form(product, result);
+    const int64_t b_bytes = product.operand_shape(form.column_operand()).byte_size();
+    const int64_t row_bytes =
+        std::max(product.operand_shape(form.row_operand).byte_size(), product.shape.byte_size());
+    return row_bytes / kRowsOverB >= b_bytes &&
+           b_bytes / form.batch.extent() <= options_.max_tile_bytes / 2;
+  }
+
+  bool MayJoin(Instruction& op) const {
+    if (!CanBeStage(op) || is_pinned_[op.index] || effects_.In(op)) return false;
+    const auto is_free_element = [&](const Instruction* user) {
+      return user->Is(Opcode::kGetTupleElement) && user->shape.is_array() &&
+             !is_pinned_[user->index];
+    };
+    if (op.shape.is_tuple() &&
+        (&op == computation_.root() || !absl::c_all_of(users_[&op], is_free_element)))
+      return false;
+    // A tile of rows would have to gather what a kernel of its own turns in blocks.
+    if (codegen::FindTurnedArray(op, op.shape.leaf(0))) return false;
+    const Instruction* product = options_.tiling.ProductIn(op);
+    return product == nullptr || PaysInTiles(*product, op.shape.leaf(0));
+  }
+
+  static std::optional<int64_t> FindInput(const Growth& growth, Instruction* array) {
+    if (!array->shape.is_array()) return std::nullopt;
+    const auto found = growth.inputs.find(SourceOfBytes({array, 0}));
+    return found == growth.inputs.end() ? std::nullopt : std::optional(found->second);
+  }
+
+  bool TryToJoin(Instruction& op, Growth& growth) const {
+    if (!MayJoin(op)) return false;
+    int64_t tiles = std::gcd(growth.tiles, IterationTiles(op, options_.tiling));
+    const IntList by_operand = OperandTiles(op, options_.tiling);
+    const int64_t largest_array = std::max(growth.largest_array, LargestArray(op));
+    const auto fits = [&](int64_t count) {
+      return count >= kMinTiles && largest_array / count <= options_.max_tile_bytes;
+    };
+    bool reads_group = false;
+    bool reads_large_array = false;
+    for (int i = 0; i < op.operand_count(); ++i) {
+      if (growth.inside.contains(op.operand(i))) {
+        Instruction& source = *SourceOfBytes({op.operand(i), 0}).instruction;
+        tiles = std::gcd(std::gcd(tiles, by_operand[i]), ResultTiles(source, options_.tiling));
+        reads_group = true;
+        reads_large_array |= op.operand_shape(i).byte_size() >= *options_.min_bytes;
+      } else if (const std::optional<int64_t> shared = FindInput(growth, op.operand(i))) {
+        // Only the same tile of it is still in the cache.
+        reads_large_array |= fits(std::gcd(by_operand[i], *shared));
+      }
+    }
+    if (!fits(tiles) || (!growth.stages.empty() && !reads_group && !reads_large_array))
+      return false;
+    for (int i = 0; i < op.operand_count(); ++i) {
+      const Shape& shape = op.operand_shape(i);
+      if (shape.is_array() && shape.byte_size() >= *options_.min_bytes &&
+          by_operand[i] >= kMinTiles)
+        growth.inputs.emplace(SourceOfBytes({op.operand(i), 0}), by_operand[i]);
+    }
+    growth.stages.push_back(&op);
+    growth.inside.insert(&op);
+    growth.tiles = tiles;
+    growth.largest_array = largest_array;
+    growth.passes_large_array |= reads_large_array;
+    return true;
+  }
+
+  Growth GrowFrom(Instruction& seed) const {
+    Growth growth;
+    if (!TryToJoin(seed, growth)) return growth;
+    const auto is_inside = [&](const Instruction* op) { return growth.inside.contains(op); };
+    const auto is_input = [&](Instruction* op) { return FindInput(growth, op).has_value(); };
+    const auto is_downstream = [&](const Instruction* op) {
+      return growth.downstream.contains(op);
+    };
+    for (int index = seed.index + 1; index < computation_.size(); ++index) {
+      if (index > growth.stages.back()->index + kLookAhead) break;
+      Instruction& op = *computation_.instructions()[index];
+      if (absl::c_any_of(op.operands, is_downstream) ||
+          absl::c_any_of(op.control_predecessors, is_downstream)) {
+        growth.downstream.insert(&op);
+      } else if (absl::c_any_of(op.operands, is_inside)) {
+        const bool is_view = PassesBytesOn(op) && op.shape.is_array() && !is_pinned_[index];
+        if (is_view) {
+          growth.inside.insert(&op);
+        } else if (!TryToJoin(op, growth)) {
+          growth.downstream.insert(&op);
+        }
+      } else if (absl::c_any_of(op.operands, is_input)) {
+        TryToJoin(op, growth);
+      }
+    }
+    return growth;
+  }
+
+  FusionGroup GroupOf(const std::vector<Instruction*>& stages) const {
+    const absl::flat_hash_set<const Instruction*> is_stage(stages.begin(), stages.end());
+    FusionGroup group{.kind = FusionKind::kCustom};
+    for (Instruction* stage : stages) {
+      group.members.push_back(stage);
+      const InstructionList arrays =
+          stage->shape.is_tuple() ? users_[stage] : InstructionList{stage};
+      for (Instruction* array : arrays) {
+        if (array != stage) group.members.push_back(array);
+        if (AddBitcasts(*array, is_stage, group).is_read_outside) group.outputs.push_back(array);
+      }
+    }
+    absl::c_sort(group.members,
+                 [](const Instruction* a, const Instruction* b) { return a->index < b->index; });
+    return group;
+  }
+
+  struct Readers {
+    bool is_read_inside = false;
+    bool is_read_outside = false;
+  };
+
+  // A bitcast that a stage reads is a member. It is never an output, since that would take a copy.
+  Readers AddBitcasts(const Instruction& array,
+                      const absl::flat_hash_set<const Instruction*>& is_stage,
+                      FusionGroup& group) const {
+    Readers readers{.is_read_outside = &array == computation_.root()};
+    for (Instruction* user : users_[&array]) {
+      Readers through{.is_read_inside = is_stage.contains(user),
+                      .is_read_outside = !is_stage.contains(user)};
+      if (user->Is(Opcode::kBitcast) && !is_pinned_[user->index]) {
+        through = AddBitcasts(*user, is_stage, group);
+        if (through.is_read_inside) group.members.push_back(user);
+      }
+      readers.is_read_inside |= through.is_read_inside;
+      readers.is_read_outside |= through.is_read_outside;
+    }
+    return readers;
+  }
+
+  const Computation& computation_;
+  const Effects& effects_;
+  const StageOptions& options_;
+  const Users users_;
+  const std::vector<bool> is_pinned_;
+};
+
+}  // namespace
+
+bool FuseStages(Module& module, const StageOptions& options) {
+  if (!options.min_bytes) return false;
+  bool changed = false;
+  const Effects effects(module);
+  for (Computation* computation : ControlFlowPostOrder(module)) {
+    changed |= RemoveDeadInstructions(*computation, effects);
+    const std::vector<FusionGroup> groups = StageGrouper(*computation, effects, options).Run();
+    if (groups.empty()) continue;
+    ApplyFusions(*computation, groups, effects);
+    changed = true;
+  }
+  return changed;
+}
+
+}  // namespace hlov
