@@ -164,6 +164,15 @@ TEST(RefusalTest, AnAccuracyOrAlgorithmIsHonouredOrRefusedByName) {
               FailsWith("result_accuracy"));
 }
 
+TEST(NumericsTest, CompiledCodeRoundsOperandsAsTheAlgorithmAsks) {
+  const Module module = Parse(R"(main {
+    ROOT r = dot(f32[2] parameter(0), f32[2] parameter(1)), lhs_contracting_dims={0},
+        rhs_contracting_dims={0}, algorithm=dot_bf16_bf16_f32
+  })");
+  const Leaves arguments = Values({"f32[2] {1.001, 2.003}", "f32[2] {1.001, 1}"});
+  EXPECT_EQ(OrDie(OrDie(Compile(module.Clone())).Run(arguments)), Values({"f32[] 3"}));
+}
+
 TEST(RefusalTest, OnlyAFusionOrACallMayDeclareAnAlias) {
   EXPECT_THAT(ParseModule("main { ROOT r = reverse(s32[4] parameter(0)), dimensions={0}, "
                           "output_to_operand_aliasing={{}: (0, {})} }"),

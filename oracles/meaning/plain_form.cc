@@ -1,5 +1,8 @@
 #include "hlov/oracles/meaning/plain_form.h"
 
+#include <absl/strings/match.h>
+#include <absl/strings/str_split.h>
+
 #include "hlov/core/ir/async.h"
 #include "hlov/core/ir/devices.h"
 #include "hlov/core/ir/dynamic_sizes.h"
@@ -92,6 +95,23 @@ void MakeSynchronous(Instruction& half) {
   const std::optional<int64_t> element =
       IsDone(half) ? InFlight(half).result_element : std::nullopt;
   replacement.Commit(element ? replacement.Element(half.operand(0), *element) : half.operand(0));
+}
+
+// An algorithm such as `dot_bf16_bf16_f32` rounds the operands to its first two types. hlov runs
+// it only on operands that have those.
+void FitToAlgorithm(Instruction& op) {
+  if (!op.Is(Opcode::kDot)) return;
+  // These put an f32 product together from narrower ones, so that product itself will do.
+  if (absl::StrContains(op[attr::kAlgorithm], "_f32_x") && op.shape.type() == ElementType::kF32) {
+    op.attributes.Erase(attr::kAlgorithm.name);
+    return;
+  }
+  const std::vector<std::string> words = absl::StrSplit(op[attr::kAlgorithm], '_');
+  if (words.size() != 4) return;
+  for (int i = 0; i < op.operand_count(); ++i) {
+    const std::optional<ElementType> type = ElementTypeNamed(words[1 + i]);
+    if (type && IsFloat(*type)) op.operands[i] = Builder(*op.parent).Convert(op.operand(i), *type);
+  }
 }
 
 // The leaves of `value`, with each dynamic dimension cut to the next of these sizes.
@@ -214,6 +234,7 @@ absl::Status PrepareToCompile(Module& module) {
   if (IsGlobal(module) && !HasShardMap(module)) SetHeaderCounts(module, DeviceCounts());
   HLOV_ASSIGN_OR_RETURN(std::optional<Module> plain, PlainForm(module));
   if (plain) module = *std::move(plain);
+  for (Computation* computation : module.PostOrder()) RewriteEach(*computation, FitToAlgorithm);
   if (RunCount(module) == 1) PadEntry(module);
   return absl::OkStatus();
 }

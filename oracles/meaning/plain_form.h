@@ -24,7 +24,8 @@ bool MakeSynchronous(Module& module, absl::FunctionRef<bool(const Instruction& s
 absl::StatusOr<std::optional<Module>> PlainForm(const Module& module);
 
 // That, in the form that the compiler starts from: a global module is for one device, and the entry
-// takes and gives static arrays, as dynamic_sizes.h describes.
+// takes and gives static arrays, as dynamic_sizes.h describes. The operands of a dot have the types
+// that its algorithm names.
 absl::Status PrepareToCompile(Module& module);
 
 }  // namespace hlov
