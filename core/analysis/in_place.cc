@@ -127,7 +127,7 @@ const Instruction* UpdateBehind(const Instruction& op, int leaf) {
 
 bool CanWriteOver(const Instruction& op, int leaf, absl::Span<const OperandLeaf> holders) {
   if (op.Is(Opcode::kSort)) return CanSortInPlace(op, leaf, holders);
-  // One stage writes a whole tile before the next one reads any of it.
+  // A later stage may still read the operand, after an earlier one has written the result.
   if (IsStaged(op)) return holders.empty();
   if (Info(op.opcode).storage == Storage::kStaged) {
     return absl::c_all_of(holders,

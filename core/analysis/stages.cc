@@ -105,6 +105,13 @@ int64_t IterationTiles(Instruction& stage, const codegen::ProductTiling& tiling)
   return form->batch.extent() * form->rows.extent();
 }
 
+int64_t MostTilesThatPay(Instruction& stage, const codegen::ProductTiling& tiling) {
+  constexpr int64_t kMinRowsInTile = 16;
+  const std::optional<ProductForm> form = FormOf(stage, tiling);
+  if (!form || tiling.IgnoresCosts()) return std::numeric_limits<int64_t>::max();
+  return form->batch.extent() * std::max<int64_t>(form->rows.extent() / kMinRowsInTile, 1);
+}
+
 int64_t ResultTiles(Instruction& stage, const codegen::ProductTiling& tiling) {
   const int64_t iterations = IterationTiles(stage, tiling);
   const std::optional<ProductForm> form = FormOf(stage, tiling);

@@ -33,5 +33,7 @@ int64_t IterationTiles(Instruction& stage, const codegen::ProductTiling& tiling)
 int64_t ResultTiles(Instruction& stage, const codegen::ProductTiling& tiling);
 // For each operand, the most for which each tile of the stage reads only that tile of it.
 IntList OperandTiles(Instruction& stage, const codegen::ProductTiling& tiling);
+// A product packs its B again for each tile, which does not pay for a few rows.
+int64_t MostTilesThatPay(Instruction& stage, const codegen::ProductTiling& tiling);
 
 }  // namespace hlov

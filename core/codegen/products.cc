@@ -120,6 +120,14 @@ IrElement EmitProduct(ElementEmitter& emitter, const Instruction& op, const Guar
     term.elements = {emitter.ops().Arithmetic(Opcode::kMultiply, type, *lhs, rhs)};
     return term;
   };
+  if (fold.lane_dimension) {
+    // Lanes cannot leave a term out, so one on padding is zero.
+    fold.term = [&, term_at = fold.term](const Coordinates& at) -> FoldTerm {
+      const FoldTerm term = term_at(at);
+      if (term.elements.empty()) return {.elements = {Zero(b, op)}};
+      return {.elements = {Select(b, term.inside, term.elements.front(), Zero(b, op))}};
+    };
+  }
   fold.combine = [&](const IrElements& sum, const IrElements& product) {
     return emitter.ops().AddEach({type}, sum, product);
   };

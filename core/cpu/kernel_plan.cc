@@ -7,6 +7,7 @@
 #include "hlov/core/base/random.h"
 #include "hlov/core/codegen/kernel_checks.h"
 #include "hlov/core/ir/buffer_plan.h"
+#include "hlov/core/ir/divisors.h"
 
 namespace hlov::cpu {
 namespace {
@@ -33,17 +34,6 @@ absl::StatusOr<KernelPlan> PlanOneStage(Instruction& op, const Tuning& tuning, i
   if (needs_scalars) options.vector_lanes = 1;
   const LoopPlan plan = PlanLoops(op, options, tiles);
   return KernelPlan{.op = &op, .form = plan, .pieces = plan.pieces};
-}
-
-IntList AscendingDivisors(int64_t value) {
-  IntList divisors;
-  for (int64_t divisor = 1; divisor * divisor <= value; ++divisor) {
-    if (value % divisor != 0) continue;
-    divisors.push_back(divisor);
-    if (divisor * divisor != value) divisors.push_back(value / divisor);
-  }
-  absl::c_sort(divisors);
-  return divisors;
 }
 
 class StagePlanner {
@@ -121,10 +111,11 @@ class StagePlanner {
       has_product = true;
       // A tile is whole batches, or a part of one.
       const int64_t batch = codegen::ProductForm(*product, stage->shape.leaf(0)).batch.extent();
-      const auto straddles = [batch](int64_t count) {
-        return batch % count != 0 && count % batch != 0;
+      const int64_t most = MostTilesThatPay(*stage, tuning_.tiling);
+      const auto is_unfit = [&](int64_t count) {
+        return count > most || (batch % count != 0 && count % batch != 0);
       };
-      counts.erase(std::remove_if(counts.begin(), counts.end(), straddles), counts.end());
+      counts.erase(std::remove_if(counts.begin(), counts.end(), is_unfit), counts.end());
     }
     if (tuning_.schedule_seed != 0) return Random(tuning_.schedule_seed).Choose(counts);
 

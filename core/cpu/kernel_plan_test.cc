@@ -112,6 +112,50 @@ TEST(KernelPlanTest, AttentionNeverHasItsScoresInMemory) {
   ExpectRightInEverySchedule(Attention(2, 18, 5), "stages in");
 }
 
+TEST(KernelPlanTest, APrimeLengthGivesNoTilesOfOneRow) {
+  EXPECT_THAT(KernelsOf(Attention(1, 1021, 32)), Not(HasSubstr("blocks 1 x")));
+}
+
+TEST(KernelPlanTest, StagesOfOddLengthKeepTheirLanes) {
+  const auto normalization = [](absl::string_view rows, absl::string_view columns) {
+    return Entry(absl::StrReplaceAll(R"(
+      y = sign(tanh(f32[$R,$C] parameter(0)))
+      total = reduce(y, f32[] constant(0)), dimensions={1}, to_apply=sum
+      spread = f32[$R,$C] broadcast(total), dimensions={0}
+      ROOT r = subtract(y, spread))",
+                                     {{"$R", rows}, {"$C", columns}}));
+  };
+  EXPECT_THAT(KernelsOf(normalization("1023", "767")),
+              testing::AllOf(HasSubstr("stages in"), Not(HasSubstr("767] in 1 lanes"))));
+  ExpectRightInEverySchedule(normalization("15", "37"), "stages in");
+}
+
+TEST(KernelPlanTest, TheErrorOfAProductDoesNotGrowWithItsDepth) {
+  const Module module = Entry(R"(
+    ROOT r = dot(f32[4,1000003] parameter(0), f32[1000003,4] parameter(1)),
+        lhs_contracting_dims={1}, rhs_contracting_dims={0})");
+  const Module inputs = Entry(R"(
+    tenths = f32[4,1000003] broadcast(f32[] constant(0.1)), dimensions={}
+    ones = f32[1000003,4] broadcast(f32[] constant(1)), dimensions={}
+    ROOT r = tuple(tenths, ones))");
+  const Leaves arguments = OrDie(OrDie(Compile(inputs.Clone())).Run({}));
+  const Leaves results = OrDie(OrDie(Compile(module.Clone())).Run(arguments));
+  EXPECT_NEAR(results[0].Real(0), 100000.3, 1);
+}
+
+TEST(KernelPlanTest, AConvolutionToOneFeatureHasLanesOnItsInputs) {
+  const Module module = Entry(R"(
+    ROOT r = convolution(f32[2,9,19] parameter(0), f32[4,19,1] parameter(1)),
+        window={size=4 pad=2_2 lhs_dilate=2}, dim_labels=b0f_0io->b0f)");
+  EXPECT_THAT(KernelsOf(module), HasSubstr(" in 1 lanes"));
+  ExpectRightInEverySchedule(module, "product of");
+  const Leaves arguments = OrDie(RandomArguments(module, 1, ValueRange::kExactSums));
+  EXPECT_EQ(
+      FindDifference(OrDie(Interpret(module, arguments)).results,
+                     OrDie(OrDie(Compile(module.Clone())).Run(arguments)), {.absolute = 1e-30}),
+      std::nullopt);
+}
+
 TEST(KernelPlanTest, TransposesOfEveryWidthAreRight) {
   for (const char* type : {"pred", "s16", "f32", "c64"}) {
     ExpectRightInEverySchedule(

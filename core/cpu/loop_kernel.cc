@@ -1,7 +1,5 @@
 #include "hlov/core/cpu/loop_kernel.h"
 
-#include <numeric>
-
 #include "hlov/core/codegen/scatter_emitter.h"
 #include "hlov/core/kernel/vectorization.h"
 
@@ -78,14 +76,14 @@ void SplitIntoPieces(const IntList& major_to_minor, int64_t tiles, LoopPlan& pla
 
 LoopPlan FlatPlan(Instruction& op, LoopPlan plan, IntList dimensions, int64_t tiles) {
   const int64_t count = plan.space.shape.element_count();
-  int64_t lanes = InnermostLanes(op, count / tiles, plan.options);
-  if (tiles > 1) lanes = std::gcd(lanes, count / tiles);
-  return {.kind = LoopPlan::Kind::kFlat,
+  const int lanes = InnermostLanes(op, count / tiles, plan.options);
+  const bool has_tails = tiles > 1 && count / tiles % lanes != 0;
+  return {.kind = has_tails ? LoopPlan::Kind::kFlatInTiles : LoopPlan::Kind::kFlat,
           .options = plan.options,
           .space = std::move(plan.space),
           .inner = std::move(dimensions),
-          .lanes = static_cast<int>(lanes),
-          .pieces = CeilDiv(count, lanes)};
+          .lanes = lanes,
+          .pieces = has_tails ? tiles : CeilDiv(count, lanes)};
 }
 
 IntList Reversed(IntList list) {
@@ -102,7 +100,9 @@ std::string LoopPlan::ToString() const {
   switch (kind) {
     case Kind::kScatter: return "scatter";
     case Kind::kUnrolled: return "unrolled";
-    case Kind::kFlat: return absl::StrCat("flat loop over ", sizes(inner), " in ", lanes, " lanes");
+    case Kind::kFlat:
+    case Kind::kFlatInTiles:
+      return absl::StrCat("flat loop over ", sizes(inner), " in ", lanes, " lanes");
     case Kind::kNested:
       return absl::StrCat("loops over ", sizes(outer), sizes(middle), sizes(inner), " in ", lanes,
                           " lanes");
@@ -158,23 +158,28 @@ void EmitLoopPiece(codegen::KernelBody& body, const LoopPlan& plan, const Affine
     return;
   }
 
-  const int64_t inner_count = Product(Pick(sizes, plan.inner));
-  const auto emit_vector = [&](Coordinates at, const Affine& vector) {
-    nest.InLanes(vector, plan.lanes, inner_count, [&](const Affine& offset) {
-      const Coordinates inner = nest.indices().Delinearize(offset, sizes, Reversed(plan.inner));
-      for (const int64_t d : plan.inner) at[d] = inner[d];
-      body.EmitIteration(plan.space, at);
+  const auto emit_offset = [&](Coordinates at, const Affine& offset) {
+    const Coordinates inner = nest.indices().Delinearize(offset, sizes, Reversed(plan.inner));
+    for (const int64_t d : plan.inner) at[d] = inner[d];
+    body.EmitIteration(plan.space, at);
+  };
+  const auto emit_run = [&](const Coordinates& at, const Affine& first, int64_t count) {
+    nest.For(CeilDiv(count, plan.lanes), [&](const Affine& vector) {
+      nest.InLanes(vector, plan.lanes, count, [&](const Affine& i) { emit_offset(at, first + i); });
     });
   };
+  const int64_t inner_count = Product(Pick(sizes, plan.inner));
+  const Coordinates origin(sizes.size());
   if (plan.kind == LoopPlan::Kind::kFlat) {
-    emit_vector(Coordinates(sizes.size()), piece);
-    return;
+    nest.InLanes(piece, plan.lanes, inner_count, [&](const Affine& i) { emit_offset(origin, i); });
+  } else if (plan.kind == LoopPlan::Kind::kFlatInTiles) {
+    const int64_t tile = inner_count / plan.pieces;
+    emit_run(origin, piece * tile, tile);
+  } else {
+    const Coordinates outer = nest.indices().Delinearize(piece, sizes, Reversed(plan.outer));
+    nest.ForEach(sizes, {.dimensions = plan.middle}, outer,
+                 [&](const Coordinates& at) { emit_run(at, /*first=*/0, inner_count); });
   }
-  const Coordinates outer = nest.indices().Delinearize(piece, sizes, Reversed(plan.outer));
-  nest.ForEach(sizes, {.dimensions = plan.middle}, outer, [&](const Coordinates& at) {
-    nest.For(CeilDiv(inner_count, plan.lanes),
-             [&](const Affine& vector) { emit_vector(at, vector); });
-  });
 }
 
 }  // namespace hlov::cpu

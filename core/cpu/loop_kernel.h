@@ -23,6 +23,8 @@ struct LoopPlan {
     kUnrolled,
     // One loop over the offsets in the result. Each vector is a piece.
     kFlat,
+    // The same, for a stage whose tiles are not whole vectors. Each tile is a piece.
+    kFlatInTiles,
     // Each index of the `outer` dimensions is a piece. It has a loop for each of the `middle` ones,
     // and a flat loop over the `inner` ones.
     kNested,

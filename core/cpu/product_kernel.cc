@@ -46,7 +46,15 @@ class ProductEmitter {
         const AxisPart strip = loops_.Part(form_.rows, rows.first + start, plan_.strip_rows);
         const Affine first_sum = plan_.depth_blocks() == 1 ? 0 : start * plan_.sums.stride;
         PackA(strip, depth);
-        Multiply(strip, columns, depth, first_sum, is_last);
+        const int64_t group_size = plan_.blocks_in_group.value_or(plan_.depth_blocks());
+        const auto [group, in_group] = nest_.indices().DivideWithRemainder(block, group_size);
+        Multiply(strip, columns, depth, first_sum, b_.CreateIsNotNull(ValueOf(in_group)), is_last);
+        if (plan_.blocks_in_group) {
+          Value* ends_group = b_.CreateICmpEQ(ValueOf(in_group), b_.getInt64(group_size - 1));
+          Value* is_first_group = b_.CreateIsNull(ValueOf(group));
+          nest_.If(b_.CreateOr(ends_group, is_last),
+                   [&] { AddToTotals(strip, columns, first_sum, is_first_group); });
+        }
         nest_.If(is_last, [&] { Finish(strip, columns, first_sum); });
       });
     });
@@ -225,8 +233,7 @@ class ProductEmitter {
   }
 
   void Multiply(const AxisPart& strip, const AxisPart& columns, const AxisPart& depth,
-                const Affine& first_sum, Value* is_last) {
-    Value* adds = b_.CreateIsNotNull(ValueOf(depth.first));
+                const Affine& first_sum, Value* adds, Value* is_last) {
     loops_.ForSteps(strip, plan_.tile_rows, [&](const Affine& row) {
       Value* a =
           plan_.a.packing == Packing::kInPlace
@@ -254,6 +261,20 @@ class ProductEmitter {
     });
   }
 
+  void AddToTotals(const AxisPart& strip, const AxisPart& columns, const Affine& first_sum,
+                   Value* is_first_group) {
+    loops_.ForSteps(strip, /*step=*/1, [&](const Affine& row) {
+      loops_.ForVectors(columns, /*run=*/1, batch_, [&](const Affine& column, const Coordinates&) {
+        const Affine offset = first_sum + row * plan_.sums.stride + column;
+        const IrElement sum = LoadFrom(plan_.sums, offset);
+        IrElement total = LoadFrom(plan_.totals, offset);
+        total.value = b_.CreateFAdd(total.value, sum.value);
+        if (plan_.is_complex) total.imaginary = b_.CreateFAdd(total.imaginary, sum.imaginary);
+        StoreIn(plan_.totals, offset, Select(b_, is_first_group, sum, total));
+      });
+    });
+  }
+
   // The last row of a phase may lie past the result. Gives the condition that this one does not.
   Value* KeepInResult(Coordinates& at) {
     Value* exists = nullptr;
@@ -268,6 +289,7 @@ class ProductEmitter {
 
   void Finish(const AxisPart& strip, const AxisPart& columns, const Affine& first_sum) {
     const ElementType type = form_.op->shape.type();
+    const ScratchMatrix& sums = plan_.blocks_in_group ? plan_.totals : plan_.sums;
     const int64_t run =
         form_.columns.ContiguousRun(codegen::kProductResult, form_.columns.extent());
     loops_.ForIndices(strip, batch_, [&](const Affine& row, Coordinates in_row) {
@@ -275,7 +297,7 @@ class ProductEmitter {
         // Nothing that reads a sum, or needs the row to exist, may be hoisted out of this scope.
         codegen::KernelBody epilogue(nest_, kernel_, body_.emitter().options(), array_of_);
         loops_.ForVectors(columns, run, in_row, [&](const Affine& column, const Coordinates& at) {
-          const IrElement sum = LoadFrom(plan_.sums, first_sum + row * plan_.sums.stride + column);
+          const IrElement sum = LoadFrom(sums, first_sum + row * sums.stride + column);
           const IrElement result = Convert(b_, sum, plan_.is_complex ? type : plan_.word, type);
           epilogue.emitter().Provide(*form_.op, {.coordinates = at}, result);
           epilogue.EmitElement(at);

@@ -2,10 +2,12 @@
 
 #include <absl/strings/str_format.h>
 
+#include <cmath>
 #include <numeric>
 
 #include "hlov/core/base/random.h"
 #include "hlov/core/codegen/op_buffers.h"
+#include "hlov/core/ir/divisors.h"
 
 namespace hlov::cpu {
 namespace {
@@ -19,7 +21,10 @@ constexpr int64_t kMaxTileVectors = 8;
 constexpr int64_t kMaxBlockDepth = 512;
 // Up to here, B is read so few times that a packed copy costs more than it saves.
 constexpr int64_t kMaxRowsForBInPlace = 32;
-// Memory streams well only if few of B's rows are read at a time.
+// More blocks than this are added in two levels.
+constexpr int64_t kMaxBlocksInOneSum = 32;
+// Memory streams well only if few of B's long rows are read at a time.
+constexpr int64_t kBytesOfLongRow = 2048;
 constexpr int64_t kDepthOfStreamedB = 16;
 
 int64_t RoundUp(int64_t value, int64_t multiple) { return CeilDiv(value, multiple) * multiple; }
@@ -27,12 +32,6 @@ int64_t RoundUp(int64_t value, int64_t multiple) { return CeilDiv(value, multipl
 // The size of `count` equal blocks, in whole units unless one block is all.
 int64_t BlockSize(int64_t extent, int64_t count, int64_t unit) {
   return std::min(extent, RoundUp(CeilDiv(extent, count), unit));
-}
-
-int64_t LargestDivisor(int64_t value, int64_t at_most) {
-  int64_t divisor = std::min(value, at_most);
-  while (value % divisor != 0) --divisor;
-  return divisor;
 }
 
 ElementType WordFor(ElementType result) {
@@ -58,14 +57,15 @@ class ProductPlanner {
       random_.emplace(tuning.schedule_seed + product.shape.byte_size());
   }
 
-  ProductPlan Run(int64_t tiles) && {
+  ProductPlan Run(int64_t stage_tiles) && {
     ChooseWords();
     ChoosePacking();
     ChooseTile();
     ChooseDepth();
-    ChooseBlocks(tiles);
+    ChooseBlocks(stage_tiles);
+    CheckSizes();
     LayOutScratch();
-    if (tiles == 1) ChoosePrefetches();
+    if (stage_tiles == 1) ChoosePrefetches();
     return std::move(plan_);
   }
 
@@ -174,7 +174,9 @@ class ProductPlanner {
     int64_t most = kMaxBlockDepth;
     const bool b_overflows_caches =
         depth() * columns() * element_bytes() > 2 * machine_.cache_bytes * machine_.cores;
-    if (plan_.b.packing == Packing::kInPlace && b_overflows_caches) most = kDepthOfStreamedB;
+    const bool has_long_rows = columns() * element_bytes() >= kBytesOfLongRow;
+    if (plan_.b.packing == Packing::kInPlace && b_overflows_caches && has_long_rows)
+      most = kDepthOfStreamedB;
     if (random_) most = plan_.lanes * random_->Between(1, 3);
     int64_t unit = plan_.lanes;
     for (const OperandPlan& operand : {plan_.a, plan_.b}) {
@@ -182,6 +184,9 @@ class ProductPlanner {
       if (operand.packing == Packing::kAlongDepth && with_run <= most) unit = with_run;
     }
     plan_.block_depth = BlockSize(depth(), CeilDiv(depth(), most), unit);
+    const int64_t blocks = plan_.depth_blocks();
+    if (IsFloat(plan_.word) && blocks > (random_ ? 2 : kMaxBlocksInOneSum))
+      plan_.blocks_in_group = std::llround(std::sqrt(blocks));
   }
 
   // A strip is a multiple of this, or else it is a whole block.
@@ -210,7 +215,7 @@ class ProductPlanner {
     return piece * static_cast<double>(CeilDiv(pieces, machine_.cores));
   }
 
-  void ChooseBlocks(int64_t tiles) {
+  void ChooseBlocks(int64_t stage_tiles) {
     // Enough to spread the cost of a strip's loops, and no more, so that it stays in the cache.
     constexpr int64_t kRowsInAStrip = 24;
     const int64_t unit = StripUnit();
@@ -239,13 +244,25 @@ class ProductPlanner {
     }
 
     const int64_t batch = plan_.form.batch.extent();
-    if (batch % tiles != 0) {
-      plan_.block_rows = rows() / (tiles / batch);
+    if (batch % stage_tiles != 0) {
+      // Each tile of the stages is some rows of one batch, and they must be one block.
+      plan_.block_rows = rows() / (stage_tiles / batch);
       plan_.block_columns = BlockSize(columns(), fewest_column_blocks, plan_.tile_columns());
       if (plan_.block_rows % plan_.strip_rows != 0)
         plan_.strip_rows = LargestDivisor(plan_.block_rows, 3 * plan_.strip_rows);
     }
     plan_.strip_rows = std::min(plan_.strip_rows, plan_.block_rows);
+  }
+
+  // The emitter counts on each axis having at most one length of short tile.
+  void CheckSizes() const {
+    const auto nests = [](int64_t extent, int64_t outer, int64_t inner) {
+      return extent % outer == 0 || outer % inner == 0;
+    };
+    HLOV_CHECK(nests(rows(), plan_.block_rows, plan_.strip_rows));
+    HLOV_CHECK(nests(rows(), plan_.strip_rows, plan_.tile_rows));
+    HLOV_CHECK(nests(columns(), plan_.block_columns, plan_.tile_columns()));
+    HLOV_CHECK(nests(depth(), plan_.block_depth, plan_.lanes));
   }
 
   void ChoosePrefetches() {
@@ -283,6 +300,8 @@ class ProductPlanner {
       plan_.staged_b = add_matrix(plan_.lanes, plan_.block_depth, /*pads=*/true);
     const int64_t kept_rows = plan_.depth_blocks() == 1 ? plan_.strip_rows : plan_.block_rows;
     plan_.sums = add_matrix(kept_rows, plan_.block_columns, /*pads=*/true);
+    if (plan_.blocks_in_group)
+      plan_.totals = add_matrix(kept_rows, plan_.block_columns, /*pads=*/true);
     plan_.scratch_bytes = words * ByteWidth(plan_.word);
   }
 
@@ -314,8 +333,8 @@ std::string ProductPlan::ToString() const {
 }
 
 ProductPlan PlanProduct(Instruction& kernel, const Instruction& product, const Tuning& tuning,
-                        int64_t tiles) {
-  return ProductPlanner(kernel, product, tuning).Run(tiles);
+                        int64_t stage_tiles) {
+  return ProductPlanner(kernel, product, tuning).Run(stage_tiles);
 }
 
 std::optional<Position> ArrayBehind(const Instruction& kernel, const Instruction& product,

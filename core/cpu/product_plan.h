@@ -64,6 +64,8 @@ struct ProductPlan {
   int64_t block_rows = 1;
   int64_t block_columns = 1;
   int64_t block_depth = 1;
+  // A long depth is summed in groups of so many blocks, and `totals` then adds up the groups.
+  std::optional<int64_t> blocks_in_group;
 
   OperandPlan a;
   OperandPlan b;
@@ -74,13 +76,14 @@ struct ProductPlan {
   // One vector's worth of B's columns, on their way to being transposed.
   ScratchMatrix staged_b;
   ScratchMatrix sums;
+  ScratchMatrix totals;
   int64_t scratch_bytes = 0;
 };
 
-// `tiles` must divide the batch, or be a multiple of it that divides the rows of all batches. It
-// then divides the pieces.
+// `stage_tiles` is the count of a staged fusion's tiles, or else 1. It must divide the batch, or be
+// a multiple of it that divides the rows of all batches. It then divides the pieces.
 ProductPlan PlanProduct(Instruction& kernel, const Instruction& product, const Tuning& tuning,
-                        int64_t tiles);
+                        int64_t stage_tiles);
 
 // The position that holds an operand of the product, if that is in memory as it is.
 std::optional<Position> ArrayBehind(const Instruction& kernel, const Instruction& product,

@@ -185,7 +185,7 @@ bool ProductTiling::IsLarge(const Instruction& op) const {
 }
 
 bool ProductTiling::Applies(const Instruction& op) const {
-  return IsLarge(op) && (min_work == 1 || TilesPay(ProductForm(op, op.shape)));
+  return IsLarge(op) && (IgnoresCosts() || TilesPay(ProductForm(op, op.shape)));
 }
 
 const Instruction* ProductTiling::ProductIn(Instruction& kernel) const {

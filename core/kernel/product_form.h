@@ -74,8 +74,10 @@ struct ProductTiling {
   // The product of a kernel that has exactly one, and reads it only at the index that it writes.
   const Instruction* ProductIn(Instruction& kernel) const;
 
-  // In multiplications. None is tiled if it is unset, and with 1 even those for which it cannot
-  // pay.
+  // Tests and the fuzzer ask for tiles wherever they are legal, with a `min_work` of one.
+  bool IgnoresCosts() const { return min_work == 1; }
+
+  // In multiplications. None is tiled if it is unset.
   std::optional<int64_t> min_work;
   // Tiles reorder a sum.
   bool includes_floats = true;

@@ -70,6 +70,20 @@ std::optional<int64_t> DotLaneDimension(const Instruction& op, const EmitOptions
   return BestFoldedDimension(op.operand_shape(0), dot.lhs.contracting);
 }
 
+// The input features get the lanes if they are neighbours in both operands, as they are where there
+// is one output feature.
+std::optional<int64_t> ConvolutionLaneDimension(const Instruction& op, const EmitOptions& options) {
+  if (options.strict_float && IsInexact(op.shape.type())) return std::nullopt;
+  const ConvolutionRoles& roles = op[attr::kDimLabels];
+  const Shape& kernel = op.operand_shape(1);
+  if (MinorDimension(op.operand_shape(0)) != roles.input[1] ||
+      MinorDimension(kernel) != roles.kernel[1] ||
+      kernel.dimension(roles.kernel[1]) < kMinVectorExtent)
+    return std::nullopt;
+  // Among the terms, the features follow the window.
+  return std::ssize(op[attr::kWindow]);
+}
+
 }  // namespace
 
 int LanesFor(int64_t size, const EmitOptions& options, int registers) {
@@ -86,6 +100,7 @@ std::optional<int64_t> FoldLaneDimension(const Instruction& op, const EmitOption
   if (options.vector_lanes == 1) return std::nullopt;
   if (op.Is(Opcode::kReduce)) return ReduceLaneDimension(op, options);
   if (op.Is(Opcode::kDot)) return DotLaneDimension(op, options);
+  if (op.Is(Opcode::kConvolution)) return ConvolutionLaneDimension(op, options);
   return std::nullopt;
 }
 

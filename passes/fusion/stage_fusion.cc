@@ -9,6 +9,7 @@
 #include "hlov/core/analysis/call_graph.h"
 #include "hlov/core/analysis/in_place.h"
 #include "hlov/core/analysis/stages.h"
+#include "hlov/core/ir/divisors.h"
 #include "hlov/core/kernel/kernel_forms.h"
 #include "hlov/passes/decisions.h"
 #include "hlov/passes/fusion/apply_fusions.h"
@@ -56,6 +57,7 @@ class StageGrouper {
     absl::flat_hash_map<Position, int64_t> inputs;
     // The legal counts of tiles divide this.
     int64_t tiles = 0;
+    int64_t most_that_pay = std::numeric_limits<int64_t>::max();
     int64_t largest_array = 0;
     bool passes_large_array = false;
   };
@@ -64,7 +66,7 @@ class StageGrouper {
   bool PaysInTiles(const Instruction& product, const Shape& result) const {
     constexpr int64_t kRowsOverB = 4;
     if (!product.Is(Opcode::kDot)) return false;
-    if (options_.tiling.min_work == 1) return true;
+    if (options_.tiling.IgnoresCosts()) return true;
     const codegen::ProductForm form(product, result);
     const int64_t b_bytes = product.operand_shape(form.column_operand()).byte_size();
     const int64_t row_bytes =
@@ -99,7 +101,10 @@ class StageGrouper {
     int64_t tiles = std::gcd(growth.tiles, IterationTiles(op, options_.tiling));
     const IntList by_operand = OperandTiles(op, options_.tiling);
     const int64_t largest_array = std::max(growth.largest_array, LargestArray(op));
-    const auto fits = [&](int64_t count) {
+    const int64_t most_that_pay =
+        std::min(growth.most_that_pay, MostTilesThatPay(op, options_.tiling));
+    const auto fits = [&](int64_t most_legal) {
+      const int64_t count = LargestDivisor(most_legal, most_that_pay);
       return count >= kMinTiles && largest_array / count <= options_.max_tile_bytes;
     };
     bool reads_group = false;
@@ -126,6 +131,7 @@ class StageGrouper {
     growth.stages.push_back(&op);
     growth.inside.insert(&op);
     growth.tiles = tiles;
+    growth.most_that_pay = most_that_pay;
     growth.largest_array = largest_array;
     growth.passes_large_array |= reads_large_array;
     return true;

@@ -4,8 +4,7 @@
 //                                then f32[64,1024] over {0}.
 //   f32[4194304] over {0}        has one result, and so one thread. It is cut in the same way.
 //   f32[1024,8,4] over {0,2}     has too few neighbouring terms for a vector. It goes over {0},
-//   with
-//                                lanes across all 32 results, and then over the last dimension.
+//                                with lanes across all 32 results, and then over the last one.
 //
 // For floats, a sum is then rounded in another order.
 #pragma once

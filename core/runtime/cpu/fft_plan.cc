@@ -60,7 +60,11 @@ inline HLOV_INLINE void Butterfly(const Lanes<V>* x, Lanes<V>* y, int64_t radix,
     for (int64_t j = 1; j < radix; ++j) y[0] = y[0] + x[j];
     for (int64_t k = 1; k < radix; ++k) {
       y[k] = x[0];
-      for (int64_t j = 1; j < radix; ++j) y[k] = y[k] + x[j] * roots[j * k % radix];
+      int64_t root = 0;
+      for (int64_t j = 1; j < radix; ++j) {
+        root += root + k < radix ? k : k - radix;
+        y[k] = y[k] + x[j] * roots[root];
+      }
     }
   }
 }
@@ -76,7 +80,9 @@ inline HLOV_INLINE void RunPassOfRadix(const typename FftPlan<T>::Pass& pass, Sp
   Lanes<V> x[kRadix == 0 ? kMaxRadix : kRadix] = {};
   Lanes<V> y[kRadix == 0 ? kMaxRadix : kRadix] = {};
   for (int64_t p = 0; p < length; ++p) {
-    for (int64_t q = 0; q < stride; q += kWidth) {
+    for (int64_t first = 0; first < stride; first += kWidth) {
+      // The last vector may overlap the one before it.
+      const int64_t q = std::min(first, stride - kWidth);
       for (int64_t j = 0; j < radix; ++j) x[j].Load(from, (j * length + p) * stride + q);
       Butterfly<kRadix>(x, y, radix, roots);
       // Multiplying by one would turn an infinity into NaN.
@@ -197,7 +203,7 @@ void FftPlan<T>::Forward(SplitComplex<T>& data, SplitComplex<T>& spare, int64_t 
   }
   int64_t stride = lines;
   for (const Pass& pass : passes_) {
-    if (stride % kLanesOf<T> == 0) {
+    if (stride >= kLanesOf<T>) {
       RunWithWidestVectors([&]() HLOV_INLINE { RunPass<Vector<T>>(pass, data, spare, stride); });
     } else {
       RunPass<T>(pass, data, spare, stride);

@@ -118,14 +118,16 @@ class LineTransform {
         LoadInto(a_imaginary, from.imaginary + here);
         LoadInto(b_real, from.real + there);
         LoadInto(b_minus_imaginary, from.imaginary + there);
+        // Halving only at the end could overflow on the way.
+        for (V* part : {&a_real, &a_imaginary, &b_real, &b_minus_imaginary}) *part *= scale;
         const V x = a_real - b_real;
         const V y = a_imaginary + b_minus_imaginary;
         const T w_real = twiddles_[k].imag();
         const T w_imaginary = inverse_ ? twiddles_[k].real() : -twiddles_[k].real();
         const V real = a_real + b_real + (x * w_real - y * w_imaginary);
         const V imaginary = a_imaginary - b_minus_imaginary + (x * w_imaginary + y * w_real);
-        StoreAt(to.real + k * kWidth, V(real * scale));
-        StoreAt(to.imaginary + k * kWidth, V(imaginary * scale));
+        StoreAt(to.real + k * kWidth, real);
+        StoreAt(to.imaginary + k * kWidth, imaginary);
       }
     };
     if (lanes_ == 1) {

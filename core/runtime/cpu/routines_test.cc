@@ -24,7 +24,7 @@ void ExpectClose(const std::string& op, double tolerance) {
 TEST(RoutinesTest, FftsOfEveryKindOfLengthAreRight) {
   // Powers of two, small primes, a large one, and twice that. One line has no lanes, and 19 leave
   // some over.
-  for (const int length : {1, 2, 64, 30, 49, 37, 74}) {
+  for (const int length : {1, 2, 64, 30, 49, 37, 74, 63}) {
     for (const int lines : {1, 19}) {
       for (const char* op : {"fft(c64[$L,$N] parameter(0)), fft_type=FFT",
                              "fft(c64[$L,$N] parameter(0)), fft_type=IFFT",
@@ -45,6 +45,16 @@ TEST(RoutinesTest, FftsOfEveryKindOfLengthAreRight) {
 TEST(RoutinesTest, FftsOfSeveralDimensionsAreRightOnThreads) {
   ExpectClose("fft(f32[9,10,48] parameter(0)), fft_type=RFFT, fft_length={9,10,48}", 2e-4);
   ExpectClose("fft(c64[20,12,10] parameter(0)), fft_type=IRFFT, fft_length={12,18}", 1e-6);
+}
+
+TEST(RoutinesTest, ARealFftOverflowsOnlyIfItsResultDoes) {
+  const Module module =
+      Parse("main { ROOT r = fft(f32[4] parameter(0)), fft_type=RFFT, fft_length={4} }");
+  const Leaves pulse =
+      OrDie(Interpret(Parse("main { ROOT r = f32[4] constant({2e38,0,0,0}) }"), {})).results;
+  EXPECT_EQ(FindDifference(OrDie(Interpret(module, pulse)).results,
+                           OrDie(OrDie(Compile(module.Clone())).Run(pulse)), {}),
+            std::nullopt);
 }
 
 TEST(RoutinesTest, SortsByKeysKeepTiesInOrder) {
