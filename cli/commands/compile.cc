@@ -3,6 +3,7 @@
 #include "hlov/cli/command.h"
 #include "hlov/cli/common_flags.h"
 #include "hlov/core/base/files.h"
+#include "hlov/core/gpu/counts.h"
 
 namespace hlov::cli {
 namespace {
@@ -30,16 +31,43 @@ absl::StatusOr<std::string> Emit(const Lowered& lowered, const Target& target,
                                  const std::string& form) {
   if (form == "kernels") return target.KernelText(lowered.module);
   if (form == "llvm") return target.LlvmText(lowered.module, lowered.plan);
-  if (form == "asm" || form == "ptx") return target.AssemblyText(lowered.module, lowered.plan);
+  return target.AssemblyText(lowered.module, lowered.plan);
+}
+
+// A whole number, as long as one can hold it.
+Json AsCount(double count) {
+  constexpr double kLimit = 0x1p63;
+  return count < kLimit ? Json(static_cast<int64_t>(count)) : Json(count);
+}
+
+Outcome WriteExecutable(const Lowered& lowered, const Target& target, const std::string& file,
+                        const Printer& printer) {
   HLOV_ASSIGN_OR_RETURN(const CompiledModule compiled,
                         target.BuildToSave(lowered.module, lowered.plan));
-  return Serialize(compiled);
+  Json json = Json::object();
+  if (!file.empty()) {
+    const std::string bytes = Serialize(compiled);
+    HLOV_RETURN_IF_ERROR(WriteFile(file, bytes));
+    json = {{"file", file}, {"bytes", bytes.size()}};
+  }
+  std::string text;
+  if (const auto* program = std::get_if<gpu::Program>(&compiled.program)) {
+    json["launches"] = AsCount(gpu::LaunchesInRun(program->steps));
+    json["traffic_bytes"] = AsCount(gpu::TrafficBytes(*lowered.module.entry()));
+    if (file.empty()) {
+      text = absl::StrCat("launches ", json["launches"].dump(), "\ntraffic  ",
+                          json["traffic_bytes"].dump(), " bytes\n");
+    }
+  }
+  printer.Print(json, text);
+  return kFine;
 }
 
 Outcome Execute(const CompileFlags& flags, const Context& context) {
   HLOV_RETURN_IF_ERROR(
       CheckNoInputIsOverwritten({.reads = {flags.module}, .writes = {flags.output}}));
-  if (flags.output.empty() && flags.emit.empty())
+  const bool has_counts = flags.target == "gpu" || flags.target == "gpu-sim";
+  if (flags.output.empty() && flags.emit.empty() && !has_counts)
     return Invalid("give -o FILE for an executable, or --emit to see the code");
   CompileOptions options = CompileOptionsFor(flags.target, flags.code);
   if (flags.emit == "ptx") {
@@ -48,8 +76,9 @@ Outcome Execute(const CompileFlags& flags, const Context& context) {
   }
   HLOV_ASSIGN_OR_RETURN(Module module, LoadModule(flags.module));
   HLOV_ASSIGN_OR_RETURN(const Lowered lowered, Lower(std::move(module), options));
-  HLOV_ASSIGN_OR_RETURN(const std::string code,
-                        Emit(lowered, *MakeTarget(options.code), flags.emit));
+  const std::unique_ptr<const Target> target = MakeTarget(options.code);
+  if (flags.emit.empty()) return WriteExecutable(lowered, *target, flags.output, context.printer);
+  HLOV_ASSIGN_OR_RETURN(const std::string code, Emit(lowered, *target, flags.emit));
   if (flags.output.empty()) {
     context.printer.Print({{flags.emit, code}}, code);
   } else {
@@ -66,7 +95,8 @@ Command CompileCommand() {
       {.name = "compile",
        .summary = "Write an executable, or show the code",
        .details = "`hlov run`, `hlov-run` and the runtime library load the executable. One for a "
-                  "GPU also runs on gpu-sim.\n"
+                  "GPU also runs on gpu-sim. For a GPU, --json or no -o gives the launches and the "
+                  "memory traffic of one run.\n"
                   "Example: hlov compile m.hlo --target gpu -o m.hlovx"},
       Declare, Execute);
 }

@@ -1,5 +1,6 @@
 #include "hlov/core/gpu/backend.h"
 
+#include <absl/strings/match.h>
 #include <absl/strings/substitute.h>
 #include <llvm/IR/Constants.h>
 #include <llvm/IR/InstIterator.h>
@@ -7,6 +8,7 @@
 #include <llvm/IR/IntrinsicsNVPTX.h>
 #include <llvm/IR/Module.h>
 
+#include "hlov/core/gpu/counts.h"
 #include "hlov/core/runtime/cuda/engine.h"
 #include "hlov/core/runtime/cuda_sim/simulated_device.h"
 #include "hlov/oracles/compare/inputs.h"
@@ -22,6 +24,9 @@ using testing::HasSubstr;
 using testing::Not;
 
 const CodeOptions kSimulated{.backend = Backend::kGpuSim};
+
+// No kernel of several blocks is run by one.
+const CodeOptions kBlocksApart{.min_parallel_work = 1, .backend = Backend::kGpuSim};
 
 constexpr const char* kTranspose =
     "main { ROOT r = s32[45,70]{1,0} transpose(s32[70,45]{1,0} parameter(0)), dimensions={1,0} }";
@@ -42,7 +47,7 @@ std::string Ptx(absl::string_view text, const std::string& processor = "") {
 }
 
 size_t KernelCount(absl::string_view text) {
-  return std::get<gpu::Program>(OrDie(Compile(Parse(text), {kSimulated})).compiled().program)
+  return std::get<gpu::Program>(OrDie(Compile(Parse(text), {kBlocksApart})).compiled().program)
       .kernels.size();
 }
 
@@ -181,7 +186,27 @@ constexpr const char* kProducts[] = {
     "window={size=3 pad=1_1}, dim_labels=b0f_0io->b0f }",
 };
 
-TEST(GpuTest, ProductsGoToTheLibrariesAndToKernelsWithoutThem) {
+// Gives the first result of the last of several runs.
+absl::StatusOr<Literal> RunOn(const gpu::Device& device, const Executable& executable,
+                              const Leaves& arguments, int runs) {
+  const auto& program = std::get<gpu::Program>(executable.compiled().program);
+  HLOV_ASSIGN_OR_RETURN(const auto engine, gpu::MakeEngine(executable.layout(), program, device));
+  HLOV_ASSIGN_OR_RETURN(const auto session, engine->NewSession());
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const ExecutableLayout::Port& port = executable.layout().arguments[i];
+    HLOV_RETURN_IF_ERROR(session->Write(
+        port.allocation, [&](std::byte* data) { arguments[i].ToMemory(port.shape, data); }));
+  }
+  for (int run = 0; run < runs; ++run) HLOV_RETURN_IF_ERROR(session->Execute({}));
+  const ExecutableLayout::Port& port = executable.layout().results[0];
+  Leaves results;
+  HLOV_RETURN_IF_ERROR(session->Read(port.allocation, [&](std::byte* data) {
+    results.push_back(Literal::FromMemory(port.shape, data));
+  }));
+  return results[0];
+}
+
+TEST(GpuTest, ProductsGoToTheLibrariesAndNameThoseThatAreMissing) {
   const CodeOptions options{.min_library_work = 1, .backend = Backend::kGpuSim};
   struct DeviceWithoutLibraries : gpu::SimulatedDevice {
     const gpu::Cublas* cublas() const override { return nullptr; }
@@ -190,37 +215,48 @@ TEST(GpuTest, ProductsGoToTheLibrariesAndToKernelsWithoutThem) {
   for (const char* text : kProducts) {
     const Module module = Parse(text);
     const Leaves arguments = OrDie(RandomArguments(module, 1, ValueRange::kExactSums));
-    const Leaves expected = OrDie(Interpret(module, arguments)).results;
     const Executable executable = OrDie(Compile(module.Clone(), {options}));
-    const auto& program = std::get<gpu::Program>(executable.compiled().program);
-    ASSERT_EQ(program.routines.size(), 1) << text;
-    const auto launches_with = [&](const gpu::Device& device) {
-      const std::unique_ptr<Engine> engine =
-          OrDie(gpu::MakeEngine(executable.layout(), program, device));
-      const std::unique_ptr<Session> session = OrDie(engine->NewSession());
-      for (size_t i = 0; i < arguments.size(); ++i) {
-        const ExecutableLayout::Port& port = executable.layout().arguments[i];
-        EXPECT_THAT(
-            session->Write(port.allocation,
-                           [&](std::byte* data) { arguments[i].ToMemory(port.shape, data); }),
-            IsOk());
-      }
-      gpu::CallsToSimulatedDriver() = {};
-      EXPECT_THAT(session->Execute({}), IsOk());
-      const ExecutableLayout::Port& port = executable.layout().results[0];
-      EXPECT_THAT(session->Read(port.allocation,
-                                [&](std::byte* data) {
-                                  EXPECT_EQ(FindDifference(expected,
-                                                           {Literal::FromMemory(port.shape, data)},
-                                                           {.absolute = 1e-30}),
-                                            std::nullopt)
-                                      << text;
-                                }),
-                  IsOk());
-      return gpu::CallsToSimulatedDriver().launches;
-    };
-    EXPECT_EQ(launches_with(bare), launches_with(gpu::SimulatedDevice()) + 1) << text;
+    EXPECT_EQ(FindDifference(OrDie(Interpret(module, arguments)).results,
+                             OrDie(executable.Run(arguments)), {.absolute = 1e-30}),
+              std::nullopt)
+        << text;
+    const bool is_dot = absl::StrContains(text, " dot(");
+    EXPECT_THAT(RunOn(bare, executable, arguments, /*runs=*/1),
+                FailsWith(is_dot ? "needs cuBLAS" : "needs cuDNN"));
   }
+}
+
+TEST(GpuTest, AnOldDriverGetsAnOldCublas) {
+  gpu::Driver driver = gpu::SimulatedDevice().driver();
+  EXPECT_THAT(gpu::CublasFilesFor(driver), testing::ElementsAre(HasSubstr(".12")));
+  driver.version.function = [](int* version) {
+    *version = 13020;
+    return gpu::kSuccess;
+  };
+  EXPECT_THAT(gpu::CublasFilesFor(driver),
+              testing::ElementsAre(HasSubstr(".13"), HasSubstr(".12")));
+}
+
+TEST(GpuTest, ABrokenCaptureFallsBackToLaunches) {
+  static int broken = 0;
+  struct DisturbedDevice : gpu::SimulatedDevice {
+    DisturbedDevice() {
+      calls.end_capture.function = [](gpu::Handle stream, gpu::Handle* graph) {
+        ++broken;
+        constexpr int kCaptureInvalidated = 901;
+        EXPECT_TRUE(gpu::SimulatedDevice().driver().end_capture(stream, graph).ok());
+        return kCaptureInvalidated;
+      };
+    }
+    const gpu::Driver& driver() const override { return calls; }
+    gpu::Driver calls = gpu::SimulatedDevice().driver();
+  } device;
+  const Module module = Parse(Reduction("20000", "0"));
+  const Leaves arguments = OrDie(RandomArguments(module, 1));
+  const Executable executable = OrDie(Compile(module.Clone(), {kBlocksApart}));
+  EXPECT_EQ(OrDie(RunOn(device, executable, arguments, /*runs=*/3)),
+            OrDie(Interpret(module, arguments)).results[0]);
+  EXPECT_GT(broken, 0);
 }
 
 gpu::SimulatedCalls CallsOfOneRun(const std::string& text, const Leaves& arguments,
@@ -234,20 +270,65 @@ gpu::SimulatedCalls CallsOfOneRun(const std::string& text, const Leaves& argumen
   return calls;
 }
 
+// The counter starts at `start`. Each trip reverses the array and adds one to it.
+std::string ReversingLoop(int elements, int trips, const char* start = "s32[] constant(0)") {
+  const std::string array = absl::StrCat("s32[", elements, "]");
+  return absl::Substitute(
+      R"($0 ENTRY main {
+      n = s32[] parameter(0)
+      x = $1 iota(), iota_dimension=0
+      loop = while(tuple($2, x)), condition=test, body=body
+      y = get-tuple-element(loop), index=1
+      ROOT r = slice(y), slice={[0:2]} })",
+      Loop({array},
+           absl::Substitute(R"(ones = $0 broadcast(s32[] constant(1)), dimensions={}
+          reversed = reverse(a), dimensions={0}
+          ROOT r = tuple(next, add(reversed, ones)))",
+                            array),
+           trips),
+      array, start);
+}
+
 TEST(GpuTest, ALoopWithAKnownCountNeverWaitsAndReplaysGraphs) {
-  const auto text = [](const char* start) {
-    return absl::StrCat(
-        Loop({"s32[2]"}, "ROOT r = tuple(next, add(a, s32[2] constant({1, 2})))", 5000),
-        "ENTRY main { x = s32[2] parameter(0) n = s32[] parameter(1) loop = while(tuple(", start,
-        ", x)), condition=test, body=body ROOT r = get-tuple-element(loop), index=1 }");
-  };
-  const Leaves arguments = Values({"s32[2] {0, 0}", "s32[] 0"});
-  const Leaves expected = Values({"s32[2] {5000, 10000}"});
-  const gpu::SimulatedCalls known = CallsOfOneRun(text("s32[] constant(0)"), arguments, expected);
+  const Leaves arguments = Values({"s32[] 0"});
+  const Leaves expected = Values({"s32[2] {600, 601}"});
+  const gpu::SimulatedCalls known = CallsOfOneRun(ReversingLoop(2100, 600), arguments, expected);
   EXPECT_EQ(known.waits, 1);
   EXPECT_GT(known.graph_launches, 0);
-  EXPECT_LT(known.launches, 2000);
-  EXPECT_GT(CallsOfOneRun(text("n"), arguments, expected).waits, 5000);
+  EXPECT_GT(CallsOfOneRun(ReversingLoop(2100, 600, "n"), arguments, expected).waits, 600);
+}
+
+TEST(GpuTest, ASmallLoopIsOneKernel) {
+  const Leaves arguments = Values({"s32[] 0"});
+  EXPECT_EQ(CallsOfOneRun(ReversingLoop(600, 50), arguments, Values({"s32[2] {50, 51}"})).launches,
+            1);
+  // The host looks at a condition that it does not know after 1,024 trips.
+  const gpu::SimulatedCalls unknown =
+      CallsOfOneRun(ReversingLoop(4, 2500, "n"), arguments, Values({"s32[2] {2500, 2501}"}));
+  EXPECT_EQ(unknown.waits, 3 + 1);
+}
+
+std::pair<double, double> CountsOf(const std::string& text) {
+  const Lowered lowered = OrDie(Lower(Parse(text), {kSimulated}));
+  const CompiledModule compiled =
+      OrDie(MakeTarget(kSimulated)->Build(lowered.module, lowered.plan));
+  return {gpu::LaunchesInRun(std::get<gpu::Program>(compiled.program).steps),
+          gpu::TrafficBytes(*lowered.module.entry())};
+}
+
+TEST(GpuTest, IndependentKernelsShareALaunch) {
+  const std::string text = R"(main {
+    ROOT r = tuple(negate(s32[3000] parameter(0)), not(s32[5000] parameter(1)), abs(s16[7] parameter(2))) })";
+  EXPECT_EQ(CountsOf(text), std::pair(1.0, 2.0 * (12000 + 20000 + 14)));
+  ExpectCodeMatchesInterpreter(Parse(text), kSimulated);
+}
+
+TEST(GpuTest, CountsTakeInEachKnownTrip) {
+  const auto [launches, bytes] = CountsOf(ReversingLoop(2100, 100));
+  const auto [more_launches, more_bytes] = CountsOf(ReversingLoop(2100, 110));
+  // A trip reverses the array into a second buffer, copies it back and counts.
+  EXPECT_EQ(more_launches - launches, 10 * 2);
+  EXPECT_EQ(more_bytes - bytes, 10 * (4 * 8400 + 8));
 }
 
 TEST(GpuTest, AFalseTripCountInTheInputIsNotTrusted) {
@@ -289,6 +370,16 @@ TEST(GpuSimTest, CatchesAMissingBarrier) {
                             }),
                 FailsWith("of shared memory in a race"));
   }
+}
+
+TEST(GpuSimTest, CatchesAMissingBarrierInALoopOfOneKernel) {
+  const Lowered lowered = OrDie(Lower(Parse(ReversingLoop(600, 5)), {kSimulated}));
+  EXPECT_THAT(RunTampered(lowered, [](llvm::Instruction&) {}), IsOk());
+  EXPECT_THAT(RunTampered(lowered,
+                          [](llvm::Instruction& op) {
+                            if (IsBarrier(op)) op.eraseFromParent();
+                          }),
+              FailsWith("of a buffer in a race"));
 }
 
 TEST(GpuSimTest, CatchesAKernelThatRacesWithItselfInPlace) {

@@ -2,6 +2,8 @@
 // simulation.cc both start from that IR.
 #pragma once
 
+#include <utility>
+
 #include "hlov/core/codegen/kernel_body.h"
 #include "hlov/core/runtime/cuda/program.h"
 
@@ -41,6 +43,10 @@ class KernelWriter {
   IrArray GlobalArray(Region region, const Shape& shape);
   IrArray GlobalArray(Position position);
   IrArray NewSharedArray(const Shape& shape);
+  // Gives how many were in use before.
+  int ReserveSharedBytes(int bytes) {
+    return std::exchange(kernel_.shared_bytes, kernel_.shared_bytes + bytes);
+  }
 
   IrElement Load(const IrArray& array, Coordinates at);
   void Store(const IrArray& array, Coordinates at, const IrElement& element);

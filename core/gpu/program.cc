@@ -6,6 +6,7 @@
 #include "hlov/core/gpu/backend.h"
 #include "hlov/core/gpu/kernels.h"
 #include "hlov/core/gpu/library_calls.h"
+#include "hlov/core/gpu/merge_launches.h"
 
 namespace hlov::gpu {
 namespace {
@@ -23,9 +24,14 @@ class StepEmitter {
       HLOV_ASSIGN_OR_RETURN(Steps own, EmitInstruction(*op));
       absl::c_move(own, std::back_inserter(steps));
       writer_.ReleaseScratch();
+      const size_t kernels = writer_.program().kernels.size();
+      if (kernels > work_.size()) work_.resize(kernels, codegen::EstimateWork(*op));
     }
     return steps;
   }
+
+  // By kernel.
+  const std::vector<double>& work() const { return work_; }
 
  private:
   absl::StatusOr<Steps> EmitInstruction(Instruction& op) {
@@ -104,6 +110,7 @@ class StepEmitter {
 
   Effects effects_;
   ProgramWriter& writer_;
+  std::vector<double> work_;
 };
 
 }  // namespace
@@ -112,7 +119,9 @@ absl::StatusOr<CompiledModule> EmitProgram(const Module& module, const BufferPla
                                            const CodeOptions& options, llvm::Module& code) {
   HLOV_ASSIGN_OR_RETURN(const codegen::SliceMap slices, codegen::SliceMap::Create(module, plan));
   ProgramWriter writer(slices, options, code);
-  HLOV_ASSIGN_OR_RETURN(writer.program().steps, StepEmitter(module, writer).Emit(*module.entry()));
+  StepEmitter emitter(module, writer);
+  HLOV_ASSIGN_OR_RETURN(writer.program().steps, emitter.Emit(*module.entry()));
+  HLOV_RETURN_IF_ERROR(MergeLaunches(writer, emitter.work()));
   return CompiledModule{.layout = slices.MakeExecutableLayout(),
                         .program = std::move(writer.program())};
 }

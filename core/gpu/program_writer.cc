@@ -7,14 +7,12 @@
 namespace hlov::gpu {
 namespace {
 
-// What cuBLAS and cuDNN want for their fastest kernels.
-constexpr int64_t kArenaAlignment = 256;
 // CUDA's limit. A kernel that needs more has more elements than any GPU's memory holds.
 constexpr int64_t kMaxBlocks = std::numeric_limits<int32_t>::max();
 
 // A PTX identifier.
-std::string KernelName(size_t number, const Instruction& op) {
-  std::string name = absl::StrCat("k", number, "_", op.name);
+std::string KernelName(size_t number, absl::string_view purpose) {
+  std::string name = absl::StrCat("k", number, "_", purpose);
   absl::c_replace_if(name, [](char c) { return !absl::ascii_isalnum(c); }, '_');
   return name;
 }
@@ -63,11 +61,11 @@ Region ProgramWriter::AllocateScratch(int64_t bytes) {
   return region;
 }
 
-Step ProgramWriter::AddKernel(const Instruction& op, int64_t blocks, int threads,
+Step ProgramWriter::AddKernel(absl::string_view name, int64_t blocks, int threads,
                               absl::FunctionRef<void(KernelWriter&)> emit) {
   const size_t number = program_.kernels.size();
   Kernel kernel{
-      .name = KernelName(number, op), .blocks = std::min(blocks, kMaxBlocks), .threads = threads};
+      .name = KernelName(number, name), .blocks = std::min(blocks, kMaxBlocks), .threads = threads};
   llvm::IRBuilder<> b(code_.getContext());
   llvm::Function* function = NewKernelFunction(b, kernel.name, code_);
   // The entry block is kept for variables and the addresses of buffers.
@@ -85,7 +83,7 @@ Step ProgramWriter::AddKernel(const Instruction& op, int64_t blocks, int threads
 Step ProgramWriter::AddThreads(const Instruction& op, int64_t count,
                                absl::FunctionRef<void(KernelWriter&, const Affine&)> emit) {
   const int threads = static_cast<int>(std::min<int64_t>(count, kBlockThreads));
-  return AddKernel(op, CeilDiv(count, threads), threads, [&](KernelWriter& kernel) {
+  return AddKernel(op.name, CeilDiv(count, threads), threads, [&](KernelWriter& kernel) {
     kernel.IfBelow(kernel.block() * threads + kernel.thread(), count,
                    [&](const Affine& number) { emit(kernel, number); });
   });

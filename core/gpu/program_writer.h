@@ -14,6 +14,9 @@ namespace hlov::gpu {
 // Small enough that a multiprocessor holds several blocks, even of a kernel with many registers.
 inline constexpr int kBlockThreads = 256;
 
+// What cuBLAS and cuDNN want for their fastest kernels.
+inline constexpr int64_t kArenaAlignment = 256;
+
 class ProgramWriter {
  public:
   ProgramWriter(const codegen::SliceMap& slices, const CodeOptions& options, llvm::Module& code);
@@ -24,6 +27,7 @@ class ProgramWriter {
     return {.strict_float = options_.strict_float, .vector_lanes = 1, .inline_complex = true};
   }
   Program& program() { return program_; }
+  llvm::Module& code() { return code_; }
 
   // Empty for a leaf without bytes.
   Region RegionOf(Position position) const;
@@ -31,8 +35,8 @@ class ProgramWriter {
   Region AllocateScratch(int64_t bytes);
   void ReleaseScratch() { arena_top_ = scratch_start_; }
 
-  // Both give the step that launches the new kernel.
-  Step AddKernel(const Instruction& op, int64_t blocks, int threads,
+  // These give the step that launches the new kernel.
+  Step AddKernel(absl::string_view name, int64_t blocks, int threads,
                  absl::FunctionRef<void(KernelWriter&)> emit);
   // One thread for each number below `count`, which must not be zero.
   Step AddThreads(const Instruction& op, int64_t count,

@@ -189,13 +189,10 @@ class StageWriter {
 };
 
 Step EmitStage(ProgramWriter& program, Instruction& op, const Stage& stage) {
-  // Shuffles need whole warps.
-  const int64_t granule = stage.along_rows ? CeilDiv(kWarpSize, stage.members) : 1;
-  const int64_t teams_per_block =
-      std::min(kBlockThreads / stage.members, CeilDiv(stage.teams(), granule) * granule);
+  // Even a few teams get a whole block, so that it can be merged with other kernels.
+  const int64_t teams_per_block = kBlockThreads / stage.members;
   const int64_t blocks = CeilDiv(stage.teams(), teams_per_block);
-  const int threads = static_cast<int>(teams_per_block * stage.members);
-  return program.AddKernel(op, blocks, threads, [&](KernelWriter& kernel) {
+  return program.AddKernel(op.name, blocks, kBlockThreads, [&](KernelWriter& kernel) {
     StageWriter(kernel, op, stage, teams_per_block).Write();
   });
 }

@@ -211,7 +211,7 @@ class SortWriter {
 
   Step AddTileKernel(TileWork work) {
     const int threads = static_cast<int>(tile_size_ / 2);
-    return program_.AddKernel(op_, CeilDiv(slots_, tile_size_), threads,
+    return program_.AddKernel(op_.name, CeilDiv(slots_, tile_size_), threads,
                               [&](KernelWriter& kernel) { EmitTile(kernel, work); });
   }
 

@@ -107,7 +107,7 @@ std::optional<Steps> EmitTranspose(ProgramWriter& program, Instruction& op) {
   if (count < min_per_tile * tiles) return std::nullopt;
 
   const auto emit = [&](KernelWriter& kernel) { TransposeWriter(kernel, op, tiling).Write(); };
-  return Steps{program.AddKernel(op, tiles, kBlockThreads, emit)};
+  return Steps{program.AddKernel(op.name, tiles, kBlockThreads, emit)};
 }
 
 }  // namespace hlov::gpu

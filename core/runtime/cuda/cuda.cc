@@ -1,5 +1,6 @@
 #include "hlov/core/runtime/cuda/cuda.h"
 
+#include <absl/types/span.h>
 #include <dlfcn.h>
 
 #include <optional>
@@ -11,12 +12,12 @@ namespace {
 class SharedLibrary {
  public:
   // Takes the first of the files that loads.
-  SharedLibrary(std::initializer_list<const char*> files) {
+  explicit SharedLibrary(absl::Span<const char* const> files) {
     for (const char* file : files) {
       handle_ = dlopen(file, RTLD_NOW | RTLD_LOCAL);
       if (handle_) return;
     }
-    missing_ = *files.begin();
+    missing_ = files.front();
   }
 
   template <typename... Parameters>
@@ -38,7 +39,7 @@ class SharedLibrary {
 
 absl::StatusOr<Driver> LoadDriver() {
   constexpr const char* kAdvice = ". Without a GPU, --backend gpu-sim runs the same kernels.";
-  SharedLibrary library{"libcuda.so.1"};
+  SharedLibrary library({"libcuda.so.1"});
   Driver calls;
   HLOV_DRIVER_CALLS(HLOV_RESOLVE)
   if (library.missing()) {
@@ -52,7 +53,9 @@ absl::StatusOr<Driver> LoadDriver() {
 }
 
 std::optional<Cublas> LoadCublas() {
-  SharedLibrary library{"libcublas.so.13", "libcublas.so.12"};
+  const absl::StatusOr<const Driver*> driver = InstalledDriver();
+  if (!driver.ok()) return std::nullopt;
+  SharedLibrary library(CublasFilesFor(**driver));
   Cublas calls;
   HLOV_CUBLAS_CALLS(HLOV_RESOLVE)
   if (library.missing()) return std::nullopt;
@@ -60,7 +63,7 @@ std::optional<Cublas> LoadCublas() {
 }
 
 std::optional<Cudnn> LoadCudnn() {
-  SharedLibrary library{"libcudnn.so.9"};
+  SharedLibrary library({"libcudnn.so.9"});
   Cudnn calls;
   HLOV_CUDNN_CALLS(HLOV_RESOLVE)
   if (library.missing()) return std::nullopt;
@@ -83,6 +86,14 @@ absl::Status Driver::Check(CallResult result) const {
 absl::Status CheckLibrary(CallResult result) {
   if (result.ok()) return absl::OkStatus();
   return absl::InternalError(absl::StrCat(result.symbol, " failed with status ", result.code));
+}
+
+std::vector<const char*> CublasFilesFor(const Driver& driver) {
+  constexpr int kCuda13 = 13000;
+  int version = 0;
+  const bool runs_cuda_13 = driver.version(&version).ok() && version >= kCuda13;
+  if (runs_cuda_13) return {"libcublas.so.13", "libcublas.so.12"};
+  return {"libcublas.so.12"};
 }
 
 absl::StatusOr<const Driver*> InstalledDriver() {

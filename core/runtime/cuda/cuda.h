@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <vector>
 
 #include "hlov/core/base/status.h"
 
@@ -15,6 +16,7 @@ using DeviceAddress = uint64_t;
 // Row: field, symbol, parameters. Each gives an int that is kSuccess or an error code.
 #define HLOV_DRIVER_CALLS(ROW)                                                                    \
   ROW(init, cuInit, unsigned)                                                                     \
+  ROW(version, cuDriverGetVersion, int*)                                                          \
   ROW(error_string, cuGetErrorString, int, const char**)                                          \
   ROW(get_device, cuDeviceGet, int*, int)                                                         \
   ROW(retain_context, cuDevicePrimaryCtxRetain, Handle*, int)                                     \
@@ -149,6 +151,9 @@ struct Cudnn {
 
 // For the calls of cuBLAS and cuDNN.
 absl::Status CheckLibrary(CallResult result);
+
+// The versions that this driver can run, the newest first.
+std::vector<const char*> CublasFilesFor(const Driver& driver);
 
 // NVIDIA's own, each loaded when it is first needed. The last two are null if they are not
 // installed.

@@ -126,6 +126,13 @@ absl::StatusOr<std::optional<ConvolutionAlgorithm>> ChooseAlgorithm(
   return std::nullopt;
 }
 
+absl::Status Missing(absl::string_view library) {
+  return absl::FailedPreconditionError(
+      absl::StrCat("this module needs ", library,
+                   ". Install it, and put its folder in LD_LIBRARY_PATH. Code "
+                   "that is compiled with --strict-float needs no library, and is far slower."));
+}
+
 // Makes each library's handle when the first routine needs it.
 class Libraries {
  public:
@@ -168,7 +175,7 @@ class Libraries {
 
   absl::StatusOr<LibraryCall> PrepareGemm(const GemmSpec& spec) {
     const Cublas* cublas = device_.cublas();
-    if (!cublas) return LibraryCall();
+    if (!cublas) return Missing("cuBLAS 12 (libcublas.so.12), or 13 with a driver for CUDA 13");
     if (!cublas_handle_) HLOV_RETURN_IF_ERROR(OpenCublas(*cublas));
     Handle handle = cublas_handle_;
     const auto gemm = spec.type == ElementType::kF64 ? Gemm<double> : Gemm<float>;
@@ -180,7 +187,7 @@ class Libraries {
 
   absl::StatusOr<LibraryCall> PrepareConvolution(const ConvolutionSpec& spec) {
     const Cudnn* cudnn = device_.cudnn();
-    if (!cudnn) return LibraryCall();
+    if (!cudnn) return Missing("cuDNN 9 (libcudnn.so.9)");
     if (!cudnn_handle_) HLOV_RETURN_IF_ERROR(OpenCudnn(*cudnn));
     Handle handle = cudnn_handle_;
     HLOV_ASSIGN_OR_RETURN(const ConvolutionDescriptors d, Describe(*cudnn, spec, resources_));

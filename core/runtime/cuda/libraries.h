@@ -11,9 +11,9 @@ namespace hlov::gpu {
 using LibraryCall =
     std::function<absl::Status(DeviceAddress lhs, DeviceAddress rhs, DeviceAddress result)>;
 
-// Gives a call for each routine. It is empty if the routine is not a library's, or its library is
-// not installed or has no way to do it. All that allocates is done here, so that the calls can be
-// captured in graphs.
+// Gives a call for each routine. It is empty if the routine is not a library's, or its library has
+// no way to do it. A library that is needed and not installed is an error. All that allocates is
+// done here, so that the calls can be captured in graphs.
 absl::StatusOr<std::vector<LibraryCall>> PrepareLibraryCalls(absl::Span<const RoutineSpec> routines,
                                                              const Device& device, Handle stream,
                                                              Resources& resources);

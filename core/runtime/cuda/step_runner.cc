@@ -96,7 +96,9 @@ absl::Status StepRunner::RunAsGraph(StepSpan steps, int64_t times) {
       graph.has_run_directly = true;
       return Enqueue(steps, times);
     }
-    HLOV_RETURN_IF_ERROR(Capture(steps, times, graph));
+    // Any thread of the process breaks a capture by waiting for the whole device. Nothing has run
+    // then, and a fault of the steps themselves will show again.
+    if (!Capture(steps, times, graph).ok()) return Enqueue(steps, times);
   }
   return driver_.Check(driver_.replay(graph.instance, stream_.handle));
 }

@@ -97,6 +97,12 @@ int Synchronize(Handle stream) {
   return AsStream(stream).Drain();
 }
 
+int GetVersion(int* version) {
+  constexpr int kCuda12 = 12000;
+  *version = kCuda12;
+  return kSuccess;
+}
+
 int BeginCapture(Handle stream, int) {
   std::optional<WorkList>& captured = AsStream(stream).captured;
   if (captured) return Fail("the stream is already being captured");
@@ -249,6 +255,7 @@ int Launch(Handle handle, unsigned blocks, unsigned, unsigned, unsigned threads,
 Driver MakeDriver() {
   Driver calls;
   calls.init.function = [](unsigned) { return kSuccess; };
+  calls.version.function = GetVersion;
   calls.error_string.function = GetErrorString;
   calls.get_device.function = GetDevice;
   calls.retain_context.function = RetainContext;

@@ -1,0 +1,18 @@
+// What one run costs, as counts that need no GPU. A loop counts as often as its `known_trip_count`
+// says, and otherwise once. A conditional counts as its dearest branch.
+#pragma once
+
+#include "hlov/core/ir/module.h"
+#include "hlov/core/runtime/cuda/program.h"
+
+namespace hlov::gpu {
+
+// Kernels, library calls, copies and fills.
+double LaunchesInRun(const Steps& steps);
+
+// The bytes that the kernels of a scheduled computation read and write, if no cache keeps anything
+// from one to the next. A slice, a gather and an update in place count only the part that they
+// touch.
+double TrafficBytes(const Computation& computation);
+
+}  // namespace hlov::gpu
