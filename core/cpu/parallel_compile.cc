@@ -11,8 +11,10 @@
 namespace hlov::cpu {
 namespace {
 
-// Fewer of LLVM's instructions compile in less time than another thread takes to set LLVM up.
-constexpr int64_t kMinInstructionsInGroup = 250;
+// Costs are in LLVM's instructions. A block stands for the analyses of its loop.
+constexpr int64_t kCostOfBlock = 30;
+// Less than this compiles before another thread has set LLVM up.
+constexpr int64_t kMinCostOfGroup = 200;
 // No section needs more.
 constexpr int64_t kImageAlignment = 4096;
 
@@ -25,12 +27,13 @@ std::vector<Group> GroupFunctions(llvm::Module& code) {
   for (llvm::Function& function : code) {
     if (function.isDeclaration()) continue;
     if (!function.hasName()) function.setName("part");
-    by_size.emplace_back(function.getInstructionCount(), &function);
-    total += by_size.back().first;
+    const int64_t cost = function.getInstructionCount() + kCostOfBlock * std::ssize(function);
+    by_size.emplace_back(cost, &function);
+    total += cost;
   }
   absl::c_stable_sort(by_size, [](const auto& a, const auto& b) { return a.first > b.first; });
   const int64_t count = std::min({int64_t{AvailableCores()}, int64_t{std::ssize(by_size)},
-                                  1 + (total - by_size[0].first) / kMinInstructionsInGroup});
+                                  1 + (total - by_size[0].first) / kMinCostOfGroup});
   std::vector<Group> groups(count);
   IntList sizes(count);
   for (const auto& [size, function] : by_size) {
