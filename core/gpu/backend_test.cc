@@ -110,6 +110,34 @@ TEST(GpuTest, ReducesRowsWithShufflesAndColumnsThroughSharedMemory) {
     ExpectCodeMatchesInterpreter(Parse(Reduction(shape, dimensions)), kSimulated);
 }
 
+TEST(GpuTest, ThinDotsHaveTeams) {
+  for (const auto& [lhs, rhs] : {std::pair("s32[20000]", "s32[20000]"),
+                                 {"s32[7,300]", "s32[300]"},
+                                 {"s32[300]", "s32[300,40]"}}) {
+    const bool lhs_is_matrix = absl::StrContains(lhs, ",");
+    const std::string text = absl::Substitute(
+        "main { ROOT r = dot($0 parameter(0), $1 parameter(1)), lhs_contracting_dims={$2}, "
+        "rhs_contracting_dims={0} }",
+        lhs, rhs, lhs_is_matrix ? 1 : 0);
+    EXPECT_THAT(Ptx(text), HasSubstr("bar.sync")) << text;
+    ExpectCodeMatchesInterpreter(Parse(text), kSimulated);
+  }
+}
+
+TEST(GpuTest, LongScansAreTreesOfChunks) {
+  for (const auto& [shape, window] :
+       {std::pair("1,260", "size=1x260 pad=0_0x259_0"), {"260,2", "size=260x1 pad=0_259x0_0"}}) {
+    const std::string text = absl::Substitute(
+        "$0 ENTRY main { ROOT r = reduce-window(s32[$1] parameter(0), s32[] constant(0)), "
+        "window={$2}, to_apply=sum }",
+        Combiner("sum", "s32", "add"), shape, window);
+    // The levels of so small a tree take turns in one kernel.
+    EXPECT_THAT(Ptx(text), HasSubstr("bar.sync"));
+    ExpectCodeMatchesInterpreter(Parse(text), kSimulated);
+    ExpectCodeMatchesInterpreter(Parse(text), kBlocksApart);
+  }
+}
+
 TEST(GpuTest, ScattersWithAtomics) {
   const auto text = [](const char* type, const char* combiner) {
     return absl::Substitute(

@@ -1,10 +1,10 @@
 #include "hlov/core/gpu/counts.h"
 
+#include "hlov/core/analysis/call_graph.h"
 #include "hlov/core/analysis/in_place.h"
 #include "hlov/core/codegen/op_buffers.h"
 #include "hlov/core/ir/op_views.h"
 #include "hlov/core/kernel/kernel_forms.h"
-#include "hlov/core/analysis/call_graph.h"
 
 namespace hlov::gpu {
 namespace {

@@ -8,9 +8,11 @@ namespace hlov::gpu {
 // A thread for each element, or for a few neighbours. It can do any op that does not scatter.
 Steps EmitLoop(ProgramWriter& program, Instruction& op);
 
-// These two give none if the op is not of their kind, or is better off as a loop.
+// These give none if the op is not of their kind, or is better off as a loop.
 std::optional<Steps> EmitTranspose(ProgramWriter& program, Instruction& op);
 std::optional<Steps> EmitReduction(ProgramWriter& program, Instruction& op);
+std::optional<Steps> EmitThinDot(ProgramWriter& program, Instruction& op);
+std::optional<Steps> EmitScan(ProgramWriter& program, Instruction& op);
 
 Steps EmitScatter(ProgramWriter& program, Instruction& op);
 Steps EmitSort(ProgramWriter& program, Instruction& op, const SortSpec& spec);

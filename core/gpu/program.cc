@@ -103,8 +103,9 @@ class StepEmitter {
   absl::StatusOr<Steps> EmitKernels(Instruction& op) {
     HLOV_RETURN_IF_ERROR(codegen::CheckKernel(op));
     if (codegen::IsScatterLike(codegen::RootOf(op))) return EmitScatter(writer_, op);
-    if (std::optional<Steps> steps = EmitReduction(writer_, op)) return *std::move(steps);
-    if (std::optional<Steps> steps = EmitTranspose(writer_, op)) return *std::move(steps);
+    for (const auto emit : {EmitReduction, EmitThinDot, EmitScan, EmitTranspose}) {
+      if (std::optional<Steps> steps = emit(writer_, op)) return *std::move(steps);
+    }
     return EmitLoop(writer_, op);
   }
 

@@ -1,4 +1,5 @@
-// A reduce whose reducer may be reordered, with a team of threads for each element of the result.
+// A reduce whose reducer may be reordered, or a dot with few results, with a team of threads for
+// each element of the result.
 //
 // Each member of a team folds every nth input, and the team merges its members' results with warp
 // shuffles and shared memory. Where that leaves the GPU idle, several teams share an element, and a
@@ -14,8 +15,12 @@
 
 #include <bit>
 
+#include "hlov/core/codegen/conversions.h"
 #include "hlov/core/codegen/folds.h"
+#include "hlov/core/codegen/products.h"
 #include "hlov/core/gpu/kernels.h"
+#include "hlov/core/ir/op_views.h"
+#include "hlov/core/kernel/product_form.h"
 #include "hlov/core/kernel/reducers.h"
 
 namespace hlov::gpu {
@@ -57,9 +62,11 @@ struct Stage {
   Store store;
 };
 
-std::vector<ElementType> LeafTypes(const Shape& shape) {
+// A dot sums in a wider type than its result may have.
+std::vector<ElementType> PartialTypes(Instruction& op) {
+  if (codegen::RootOf(op).Is(Opcode::kDot)) return {AccumulatorType(op.shape.type())};
   std::vector<ElementType> types;
-  for (const Shape& leaf : shape.leaves()) types.push_back(leaf.type());
+  for (const Shape& leaf : op.shape.leaves()) types.push_back(leaf.type());
   return types;
 }
 
@@ -70,7 +77,7 @@ class StageWriter {
         op_(op),
         stage_(stage),
         teams_per_block_(teams_per_block),
-        types_(LeafTypes(op.shape)),
+        types_(PartialTypes(op)),
         partial_(kernel.builder(), types_) {}
 
   void Write() {
@@ -121,9 +128,13 @@ class StageWriter {
   }
 
   void MergeIn(const IrElements& other) {
-    const Computation& reducer = *codegen::RootOf(op_).callee();
+    const Instruction& root = codegen::RootOf(op_);
     codegen::KernelBody body = kernel_.NewBody(op_);
-    partial_.Set(codegen::MergePartialResults(body.emitter(), reducer, partial_.Get(), other));
+    if (root.Is(Opcode::kDot)) {
+      partial_.Set(body.emitter().ops().AddEach(types_, partial_.Get(), other));
+    } else {
+      partial_.Set(MergePartialResults(body.emitter(), *root.callee(), partial_.Get(), other));
+    }
   }
 
   void FoldOwnInputs(const Role& role) {
@@ -271,13 +282,13 @@ void ChooseTeams(Stage& stage, int64_t min_parallel_work) {
 }
 
 // Makes `first` leave its teams' results in scratch memory, and gives the stage that folds those.
-Stage SplitInTwo(ProgramWriter& program, const Instruction& op, Stage& first) {
+Stage SplitInTwo(ProgramWriter& program, Instruction& op, Stage& first) {
   struct ScratchArray {
     Region region;
     Shape shape;
   };
   std::vector<ScratchArray> scratch;
-  for (const ElementType type : LeafTypes(op.shape)) {
+  for (const ElementType type : PartialTypes(op)) {
     const Shape shape = Shape::Array(type, {first.outputs, first.shares});
     scratch.push_back({.region = program.AllocateScratch(shape.byte_size()), .shape = shape});
   }
@@ -303,7 +314,65 @@ Stage SplitInTwo(ProgramWriter& program, const Instruction& op, Stage& first) {
   return second;
 }
 
+// The terms are numbered as they lie in the larger operand, whose loads matter most.
+Stage WholeDot(Instruction& op) {
+  const Instruction& dot = codegen::RootOf(op);
+  const int larger =
+      dot.operand_shape(0).element_count() < dot.operand_shape(1).element_count() ? 1 : 0;
+  const Shape& operand = dot.operand_shape(larger);
+  const IntList& contracting =
+      dot[larger == 0 ? attr::kLhsContractingDims : attr::kRhsContractingDims];
+  IntList minor_to_major;
+  for (const int64_t d : operand.minor_to_major()) {
+    if (Contains(contracting, d)) minor_to_major.push_back(PositionOf(contracting, d));
+  }
+  const std::optional<int64_t> minor = codegen::MinorDimension(operand);
+  const IntList sizes = codegen::ProductTermSizes(dot);
+  const ElementType type = AccumulatorType(op.shape.type());
+  Stage stage{.along_rows = !minor || Contains(contracting, *minor),
+              .outputs = op.shape.element_count(),
+              .inputs = Product(sizes)};
+  stage.load = [&op, &dot, sizes, minor_to_major, type](KernelWriter& kernel, const Affine& output,
+                                                        const Affine& input) -> IrElements {
+    codegen::KernelBody body = kernel.NewBody(op);
+    const Coordinates result = ResultCoordinates(kernel, op, output);
+    const Coordinates term = kernel.indices().Delinearize(input, sizes, minor_to_major);
+    const IrElement lhs = EmitTileFactor(body.emitter(), dot, /*operand=*/0, result, term);
+    const IrElement rhs = EmitTileFactor(body.emitter(), dot, /*operand=*/1, result, term);
+    return {body.emitter().ops().Arithmetic(Opcode::kMultiply, type, lhs, rhs)};
+  };
+  stage.store = [&op, type](KernelWriter& kernel, const Affine& output, const Affine& /*share*/,
+                            const IrElements& sum) {
+    kernel.Store(kernel.GlobalArray({&op, 0}), ResultCoordinates(kernel, op, output),
+                 Convert(kernel.builder(), sum.front(), type, op.shape.type()));
+  };
+  return stage;
+}
+
+// None if a thread for each result does as well.
+std::optional<Steps> EmitInTeams(ProgramWriter& program, Instruction& op, Stage stage) {
+  ChooseTeams(stage, program.options().min_parallel_work);
+  if (stage.members == 1) return std::nullopt;
+  if (stage.shares == 1) return Steps{EmitStage(program, op, stage)};
+  const Stage second = SplitInTwo(program, op, stage);
+  return Steps{EmitStage(program, op, stage), EmitStage(program, op, second)};
+}
+
 }  // namespace
+
+std::optional<Steps> EmitThinDot(ProgramWriter& program, Instruction& op) {
+  // More results have threads enough.
+  constexpr int64_t kMaxResults = 1 << 14;
+  // Up to here, one thread is done before a team has merged.
+  constexpr int64_t kShortSum = 128;
+  const Instruction& dot = codegen::RootOf(op);
+  if (!dot.Is(Opcode::kDot) || IsPred(dot.shape.type())) return std::nullopt;
+  if (program.options().strict_float && IsInexact(dot.shape.type())) return std::nullopt;
+  const Stage stage = WholeDot(op);
+  if (stage.outputs == 0 || stage.outputs > kMaxResults) return std::nullopt;
+  if (stage.inputs <= std::min(kShortSum, program.options().min_parallel_work)) return std::nullopt;
+  return EmitInTeams(program, op, stage);
+}
 
 std::optional<Steps> EmitReduction(ProgramWriter& program, Instruction& op) {
   const Instruction& reduce = codegen::RootOf(op);
@@ -313,12 +382,7 @@ std::optional<Steps> EmitReduction(ProgramWriter& program, Instruction& op) {
   if (VariadicCount(reduce) > kMaxArrays || !codegen::MayReorder(reduce, program.emit_options())) {
     return std::nullopt;
   }
-  Stage stage = WholeReduction(op);
-  ChooseTeams(stage, program.options().min_parallel_work);
-  if (stage.members == 1) return std::nullopt;
-  if (stage.shares == 1) return Steps{EmitStage(program, op, stage)};
-  const Stage second = SplitInTwo(program, op, stage);
-  return Steps{EmitStage(program, op, stage), EmitStage(program, op, second)};
+  return EmitInTeams(program, op, WholeReduction(op));
 }
 
 }  // namespace hlov::gpu
