@@ -6,6 +6,9 @@
 namespace hlov {
 namespace {
 
+// A block keeps a tile in its shared memory, or else in its first-level cache.
+constexpr int64_t kMaxTileBytes = 32 << 10;
+
 class GpuTarget final : public Target {
  public:
   explicit GpuTarget(CodeOptions options) : options_(std::move(options)) {}
@@ -27,7 +30,7 @@ class GpuTarget final : public Target {
 
   // With a known count, the host need not wait for the GPU after each trip.
   std::vector<std::string> OwnPasses() const override {
-    return {"while-loop-trip-count-annotator", "layout-assignment", "fusion"};
+    return {"while-loop-trip-count-annotator", "layout-assignment", "fusion", "stage-fusion"};
   }
   PassOptions pass_options() const override {
     const auto layouts = [options = options_](const Instruction& op) {
@@ -37,7 +40,8 @@ class GpuTarget final : public Target {
       return gpu::UsesLibrary(op, options);
     };
     return {.layout = {.required_by_backend = layouts},
-            .fusion = {.is_library_call = is_library_call}};
+            .fusion = {.is_library_call = is_library_call},
+            .stages = {.min_bytes = options_.min_parallel_work, .max_tile_bytes = kMaxTileBytes}};
   }
 
   absl::StatusOr<CompiledModule> Build(const Module& module,

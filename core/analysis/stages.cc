@@ -72,6 +72,19 @@ std::optional<ProductForm> FormOf(Instruction& stage, const codegen::ProductTili
   return ProductForm(*product, stage.shape.leaf(0));
 }
 
+// The most tiles of a stage that need only the same tile of earlier stages.
+int64_t TilesThatReadOnlyTheirOwn(Instruction& stage, const codegen::ProductTiling& tiling) {
+  int64_t tiles = IterationTiles(stage, tiling);
+  const IntList by_operand = OperandTiles(stage, tiling);
+  for (int i = 0; i < stage.operand_count(); ++i) {
+    if (stage.operand_shape(i).is_tuple()) return 1;
+    Instruction& source = *SourceOfBytes({stage.operand(i), 0}).instruction;
+    if (source.Is(Opcode::kParameter)) continue;
+    tiles = std::gcd(std::gcd(tiles, by_operand[i]), ResultTiles(source, tiling));
+  }
+  return tiles;
+}
+
 }  // namespace
 
 bool CanBeStage(const Instruction& op) {
@@ -147,6 +160,28 @@ IntList OperandTiles(Instruction& stage, const codegen::ProductTiling& tiling) {
     tiles.push_back(is_as_given ? by_index[parameter->index] : 1);
   }
   return tiles;
+}
+
+StagedFusion::StagedFusion(Instruction& fusion, const codegen::ProductTiling& tiling) {
+  absl::flat_hash_set<Position> outputs;
+  bool has_output_to_copy = false;
+  for (int leaf = 0; leaf < fusion.shape.leaf_count(); ++leaf) {
+    const Position source = SourceOfBytes({fusion.callee()->root(), leaf});
+    const bool is_new = outputs.insert(source).second;
+    has_output_to_copy |= !is_new || source.instruction->Is(Opcode::kParameter);
+  }
+  int64_t tiles = has_output_to_copy ? 1 : 0;
+  for (Instruction* op : fusion.callee()->instructions()) {
+    if (!CanBeStage(*op)) continue;
+    stages.push_back(op);
+    tiles = std::gcd(tiles, TilesThatReadOnlyTheirOwn(*op, tiling));
+    for (int leaf = 0; leaf < op->shape.leaf_count(); ++leaf) {
+      if (outputs.contains({op, leaf})) continue;
+      inner_arrays.push_back({op, leaf});
+      tiles = std::gcd(tiles, ResultTiles(*op, tiling));
+    }
+  }
+  most_tiles = std::max<int64_t>(tiles, 1);
 }
 
 }  // namespace hlov

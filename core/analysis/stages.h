@@ -36,4 +36,15 @@ IntList OperandTiles(Instruction& stage, const codegen::ProductTiling& tiling);
 // A product packs its B again for each tile, which does not pay for a few rows.
 int64_t MostTilesThatPay(Instruction& stage, const codegen::ProductTiling& tiling);
 
+// The parts of a fusion that IsStaged.
+struct StagedFusion {
+  StagedFusion(Instruction& fusion, const codegen::ProductTiling& tiling);
+
+  std::vector<Instruction*> stages;
+  // The results of stages that are no outputs.
+  std::vector<Position> inner_arrays;
+  // Every legal count divides this. It is one if an output is a parameter, or repeats another.
+  int64_t most_tiles = 1;
+};
+
 }  // namespace hlov

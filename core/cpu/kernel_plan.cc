@@ -1,8 +1,5 @@
 #include "hlov/core/cpu/kernel_plan.h"
 
-#include <numeric>
-
-#include "hlov/core/analysis/in_place.h"
 #include "hlov/core/analysis/stages.h"
 #include "hlov/core/base/random.h"
 #include "hlov/core/codegen/kernel_checks.h"
@@ -38,28 +35,18 @@ absl::StatusOr<KernelPlan> PlanOneStage(Instruction& op, const Tuning& tuning, i
 
 class StagePlanner {
  public:
-  StagePlanner(Instruction& fusion, const Tuning& tuning) : fusion_(fusion), tuning_(tuning) {
-    absl::flat_hash_set<Position> outputs;
-    for (int leaf = 0; leaf < fusion.shape.leaf_count(); ++leaf)
-      outputs.insert(SourceOfBytes({fusion.callee()->root(), leaf}));
-    for (Instruction* op : fusion.callee()->instructions()) {
-      if (!CanBeStage(*op)) continue;
-      stages_.push_back(op);
-      for (int leaf = 0; leaf < op->shape.leaf_count(); ++leaf) {
-        if (!outputs.contains({op, leaf})) inner_arrays_.push_back({op, leaf});
-      }
-    }
-  }
+  StagePlanner(Instruction& fusion, const Tuning& tuning)
+      : fusion_(fusion), tuning_(tuning), parts_(fusion, tuning.tiling) {}
 
   absl::StatusOr<KernelPlan> Run() const {
     StagedPlan staged{.tiles = ChooseTiles()};
-    for (const Position array : inner_arrays_) {
+    for (const Position array : parts_.inner_arrays) {
       staged.offsets[array] = staged.offset_of_stages;
       const int64_t bytes = array.shape().byte_size() / staged.tiles;
       staged.offset_of_stages += CeilDiv(bytes, kBufferAlignment) * kBufferAlignment;
     }
     int64_t bytes_of_stages = 0;
-    for (Instruction* stage : stages_) {
+    for (Instruction* stage : parts_.stages) {
       HLOV_ASSIGN_OR_RETURN(KernelPlan plan, PlanOneStage(*stage, tuning_, staged.tiles));
       HLOV_CHECK(plan.pieces % staged.tiles == 0);
       bytes_of_stages = std::max(bytes_of_stages, plan.scratch_bytes);
@@ -72,39 +59,11 @@ class StagePlanner {
   }
 
  private:
-  // Every legal count divides this.
-  int64_t MostTiles() const {
-    int64_t tiles = 0;
-    for (const Position array : inner_arrays_)
-      tiles = std::gcd(tiles, ResultTiles(*array.instruction, tuning_.tiling));
-    for (Instruction* stage : stages_) {
-      tiles = std::gcd(tiles, IterationTiles(*stage, tuning_.tiling));
-      const IntList by_operand = OperandTiles(*stage, tuning_.tiling);
-      for (int i = 0; i < stage->operand_count(); ++i) {
-        if (stage->operand_shape(i).is_tuple()) return 1;
-        Instruction& source = *SourceOfBytes({stage->operand(i), 0}).instruction;
-        if (source.Is(Opcode::kParameter)) continue;
-        tiles = std::gcd(std::gcd(tiles, by_operand[i]), ResultTiles(source, tuning_.tiling));
-      }
-    }
-    return HasOutputToCopy() ? 1 : std::max<int64_t>(tiles, 1);
-  }
-
-  // True if an output is a parameter, or repeats another.
-  bool HasOutputToCopy() const {
-    absl::flat_hash_set<Position> seen;
-    for (int leaf = 0; leaf < fusion_.shape.leaf_count(); ++leaf) {
-      const Position source = SourceOfBytes({fusion_.callee()->root(), leaf});
-      if (source.instruction->Is(Opcode::kParameter) || !seen.insert(source).second) return true;
-    }
-    return false;
-  }
-
   int64_t ChooseTiles() const {
-    IntList counts = AscendingDivisors(MostTiles());
+    IntList counts = AscendingDivisors(parts_.most_tiles);
     int64_t largest_array = 0;
     bool has_product = false;
-    for (Instruction* stage : stages_) {
+    for (Instruction* stage : parts_.stages) {
       largest_array = std::max(largest_array, LargestArray(*stage));
       const Instruction* product = tuning_.tiling.ProductIn(*stage);
       if (product == nullptr) continue;
@@ -130,9 +89,7 @@ class StagePlanner {
 
   Instruction& fusion_;
   const Tuning& tuning_;
-  std::vector<Instruction*> stages_;
-  // The results of stages that are no outputs.
-  std::vector<Position> inner_arrays_;
+  const StagedFusion parts_;
 };
 
 double WorkOf(const KernelPlan& plan) {

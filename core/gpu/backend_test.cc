@@ -110,6 +110,27 @@ TEST(GpuTest, ReducesRowsWithShufflesAndColumnsThroughSharedMemory) {
     ExpectCodeMatchesInterpreter(Parse(Reduction(shape, dimensions)), kSimulated);
 }
 
+// Like a softmax, it has two reductions with an array between them.
+std::string Normalization(absl::string_view rows, absl::string_view columns) {
+  return absl::Substitute(R"($0 $1 ENTRY main {
+      x = s32[$2,$3] parameter(0)
+      largest = reduce(x, s32[] constant(-2147483648)), dimensions={1}, to_apply=top
+      all_largest = s32[$2,$3] broadcast(largest), dimensions={0}
+      y = divide(x, all_largest)
+      total = reduce(y, s32[] constant(0)), dimensions={1}, to_apply=sum
+      all_total = s32[$2,$3] broadcast(total), dimensions={0}
+      ROOT r = subtract(y, all_total) })",
+                          Combiner("sum", "s32", "add"), Combiner("top", "s32", "maximum"), rows,
+                          columns);
+}
+
+TEST(GpuTest, ANormalizationIsOneKernel) {
+  EXPECT_EQ(KernelCount(Normalization("512", "256")), 1);
+  EXPECT_THAT(Ptx(Normalization("512", "256")), HasSubstr("shfl.sync.down"));
+  for (const auto& [rows, columns] : {std::pair("7", "300"), {"6", "5"}})
+    ExpectCodeMatchesInterpreter(Parse(Normalization(rows, columns)), kBlocksApart);
+}
+
 TEST(GpuTest, ThinDotsHaveTeams) {
   for (const auto& [lhs, rhs] : {std::pair("s32[20000]", "s32[20000]"),
                                  {"s32[7,300]", "s32[300]"},
@@ -408,6 +429,16 @@ TEST(GpuSimTest, CatchesAMissingBarrierInALoopOfOneKernel) {
                             if (IsBarrier(op)) op.eraseFromParent();
                           }),
               FailsWith("of a buffer in a race"));
+}
+
+TEST(GpuSimTest, CatchesAMissingBarrierBetweenStages) {
+  const Lowered lowered = OrDie(Lower(Parse(Normalization("7", "300")), {kBlocksApart}));
+  EXPECT_THAT(RunTampered(lowered, [](llvm::Instruction&) {}), IsOk());
+  EXPECT_THAT(RunTampered(lowered,
+                          [](llvm::Instruction& op) {
+                            if (IsBarrier(op)) op.eraseFromParent();
+                          }),
+              FailsWith("of shared memory in a race"));
 }
 
 TEST(GpuSimTest, CatchesAKernelThatRacesWithItselfInPlace) {

@@ -7,6 +7,7 @@
 
 #include <numeric>
 
+#include "hlov/core/analysis/in_place.h"
 #include "hlov/core/codegen/conversions.h"
 #include "hlov/core/gpu/accesses.h"
 #include "hlov/core/gpu/program_writer.h"
@@ -52,7 +53,9 @@ llvm::Function& KernelWriter::function() const { return *builder().GetInsertBloc
 
 codegen::KernelBody KernelWriter::NewBody(Instruction& op) {
   codegen::EmitOptions options = program_.emit_options();
-  if (WritesOverAnOperand(program_, op))
+  // A stage has only its own tile of an array.
+  const bool is_stage = !bound_.empty();
+  if (is_stage || WritesOverAnOperand(program_, op))
     options.unneeded_reads = codegen::UnneededReads::kForbidden;
   return {nest_, op, options, [&](Position position) { return GlobalArray(position); }};
 }
@@ -95,6 +98,10 @@ IrArray KernelWriter::GlobalArray(Region region, const Shape& shape) {
 }
 
 IrArray KernelWriter::GlobalArray(Position position) {
+  if (!bound_.empty()) {
+    const auto bound = bound_.find(SourceOfBytes(position));
+    if (bound != bound_.end()) return {.address = bound->second, .shape = position.shape()};
+  }
   return GlobalArray(program_.RegionOf(position), position.shape());
 }
 

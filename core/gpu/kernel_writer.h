@@ -42,6 +42,11 @@ class KernelWriter {
 
   IrArray GlobalArray(Region region, const Shape& shape);
   IrArray GlobalArray(Position position);
+  // From now on GlobalArray gives this for a value inside a staged fusion, and for its views. False
+  // if it had an address already, which then stays.
+  bool Bind(Position position, llvm::Value* address) {
+    return bound_.emplace(position, address).second;
+  }
   IrArray NewSharedArray(const Shape& shape);
   // Gives how many were in use before.
   int ReserveSharedBytes(int bytes) {
@@ -74,6 +79,7 @@ class KernelWriter {
   Affine thread_;
   Affine block_;
   std::map<Region, llvm::Value*> global_buffers_;
+  absl::flat_hash_map<Position, llvm::Value*> bound_;
 };
 
 }  // namespace hlov::gpu

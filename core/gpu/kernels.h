@@ -14,6 +14,12 @@ std::optional<Steps> EmitReduction(ProgramWriter& program, Instruction& op);
 std::optional<Steps> EmitThinDot(ProgramWriter& program, Instruction& op);
 std::optional<Steps> EmitScan(ProgramWriter& program, Instruction& op);
 
+// For a fusion that IsStaged: a block for each tile.
+absl::StatusOr<Steps> EmitStages(ProgramWriter& program, Instruction& fusion);
+// Inside such a kernel, does the block's tile of a reduce in teams. False if it suits none.
+bool EmitTileOfReduction(ProgramWriter& program, KernelWriter& kernel, Instruction& op,
+                         int64_t tiles);
+
 Steps EmitScatter(ProgramWriter& program, Instruction& op);
 Steps EmitSort(ProgramWriter& program, Instruction& op, const SortSpec& spec);
 Steps EmitFft(ProgramWriter& program, Instruction& op, const FftSpec& spec);

@@ -1,5 +1,6 @@
 // Turns a scheduled module into steps, and picks the kind of kernel for each instruction.
 
+#include "hlov/core/analysis/stages.h"
 #include "hlov/core/codegen/kernel_checks.h"
 #include "hlov/core/codegen/library_forms.h"
 #include "hlov/core/codegen/op_buffers.h"
@@ -101,6 +102,7 @@ class StepEmitter {
   }
 
   absl::StatusOr<Steps> EmitKernels(Instruction& op) {
+    if (IsStaged(op)) return EmitStages(writer_, op);
     HLOV_RETURN_IF_ERROR(codegen::CheckKernel(op));
     if (codegen::IsScatterLike(codegen::RootOf(op))) return EmitScatter(writer_, op);
     for (const auto emit : {EmitReduction, EmitThinDot, EmitScan, EmitTranspose}) {

@@ -14,6 +14,7 @@
 #include <llvm/IR/IRBuilder.h>
 
 #include <bit>
+#include <numeric>
 
 #include "hlov/core/codegen/conversions.h"
 #include "hlov/core/codegen/folds.h"
@@ -72,11 +73,12 @@ std::vector<ElementType> PartialTypes(Instruction& op) {
 
 class StageWriter {
  public:
-  StageWriter(KernelWriter& kernel, Instruction& op, const Stage& stage, int64_t teams_per_block)
+  StageWriter(KernelWriter& kernel, Instruction& op, const Stage& stage, Affine block)
       : kernel_(kernel),
         op_(op),
         stage_(stage),
-        teams_per_block_(teams_per_block),
+        block_(std::move(block)),
+        teams_per_block_(kBlockThreads / stage.members),
         types_(PartialTypes(op)),
         partial_(kernel.builder(), types_) {}
 
@@ -113,7 +115,7 @@ class StageWriter {
         kernel_.thread(), along_rows ? stage_.members : teams_per_block_);
     role.member = along_rows ? thread.remainder : thread.quotient;
     role.team_in_block = along_rows ? thread.quotient : thread.remainder;
-    role.team_in_grid = kernel_.block() * teams_per_block_ + role.team_in_block;
+    role.team_in_grid = block_ * teams_per_block_ + role.team_in_block;
 
     // Teams past the end must still reach the shuffles and the barrier, so they repeat the last
     // one's work.
@@ -193,6 +195,7 @@ class StageWriter {
   KernelWriter& kernel_;
   Instruction& op_;
   const Stage& stage_;
+  const Affine block_;
   const int64_t teams_per_block_;
   const std::vector<ElementType> types_;
   // What this thread has folded so far.
@@ -204,7 +207,7 @@ Step EmitStage(ProgramWriter& program, Instruction& op, const Stage& stage) {
   const int64_t teams_per_block = kBlockThreads / stage.members;
   const int64_t blocks = CeilDiv(stage.teams(), teams_per_block);
   return program.AddKernel(op.name, blocks, kBlockThreads, [&](KernelWriter& kernel) {
-    StageWriter(kernel, op, stage, teams_per_block).Write();
+    StageWriter(kernel, op, stage, kernel.block()).Write();
   });
 }
 
@@ -349,6 +352,12 @@ Stage WholeDot(Instruction& op) {
   return stage;
 }
 
+bool SuitsTeams(const ProgramWriter& program, Instruction& op) {
+  const Instruction& reduce = codegen::RootOf(op);
+  if (!reduce.Is(Opcode::kReduce) || reduce.operand_shape(0).element_count() == 0) return false;
+  return VariadicCount(reduce) <= kMaxArrays && codegen::MayReorder(reduce, program.emit_options());
+}
+
 // None if a thread for each result does as well.
 std::optional<Steps> EmitInTeams(ProgramWriter& program, Instruction& op, Stage stage) {
   ChooseTeams(stage, program.options().min_parallel_work);
@@ -375,14 +384,25 @@ std::optional<Steps> EmitThinDot(ProgramWriter& program, Instruction& op) {
 }
 
 std::optional<Steps> EmitReduction(ProgramWriter& program, Instruction& op) {
-  const Instruction& reduce = codegen::RootOf(op);
-  if (!reduce.Is(Opcode::kReduce) || reduce.operand_shape(0).element_count() == 0) {
-    return std::nullopt;
-  }
-  if (VariadicCount(reduce) > kMaxArrays || !codegen::MayReorder(reduce, program.emit_options())) {
-    return std::nullopt;
-  }
+  if (!SuitsTeams(program, op)) return std::nullopt;
   return EmitInTeams(program, op, WholeReduction(op));
+}
+
+bool EmitTileOfReduction(ProgramWriter& program, KernelWriter& kernel, Instruction& op,
+                         int64_t tiles) {
+  if (!SuitsTeams(program, op)) return false;
+  Stage stage = WholeReduction(op);
+  // The block's teams must divide the tile's outputs, and every member needs an input.
+  const int64_t outputs = stage.outputs / tiles;
+  const int64_t teams = std::gcd<int64_t>(outputs, kBlockThreads);
+  stage.members = kBlockThreads / teams;
+  if (!stage.along_rows || stage.members == 1 || stage.members > stage.inputs) return false;
+  kernel.nest().For(outputs / teams, [&](const Affine& round) {
+    StageWriter(kernel, op, stage, kernel.block() * (outputs / teams) + round).Write();
+    // The next round uses the same shared memory.
+    kernel.Barrier();
+  });
+  return true;
 }
 
 }  // namespace hlov::gpu

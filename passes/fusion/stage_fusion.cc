@@ -86,6 +86,11 @@ class StageGrouper {
       return false;
     // A tile of rows would have to gather what a kernel of its own turns in blocks.
     if (codegen::FindTurnedArray(op, op.shape.leaf(0))) return false;
+    // A back end that tiles no product has libraries and kernels of its own for them.
+    const auto is_product = [](const Instruction* inner) {
+      return inner->Is(Opcode::kDot) || inner->Is(Opcode::kConvolution);
+    };
+    if (!options_.tiling.min_work) return absl::c_none_of(codegen::InstructionsIn(op), is_product);
     const Instruction* product = options_.tiling.ProductIn(op);
     return product == nullptr || PaysInTiles(*product, op.shape.leaf(0));
   }
