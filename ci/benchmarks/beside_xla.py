@@ -1,4 +1,4 @@
-"""Times hlov beside XLA on a suite of JAX programs, or writes those of programs.py out as HLO."""
+"""Times hlov beside XLA on a suite of JAX programs, or writes those of programs.py out for a GPU."""
 
 import argparse
 import json
@@ -24,11 +24,14 @@ TOLERANCE = 2e-2
 
 
 class Case:
-    def __init__(self, program: Callable[[Inputs, bool], Program], big: bool) -> None:
+    def __init__(
+        self, program: Callable[[Inputs, bool], Program], big: bool, platform: str | None = None
+    ) -> None:
         self.name = program.__name__
         function, self.arguments, donated = program(Inputs(self.name), big)
         jitted = jax.jit(function, donate_argnums=donated, keep_unused=True)
-        self.lowered = jitted.lower(*self.arguments)
+        platforms = (platform,) if platform else None
+        self.lowered = jitted.trace(*self.arguments).lower(lowering_platforms=platforms)
         self.operations = count_operations(jax.make_jaxpr(function)(*self.arguments).jaxpr)
 
     def write_module(self, path: Path) -> None:
@@ -126,7 +129,8 @@ def compare(options: argparse.Namespace) -> int:
 def export(options: argparse.Namespace) -> int:
     options.folder.mkdir(parents=True, exist_ok=True)
     for program in PROGRAMS:
-        case = Case(program, options.big)
+        # JAX lowers some functions, such as its random numbers, in another way for a GPU.
+        case = Case(program, options.big, platform="cuda")
         case.write_module(options.folder / f"{case.name}.hlo")
         if not options.big:
             case.write_inputs(options.folder / f"{case.name}.inputs.npz")

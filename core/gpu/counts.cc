@@ -35,26 +35,36 @@ int64_t BytesRead(const Instruction& op, int operand) {
 }
 
 double TrafficOf(const Instruction& op) {
-  if (IsControlFlow(op)) {
-    double total = 0;
-    double dearest = 0;
-    for (const Computation* callee : op.callees) {
-      const double bytes = TrafficBytes(*callee);
-      total += bytes;
-      dearest = std::max(dearest, bytes);
-    }
-    if (!op.Is(Opcode::kWhile)) return dearest;
-    const std::optional<int64_t> trips = AnnotatedTripCount(op);
-    return trips ? static_cast<double>(*trips) * TrafficBytes(*op.body()) : total;
-  }
-  if (!codegen::NeedsCode(op)) return 0;
   int64_t bytes = 0;
   for (int i = 0; i < op.operand_count(); ++i) bytes += BytesRead(op, i);
   for (int leaf = 0; leaf < op.shape.leaf_count(); ++leaf) {
+    const bool is_workspace = op.Is(Opcode::kCustomCall) && leaf > 0 &&
+                              leaf + 1 == op.shape.leaf_count() &&
+                              BitWidth(op.shape.leaf(leaf).type()) == 8;
+    if (is_workspace) continue;
     const Instruction* update = UpdateBehind(op, leaf);
     bytes += update ? BytesUpdated(*update) : op.shape.leaf(leaf).byte_size();
   }
   return static_cast<double>(bytes);
+}
+
+double SumOverRun(const Computation& computation, double (*cost_of)(const Instruction&)) {
+  double sum = 0;
+  for (const Instruction* op : computation.instructions()) {
+    if (!IsControlFlow(*op)) {
+      if (codegen::NeedsCode(*op)) sum += cost_of(*op);
+    } else if (!op->Is(Opcode::kWhile)) {
+      double dearest = 0;
+      for (const Computation* callee : op->callees)
+        dearest = std::max(dearest, SumOverRun(*callee, cost_of));
+      sum += dearest;
+    } else if (const std::optional<int64_t> trips = AnnotatedTripCount(*op)) {
+      sum += static_cast<double>(*trips) * SumOverRun(*op->body(), cost_of);
+    } else {
+      sum += SumOverRun(*op->condition(), cost_of) + SumOverRun(*op->body(), cost_of);
+    }
+  }
+  return sum;
 }
 
 double LaunchesOf(const Step& step) {
@@ -87,10 +97,10 @@ double LaunchesInRun(const Steps& steps) {
   return launches;
 }
 
-double TrafficBytes(const Computation& computation) {
-  double bytes = 0;
-  for (const Instruction* op : computation.instructions()) bytes += TrafficOf(*op);
-  return bytes;
+double TrafficBytes(const Computation& computation) { return SumOverRun(computation, TrafficOf); }
+
+double KernelsInRun(const Computation& computation) {
+  return SumOverRun(computation, [](const Instruction&) { return 1.0; });
 }
 
 }  // namespace hlov::gpu

@@ -15,4 +15,7 @@ double LaunchesInRun(const Steps& steps);
 // touch.
 double TrafficBytes(const Computation& computation);
 
+// For a module that another compiler has scheduled: one for each instruction that needs code.
+double KernelsInRun(const Computation& computation);
+
 }  // namespace hlov::gpu

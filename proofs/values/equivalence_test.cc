@@ -35,6 +35,18 @@ TEST(EquivalenceTest, SeesThroughCopiesTuplesCallsAndFusions) {
               IsProved());
 }
 
+TEST(EquivalenceTest, AnAlgorithmCountsUnlessItOnlyRepeatsNarrowTypes) {
+  const auto without_algorithm = [](const char* type) {
+    const std::string text = absl::StrReplaceAll(
+        "main { x = TYPE[9,9] parameter(0) ROOT r = f32[9,9] dot(x, x), lhs_contracting_dims={1}, "
+        "rhs_contracting_dims={0} $0 }",
+        {{"TYPE", type}});
+    return Variants(text, absl::StrCat(", algorithm=dot_", type, "_", type, "_f32"), "");
+  };
+  EXPECT_THAT(without_algorithm("bf16"), IsProved());
+  EXPECT_THAT(without_algorithm("f32"), IsTested());
+}
+
 TEST(EquivalenceTest, IntegersAreBitVectors) {
   EXPECT_THAT(Variants(kIntegers, "subtract(add(x, y), y)", "not(not(x))"), IsProved());
   EXPECT_THAT(Variants(kIntegers, "subtract(x, y)", "subtract(y, x)"), IsRefuted());

@@ -99,12 +99,21 @@ Expr UnmarkedElementOf(OpContext& context, int leaf, CoordinateSpan index) {
   return meaning::MovedElement(context, op, index);
 }
 
+// True if the algorithm only repeats a dot's own types, and those are so narrow that no back end
+// would round them further.
+bool AlgorithmSaysNothing(const Instruction& op) {
+  if (!op.Is(kDot) || op.shape.type() != ElementType::kF32) return false;
+  const ElementType type = op.operand_shape(0).type();
+  return IsNarrowFloat(type) && op.operand_shape(1).type() == type &&
+         op[attr::kAlgorithm] == absl::StrCat("dot_", Name(type), "_", Name(type), "_f32");
+}
+
 // The attributes that no formula spells out. A back end may act on them, so values that differ in
 // them are not known to be equal. Real numbers have no precision to ask for.
 std::string MarksOf(const Instruction& op, const FormulaTable& table) {
   std::string marks = backend_config::WithoutScheduling(op).empty() ? "" : op[attr::kBackendConfig];
   if (table.IsReal(op.shape.leaf(0).type())) return marks;
-  if (!op.Is(kRngBitGenerator)) marks += op[attr::kAlgorithm];
+  if (!op.Is(kRngBitGenerator) && !AlgorithmSaysNothing(op)) marks += op[attr::kAlgorithm];
   if (const AttributeValue* precision = op.attributes.Find("operand_precision"))
     marks += AttributeText(*precision);
   return marks;
