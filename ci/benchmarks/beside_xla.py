@@ -1,4 +1,4 @@
-"""Times hlov beside XLA on a suite of JAX programs, or writes those of programs.py out for a GPU."""
+"""Times hlov beside XLA on a suite of JAX programs, or writes programs.py out for a GPU."""
 
 import argparse
 import json
@@ -6,7 +6,7 @@ import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,11 @@ from models import MODELS
 from operations import OPERATIONS, best_product
 from programs import PROGRAMS, Inputs, Program, Tree
 
-SUITES = {"models": MODELS, "operations": OPERATIONS, "programs": PROGRAMS}
+SUITES: dict[str, Sequence[Callable[[Inputs, bool], Program]]] = {
+    "models": MODELS,
+    "operations": OPERATIONS,
+    "programs": PROGRAMS,
+}
 RUNS = 21
 # Loose enough for the TF32 products that XLA uses on a GPU.
 TOLERANCE = 2e-2

@@ -19,7 +19,15 @@ def registers_and_spills(hlov: Path, ptxas: Path, module: Path) -> tuple[int, in
     """The most registers of any kernel, and the bytes that all of them spill."""
     ptx = module.with_suffix(".ptx")
     call(hlov, "compile", module, "--emit", "ptx", "--processor", "sm_90", "-o", ptx)
-    command = [ptxas, "--verbose", "--gpu-name", "sm_90", "--output-file", "/dev/null", ptx]
+    command: list[Path | str] = [
+        ptxas,
+        "--verbose",
+        "--gpu-name",
+        "sm_90",
+        "--output-file",
+        "/dev/null",
+        ptx,
+    ]
     log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     registers = max(map(int, re.findall(r"Used (\d+) registers", log)), default=0)
     return registers, sum(map(int, re.findall(r"(\d+) bytes spill stores", log)))

@@ -1,4 +1,4 @@
-"""Single operations, in the form of programs.py. The small size has about a hundredth of the data."""
+"""Single operations, in the form of programs.py. The small size has a hundredth of the data."""
 
 from collections.abc import Callable
 from functools import partial

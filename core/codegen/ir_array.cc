@@ -43,6 +43,14 @@ llvm::Type* MemoryType(llvm::IRBuilderBase& builder, ElementType type) {
   return ByteWidth(type) == 1 ? builder.getInt8Ty() : RegisterType(builder, type);
 }
 
+// An index past the mask's lanes picks false. LLVM 19 turns a shuffle of the bits themselves, for
+// AVX2, into one whose unused lanes are undefined, and then drops the mask from the access.
+Value* ShuffleMask(llvm::IRBuilderBase& b, Value* mask, llvm::ArrayRef<int> lanes) {
+  Value* words = b.CreateSExt(mask, mask->getType()->getWithNewBitWidth(32));
+  return b.CreateIsNeg(
+      b.CreateShuffleVector(words, llvm::Constant::getNullValue(words->getType()), lanes));
+}
+
 // One load or store. Offsets count in units of the type in memory.
 class Access {
  public:
@@ -101,7 +109,7 @@ class Access {
                                          SplatLike(b_, element.imaginary, like),
                                          llvm::createInterleaveMask(lanes(), /*NumVecs=*/2));
     if (mask_) {
-      Value* mask = b_.CreateShuffleVector(mask_, llvm::createReplicatedMask(2, lanes()));
+      Value* mask = ShuffleMask(b_, mask_, llvm::createReplicatedMask(2, lanes()));
       b_.CreateMaskedStore(both, Address(strided_->first), align_, mask);
     } else {
       b_.CreateAlignedStore(both, Address(strided_->first), align_);
@@ -167,7 +175,6 @@ class Access {
   Value* LoadAndShuffle(const StridedLanes& strided) {
     const int width = lanes() * static_cast<int>(std::abs(strided.stride));
     const int64_t run_start = std::min<int64_t>(0, strided.stride * (lanes() - 1));
-    // In a shuffle, this picks from the second vector, which is all false.
     const int no_lane = lanes();
     llvm::SmallVector<int> lane_at(width, no_lane);
     llvm::SmallVector<int> position_of(lanes());
@@ -177,8 +184,7 @@ class Access {
     }
     llvm::Type* mask_type = llvm::FixedVectorType::get(b_.getInt1Ty(), lanes());
     Value* active = mask_ ? mask_ : llvm::Constant::getAllOnesValue(mask_type);
-    Value* run_mask =
-        b_.CreateShuffleVector(active, llvm::Constant::getNullValue(mask_type), lane_at);
+    Value* run_mask = ShuffleMask(b_, active, lane_at);
     Value* run = LoadContiguous(strided.first + run_start, width, run_mask);
     return b_.CreateShuffleVector(run, position_of);
   }

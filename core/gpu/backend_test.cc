@@ -131,6 +131,23 @@ TEST(GpuTest, ANormalizationIsOneKernel) {
     ExpectCodeMatchesInterpreter(Parse(Normalization(rows, columns)), kBlocksApart);
 }
 
+TEST(GpuTest, AChainOfStagesReusesItsMemory) {
+  std::string body = "x0 = s32[128,4096] parameter(0) zero = s32[] constant(0)";
+  for (int i = 0; i < 12; ++i) {
+    absl::SubstituteAndAppend(&body, R"(
+      total$0 = reduce(x$0, zero), dimensions={1}, to_apply=sum
+      spread$0 = s32[128,4096] broadcast(total$0), dimensions={0}
+      x$1 = divide(x$0, spread$0))",
+                              i, i + 1);
+  }
+  const Executable executable =
+      OrDie(Compile(Parse(absl::StrCat(Combiner("sum", "s32", "add"), "ENTRY main { ", body, " }")),
+                    {kSimulated}));
+  const auto& program = std::get<gpu::Program>(executable.compiled().program);
+  EXPECT_EQ(program.kernels.size(), 1);
+  EXPECT_LT(program.arena_bytes, 128 * 4096);
+}
+
 TEST(GpuTest, ThinDotsHaveTeams) {
   for (const auto& [lhs, rhs] : {std::pair("s32[20000]", "s32[20000]"),
                                  {"s32[7,300]", "s32[300]"},

@@ -58,8 +58,8 @@ double SumOverRun(const Computation& computation, double (*cost_of)(const Instru
       for (const Computation* callee : op->callees)
         dearest = std::max(dearest, SumOverRun(*callee, cost_of));
       sum += dearest;
-    } else if (const std::optional<int64_t> trips = AnnotatedTripCount(*op)) {
-      sum += static_cast<double>(*trips) * SumOverRun(*op->body(), cost_of);
+    } else if (const int64_t trips = AnnotatedTripCount(*op).value_or(-1); trips >= 0) {
+      sum += static_cast<double>(trips) * SumOverRun(*op->body(), cost_of);
     } else {
       sum += SumOverRun(*op->condition(), cost_of) + SumOverRun(*op->body(), cost_of);
     }

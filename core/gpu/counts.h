@@ -10,9 +10,9 @@ namespace hlov::gpu {
 // Kernels, library calls, copies and fills.
 double LaunchesInRun(const Steps& steps);
 
-// The bytes that the kernels of a scheduled computation read and write, if no cache keeps anything
-// from one to the next. A slice, a gather and an update in place count only the part that they
-// touch.
+// The bytes of each scheduled instruction's operands and results, once each. A slice, a gather and
+// an update in place count only the part that they touch. Scratch memory and further passes, such
+// as a sort's, are not counted.
 double TrafficBytes(const Computation& computation);
 
 // For a module that another compiler has scheduled: one for each instruction that needs code.

@@ -19,10 +19,12 @@ constexpr int64_t kMaxBlocksSideBySide = 2048;
 // These bound the time that one kernel takes to compile.
 constexpr int64_t kMaxPartsInTurn = 256;
 constexpr int64_t kMaxPartsSideBySide = 32;
-// CUDA's limit, for arrays of a fixed size.
-constexpr int64_t kMaxSharedBytes = 48 << 10;
-// The host can only interrupt between launches, so none runs more parts than this.
-constexpr double kMaxPartsRun = 1 << 20;
+// Each block gets the shared memory of all parts, and more would leave room for few blocks.
+constexpr int64_t kMaxSharedBytesSideBySide = 16 << 10;
+// The host can only interrupt between launches, so none is to take more than a few seconds. The
+// unit is the time of a barrier, or of so much work by each thread.
+constexpr double kMaxDuration = 1 << 21;
+constexpr double kWorkInUnitOfTime = 256;
 constexpr int64_t kTripsOfWhileInLaunch = 1024;
 // How many steps are reordered at a time, which keeps the search for conflicts linear.
 constexpr size_t kWindow = 128;
@@ -34,18 +36,18 @@ struct Demands {
     threads = std::max(threads, other.threads);
     shared_bytes += other.shared_bytes;
     parts += other.parts;
-    parts_run += other.parts_run;
+    duration += other.duration;
   }
-  bool AreMet(int64_t max_parts) const {
-    return is_possible && shared_bytes <= kMaxSharedBytes && parts <= max_parts &&
-           parts_run <= kMaxPartsRun;
+  bool FitOneBlock() const {
+    return is_possible && shared_bytes <= kMaxSharedBytes && parts <= kMaxPartsInTurn &&
+           duration <= kMaxDuration;
   }
 
   bool is_possible = true;
   int threads = 1;
   int64_t shared_bytes = 0;
   int64_t parts = 0;
-  double parts_run = 0;
+  double duration = 0;
 };
 
 class LaunchMerger {
@@ -97,7 +99,7 @@ class LaunchMerger {
             .threads = kernel.threads,
             .shared_bytes = kernel.shared_bytes,
             .parts = 1,
-            .parts_run = 1};
+            .duration = 1 + facts.work / kernel.threads / kWorkInUnitOfTime};
   }
 
   // ---- In turn.
@@ -114,7 +116,7 @@ class LaunchMerger {
       } else if (step.kind == Step::Kind::kRepeat || step.kind == Step::Kind::kBranch) {
         for (const Steps& sequence : step.sequences) own.Add(DemandsInTurn(sequence));
         const int64_t trips = step.kind == Step::Kind::kRepeat ? step.numbers[0] : 1;
-        own.parts_run *= static_cast<double>(trips);
+        own.duration *= static_cast<double>(trips);
         // The host skips such a step at no cost.
         own.is_possible &= trips > 0 && own.parts > 0;
       } else {
@@ -171,6 +173,7 @@ class LaunchMerger {
   // A loop of unknown length goes back to the host now and then, with its last condition in a flag.
   void MergeWhile(Step& loop, int threads) {
     Program& program = writer_.program();
+    // It lies past all scratch memory, which the loop's own kernels may use.
     const Region flag{.offset = program.arena_bytes, .size = 1};
     program.arena_bytes += kArenaAlignment;
     const Step launch = AddKernel("while", /*blocks=*/1, threads, [&](KernelWriter& kernel) {
@@ -198,12 +201,12 @@ class LaunchMerger {
   // A step that fits one block whole is left for MergeRunsInTurn.
   void MergeInside(Step& step) {
     if (step.kind == Step::Kind::kLibrary) return;
-    if (DemandsInTurn({&step, 1}).AreMet(kMaxPartsInTurn)) return;
+    if (DemandsInTurn({&step, 1}).FitOneBlock()) return;
     if (step.kind == Step::Kind::kWhile) {
       Demands demands = DemandsInTurn(step.sequences[0]);
       demands.Add(DemandsInTurn(step.sequences[1]));
-      demands.parts_run *= kTripsOfWhileInLaunch;
-      if (demands.AreMet(kMaxPartsInTurn)) {
+      demands.duration *= kTripsOfWhileInLaunch;
+      if (demands.FitOneBlock()) {
         MergeWhile(step, demands.threads);
         return;
       }
@@ -219,7 +222,7 @@ class LaunchMerger {
       for (; end < steps.size(); ++end) {
         Demands longer = run;
         longer.Add(DemandsInTurn({&steps[end], 1}));
-        if (!longer.AreMet(kMaxPartsInTurn)) break;
+        if (!longer.FitOneBlock()) break;
         run = longer;
       }
       const bool is_one_launch = end == first + 1 && steps[first].kind == Step::Kind::kLaunch;
@@ -272,6 +275,7 @@ class LaunchMerger {
         first += count;
       }
     });
+    // It may still take its turn in one block.
     facts_.back() = facts;
     return step;
   }
@@ -288,7 +292,9 @@ class LaunchMerger {
       }
       Demands larger = demands;
       larger.Add(DemandsOfPart(step));
-      if (!larger.AreMet(kMaxPartsSideBySide) && !group.empty()) {
+      const bool fits =
+          larger.parts <= kMaxPartsSideBySide && larger.shared_bytes <= kMaxSharedBytesSideBySide;
+      if (!fits && !group.empty()) {
         merged.push_back(EmitSideBySide(std::exchange(group, {}), demands.threads));
         larger = DemandsOfPart(step);
       }
@@ -329,7 +335,7 @@ class LaunchMerger {
     return merged;
   }
 
-  // The new kernel counts as launched by no step, and so is no part of another.
+  // The new kernel has no uses on record, which keeps it from becoming a part of another.
   Step AddKernel(absl::string_view name, int64_t blocks, int threads,
                  absl::FunctionRef<void(KernelWriter&)> emit) {
     Step step = writer_.AddKernel(name, blocks, threads, emit);

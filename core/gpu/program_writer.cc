@@ -76,6 +76,7 @@ Step ProgramWriter::AddKernel(absl::string_view name, int64_t blocks, int thread
   KernelWriter writer(*this, kernel, b);
   emit(writer);
   b.CreateRetVoid();
+  HLOV_CHECK(kernel.shared_bytes <= kMaxSharedBytes);
   program_.kernels.push_back(std::move(kernel));
   return {.kind = Step::Kind::kLaunch, .index = static_cast<int>(number)};
 }

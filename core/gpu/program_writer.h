@@ -14,6 +14,8 @@ namespace hlov::gpu {
 // Small enough that a multiprocessor holds several blocks, even of a kernel with many registers.
 inline constexpr int kBlockThreads = 256;
 
+// CUDA's limit on a block's arrays of fixed size.
+inline constexpr int64_t kMaxSharedBytes = 48 << 10;
 // What cuBLAS and cuDNN want for their fastest kernels.
 inline constexpr int64_t kArenaAlignment = 256;
 

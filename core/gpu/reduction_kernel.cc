@@ -14,7 +14,6 @@
 #include <llvm/IR/IRBuilder.h>
 
 #include <bit>
-#include <numeric>
 
 #include "hlov/core/codegen/conversions.h"
 #include "hlov/core/codegen/folds.h"
@@ -41,7 +40,7 @@ int64_t PowerOfTwoUpTo(int64_t limit) {
 }
 
 // One kernel of a reduction.
-struct Stage {
+struct Teamwork {
   using Load = std::function<IrElements(KernelWriter&, const Affine& output, const Affine& input)>;
   using Store = std::function<void(KernelWriter&, const Affine& output, const Affine& share,
                                    const IrElements& results)>;
@@ -71,26 +70,26 @@ std::vector<ElementType> PartialTypes(Instruction& op) {
   return types;
 }
 
-class StageWriter {
+class TeamWriter {
  public:
-  StageWriter(KernelWriter& kernel, Instruction& op, const Stage& stage, Affine block)
+  TeamWriter(KernelWriter& kernel, Instruction& op, const Teamwork& work, Affine block)
       : kernel_(kernel),
         op_(op),
-        stage_(stage),
+        work_(work),
         block_(std::move(block)),
-        teams_per_block_(kBlockThreads / stage.members),
+        teams_per_block_(kBlockThreads / work.members),
         types_(PartialTypes(op)),
         partial_(kernel.builder(), types_) {}
 
   void Write() {
     const Role role = FindRole();
     FoldOwnInputs(role);
-    const int64_t shuffled = stage_.along_rows ? std::min<int64_t>(stage_.members, kWarpSize) : 1;
+    const int64_t shuffled = work_.along_rows ? std::min<int64_t>(work_.members, kWarpSize) : 1;
     MergeByShuffles(shuffled);
     MergeThroughSharedMemory(role, shuffled);
     kernel_.IfZero(role.member, [&] {
-      kernel_.IfBelow(role.team_in_grid, stage_.teams(), [&](const Affine&) {
-        stage_.store(kernel_, role.output, role.share, partial_.Get());
+      kernel_.IfBelow(role.team_in_grid, work_.teams(), [&](const Affine&) {
+        work_.store(kernel_, role.output, role.share, partial_.Get());
       });
     });
   }
@@ -100,7 +99,7 @@ class StageWriter {
   struct Role {
     Affine member;
     Affine team_in_block;
-    // In the last block, it may be past the stage's teams.
+    // In the last block, it may be past the last team.
     Affine team_in_grid;
     Affine output;
     Affine share;
@@ -109,21 +108,21 @@ class StageWriter {
   Role FindRole() {
     llvm::IRBuilderBase& b = kernel_.builder();
     codegen::IndexEmitter& indices = kernel_.indices();
-    const bool along_rows = stage_.along_rows;
+    const bool along_rows = work_.along_rows;
     Role role;
     const QuotientAndRemainder thread = indices.DivideWithRemainder(
-        kernel_.thread(), along_rows ? stage_.members : teams_per_block_);
+        kernel_.thread(), along_rows ? work_.members : teams_per_block_);
     role.member = along_rows ? thread.remainder : thread.quotient;
     role.team_in_block = along_rows ? thread.quotient : thread.remainder;
     role.team_in_grid = block_ * teams_per_block_ + role.team_in_block;
 
     // Teams past the end must still reach the shuffles and the barrier, so they repeat the last
     // one's work.
-    const int64_t last_team = stage_.teams() - 1;
+    const int64_t last_team = work_.teams() - 1;
     llvm::Value* clamped = b.CreateBinaryIntrinsic(
         llvm::Intrinsic::umin, indices.ValueOf(role.team_in_grid), b.getInt64(last_team));
     const QuotientAndRemainder team = indices.DivideWithRemainder(
-        indices.FromValue(clamped, last_team), along_rows ? stage_.shares : stage_.outputs);
+        indices.FromValue(clamped, last_team), along_rows ? work_.shares : work_.outputs);
     role.output = along_rows ? team.quotient : team.remainder;
     role.share = along_rows ? team.remainder : team.quotient;
     return role;
@@ -140,12 +139,12 @@ class StageWriter {
   }
 
   void FoldOwnInputs(const Role& role) {
-    const Affine first = role.share * stage_.members + role.member;
-    const int64_t stride = stage_.members * stage_.shares;
-    partial_.Set(stage_.load(kernel_, role.output, first));
-    kernel_.nest().For(CeilDiv(stage_.inputs, stride) - 1, [&](const Affine& round) {
-      kernel_.IfBelow(first + (round + 1) * stride, stage_.inputs, [&](const Affine& input) {
-        MergeIn(stage_.load(kernel_, role.output, input));
+    const Affine first = role.share * work_.members + role.member;
+    const int64_t stride = work_.members * work_.shares;
+    partial_.Set(work_.load(kernel_, role.output, first));
+    kernel_.nest().For(CeilDiv(work_.inputs, stride) - 1, [&](const Affine& round) {
+      kernel_.IfBelow(first + (round + 1) * stride, work_.inputs, [&](const Affine& input) {
+        MergeIn(work_.load(kernel_, role.output, input));
       });
     });
   }
@@ -163,7 +162,7 @@ class StageWriter {
 
   // The first member of each group has the group's result, and member zero gets the team's.
   void MergeThroughSharedMemory(const Role& role, int64_t group_size) {
-    const int64_t groups = stage_.members / group_size;
+    const int64_t groups = work_.members / group_size;
     if (groups == 1) {
       // The team's reads must still come before its write, which may be in place.
       kernel_.Barrier();
@@ -194,7 +193,7 @@ class StageWriter {
 
   KernelWriter& kernel_;
   Instruction& op_;
-  const Stage& stage_;
+  const Teamwork& work_;
   const Affine block_;
   const int64_t teams_per_block_;
   const std::vector<ElementType> types_;
@@ -202,12 +201,12 @@ class StageWriter {
   const codegen::Accumulators partial_;
 };
 
-Step EmitStage(ProgramWriter& program, Instruction& op, const Stage& stage) {
+Step EmitTeams(ProgramWriter& program, Instruction& op, const Teamwork& work) {
   // Even a few teams get a whole block, so that it can be merged with other kernels.
-  const int64_t teams_per_block = kBlockThreads / stage.members;
-  const int64_t blocks = CeilDiv(stage.teams(), teams_per_block);
+  const int64_t teams_per_block = kBlockThreads / work.members;
+  const int64_t blocks = CeilDiv(work.teams(), teams_per_block);
   return program.AddKernel(op.name, blocks, kBlockThreads, [&](KernelWriter& kernel) {
-    StageWriter(kernel, op, stage, kernel.block()).Write();
+    TeamWriter(kernel, op, work, kernel.block()).Write();
   });
 }
 
@@ -252,40 +251,40 @@ void StoreWithInitialValues(KernelWriter& kernel, Instruction& op, const Affine&
   for (int i = 0; i < count; ++i) kernel.Store(body.results()[i], at, results[i]);
 }
 
-// The one stage that reads the operands and writes the results, so far with teams of one.
-Stage WholeReduction(Instruction& op) {
+// The one kernel that reads the operands and writes the results, so far with teams of one.
+Teamwork WholeReduction(Instruction& op) {
   const Instruction& reduce = codegen::RootOf(op);
   const Shape& operand = reduce.operand_shape(0);
   const IntList& reduced = reduce[attr::kDimensions];
   const std::optional<int64_t> minor = codegen::MinorDimension(operand);
-  Stage stage{.along_rows = !minor || Contains(reduced, *minor),
-              .outputs = op.shape.leaf(0).element_count(),
-              .inputs = Product(Pick(operand.dimensions(), reduced))};
-  stage.load = [&op](KernelWriter& kernel, const Affine& output, const Affine& input) {
+  Teamwork work{.along_rows = !minor || Contains(reduced, *minor),
+                .outputs = op.shape.leaf(0).element_count(),
+                .inputs = Product(Pick(operand.dimensions(), reduced))};
+  work.load = [&op](KernelWriter& kernel, const Affine& output, const Affine& input) {
     return EmitInputs(kernel, op, output, input);
   };
-  stage.store = [&op](KernelWriter& kernel, const Affine& output, const Affine& /*share*/,
-                      const IrElements& folded) {
+  work.store = [&op](KernelWriter& kernel, const Affine& output, const Affine& /*share*/,
+                     const IrElements& folded) {
     StoreWithInitialValues(kernel, op, output, folded);
   };
-  return stage;
+  return work;
 }
 
 // A `min_parallel_work` below the tuned minimums lowers them, so that small arrays get teams too.
-void ChooseTeams(Stage& stage, int64_t min_parallel_work) {
+void ChooseTeams(Teamwork& work, int64_t min_parallel_work) {
   const int64_t per_thread = std::clamp<int64_t>(min_parallel_work, 1, kMinInputsPerThread);
   const int64_t second_launch = std::clamp<int64_t>(min_parallel_work, 1, kSecondLaunchFactor);
-  const int64_t useful_threads = stage.inputs / per_thread;
+  const int64_t useful_threads = work.inputs / per_thread;
   // Across rows, a block needs a warp's worth of teams.
-  const int64_t max_members = stage.along_rows ? kBlockThreads : kBlockThreads / kWarpSize;
-  stage.members = PowerOfTwoUpTo(std::min(useful_threads, max_members));
-  const int64_t useful_shares = useful_threads / stage.members / second_launch;
-  const int64_t shares_to_fill = kThreadsToFill / (stage.outputs * stage.members);
-  stage.shares = PowerOfTwoUpTo(std::min(useful_shares, shares_to_fill));
+  const int64_t max_members = work.along_rows ? kBlockThreads : kBlockThreads / kWarpSize;
+  work.members = PowerOfTwoUpTo(std::min(useful_threads, max_members));
+  const int64_t useful_shares = useful_threads / work.members / second_launch;
+  const int64_t shares_to_fill = kThreadsToFill / (work.outputs * work.members);
+  work.shares = PowerOfTwoUpTo(std::min(useful_shares, shares_to_fill));
 }
 
-// Makes `first` leave its teams' results in scratch memory, and gives the stage that folds those.
-Stage SplitInTwo(ProgramWriter& program, Instruction& op, Stage& first) {
+// Makes `first` leave its teams' results in scratch memory, and gives the kernel that folds those.
+Teamwork SplitInTwo(ProgramWriter& program, Instruction& op, Teamwork& first) {
   struct ScratchArray {
     Region region;
     Shape shape;
@@ -295,11 +294,11 @@ Stage SplitInTwo(ProgramWriter& program, Instruction& op, Stage& first) {
     const Shape shape = Shape::Array(type, {first.outputs, first.shares});
     scratch.push_back({.region = program.AllocateScratch(shape.byte_size()), .shape = shape});
   }
-  Stage second{.along_rows = true,
-               .outputs = first.outputs,
-               .inputs = first.shares,
-               .members = std::min<int64_t>(first.shares, kBlockThreads),
-               .store = first.store};
+  Teamwork second{.along_rows = true,
+                  .outputs = first.outputs,
+                  .inputs = first.shares,
+                  .members = std::min<int64_t>(first.shares, kBlockThreads),
+                  .store = first.store};
   first.store = [scratch](KernelWriter& kernel, const Affine& output, const Affine& share,
                           const IrElements& folded) {
     for (size_t i = 0; i < folded.size(); ++i) {
@@ -318,7 +317,7 @@ Stage SplitInTwo(ProgramWriter& program, Instruction& op, Stage& first) {
 }
 
 // The terms are numbered as they lie in the larger operand, whose loads matter most.
-Stage WholeDot(Instruction& op) {
+Teamwork WholeDot(Instruction& op) {
   const Instruction& dot = codegen::RootOf(op);
   const int larger =
       dot.operand_shape(0).element_count() < dot.operand_shape(1).element_count() ? 1 : 0;
@@ -332,11 +331,11 @@ Stage WholeDot(Instruction& op) {
   const std::optional<int64_t> minor = codegen::MinorDimension(operand);
   const IntList sizes = codegen::ProductTermSizes(dot);
   const ElementType type = AccumulatorType(op.shape.type());
-  Stage stage{.along_rows = !minor || Contains(contracting, *minor),
-              .outputs = op.shape.element_count(),
-              .inputs = Product(sizes)};
-  stage.load = [&op, &dot, sizes, minor_to_major, type](KernelWriter& kernel, const Affine& output,
-                                                        const Affine& input) -> IrElements {
+  Teamwork work{.along_rows = !minor || Contains(contracting, *minor),
+                .outputs = op.shape.element_count(),
+                .inputs = Product(sizes)};
+  work.load = [&op, &dot, sizes, minor_to_major, type](KernelWriter& kernel, const Affine& output,
+                                                       const Affine& input) -> IrElements {
     codegen::KernelBody body = kernel.NewBody(op);
     const Coordinates result = ResultCoordinates(kernel, op, output);
     const Coordinates term = kernel.indices().Delinearize(input, sizes, minor_to_major);
@@ -344,12 +343,12 @@ Stage WholeDot(Instruction& op) {
     const IrElement rhs = EmitTileFactor(body.emitter(), dot, /*operand=*/1, result, term);
     return {body.emitter().ops().Arithmetic(Opcode::kMultiply, type, lhs, rhs)};
   };
-  stage.store = [&op, type](KernelWriter& kernel, const Affine& output, const Affine& /*share*/,
-                            const IrElements& sum) {
+  work.store = [&op, type](KernelWriter& kernel, const Affine& output, const Affine& /*share*/,
+                           const IrElements& sum) {
     kernel.Store(kernel.GlobalArray({&op, 0}), ResultCoordinates(kernel, op, output),
                  Convert(kernel.builder(), sum.front(), type, op.shape.type()));
   };
-  return stage;
+  return work;
 }
 
 bool SuitsTeams(const ProgramWriter& program, Instruction& op) {
@@ -359,12 +358,12 @@ bool SuitsTeams(const ProgramWriter& program, Instruction& op) {
 }
 
 // None if a thread for each result does as well.
-std::optional<Steps> EmitInTeams(ProgramWriter& program, Instruction& op, Stage stage) {
-  ChooseTeams(stage, program.options().min_parallel_work);
-  if (stage.members == 1) return std::nullopt;
-  if (stage.shares == 1) return Steps{EmitStage(program, op, stage)};
-  const Stage second = SplitInTwo(program, op, stage);
-  return Steps{EmitStage(program, op, stage), EmitStage(program, op, second)};
+std::optional<Steps> EmitInTeams(ProgramWriter& program, Instruction& op, Teamwork work) {
+  ChooseTeams(work, program.options().min_parallel_work);
+  if (work.members == 1) return std::nullopt;
+  if (work.shares == 1) return Steps{EmitTeams(program, op, work)};
+  const Teamwork second = SplitInTwo(program, op, work);
+  return Steps{EmitTeams(program, op, work), EmitTeams(program, op, second)};
 }
 
 }  // namespace
@@ -377,10 +376,10 @@ std::optional<Steps> EmitThinDot(ProgramWriter& program, Instruction& op) {
   const Instruction& dot = codegen::RootOf(op);
   if (!dot.Is(Opcode::kDot) || IsPred(dot.shape.type())) return std::nullopt;
   if (program.options().strict_float && IsInexact(dot.shape.type())) return std::nullopt;
-  const Stage stage = WholeDot(op);
-  if (stage.outputs == 0 || stage.outputs > kMaxResults) return std::nullopt;
-  if (stage.inputs <= std::min(kShortSum, program.options().min_parallel_work)) return std::nullopt;
-  return EmitInTeams(program, op, stage);
+  const Teamwork work = WholeDot(op);
+  if (work.outputs == 0 || work.outputs > kMaxResults) return std::nullopt;
+  if (work.inputs <= std::min(kShortSum, program.options().min_parallel_work)) return std::nullopt;
+  return EmitInTeams(program, op, work);
 }
 
 std::optional<Steps> EmitReduction(ProgramWriter& program, Instruction& op) {
@@ -391,14 +390,22 @@ std::optional<Steps> EmitReduction(ProgramWriter& program, Instruction& op) {
 bool EmitTileOfReduction(ProgramWriter& program, KernelWriter& kernel, Instruction& op,
                          int64_t tiles) {
   if (!SuitsTeams(program, op)) return false;
-  Stage stage = WholeReduction(op);
-  // The block's teams must divide the tile's outputs, and every member needs an input.
-  const int64_t outputs = stage.outputs / tiles;
-  const int64_t teams = std::gcd<int64_t>(outputs, kBlockThreads);
-  stage.members = kBlockThreads / teams;
-  if (!stage.along_rows || stage.members == 1 || stage.members > stage.inputs) return false;
-  kernel.nest().For(outputs / teams, [&](const Affine& round) {
-    StageWriter(kernel, op, stage, kernel.block() * (outputs / teams) + round).Write();
+  const Teamwork whole = WholeReduction(op);
+  Teamwork tile = whole;
+  tile.outputs = whole.outputs / tiles;
+  const int64_t wanted_teams = PowerOfTwoUpTo(std::min<int64_t>(tile.outputs, kBlockThreads));
+  tile.members = std::min(kBlockThreads / wanted_teams, PowerOfTwoUpTo(tile.inputs));
+  if (!tile.along_rows || tile.members == 1) return false;
+  const Affine first = kernel.block() * tile.outputs;
+  tile.load = [&](KernelWriter&, const Affine& output, const Affine& input) {
+    return whole.load(kernel, first + output, input);
+  };
+  tile.store = [&](KernelWriter&, const Affine& output, const Affine& share,
+                   const IrElements& folded) {
+    whole.store(kernel, first + output, share, folded);
+  };
+  kernel.nest().For(CeilDiv(tile.outputs, kBlockThreads / tile.members), [&](const Affine& round) {
+    TeamWriter(kernel, op, tile, round).Write();
     // The next round uses the same shared memory.
     kernel.Barrier();
   });

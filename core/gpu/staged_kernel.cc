@@ -17,8 +17,10 @@ namespace {
 
 // Four f32 for each thread.
 constexpr int64_t kWantedTileBytes = int64_t{16} * kBlockThreads;
-// The rest of a block's is left for the teams of reductions.
-constexpr int64_t kSharedBytesForTiles = 32 << 10;
+// A reduce in teams takes up to this for each array: a c128 for each warp.
+constexpr int64_t kSharedBytesOfTeams = int64_t{16} * kBlockThreads / kWarpSize;
+// Each array's size is rounded up to this.
+constexpr int64_t kSharedAlignment = 16;
 
 int64_t ChooseTiles(const StagedFusion& fusion, const CodeOptions& options) {
   int64_t largest_array = 0;
@@ -29,6 +31,50 @@ int64_t ChooseTiles(const StagedFusion& fusion, const CodeOptions& options) {
   const IntList counts = AscendingDivisors(fusion.most_tiles);
   const auto enough = absl::c_lower_bound(counts, largest_array / tile_bytes);
   return enough == counts.end() ? counts.back() : *enough;
+}
+
+// An array takes over the memory of an earlier one of its size that no later stage reads. That is
+// shared memory while it lasts.
+void BindInnerArrays(ProgramWriter& program, KernelWriter& kernel, const StagedFusion& parts,
+                     int64_t tiles) {
+  int64_t shared_bytes_left = kMaxSharedBytes;
+  absl::flat_hash_map<Position, int> last_reader;
+  for (Instruction* stage : parts.stages) {
+    if (codegen::RootOf(*stage).Is(Opcode::kReduce))
+      shared_bytes_left -= stage->shape.leaf_count() * kSharedBytesOfTeams;
+    for (Instruction* operand : stage->operands) {
+      for (int leaf = 0; leaf < operand->shape.leaf_count(); ++leaf)
+        last_reader[SourceOfBytes({operand, leaf})] = stage->index;
+    }
+  }
+  const auto allocate = [&](const Shape& shape) {
+    const int64_t bytes = shape.byte_size() / tiles;
+    if (bytes + kSharedAlignment > shared_bytes_left)
+      return kernel.GlobalArray(program.AllocateScratch(shape.byte_size()), shape).address;
+    shared_bytes_left -= bytes + kSharedAlignment;
+    // A stage indexes the whole array, so it gets the address at which that would have to start.
+    llvm::IRBuilderBase& b = kernel.builder();
+    const IrArray tile = kernel.NewSharedArray(Shape::Array(ElementType::kU8, {bytes}));
+    llvm::Value* skipped = kernel.indices().ValueOf(kernel.block() * bytes);
+    return b.CreateGEP(b.getInt8Ty(), tile.address, b.CreateNeg(skipped));
+  };
+
+  struct Slot {
+    int64_t bytes;
+    llvm::Value* address;
+    int in_use_until = 0;
+  };
+  std::vector<Slot> slots;
+  for (const Position array : parts.inner_arrays) {
+    const int writer = array.instruction->index;
+    const int64_t bytes = array.shape().byte_size();
+    auto slot = absl::c_find_if(
+        slots, [&](const Slot& each) { return each.bytes == bytes && each.in_use_until < writer; });
+    if (slot == slots.end())
+      slot = slots.insert(slot, {.bytes = bytes, .address = allocate(array.shape())});
+    slot->in_use_until = std::max(writer, last_reader[array]);
+    kernel.Bind(array, slot->address);
+  }
 }
 
 // Gives the leaves of the result that no stage writes, since they are a parameter or repeat
@@ -47,22 +93,7 @@ std::vector<int> BindArrays(ProgramWriter& program, KernelWriter& kernel, Instru
     const bool is_new = kernel.Bind(source, kernel.GlobalArray({&fusion, leaf}).address);
     if (!is_new) leaves_to_copy.push_back(leaf);
   }
-  int64_t shared_bytes = 0;
-  for (const Position array : parts.inner_arrays) {
-    const Shape& shape = array.shape();
-    const int64_t bytes = shape.byte_size() / tiles;
-    if (shared_bytes + bytes > kSharedBytesForTiles) {
-      const Region whole = program.AllocateScratch(shape.byte_size());
-      kernel.Bind(array, kernel.GlobalArray(whole, shape).address);
-      continue;
-    }
-    shared_bytes += bytes;
-    // A stage indexes the whole array, so it gets the address at which that would have to start.
-    llvm::IRBuilderBase& b = kernel.builder();
-    const IrArray tile = kernel.NewSharedArray(Shape::Array(ElementType::kU8, {bytes}));
-    llvm::Value* skipped = kernel.indices().ValueOf(kernel.block() * bytes);
-    kernel.Bind(array, b.CreateGEP(b.getInt8Ty(), tile.address, b.CreateNeg(skipped)));
-  }
+  BindInnerArrays(program, kernel, parts, tiles);
   return leaves_to_copy;
 }
 

@@ -20,6 +20,8 @@ namespace {
 
 // How far past the last member a further one is looked for, which keeps the pass linear.
 constexpr int kLookAhead = 64;
+// This bounds the size of a kernel, and the memory for what passes between its stages.
+constexpr size_t kMaxStages = 32;
 // Fewer tiles could not be shared among threads.
 constexpr int64_t kMinTiles = 2;
 
@@ -102,7 +104,7 @@ class StageGrouper {
   }
 
   bool TryToJoin(Instruction& op, Growth& growth) const {
-    if (!MayJoin(op)) return false;
+    if (growth.stages.size() == kMaxStages || !MayJoin(op)) return false;
     int64_t tiles = std::gcd(growth.tiles, IterationTiles(op, options_.tiling));
     const IntList by_operand = OperandTiles(op, options_.tiling);
     const int64_t largest_array = std::max(growth.largest_array, LargestArray(op));

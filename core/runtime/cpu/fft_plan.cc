@@ -72,7 +72,7 @@ inline HLOV_INLINE void Butterfly(const Lanes<V>* x, Lanes<V>* y, int64_t radix,
 template <int kRadix, typename V, typename T>
 inline HLOV_INLINE void RunPassOfRadix(const typename FftPlan<T>::Pass& pass, SplitComplex<T> from,
                                        SplitComplex<T> to, int64_t stride) {
-  constexpr int64_t kWidth = sizeof(V) / sizeof(T);
+  constexpr int64_t kWidth = kWidthOf<V, T>;
   const int64_t radix = kRadix == 0 ? pass.radix : kRadix;
   const int64_t length = pass.length;
   const std::complex<T>* roots = pass.roots.data();
@@ -111,7 +111,7 @@ void MultiplyEach(SplitComplex<T> data, const std::vector<std::complex<T>>& fact
                   int64_t lines) {
   const auto multiply = [&]<typename V>(Lanes<V>& value) HLOV_INLINE {
     for (int64_t i = 0; i < std::ssize(factors); ++i) {
-      for (int64_t line = 0; line < lines; line += sizeof(V) / sizeof(T)) {
+      for (int64_t line = 0; line < lines; line += kWidthOf<V, T>) {
         value.Load(data, i * lines + line);
         (value * factors[i]).Store(data, i * lines + line);
       }

@@ -108,7 +108,7 @@ class LineTransform {
     const SplitComplex<T> from = data;
     const SplitComplex<T> to = spare;
     const auto untangle = [&]<typename V>(const V& /*one_group*/) HLOV_INLINE {
-      constexpr int64_t kWidth = sizeof(V) / sizeof(T);
+      constexpr int64_t kWidth = kWidthOf<V, T>;
       for (int64_t k = 0; k <= half; ++k) {
         // The spectrum of the pairs repeats after `half`.
         const int64_t here = (!inverse_ && k == half ? 0 : k) * kWidth;

@@ -2,7 +2,9 @@
 // wider ones is inlined into one function for each instruction set.
 #pragma once
 
+#include <cstdint>
 #include <cstring>
+#include <type_traits>
 #include <utility>
 
 // For every function that is to be compiled for the caller's instruction set.
@@ -17,6 +19,10 @@ inline constexpr int kLanesOf = kVectorBytes / sizeof(T);
 // It is passed only by reference, since by value its convention depends on the instruction set.
 template <typename T>
 using Vector [[gnu::vector_size(kVectorBytes)]] = T;
+
+// `V` is a vector of `T`, or a single one.
+template <typename V, typename T>
+inline constexpr int64_t kWidthOf = std::is_same_v<V, T> ? 1 : kLanesOf<T>;
 
 template <typename V, typename T>
 inline HLOV_INLINE void LoadInto(V& value, const T* from) {

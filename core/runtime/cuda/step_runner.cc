@@ -7,6 +7,8 @@ namespace {
 constexpr int64_t kMaxLaunchesPerGraph = 512;
 // A graph of one launch is no faster than that launch.
 constexpr int64_t kMinLaunchesPerGraph = 2;
+// After this many, the cause is taken to last.
+constexpr int kMaxFailedCaptures = 8;
 // The count of launches for steps that need the host, or take more than a graph holds.
 constexpr int64_t kUnfitForGraph = kMaxLaunchesPerGraph + 1;
 
@@ -98,7 +100,11 @@ absl::Status StepRunner::RunAsGraph(StepSpan steps, int64_t times) {
     }
     // Any thread of the process breaks a capture by waiting for the whole device. Nothing has run
     // then, and a fault of the steps themselves will show again.
-    if (!Capture(steps, times, graph).ok()) return Enqueue(steps, times);
+    if (graph.failed_captures == kMaxFailedCaptures) return Enqueue(steps, times);
+    if (!Capture(steps, times, graph).ok()) {
+      ++graph.failed_captures;
+      return Enqueue(steps, times);
+    }
   }
   return driver_.Check(driver_.replay(graph.instance, stream_.handle));
 }

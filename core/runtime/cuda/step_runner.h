@@ -40,6 +40,7 @@ class StepRunner {
   using GraphKey = std::tuple<const Step*, size_t, int64_t>;
   struct Graph {
     bool has_run_directly = false;
+    int failed_captures = 0;
     Handle instance = nullptr;
     // Those of the caller's buffers that it holds.
     std::vector<DeviceAddress> addresses;
