@@ -282,6 +282,8 @@ TEST_F(CommandTest, CompilesExecutablesThatTheRunnerChecksWithoutLlvmOrZ3) {
   EXPECT_THAT(Hlov({"compile", "m.hlo", "--emit", "ptx"}, 0).out, HasSubstr(".entry"));
   EXPECT_THAT(Hlov({"compile", "m.hlo", "--emit", "asm"}, 0).out, HasSubstr("hlov_entry:"));
   EXPECT_THAT(Hlov({"compile", "m.hlo"}, 2).err, HasSubstr("-o FILE"));
+  EXPECT_THAT(Hlov({"compile", "m.hlo", "--target", "gpu", "--json"}, 0).out,
+              testing::AllOf(HasSubstr("\"launches\": 1,"), HasSubstr("\"traffic_bytes\": ")));
 }
 
 TEST_F(CommandTest, SaysWhatTheGpuBackEndLacks) {

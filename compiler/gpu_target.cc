@@ -1,5 +1,6 @@
 #include "hlov/compiler/targets.h"
 #include "hlov/core/gpu/backend.h"
+#include "hlov/core/gpu/counts.h"
 #include "hlov/core/gpu/library_calls.h"
 #include "hlov/core/runtime/cuda/device.h"
 
@@ -62,6 +63,11 @@ class GpuTarget final : public Target {
     HLOV_ASSIGN_OR_RETURN(const CompiledModule compiled,
                           gpu::Build(module, plan, options_, {.ptx = true}));
     return std::get<gpu::Program>(compiled.program).ptx;
+  }
+  std::optional<RunCounts> Counts(const Module& module,
+                                  const CompiledModule& compiled) const override {
+    return RunCounts{.launches = gpu::LaunchesInRun(std::get<gpu::Program>(compiled.program).steps),
+                     .traffic_bytes = gpu::TrafficBytes(*module.entry())};
   }
   absl::Status CheckDevice() const override { return gpu::FindDevice(options_.backend).status(); }
 

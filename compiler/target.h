@@ -18,6 +18,12 @@ struct TargetTraits {
   bool has_own_complex_functions = false;
 };
 
+// Of one run. They may be too large for an integer.
+struct RunCounts {
+  double launches = 0;
+  double traffic_bytes = 0;
+};
+
 // A back end, set up with one CodeOptions. No other code asks which back end it is serving.
 class Target {
  public:
@@ -46,6 +52,11 @@ class Target {
   virtual absl::StatusOr<CompiledModule> BuildToSave(const Module& module,
                                                      const BufferPlan& plan) const {
     return Build(module, plan);
+  }
+  // None for a target that launches no kernels. `compiled` is what it built from the module.
+  virtual std::optional<RunCounts> Counts(const Module& /*module*/,
+                                          const CompiledModule& /*compiled*/) const {
+    return std::nullopt;
   }
   // The plans of the kernels, as text.
   virtual absl::StatusOr<std::string> KernelText(const Module& /*module*/) const {

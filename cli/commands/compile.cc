@@ -3,7 +3,6 @@
 #include "hlov/cli/command.h"
 #include "hlov/cli/common_flags.h"
 #include "hlov/core/base/files.h"
-#include "hlov/core/gpu/counts.h"
 
 namespace hlov::cli {
 namespace {
@@ -51,9 +50,9 @@ Outcome WriteExecutable(const Lowered& lowered, const Target& target, const std:
     json = {{"file", file}, {"bytes", bytes.size()}};
   }
   std::string text;
-  if (const auto* program = std::get_if<gpu::Program>(&compiled.program)) {
-    json["launches"] = AsCount(gpu::LaunchesInRun(program->steps));
-    json["traffic_bytes"] = AsCount(gpu::TrafficBytes(*lowered.module.entry()));
+  if (const std::optional<RunCounts> counts = target.Counts(lowered.module, compiled)) {
+    json["launches"] = AsCount(counts->launches);
+    json["traffic_bytes"] = AsCount(counts->traffic_bytes);
     if (file.empty()) {
       text = absl::StrCat("launches ", json["launches"].dump(), "\ntraffic  ",
                           json["traffic_bytes"].dump(), " bytes\n");

@@ -5,6 +5,8 @@
 
 #include <cstring>
 
+#include "hlov/compiler/target.h"
+
 namespace hlov {
 namespace {
 
@@ -61,8 +63,9 @@ Leaves ReadBack(const std::vector<ExecutableLayout::Port>& ports,
 
 bool CanRunFenced(const Executable& executable) {
   const ExecutableLayout& layout = executable.layout();
-  return executable.backend() == Backend::kCpu && layout.devices == 1 &&
-         layout.padded.arguments.empty() && layout.padded.results.empty();
+  // Such a target's device has memory of its own.
+  if (MakeTarget({.backend = executable.backend()})->traits().is_massively_parallel) return false;
+  return layout.devices == 1 && layout.padded.arguments.empty() && layout.padded.results.empty();
 }
 
 absl::StatusOr<RunOutcome> RunFenced(const Executable& executable, const Leaves& arguments,
