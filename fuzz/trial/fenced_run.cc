@@ -68,8 +68,8 @@ bool CanRunFenced(const Executable& executable) {
   return layout.devices == 1 && layout.padded.arguments.empty() && layout.padded.results.empty();
 }
 
-absl::StatusOr<RunOutcome> RunFenced(const Executable& executable, const Leaves& arguments,
-                                     FencedEnd end, const RunOptions& options) {
+absl::StatusOr<NativeRun> RunFenced(const Executable& executable, const Leaves& arguments,
+                                    FencedEnd end, const RunOptions& options) {
   const ExecutableLayout& layout = executable.layout();
   FencedMemory memory(end);
   HLOV_ASSIGN_OR_RETURN(const std::vector<Buffer> inputs, memory.BuffersFor(layout.arguments));
@@ -77,8 +77,8 @@ absl::StatusOr<RunOutcome> RunFenced(const Executable& executable, const Leaves&
   for (size_t i = 0; i < inputs.size(); ++i)
     arguments[i].ToMemory(layout.arguments[i].shape, static_cast<std::byte*>(inputs[i].data));
   HLOV_RETURN_IF_ERROR(executable.RunInPlace(inputs, outputs, options));
-  return RunOutcome{.arguments_afterwards = ReadBack(layout.arguments, inputs),
-                    .results = ReadBack(layout.results, outputs)};
+  return NativeRun{.arguments_afterwards = ReadBack(layout.arguments, inputs),
+                   .results = ReadBack(layout.results, outputs)};
 }
 
 }  // namespace hlov

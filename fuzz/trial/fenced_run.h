@@ -8,7 +8,7 @@ namespace hlov {
 
 enum class FencedEnd : uint8_t { kFirst, kLast };
 
-struct RunOutcome {
+struct NativeRun {
   Leaves arguments_afterwards;
   Leaves results;
 };
@@ -17,7 +17,7 @@ struct RunOutcome {
 bool CanRunFenced(const Executable& executable);
 
 // Results start as garbage, so an element that is never written shows too.
-absl::StatusOr<RunOutcome> RunFenced(const Executable& executable, const Leaves& arguments,
-                                     FencedEnd end, const RunOptions& options);
+absl::StatusOr<NativeRun> RunFenced(const Executable& executable, const Leaves& arguments,
+                                    FencedEnd end, const RunOptions& options);
 
 }  // namespace hlov

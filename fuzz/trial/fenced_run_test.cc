@@ -17,7 +17,7 @@ TEST(FencedRunTest, GivesTheResultsOfAPlainRun) {
   Literal input(Shape::Array(ElementType::kS32, {5}));
   input.SetInt(4, 7);
   for (const FencedEnd end : {FencedEnd::kFirst, FencedEnd::kLast}) {
-    const RunOutcome outcome = *RunFenced(executable, {input}, end, {});
+    const NativeRun outcome = *RunFenced(executable, {input}, end, {});
     EXPECT_EQ(outcome.results[0].Int(4), -7);
     EXPECT_EQ(outcome.arguments_afterwards[0], input);
   }

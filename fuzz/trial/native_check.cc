@@ -18,10 +18,10 @@ TrialResult BackendFails(const Trial& trial, const char* property, absl::string_
               .culprit = BackendCulprit(trial), .property = property, .seen = std::string(seen)}};
 }
 
-absl::StatusOr<RunOutcome> Run(const Executable& executable, const Leaves& inputs,
-                               std::optional<FencedEnd> fence, const RunOptions& options) {
+absl::StatusOr<NativeRun> Run(const Executable& executable, const Leaves& inputs,
+                              std::optional<FencedEnd> fence, const RunOptions& options) {
   if (fence && CanRunFenced(executable)) return RunFenced(executable, inputs, *fence, options);
-  RunOutcome outcome;
+  NativeRun outcome;
   HLOV_ASSIGN_OR_RETURN(Workspace workspace, executable.NewWorkspace());
   HLOV_RETURN_IF_ERROR(workspace.SetArguments(inputs));
   HLOV_RETURN_IF_ERROR(workspace.Execute(options));
@@ -42,7 +42,7 @@ TrialResult CheckRun(const Trial& trial, const Module& module, const Executable&
                      const Leaves& inputs, const Observation& expected,
                      std::optional<FencedEnd> fence) {
   RecordingHost host;
-  const absl::StatusOr<RunOutcome> run =
+  const absl::StatusOr<NativeRun> run =
       Run(executable, inputs, fence, {.host = &host, .order_seed = trial.seed});
   if (!run.ok()) {
     // A false promise of unique indices is a race, which the simulator reports as an error.
