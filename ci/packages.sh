@@ -11,7 +11,8 @@ lint_packages=(clang-format-19 clang-tidy-19 mypy shellcheck)
 # From conda-forge. The first are ptxas, libdevice and NVIDIA's headers, without the gigabytes of
 # libraries that they depend on.
 cuda_packages=(--no-deps cuda-nvcc-tools=13.2 cuda-nvvm-tools=13.2 cuda-cudart-dev_linux-64=13.2
-  cuda-crt-dev_linux-64=13.2 cuda-cccl_linux-64=13.2 libcublas-dev=13.3 libcudnn-dev=9.20)
+  cuda-crt-dev_linux-64=13.2 cuda-cccl_linux-64=13.2 libcublas-dev=13.3 libcudnn-dev=9.20
+  libcufft-dev=12.2 libcusolver-dev=12.1)
 xla_packages=(python=3.12 jax=0.10.2 jaxlib=0.10.2)
 xla_gpu_packages=(jax=0.10.2 'jaxlib=0.10.2=cuda129*')
 wheel_packages=(python=3.12 pip scikit-build-core auditwheel patchelf)

@@ -26,6 +26,10 @@ class GpuTarget final : public Target {
   std::string HowItRuns(Opcode opcode) const override {
     if (opcode == Opcode::kDot) return "kernel or cuBLAS";
     if (opcode == Opcode::kConvolution) return "kernel or cuDNN";
+    if (opcode == Opcode::kFft) return "kernel or cuFFT";
+    if (opcode == Opcode::kCholesky) return "expanded or cuSOLVER";
+    if (opcode == Opcode::kTriangularSolve) return "expanded or cuBLAS";
+    if (opcode == Opcode::kTopK) return "kernel or expanded";
     return DescribeLowering(opcode, /*generated=*/"kernel", /*control=*/"runtime");
   }
 
@@ -38,10 +42,10 @@ class GpuTarget final : public Target {
       return gpu::LayoutsRequiredBy(op, options);
     };
     const auto is_library_call = [options = options_](const Instruction& op) {
-      return gpu::UsesLibrary(op, options);
+      return gpu::StaysWhole(op, options);
     };
     return {.layout = {.required_by_backend = layouts},
-            .fusion = {.is_library_call = is_library_call},
+            .fusion = {.is_library_call = is_library_call, .takes_bias = gpu::TakesBias},
             .stages = {.min_bytes = options_.min_parallel_work, .max_tile_bytes = kMaxTileBytes}};
   }
 

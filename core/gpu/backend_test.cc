@@ -51,6 +51,14 @@ size_t KernelCount(absl::string_view text) {
       .kernels.size();
 }
 
+std::pair<double, double> CountsOf(const std::string& text) {
+  const Lowered lowered = OrDie(Lower(Parse(text), {kSimulated}));
+  const CompiledModule compiled =
+      OrDie(MakeTarget(kSimulated)->Build(lowered.module, lowered.plan));
+  return {gpu::LaunchesInRun(std::get<gpu::Program>(compiled.program).steps),
+          gpu::TrafficBytes(*lowered.module.entry())};
+}
+
 void ExpectClose(const Module& module, const Leaves& arguments, Tolerance tolerance) {
   EXPECT_EQ(
       FindDifference(OrDie(Interpret(module, arguments)).results,
@@ -204,6 +212,42 @@ TEST(GpuTest, SortsStablyWithinAndAcrossTiles) {
   }
 }
 
+std::string SortByKey(absl::string_view type, absl::string_view shape,
+                      absl::string_view order = "LT") {
+  return absl::Substitute(R"(
+    less { x = $0[] parameter(0) y = $0[] parameter(1) p = s32[] parameter(2) q = s32[] parameter(3)
+      ROOT r = compare(x, y), direction=$2 }
+    ENTRY main { places = s32[$1] iota(), iota_dimension=1
+      ROOT r = sort($0[$1] parameter(0), places), dimensions={1}, is_stable=true, to_apply=less })",
+                          type, shape, order);
+}
+
+TEST(GpuTest, SortsLongRowsByRadix) {
+  // Eight passes of three launches, the iota, the keys, the gather, and a copy onto the iota.
+  EXPECT_EQ(CountsOf(SortByKey("s32", "1,1000000")).first, 8 * 3 + 4);
+  ExpectCodeMatchesInterpreter(Parse(SortByKey("u8", "1,16500")), kSimulated);
+  for (const auto& [type, order] : {std::pair("s16", "GT"),
+                                    {"u64", "LT"},
+                                    {"f32", "LT, type=TOTALORDER"},
+                                    {"bf16", "GT, type=TOTALORDER"}})
+    ExpectCodeMatchesInterpreter(Parse(SortByKey(type, "3,37", order)), kBlocksApart);
+}
+
+std::string TopK(absl::string_view array, int k, bool largest = true) {
+  return absl::Substitute("main { ROOT r = topk($0 parameter(0)), k=$1, largest=$2 }", array, k,
+                          largest);
+}
+
+TEST(GpuTest, FindsTheTopKWithoutSorting) {
+  EXPECT_EQ(CountsOf(TopK("f32[64,50257]", 8)).first, 2);
+  for (const std::string& text :
+       {TopK("f32[2,2500]", 5), TopK("s8[3,70]", 7, /*largest=*/false), TopK("bf16[2,2,33]", 1),
+        TopK("u32[9]", 9), TopK("f16[4,1]", 1)}) {
+    ExpectCodeMatchesInterpreter(Parse(text), kSimulated);
+    ExpectCodeMatchesInterpreter(Parse(text), kBlocksApart);
+  }
+}
+
 TEST(GpuTest, TransformsLengthsWithLargeAndRepeatedFactors) {
   for (const char* op :
        {"c128[2,11,96] fft(c128[2,11,96] parameter(0)), fft_type=FFT, fft_length={11,96}",
@@ -238,20 +282,6 @@ TEST(GpuTest, ComplexFunctionsAgreeWithTheInterpreterAlsoOnTheirCuts) {
   }
 }
 
-constexpr const char* kProducts[] = {
-    R"(main { d = f32[2,5,7] dot(f32[2,3,5] parameter(0), f32[2,7,3] parameter(1)), lhs_batch_dims={0}, rhs_batch_dims={0}, lhs_contracting_dims={1}, rhs_contracting_dims={2}
-       ROOT r = add(d, f32[2,5,7] parameter(2)) })",
-    "main { ROOT r = bf16[5] dot(bf16[5,3] parameter(0), bf16[3] parameter(1)), "
-    "lhs_contracting_dims={1}, rhs_contracting_dims={0} }",
-    "main { ROOT r = f64[4,6] dot(f64[4,3] parameter(0), f64[3,6] parameter(1)), "
-    "lhs_contracting_dims={1}, rhs_contracting_dims={0} }",
-    "main { ROOT r = f32[2,4,3,5] convolution(f32[2,3,6,7] parameter(0), f32[4,3,3,2] "
-    "parameter(1)), window={size=3x2 stride=2x1 pad=1_1x0_0 rhs_dilate=1x2}, "
-    "dim_labels=bf01_oi01->bf01 }",
-    "main { ROOT r = f32[2,6,4] convolution(f32[2,6,3] parameter(0), f32[3,3,4] parameter(1)), "
-    "window={size=3 pad=1_1}, dim_labels=b0f_0io->b0f }",
-};
-
 // Gives the first result of the last of several runs.
 absl::StatusOr<Literal> RunOn(const gpu::Device& device, const Executable& executable,
                               const Leaves& arguments, int runs) {
@@ -270,37 +300,6 @@ absl::StatusOr<Literal> RunOn(const gpu::Device& device, const Executable& execu
     results.push_back(Literal::FromMemory(port.shape, data));
   }));
   return results[0];
-}
-
-TEST(GpuTest, ProductsGoToTheLibrariesAndNameThoseThatAreMissing) {
-  const CodeOptions options{.min_library_work = 1, .backend = Backend::kGpuSim};
-  struct DeviceWithoutLibraries : gpu::SimulatedDevice {
-    const gpu::Cublas* cublas() const override { return nullptr; }
-    const gpu::Cudnn* cudnn() const override { return nullptr; }
-  } bare;
-  for (const char* text : kProducts) {
-    const Module module = Parse(text);
-    const Leaves arguments = OrDie(RandomArguments(module, 1, ValueRange::kExactSums));
-    const Executable executable = OrDie(Compile(module.Clone(), {options}));
-    EXPECT_EQ(FindDifference(OrDie(Interpret(module, arguments)).results,
-                             OrDie(executable.Run(arguments)), {.absolute = 1e-30}),
-              std::nullopt)
-        << text;
-    const bool is_dot = absl::StrContains(text, " dot(");
-    EXPECT_THAT(RunOn(bare, executable, arguments, /*runs=*/1),
-                FailsWith(is_dot ? "needs cuBLAS" : "needs cuDNN"));
-  }
-}
-
-TEST(GpuTest, AnOldDriverGetsAnOldCublas) {
-  gpu::Driver driver = gpu::SimulatedDevice().driver();
-  EXPECT_THAT(gpu::CublasFilesFor(driver), testing::ElementsAre(HasSubstr(".12")));
-  driver.version.function = [](int* version) {
-    *version = 13020;
-    return gpu::kSuccess;
-  };
-  EXPECT_THAT(gpu::CublasFilesFor(driver),
-              testing::ElementsAre(HasSubstr(".13"), HasSubstr(".12")));
 }
 
 TEST(GpuTest, ABrokenCaptureFallsBackToLaunches) {
@@ -374,14 +373,6 @@ TEST(GpuTest, ASmallLoopIsOneKernel) {
   EXPECT_EQ(unknown.waits, 3 + 1);
 }
 
-std::pair<double, double> CountsOf(const std::string& text) {
-  const Lowered lowered = OrDie(Lower(Parse(text), {kSimulated}));
-  const CompiledModule compiled =
-      OrDie(MakeTarget(kSimulated)->Build(lowered.module, lowered.plan));
-  return {gpu::LaunchesInRun(std::get<gpu::Program>(compiled.program).steps),
-          gpu::TrafficBytes(*lowered.module.entry())};
-}
-
 TEST(GpuTest, IndependentKernelsShareALaunch) {
   const std::string text = R"(main {
     ROOT r = tuple(negate(s32[3000] parameter(0)), not(s32[5000] parameter(1)), abs(s16[7] parameter(2))) })";
@@ -406,11 +397,11 @@ TEST(GpuTest, AFalseTripCountInTheInputIsNotTrusted) {
 
 // ---- The simulator catches faults.
 
-absl::Status RunTampered(const Lowered& lowered,
-                         absl::FunctionRef<void(llvm::Instruction&)> tamper) {
+absl::Status RunTampered(const Lowered& lowered, absl::FunctionRef<void(llvm::Instruction&)> tamper,
+                         const CodeOptions& options = kSimulated) {
   llvm::LLVMContext context;
   llvm::Module code("test", context);
-  CompiledModule compiled = OrDie(gpu::EmitProgram(lowered.module, lowered.plan, kSimulated, code));
+  CompiledModule compiled = OrDie(gpu::EmitProgram(lowered.module, lowered.plan, options, code));
   for (llvm::Function& function : code) {
     for (llvm::Instruction& op : llvm::make_early_inc_range(llvm::instructions(function)))
       tamper(op);
@@ -426,36 +417,50 @@ bool IsBarrier(const llvm::Instruction& op) {
   return call && call->getIntrinsicID() == llvm::Intrinsic::nvvm_barrier0;
 }
 
-TEST(GpuSimTest, CatchesAMissingBarrier) {
-  for (const std::string& text : {std::string(kTranspose), Reduction("5,700", "1")}) {
-    const Lowered lowered = OrDie(Lower(Parse(text), {kSimulated}));
-    EXPECT_THAT(RunTampered(lowered, [](llvm::Instruction&) {}), IsOk());
-    EXPECT_THAT(RunTampered(lowered,
-                            [](llvm::Instruction& op) {
-                              if (IsBarrier(op)) op.eraseFromParent();
-                            }),
-                FailsWith("of shared memory in a race"));
+// Removes each barrier in turn, and gives how many of those runs the simulator lets pass.
+int UnnoticedBarriers(const std::string& text, const CodeOptions& options) {
+  const Lowered lowered = OrDie(Lower(Parse(text), {options}));
+  int barriers = 0;
+  EXPECT_THAT(
+      RunTampered(
+          lowered, [&](llvm::Instruction& op) { barriers += IsBarrier(op) ? 1 : 0; }, options),
+      IsOk());
+  EXPECT_GT(barriers, 0);
+  int unnoticed = 0;
+  for (int removed = 0; removed < barriers; ++removed) {
+    int seen = 0;
+    const auto remove_one = [&](llvm::Instruction& op) {
+      if (IsBarrier(op) && seen++ == removed) op.eraseFromParent();
+    };
+    const absl::Status outcome = RunTampered(lowered, remove_one, options);
+    if (!absl::StrContains(outcome.message(), "in a race")) ++unnoticed;
   }
+  return unnoticed;
 }
 
-TEST(GpuSimTest, CatchesAMissingBarrierInALoopOfOneKernel) {
-  const Lowered lowered = OrDie(Lower(Parse(ReversingLoop(600, 5)), {kSimulated}));
-  EXPECT_THAT(RunTampered(lowered, [](llvm::Instruction&) {}), IsOk());
-  EXPECT_THAT(RunTampered(lowered,
-                          [](llvm::Instruction& op) {
-                            if (IsBarrier(op)) op.eraseFromParent();
-                          }),
-              FailsWith("of a buffer in a race"));
+TEST(GpuSimTest, CatchesEachMissingBarrier) {
+  EXPECT_EQ(UnnoticedBarriers(kTranspose, kBlocksApart), 0);
+  EXPECT_EQ(UnnoticedBarriers(TopK("f32[2,16]", 4), kBlocksApart), 0);
+  // In each of these, one barrier ends a kernel and so orders nothing.
+  EXPECT_EQ(UnnoticedBarriers(Reduction("5,700", "1"), kBlocksApart), 1);
+  EXPECT_EQ(UnnoticedBarriers(
+                R"(less { ROOT r = compare(u8[] parameter(0), u8[] parameter(1)), direction=LT }
+    ENTRY main { ROOT r = sort(u8[300] parameter(0)), dimensions={0}, to_apply=less })",
+                kBlocksApart),
+            1);
 }
 
-TEST(GpuSimTest, CatchesAMissingBarrierBetweenStages) {
-  const Lowered lowered = OrDie(Lower(Parse(Normalization("7", "300")), {kBlocksApart}));
-  EXPECT_THAT(RunTampered(lowered, [](llvm::Instruction&) {}), IsOk());
-  EXPECT_THAT(RunTampered(lowered,
-                          [](llvm::Instruction& op) {
-                            if (IsBarrier(op)) op.eraseFromParent();
-                          }),
-              FailsWith("of shared memory in a race"));
+// Some barriers here lie between parts that share nothing.
+TEST(GpuSimTest, CatchesMissingBarriersBetweenStagesAndTrips) {
+  const auto remove_all = [](llvm::Instruction& op) {
+    if (IsBarrier(op)) op.eraseFromParent();
+  };
+  for (const auto& [text, options] :
+       {std::pair(Normalization("7", "300"), kBlocksApart), {ReversingLoop(600, 5), kSimulated}}) {
+    const Lowered lowered = OrDie(Lower(Parse(text), {options}));
+    EXPECT_THAT(RunTampered(lowered, [](llvm::Instruction&) {}, options), IsOk());
+    EXPECT_THAT(RunTampered(lowered, remove_all, options), FailsWith("in a race"));
+  }
 }
 
 TEST(GpuSimTest, CatchesAKernelThatRacesWithItselfInPlace) {

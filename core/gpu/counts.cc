@@ -72,9 +72,8 @@ double LaunchesOf(const Step& step) {
     case Step::Kind::kLaunch:
     case Step::Kind::kCopy:
     case Step::Kind::kZero:
+    case Step::Kind::kLibrary:
     case Step::Kind::kRngState: return 1;
-    // An addend that is not in place is copied first.
-    case Step::Kind::kLibrary: return step.regions[2] == step.regions.back() ? 1 : 2;
     case Step::Kind::kHost: return 0;
     case Step::Kind::kRepeat:
       return static_cast<double>(step.numbers[0]) * LaunchesInRun(step.sequences[0]);

@@ -173,6 +173,14 @@ class FftWriter {
 
 }  // namespace
 
+double StepsOfOwnFft(IntSpan lengths) {
+  int64_t steps = 0;
+  for (int64_t left : lengths) {
+    for (; left > 1; left /= NextRadix(left)) steps += NextRadix(left);
+  }
+  return static_cast<double>(steps);
+}
+
 Steps EmitFft(ProgramWriter& program, Instruction& op, const FftSpec& spec) {
   if (spec.operand.element_count() == 0) {
     return {{.kind = Step::Kind::kZero, .regions = {program.RegionOf({&op, 0})}}};

@@ -128,6 +128,10 @@ void KernelWriter::Store(const IrArray& array, Coordinates at, const IrElement& 
   codegen::Store(nest_, array, {.coordinates = std::move(at)}, element);
 }
 
+Affine KernelWriter::AsCoordinate(llvm::Value* number, int64_t size) {
+  return indices().FromValue(builder().CreateZExt(number, builder().getInt64Ty()), size - 1);
+}
+
 void KernelWriter::Barrier() const {
   builder().CreateIntrinsic(llvm::Intrinsic::nvvm_barrier0, /*Types=*/{}, /*Args=*/{});
 }
@@ -157,6 +161,11 @@ void KernelWriter::IfBelow(const Affine& value, int64_t limit,
   llvm::Value* number = indices().ValueOf(value);
   llvm::Value* in_bounds = builder().CreateICmpULT(number, builder().getInt64(limit), "in_bounds");
   nest_.If(in_bounds, [&] { emit(indices().FromValue(number, limit - 1)); });
+}
+
+void KernelWriter::ForShare(int64_t count, absl::FunctionRef<void(const Affine&)> emit) {
+  nest_.For(CeilDiv(count, kernel_.threads),
+            [&](const Affine& round) { IfBelow(round * kernel_.threads + thread_, count, emit); });
 }
 
 void KernelWriter::IfZero(const Affine& value, absl::FunctionRef<void()> emit) {

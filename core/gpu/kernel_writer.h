@@ -56,6 +56,9 @@ class KernelWriter {
   IrElement Load(const IrArray& array, Coordinates at);
   void Store(const IrArray& array, Coordinates at, const IrElement& element);
 
+  // An integer of any width that is known to be in [0, size).
+  Affine AsCoordinate(llvm::Value* number, int64_t size);
+
   // All threads of the block must reach it.
   void Barrier() const;
   // The element of the thread `distance` further on in the warp. All of the warp must take part.
@@ -63,6 +66,8 @@ class KernelWriter {
 
   // Emits code for the threads in which `value` is below `limit`, and passes it on with that bound.
   void IfBelow(const Affine& value, int64_t limit, absl::FunctionRef<void(const Affine&)> emit);
+  // Shares the numbers below `count` among the block's threads, neighbours to neighbours.
+  void ForShare(int64_t count, absl::FunctionRef<void(const Affine&)> emit);
   void IfZero(const Affine& value, absl::FunctionRef<void()> emit);
 
  private:

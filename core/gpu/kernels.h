@@ -21,7 +21,19 @@ bool EmitTileOfReduction(ProgramWriter& program, KernelWriter& kernel, Instructi
                          int64_t tiles);
 
 Steps EmitScatter(ProgramWriter& program, Instruction& op);
+
 Steps EmitSort(ProgramWriter& program, Instruction& op, const SortSpec& spec);
+// None unless the rows are long, and the comparator compares keys.
+std::optional<Steps> EmitRadixSort(ProgramWriter& program, Instruction& op, const SortSpec& spec);
+// The end of both. For each row and column of the results, `permutation` has the operands' column.
+Steps EmitPermutedOperands(ProgramWriter& program, Instruction& sort, Region permutation,
+                           const Shape& shape);
+
+bool HasTopKKernels(const Instruction& op);
+Steps EmitTopK(ProgramWriter& program, Instruction& op, const TopKSpec& spec);
+
 Steps EmitFft(ProgramWriter& program, Instruction& op, const FftSpec& spec);
+// How many terms those kernels sum for each element.
+double StepsOfOwnFft(IntSpan lengths);
 
 }  // namespace hlov::gpu

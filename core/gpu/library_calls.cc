@@ -1,52 +1,83 @@
 #include "hlov/core/gpu/library_calls.h"
 
+#include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
+
 #include "hlov/core/codegen/library_forms.h"
+#include "hlov/core/gpu/kernels.h"
+#include "hlov/core/gpu/library_steps.h"
 
 namespace hlov::gpu {
 namespace {
 
-// The runtime describes every convolution to cuDNN as one of images.
-constexpr size_t kMaxSpatialDimensions = 2;
+// A smaller product takes the time of a launch either way, and so stays accurate.
+constexpr double kMinWorkForTf32 = 1 << 21;
+// A smaller matrix is factored by one block, in one launch.
+constexpr int64_t kMinSizeForCusolver = 32;
 
-// Both libraries take sizes and strides as int.
-bool SizesFitInt(const Instruction& op) {
-  const int64_t largest = std::max({op.shape.element_count(), op.operand_shape(0).element_count(),
-                                    op.operand_shape(1).element_count()});
-  return largest <= std::numeric_limits<int>::max();
+double Elements(const Instruction& op) { return static_cast<double>(op.shape.element_count()); }
+
+// The libraries take sizes and strides as int, and refuse zero.
+bool HasSizesThatSuit(const Instruction& op) {
+  const auto suits = [](const Instruction* each) {
+    const int64_t count = each->shape.element_count();
+    return count > 0 && count <= std::numeric_limits<int>::max();
+  };
+  // The in-place rules let a result of one element lie on an operand, which no library allows.
+  return op.shape.element_count() > 1 && suits(&op) && absl::c_all_of(op.operands, suits);
 }
 
-bool ConvolutionSuitsCudnn(const Instruction& op) {
-  const Window& window = op[attr::kWindow];
-  if (op.shape.type() != ElementType::kF32 || window.size() > kMaxSpatialDimensions) return false;
-  if (!codegen::IsSimpleConvolution(op) || codegen::HasInputDilation(op)) return false;
-  return absl::c_all_of(window, [](const WindowDimension& d) { return d.pad_low == d.pad_high; });
-}
-
-// As positions in ConvolutionRoles::kernel: output features, space, input features.
-IntList KernelOrder(const Instruction& convolution) {
-  constexpr int64_t kInputFeatures = 1;
-  return Concat(OtherDimensions(convolution.shape.rank(), {kInputFeatures}), {kInputFeatures});
+// Each matrix is a call of its own, where the expansion takes a trip for each row of all at once.
+bool SuitsSolver(const Instruction& op) {
+  const Shape& a = op.operand_shape(0);
+  const int64_t size = a.dimensions().back();
+  const int64_t matrices = a.element_count() / (size * size);
+  if (op.Is(Opcode::kCholesky) && size < kMinSizeForCusolver) return false;
+  return !IsNarrowFloat(a.type()) && matrices <= size;
 }
 
 }  // namespace
 
+bool AllowsTf32(const Instruction& product) {
+  if (product.operand_shape(0).type() != ElementType::kF32) return false;
+  if (Elements(product) * TermsPerElement(product) < kMinWorkForTf32) return false;
+  const std::string& algorithm = product[attr::kAlgorithm];
+  if (!algorithm.empty() && algorithm != "unset") return false;
+  const AttributeValue* precision = product.attributes.Find("operand_precision");
+  return !precision ||
+         !absl::StrContains(absl::AsciiStrToLower(AttributeText(*precision)), "highest");
+}
+
 bool UsesLibrary(const Instruction& op, const CodeOptions& options) {
-  using enum ElementType;
-  if (options.strict_float) return false;
-  if (!codegen::IsLargeProduct(op, {kF32, kF64, kF16, kBF16}, options.min_library_work)) {
-    return false;
+  const bool is_product = op.Is(Opcode::kDot) || op.Is(Opcode::kConvolution);
+  const bool is_solver = op.Is(Opcode::kCholesky) || op.Is(Opcode::kTriangularSolve);
+  if (!is_product && !is_solver && !op.Is(Opcode::kFft)) return false;
+  if (options.strict_float || !HasSizesThatSuit(op)) return false;
+  const auto is_large = [&](double work_for_each_element) {
+    return Elements(op) * work_for_each_element >= static_cast<double>(options.min_library_work);
+  };
+  if (is_solver)
+    return is_large(static_cast<double>(op.operand_shape(0).dimensions().back())) &&
+           SuitsSolver(op);
+  if (op.Is(Opcode::kFft)) {
+    const int64_t points = Product(op[attr::kFftLength]);
+    return points > 1 && is_large(StepsOfOwnFft(op[attr::kFftLength]));
   }
-  if (!SizesFitInt(op)) return false;
-  return op.Is(Opcode::kDot) ? TermsPerElement(op) > 1 : ConvolutionSuitsCudnn(op);
+  if (!is_large(TermsPerElement(op))) return false;
+  return op.Is(Opcode::kDot) ? SuitsCublasLt(op, options) : SuitsCudnn(op);
+}
+
+bool StaysWhole(const Instruction& op, const CodeOptions& options) {
+  return UsesLibrary(op, options) || HasTopKKernels(op);
 }
 
 std::optional<RequiredLayouts> LayoutsRequiredBy(const Instruction& op,
                                                  const CodeOptions& options) {
-  if (op.Is(Opcode::kFft)) return codegen::RowMajorLayouts(op);
   if (op.Is(Opcode::kSort)) return codegen::SortLayouts(op);
-  if (!UsesLibrary(op, options)) return std::nullopt;
-  if (op.Is(Opcode::kDot)) return codegen::GemmLayouts(op);
-  return codegen::ConvolutionLayouts(op, KernelOrder(op));
+  if (!op.Is(Opcode::kFft) && !StaysWhole(op, options)) return std::nullopt;
+  if (op.Is(Opcode::kDot)) return MatmulLayouts(op);
+  if (op.Is(Opcode::kConvolution)) return CudnnLayouts(op);
+  return codegen::RowMajorLayouts(op);
 }
 
 }  // namespace hlov::gpu

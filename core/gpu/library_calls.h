@@ -1,4 +1,4 @@
-// Which ops go to cuBLAS and cuDNN, and the layouts that those and the other special kernels need.
+// Which ops go to NVIDIA's libraries or to special kernels, and the layouts that those need.
 #pragma once
 
 #include "hlov/core/codegen/options.h"
@@ -6,9 +6,12 @@
 
 namespace hlov::gpu {
 
-// True for the dots and convolutions that are worth a call to a library, whatever their layouts are
-// now.
+// True for the ops that are worth a call to a library, whatever their layouts are now.
 bool UsesLibrary(const Instruction& op, const CodeOptions& options);
+// True for those, and for a topk that has kernels of its own. No pass may expand or fuse them.
+bool StaysWhole(const Instruction& op, const CodeOptions& options);
+// For a dot that uses the library.
+bool TakesBias(const Instruction& dot);
 
 // None if any layouts will do.
 std::optional<RequiredLayouts> LayoutsRequiredBy(const Instruction& op, const CodeOptions& options);

@@ -244,10 +244,15 @@ class LaunchMerger {
   std::optional<Footprint> FootprintOf(const Step& step) const {
     if (step.kind == Step::Kind::kLaunch) return footprints_[step.index];
     if (step.kind != Step::Kind::kLibrary && step.kind != Step::Kind::kZero) return std::nullopt;
+    const auto first_written = step.regions.begin() + step.numbers[0];
     Footprint footprint{.reads = {step.regions.begin(), step.regions.end()},
-                        .writes = {step.regions.back()}};
+                        .writes = {first_written, step.regions.end()}};
     for (const Steps& without_library : step.sequences) {
-      for (const Step& launch : without_library) footprint.Add(FootprintOf(launch).value());
+      for (const Step& inner : without_library) {
+        const std::optional<Footprint> own = FootprintOf(inner);
+        if (!own) return std::nullopt;
+        footprint.Add(*own);
+      }
     }
     return footprint;
   }

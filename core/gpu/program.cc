@@ -7,6 +7,7 @@
 #include "hlov/core/gpu/backend.h"
 #include "hlov/core/gpu/kernels.h"
 #include "hlov/core/gpu/library_calls.h"
+#include "hlov/core/gpu/library_steps.h"
 #include "hlov/core/gpu/merge_launches.h"
 
 namespace hlov::gpu {
@@ -46,12 +47,34 @@ class StepEmitter {
     }
     if (!codegen::NeedsCode(op)) return Steps();
 
+    const CodeOptions& options = writer_.options();
+    if (const Instruction* dot = op.Is(Opcode::kFusion) ? DotOfEpilogue(op, options) : nullptr)
+      return WithFallback(op, EmitMatmul(writer_, op, *dot));
+    if (UsesLibrary(op, options)) return EmitLibraryCall(op);
+
     const auto required_by = [&](const Instruction& each) {
-      return LayoutsRequiredBy(each, writer_.options());
+      return LayoutsRequiredBy(each, options);
     };
     HLOV_ASSIGN_OR_RETURN(const std::optional<RoutineSpec> routine,
                           codegen::RoutineFor(op, required_by));
     return routine ? EmitRoutine(op, *routine) : EmitKernels(op);
+  }
+
+  absl::StatusOr<Steps> EmitLibraryCall(Instruction& op) {
+    HLOV_RETURN_IF_ERROR(
+        codegen::CheckLayouts(op, LayoutsRequiredBy(op, writer_.options()).value()));
+    if (op.Is(Opcode::kDot)) return WithFallback(op, EmitMatmul(writer_, op, op));
+    if (op.Is(Opcode::kConvolution)) return WithFallback(op, EmitCudnn(writer_, op));
+    if (op.Is(Opcode::kFft)) return EmitCufft(writer_, op);
+    if (op.Is(Opcode::kCholesky)) return EmitCholesky(writer_, op);
+    return EmitTriangularSolve(writer_, op);
+  }
+
+  // The library of the last step may have no algorithm for these sizes on the GPU at hand.
+  absl::StatusOr<Steps> WithFallback(Instruction& op, Steps steps) {
+    HLOV_ASSIGN_OR_RETURN(Steps without_library, EmitKernels(op));
+    steps.back().sequences.push_back(std::move(without_library));
+    return steps;
   }
 
   // Gives the step a sequence for each computation.
@@ -78,25 +101,20 @@ class StepEmitter {
     return WithSequences({.kind = Step::Kind::kWhile, .regions = {condition}}, loop.callees);
   }
 
-  // What the CPU's runtime does for an FFT or a sort is generated code here.
+  // What the CPU's runtime does for an FFT, a sort or a topk is generated code here.
   absl::StatusOr<Steps> EmitRoutine(Instruction& op, const RoutineSpec& routine) {
     if (const auto* fft = std::get_if<FftSpec>(&routine)) return EmitFft(writer_, op, *fft);
+    if (const auto* top_k = std::get_if<TopKSpec>(&routine)) return EmitTopK(writer_, op, *top_k);
     if (const auto* sort = std::get_if<SortSpec>(&routine)) {
       HLOV_RETURN_IF_ERROR(codegen::CheckCallable(*op.callee()));
+      if (std::optional<Steps> steps = EmitRadixSort(writer_, op, *sort)) return *std::move(steps);
       return EmitSort(writer_, op, *sort);
     }
-    std::vector<RoutineSpec>& routines = writer_.program().routines;
-    Step step{.index = static_cast<int>(routines.size())};
-    routines.push_back(routine);
+    std::vector<CallSpec>& routines = writer_.program().routines;
+    Step step{.kind = Step::Kind::kHost, .index = static_cast<int>(routines.size())};
+    routines.emplace_back(std::get<HostSpec>(routine));
     for (const Position position : codegen::OperandsAndResults(op)) {
       step.regions.push_back(writer_.RegionOf(position));
-    }
-    if (std::holds_alternative<HostSpec>(routine)) {
-      step.kind = Step::Kind::kHost;
-    } else {
-      step.kind = Step::Kind::kLibrary;
-      HLOV_ASSIGN_OR_RETURN(Steps without_library, EmitKernels(op));
-      step.sequences.push_back(std::move(without_library));
     }
     return Steps{std::move(step)};
   }
@@ -124,6 +142,11 @@ absl::StatusOr<CompiledModule> EmitProgram(const Module& module, const BufferPla
   ProgramWriter writer(slices, options, code);
   StepEmitter emitter(module, writer);
   HLOV_ASSIGN_OR_RETURN(writer.program().steps, emitter.Emit(*module.entry()));
+  for (const Kernel& kernel : writer.program().kernels) {
+    if (kernel.blocks > std::numeric_limits<int32_t>::max())
+      return Unsupported("the kernel ", kernel.name, " needs ", kernel.blocks,
+                         " blocks, which is more than a grid has");
+  }
   HLOV_RETURN_IF_ERROR(MergeLaunches(writer, emitter.work()));
   return CompiledModule{.layout = slices.MakeExecutableLayout(),
                         .program = std::move(writer.program())};

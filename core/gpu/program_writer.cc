@@ -7,9 +7,6 @@
 namespace hlov::gpu {
 namespace {
 
-// CUDA's limit. A kernel that needs more has more elements than any GPU's memory holds.
-constexpr int64_t kMaxBlocks = std::numeric_limits<int32_t>::max();
-
 // A PTX identifier.
 std::string KernelName(size_t number, absl::string_view purpose) {
   std::string name = absl::StrCat("k", number, "_", purpose);
@@ -64,8 +61,7 @@ Region ProgramWriter::AllocateScratch(int64_t bytes) {
 Step ProgramWriter::AddKernel(absl::string_view name, int64_t blocks, int threads,
                               absl::FunctionRef<void(KernelWriter&)> emit) {
   const size_t number = program_.kernels.size();
-  Kernel kernel{
-      .name = KernelName(number, name), .blocks = std::min(blocks, kMaxBlocks), .threads = threads};
+  Kernel kernel{.name = KernelName(number, name), .blocks = blocks, .threads = threads};
   llvm::IRBuilder<> b(code_.getContext());
   llvm::Function* function = NewKernelFunction(b, kernel.name, code_);
   // The entry block is kept for variables and the addresses of buffers.
@@ -96,6 +92,17 @@ Step ProgramWriter::AddThreadPerElement(
   return AddThreads(op, shape.element_count(), [&](KernelWriter& kernel, const Affine& offset) {
     emit(kernel, kernel.indices().Delinearize(offset, shape.dimensions(), shape.minor_to_major()));
   });
+}
+
+Step ProgramWriter::AddLibraryCall(const CallSpec& spec, absl::Span<const Region> reads,
+                                   absl::Span<const Region> writes) {
+  Step step{.kind = Step::Kind::kLibrary,
+            .index = static_cast<int>(program_.routines.size()),
+            .numbers = {std::ssize(reads)},
+            .regions = {reads.begin(), reads.end()}};
+  absl::c_copy(writes, std::back_inserter(step.regions));
+  program_.routines.push_back(spec);
+  return step;
 }
 
 }  // namespace hlov::gpu

@@ -46,6 +46,9 @@ class ProgramWriter {
   // One thread for each index of the shape, in the order of its layout.
   Step AddThreadPerElement(const Instruction& op, const Shape& shape,
                            absl::FunctionRef<void(KernelWriter&, const Coordinates&)> emit);
+  // The step has the regions that the library only reads, and then the others.
+  Step AddLibraryCall(const CallSpec& spec, absl::Span<const Region> reads,
+                      absl::Span<const Region> writes);
 
  private:
   const codegen::SliceMap& slices_;

@@ -39,6 +39,12 @@ ElementType ColumnType(int64_t length) {
   return length > std::numeric_limits<int32_t>::max() ? ElementType::kS64 : ElementType::kS32;
 }
 
+// `column` is an element of the permutation.
+IrElement LoadAt(KernelWriter& kernel, const IrArray& rows, const Affine& row,
+                 const IrElement& column) {
+  return kernel.Load(rows, {row, kernel.AsCoordinate(column.value, rows.shape.dimension(1))});
+}
+
 struct Partners {
   Affine low;
   Affine high;
@@ -84,7 +90,8 @@ class SortWriter {
   Steps Write() {
     Steps steps = {AddTileKernel(TileWork::kFirstStages)};
     if (stages_ > tile_stages_) AddLaterStages(steps);
-    AddGather(steps);
+    absl::c_move(EmitPermutedOperands(program_, op_, permutation_, permutation_shape_),
+                 std::back_inserter(steps));
     return steps;
   }
 
@@ -95,19 +102,9 @@ class SortWriter {
     return kernel.GlobalArray(permutation_, permutation_shape_);
   }
 
-  // The region as rows of the type of the `array`th operand.
-  IrArray AsRows(KernelWriter& kernel, Region region, int array) const {
-    return kernel.GlobalArray(region, permutation_shape_.WithType(op_.shape.leaf(array).type()));
-  }
-
-  // `column` is an element of the permutation.
-  IrElement LoadOperand(KernelWriter& kernel, int array, const Affine& row,
-                        const IrElement& column) const {
-    llvm::IRBuilderBase& b = kernel.builder();
-    const Affine coordinate =
-        kernel.indices().FromValue(b.CreateZExt(column.value, b.getInt64Ty()), length_ - 1);
-    const Region operand = program_.RegionOf({op_.operand(array), 0});
-    return kernel.Load(AsRows(kernel, operand, array), {row, coordinate});
+  IrArray Operand(KernelWriter& kernel, int array) const {
+    const Shape rows = permutation_shape_.WithType(op_.shape.leaf(array).type());
+    return kernel.GlobalArray(program_.RegionOf({op_.operand(array), 0}), rows);
   }
 
   void UnlessPadding(KernelWriter& kernel, const Affine& slot, SlotBody emit) const {
@@ -127,8 +124,8 @@ class SortWriter {
     IrElements forwards;
     IrElements backwards;
     for (int array = 0; array < op_.operand_count(); ++array) {
-      const IrElement left = LoadOperand(kernel, array, row, first);
-      const IrElement right = LoadOperand(kernel, array, row, second);
+      const IrElement left = LoadAt(kernel, Operand(kernel, array), row, first);
+      const IrElement right = LoadAt(kernel, Operand(kernel, array), row, second);
       forwards.insert(forwards.end(), {left, right});
       backwards.insert(backwards.end(), {right, left});
     }
@@ -246,34 +243,6 @@ class SortWriter {
     }
   }
 
-  // ---- Applying the permutation.
-
-  // A result that lies on its operand is put together in scratch memory, and then copied.
-  void AddGather(Steps& steps) {
-    std::vector<Region> targets;
-    Steps copies;
-    for (int array = 0; array < op_.operand_count(); ++array) {
-      const Region result = program_.RegionOf({&op_, array});
-      if (result.Overlaps(program_.RegionOf({op_.operand(array), 0}))) {
-        const Region scratch = program_.AllocateScratch(result.size);
-        targets.push_back(scratch);
-        copies.push_back({.kind = Step::Kind::kCopy, .regions = {scratch, result}});
-      } else {
-        targets.push_back(result);
-      }
-    }
-    const auto gather = [&](KernelWriter& kernel, const Affine& offset) {
-      const auto [row, column] = kernel.indices().DivideWithRemainder(offset, length_);
-      const IrElement source = kernel.Load(Permutation(kernel), {row, column});
-      for (int array = 0; array < op_.operand_count(); ++array) {
-        const IrArray target = AsRows(kernel, targets[array], array);
-        kernel.Store(target, {row, column}, LoadOperand(kernel, array, row, source));
-      }
-    };
-    steps.push_back(program_.AddThreads(op_, rows_ * length_, gather));
-    absl::c_move(copies, std::back_inserter(steps));
-  }
-
   ProgramWriter& program_;
   Instruction& op_;
   const int64_t rows_;
@@ -289,6 +258,33 @@ class SortWriter {
 };
 
 }  // namespace
+
+// A result that lies on its operand is put together in scratch memory, and then copied.
+Steps EmitPermutedOperands(ProgramWriter& program, Instruction& sort, Region permutation,
+                           const Shape& shape) {
+  std::vector<Region> sources;
+  std::vector<Region> targets;
+  Steps steps;
+  for (int array = 0; array < sort.operand_count(); ++array) {
+    const Region result = program.RegionOf({&sort, array});
+    sources.push_back(program.RegionOf({sort.operand(array), 0}));
+    targets.push_back(result);
+    if (!result.Overlaps(sources.back())) continue;
+    targets.back() = program.AllocateScratch(result.size);
+    steps.push_back({.kind = Step::Kind::kCopy, .regions = {targets.back(), result}});
+  }
+  const auto gather = [&](KernelWriter& kernel, const Coordinates& at) {
+    const IrElement column = kernel.Load(kernel.GlobalArray(permutation, shape), at);
+    for (int array = 0; array < sort.operand_count(); ++array) {
+      const Shape rows = shape.WithType(sort.shape.leaf(array).type());
+      const IrElement element =
+          LoadAt(kernel, kernel.GlobalArray(sources[array], rows), at[0], column);
+      kernel.Store(kernel.GlobalArray(targets[array], rows), at, element);
+    }
+  };
+  steps.insert(steps.begin(), program.AddThreadPerElement(sort, shape, gather));
+  return steps;
+}
 
 Steps EmitSort(ProgramWriter& program, Instruction& op, const SortSpec& spec) {
   return SortWriter(program, op, spec).Write();

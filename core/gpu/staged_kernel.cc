@@ -104,21 +104,16 @@ void CopyOutput(KernelWriter& kernel, Instruction& fusion, int leaf) {
   const IrArray from{.address = kernel.GlobalArray({fusion.callee()->root(), leaf}).address,
                      .shape = shape};
   const IrArray to{.address = kernel.GlobalArray({&fusion, leaf}).address, .shape = shape};
-  kernel.nest().For(CeilDiv(bytes, kBlockThreads), [&](const Affine& round) {
-    kernel.IfBelow(round * kBlockThreads + kernel.thread(), bytes,
-                   [&](const Affine& i) { kernel.Store(to, {i}, kernel.Load(from, {i})); });
-  });
+  kernel.ForShare(bytes, [&](const Affine& i) { kernel.Store(to, {i}, kernel.Load(from, {i})); });
 }
 
 void EmitTileOfLoop(KernelWriter& kernel, Instruction& stage, int64_t tiles) {
   const Shape& shape = stage.shape.leaf(0);
   const int64_t elements = shape.element_count() / tiles;
-  kernel.nest().For(CeilDiv(elements, kBlockThreads), [&](const Affine& round) {
-    kernel.IfBelow(round * kBlockThreads + kernel.thread(), elements, [&](const Affine& in_tile) {
-      const Affine offset = kernel.block() * elements + in_tile;
-      kernel.NewBody(stage).EmitElement(
-          kernel.indices().Delinearize(offset, shape.dimensions(), shape.minor_to_major()));
-    });
+  kernel.ForShare(elements, [&](const Affine& in_tile) {
+    const Affine offset = kernel.block() * elements + in_tile;
+    kernel.NewBody(stage).EmitElement(
+        kernel.indices().Delinearize(offset, shape.dimensions(), shape.minor_to_major()));
   });
   kernel.Barrier();
 }

@@ -162,6 +162,20 @@ IntList ProductTermSizes(const Instruction& product) {
   return Concat(IntSpan(kernel).subspan(kFirstSpatial), {kernel[1]});
 }
 
+bool IsBiasOf(const Instruction& addend, const Instruction& dot) {
+  if (!addend.Is(Opcode::kBroadcast)) return false;
+  const auto is_row_major = [](const Shape& shape) {
+    return SameElementOrder(shape, shape.WithRowMajorLayouts());
+  };
+  const Shape& bias = addend.operand_shape(0);
+  const int64_t rank = dot.shape.rank();
+  const IntList columns =
+      OtherDimensions(rank, Sequence(rank - std::ssize(DotDimensions(dot).rhs.free)));
+  return addend[attr::kDimensions] == columns &&
+         bias.dimensions() == Pick(dot.shape.dimensions(), columns) && is_row_major(bias) &&
+         is_row_major(dot.shape);
+}
+
 int64_t PhaseCount(const Instruction& convolution, int64_t spatial) {
   const WindowDimension& w = convolution[attr::kWindow][spatial];
   const IntList& roles = convolution[attr::kDimLabels].output;

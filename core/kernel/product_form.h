@@ -62,6 +62,9 @@ struct ProductForm {
 // of its window, and innermost each input feature of a group.
 IntList ProductTermSizes(const Instruction& product);
 
+// True if `addend` repeats a dense vector for each row of the dot, whose result is row-major.
+bool IsBiasOf(const Instruction& addend, const Instruction& dot);
+
 // Into how many phases a spatial dimension of a convolution falls.
 int64_t PhaseCount(const Instruction& convolution, int64_t spatial);
 

@@ -93,7 +93,16 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ExecutableLayout, allocations, constants, arg
 
 namespace gpu {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Region, offset, size, base)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Kernel, name, blocks, threads, shared_bytes, frame_bytes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Kernel, name, blocks, threads, shared_bytes,
+                                                frame_bytes, is_cooperative)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MatmulSpec, lhs_type, rhs_type, result_type, batches, m, n, k,
+                                   lhs_column_major, rhs_column_major, allows_tf32, addend)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CudnnSpec, kind, type, x, w, y, padding, strides, dilations,
+                                   groups, allows_tf32)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CufftSpec, input_type, result_type, batches, lengths, inverse)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CholeskySpec, type, size, lower)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TriangularSolveSpec, type, rows, columns, left_side, lower,
+                                   unit_diagonal, transposes_a, conjugates_a)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Step, kind, index, numbers, regions, sequences)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Program, allocations, address_table, arena_bytes, kernels,
                                    routines, steps, ptx, simulation)
@@ -151,6 +160,43 @@ void UpgradeFromVersion2(json& contents) {
   program["arena_bytes"] = table.offset + table.size;
 }
 
+gpu::CallSpec CallOfVersion4(const RoutineSpec& routine) {
+  if (const auto* gemm = std::get_if<GemmSpec>(&routine)) {
+    using enum gpu::MatmulSpec::Addend;
+    return gpu::MatmulSpec{.lhs_type = gemm->type,
+                           .rhs_type = gemm->type,
+                           .result_type = gemm->type,
+                           .batches = gemm->batches,
+                           .m = gemm->m,
+                           .n = gemm->n,
+                           .k = gemm->k,
+                           .lhs_column_major = gemm->lhs_column_major,
+                           .rhs_column_major = gemm->rhs_column_major,
+                           .addend = gemm->accumulate ? kMatrix : kNone};
+  }
+  const auto* convolution = std::get_if<ConvolutionSpec>(&routine);
+  if (!convolution) return std::get<HostSpec>(routine);
+  gpu::CudnnSpec spec{.x = convolution->input, .w = convolution->kernel, .y = convolution->output};
+  Window window = convolution->window;
+  if (window.size() == 1) {
+    window.emplace_back();
+    for (IntList* sizes : {&spec.x, &spec.w, &spec.y}) sizes->push_back(1);
+  }
+  for (const WindowDimension& dimension : window) {
+    spec.padding.push_back(dimension.pad_low);
+    spec.strides.push_back(dimension.stride);
+    spec.dilations.push_back(dimension.window_dilation);
+  }
+  return spec;
+}
+
+// Its GPU programs described library calls as the CPU's do.
+void UpgradeFromVersion4(json& contents) {
+  json& program = contents.at("program").at(1);
+  if (!program.contains("kernels")) return;
+  for (json& routine : program.at("routines")) routine = CallOfVersion4(routine.get<RoutineSpec>());
+}
+
 std::string Checksum(absl::string_view bytes) {
   return LittleEndian(crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()));
 }
@@ -172,20 +218,21 @@ absl::StatusOr<CompiledModule> Deserialize(absl::string_view bytes) {
   const absl::string_view version = bytes.substr(0, kWordBytes);
   const absl::string_view checksum = bytes.substr(kWordBytes, kWordBytes);
   const absl::string_view body = bytes.substr(2 * kWordBytes);
-  const bool is_version_1 = version == LittleEndian(1);
-  const bool is_old = is_version_1 || version == LittleEndian(2);
-  // Version 4 only adds to version 3.
-  if (!is_old && version != LittleEndian(3) && version != LittleEndian(kExecutableVersion)) {
+  uint32_t number = 1;
+  while (number <= kExecutableVersion && version != LittleEndian(number)) ++number;
+  if (number > kExecutableVersion) {
     return Invalid("this executable is of a later version than ", kExecutableVersion,
                    ", so it needs a later hlov");
   }
   if (checksum != Checksum(body)) return Invalid(kCutOffOrDamaged);
   try {
     json contents = json::from_cbor(body.begin(), body.end());
-    if (is_version_1) UpgradeFromVersion1(contents);
-    if (is_old) UpgradeFromVersion2(contents);
+    if (number <= 1) UpgradeFromVersion1(contents);
+    if (number <= 2) UpgradeFromVersion2(contents);
+    // Version 4 only adds to version 3.
+    if (number <= 4) UpgradeFromVersion4(contents);
     return contents.get<CompiledModule>();
-  } catch (const json::exception& error) {
+  } catch (const std::exception& error) {
     return Invalid("this executable is damaged: ", error.what());
   }
 }

@@ -55,7 +55,7 @@ struct CompiledModule {
 
 // Covers the fields of these structs, the values of the enums in them, and the runtime's functions
 // that generated code calls.
-inline constexpr uint32_t kExecutableVersion = 4;
+inline constexpr uint32_t kExecutableVersion = 5;
 
 std::string Serialize(const CompiledModule& compiled);
 // Catches damage, but not malice: the file is a program, and can do whatever its reader can.

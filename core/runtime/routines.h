@@ -26,8 +26,7 @@ struct GemmSpec {
 };
 
 // An f32 convolution. In memory the input and result are batch, space, features, and the kernel is
-// space, input features, output features; on a GPU, the output features come first. Sizes are
-// listed by role, as in ConvolutionRoles.
+// space, input features, output features. Sizes are listed by role, as in ConvolutionRoles.
 struct ConvolutionSpec {
   IntList input, kernel, output;
   Window window;

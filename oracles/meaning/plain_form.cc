@@ -104,6 +104,17 @@ void FitToAlgorithm(Instruction& op) {
   // These put an f32 product together from narrower ones, so that product itself will do.
   if (absl::StrContains(op[attr::kAlgorithm], "_f32_x") && op.shape.type() == ElementType::kF32) {
     op.attributes.Erase(attr::kAlgorithm.name);
+    op.attributes.Set({"operand_precision", std::string("{highest,highest}")});
+    return;
+  }
+  // The operands stay in f32, with TF32's ten bits of fraction.
+  if (op[attr::kAlgorithm] == "dot_tf32_tf32_f32" && op.shape.type() == ElementType::kF32) {
+    Builder builder(*op.parent);
+    for (Instruction*& operand : op.operands) {
+      operand = builder.Op(Opcode::kReducePrecision, {builder.Convert(operand, ElementType::kF32)},
+                           {{attr::kExponentBits, int64_t{8}}, {attr::kMantissaBits, int64_t{10}}});
+    }
+    op.attributes.Erase(attr::kAlgorithm.name);
     return;
   }
   const std::vector<std::string> words = absl::StrSplit(op[attr::kAlgorithm], '_');

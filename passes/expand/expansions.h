@@ -5,6 +5,8 @@
 // bits.
 #pragma once
 
+#include <absl/functional/function_ref.h>
+
 #include "hlov/core/ir/builder.h"
 
 namespace hlov {
@@ -22,6 +24,10 @@ Instruction* SplitWideConcatenate(const Instruction& op, Builder& builder);
 Instruction* ExpandBatchNormGrad(const Instruction& op, Builder& builder);
 Instruction* ExpandBatchNormInference(const Instruction& op, Builder& builder);
 Instruction* ExpandBatchNormTraining(const Instruction& op, Builder& builder);
+
+// In convolution_expansions.cc. Gives a convolution the form in which a library takes it.
+Instruction* FitConvolutionToLibrary(const Instruction& op, Builder& builder,
+                                     absl::FunctionRef<bool(const Instruction&)> is_library_call);
 
 // In linear_algebra_expansions.cc.
 Instruction* ExpandCholesky(const Instruction& op, Builder& builder);

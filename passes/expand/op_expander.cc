@@ -52,6 +52,10 @@ bool ExpandOps(Module& module, const std::function<bool(const Instruction&)>& is
     if (IsShardingMarker(op)) return op.operand(0);
     if (effects.In(op)) return nullptr;
     if (IsNarrowSum(op)) return WidenSum(op, builder);
+    if (is_library_call && op.Is(Opcode::kConvolution)) {
+      if (Instruction* fitted = FitConvolutionToLibrary(op, builder, is_library_call))
+        return fitted;
+    }
     if (is_library_call && is_library_call(op)) return nullptr;
     if (IsTopKCall(op)) return ExpandTopK(op, builder);
     for (const Expansion& expansion : kExpansions) {

@@ -23,6 +23,8 @@ struct FusionOptions {
   // Ops that the back end hands to a library, which needs their operands in memory. A library dot
   // can still add to an array, as an output fusion.
   std::function<bool(const Instruction&)> is_library_call;
+  // The library dots that can add a vector to each row, in place of an array.
+  std::function<bool(const Instruction&)> takes_bias;
   // Such a product takes in the cheap ops before it, and the elementwise ones after it.
   codegen::ProductTiling tiling;
   FusionCosts costs;

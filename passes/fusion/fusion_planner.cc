@@ -129,11 +129,15 @@ class KernelMerger {
   }
 
   // The dot of `add(dot, x)`, if the library can do the addition and nothing else reads the dot.
+  // `x` is in memory, or is the broadcast of a bias that is.
   Instruction* LibraryDotAddedBy(const Instruction& sum) const {
     if (!sum.Is(Opcode::kAdd) || sum.operand(0) == sum.operand(1)) return nullptr;
-    if (kernels_[sum.index].members.size() != 1) return nullptr;
+    const std::vector<Instruction*>& members = kernels_[sum.index].members;
     for (Instruction* dot : sum.operands) {
       if (!dot->Is(Opcode::kDot) || !rules_.IsLibraryCall(*dot) || rules_.IsPinned(*dot)) continue;
+      const bool adds_bias =
+          members.size() == 2 && codegen::IsBiasOf(*members[1], *dot) && rules_.TakesBias(*dot);
+      if (members.size() != 1 && !adds_bias) continue;
       const InliningDecision& decision = decisions_[dot->index];
       const bool has_one_use = decision.memory_users.empty() && decision.kernel_uses.size() == 1;
       if (has_one_use && dot->shape == sum.shape) return dot;

@@ -19,6 +19,9 @@ class FusionRules {
   const FusionCosts& costs() const { return options_.costs; }
 
   bool IsLibraryCall(const Instruction& op) const { return options_.is_library_call(op); }
+  bool TakesBias(const Instruction& dot) const {
+    return options_.takes_bias && options_.takes_bias(dot);
+  }
   bool IsTiledProduct(const Instruction& op) const { return options_.tiling.Applies(op); }
   // An instruction with control edges must stay where they can hold it.
   bool IsPinned(const Instruction& op) const { return pinned_[op.index]; }

@@ -1,11 +1,14 @@
-#include "hlov/core/runtime/cuda/cuda.h"
-
 #include <gtest/gtest.h>
 
-#if __has_include(<cuda.h>) && __has_include(<cublas_v2.h>) && __has_include(<cudnn.h>)
+#include "hlov/core/runtime/cuda/library_tables.h"
+
+#if __has_include(<cuda.h>) && __has_include(<cublas_v2.h>) && __has_include(<cudnn.h>) && __has_include(<cufftXt.h>) && __has_include(<cusolverDn.h>)
+#include <cublasLt.h>
 #include <cublas_v2.h>
 #include <cuda.h>
 #include <cudnn.h>
+#include <cufftXt.h>
+#include <cusolverDn.h>
 #define HLOV_HAS_CUDA_HEADERS
 #endif
 
@@ -41,34 +44,40 @@ std::vector<std::string> Signature(Result (*)(Parameters...)) {
             Signature(static_cast<int (*)(__VA_ARGS__)>(nullptr))) \
       << #symbol;
 
-TEST(CudaTest, EveryCallIsDeclaredAsInNvidiasHeaders) {
-  HLOV_DRIVER_CALLS(HLOV_ROW)
-  HLOV_CUDNN_CALLS(HLOV_ROW)
-  // For C++, the header adds an overload that takes an older enum.
-  using Gemm =
-      cublasStatus_t(cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int, int,
-                     const void*, const void*, cudaDataType, int, long long,  // NOLINT
-                     const void*, cudaDataType, int, long long, const void*, void*, cudaDataType,
-                     int, long long, int, cublasComputeType_t, cublasGemmAlgo_t);  // NOLINT
-  static_assert(std::is_same_v<decltype(static_cast<Gemm*>(&cublasGemmStridedBatchedEx)), Gemm*>);
-  extern Gemm cublasGemmStridedBatchedEx;  // NOLINT
-  HLOV_CUBLAS_CALLS(HLOV_ROW)
-}
+TEST(CudaTest, EveryCallIsDeclaredAsInNvidiasHeaders){
+    HLOV_DRIVER_CALLS(HLOV_ROW) HLOV_CUDNN_CALLS(HLOV_ROW) HLOV_CUBLAS_LT_CALLS(HLOV_ROW)
+        HLOV_CUFFT_CALLS(HLOV_ROW) HLOV_CUSOLVER_CALLS(HLOV_ROW) HLOV_CUBLAS_CALLS(HLOV_ROW)}
 #undef HLOV_ROW
 
 TEST(CudaTest, EveryConstantHasItsValueInNvidiasHeaders) {
 #define HLOV_ROW(constant, name, value) EXPECT_EQ(constant, name) << #name;
-  HLOV_CUDA_CONSTANTS(HLOV_ROW)
+  HLOV_DRIVER_CONSTANTS(HLOV_ROW)
+  HLOV_LIBRARY_CONSTANTS(HLOV_ROW)
 #undef HLOV_ROW
-  EXPECT_EQ(sizeof(RankedAlgorithm), sizeof(cudnnConvolutionFwdAlgoPerf_t));
-  EXPECT_EQ(offsetof(RankedAlgorithm, algorithm), offsetof(cudnnConvolutionFwdAlgoPerf_t, algo));
-  EXPECT_EQ(offsetof(RankedAlgorithm, status), offsetof(cudnnConvolutionFwdAlgoPerf_t, status));
+}
+
+template <typename Theirs>
+void ExpectLayoutOfRankedAlgorithm() {
+  EXPECT_EQ(sizeof(RankedAlgorithm), sizeof(Theirs));
+  EXPECT_EQ(offsetof(RankedAlgorithm, algorithm), offsetof(Theirs, algo));
+  EXPECT_EQ(offsetof(RankedAlgorithm, status), offsetof(Theirs, status));
+}
+
+TEST(CudaTest, EveryStructIsLaidOutAsInNvidiasHeaders) {
+  ExpectLayoutOfRankedAlgorithm<cudnnConvolutionFwdAlgoPerf_t>();
+  ExpectLayoutOfRankedAlgorithm<cudnnConvolutionBwdDataAlgoPerf_t>();
+  ExpectLayoutOfRankedAlgorithm<cudnnConvolutionBwdFilterAlgoPerf_t>();
+  using Theirs = cublasLtMatmulHeuristicResult_t;
+  EXPECT_EQ(sizeof(MatmulAlgorithm), sizeof(Theirs));
+  EXPECT_EQ(offsetof(MatmulAlgorithm, algorithm), offsetof(Theirs, algo));
+  EXPECT_EQ(offsetof(MatmulAlgorithm, workspace_bytes), offsetof(Theirs, workspaceSize));
+  EXPECT_EQ(offsetof(MatmulAlgorithm, status), offsetof(Theirs, state));
 }
 
 #else
 
 TEST(CudaTest, EveryCallIsDeclaredAsInNvidiasHeaders) {
-  const char* missing = "the headers of CUDA, cuBLAS and cuDNN are not installed";
+  const char* missing = "the headers of CUDA and its libraries are not installed";
   ASSERT_EQ(std::getenv("HLOV_REQUIRE_TOOLS"), nullptr) << missing;
   GTEST_SKIP() << missing;
 }

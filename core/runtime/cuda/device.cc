@@ -1,6 +1,7 @@
 #include "hlov/core/runtime/cuda/device.h"
 
 #include "hlov/core/base/limits.h"
+#include "hlov/core/runtime/cuda/installed.h"
 
 namespace hlov::gpu {
 
@@ -15,8 +16,7 @@ class NvidiaDevice final : public Device {
   explicit NvidiaDevice(const Driver& driver) : driver_(driver) {}
 
   const Driver& driver() const override { return driver_; }
-  const Cublas* cublas() const override { return InstalledCublas(); }
-  const Cudnn* cudnn() const override { return InstalledCudnn(); }
+  const Libraries& libraries() const override { return InstalledLibraries(); }
   // The driver says for itself when the GPU has too little.
   int64_t DefaultMemoryLimit() const override { return kMaxBufferBytes; }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "hlov/core/runtime/backend.h"
-#include "hlov/core/runtime/cuda/cuda.h"
+#include "hlov/core/runtime/cuda/library_tables.h"
 #include "hlov/core/runtime/cuda/program.h"
 
 namespace hlov::gpu {
@@ -12,9 +12,7 @@ class Device {
   virtual ~Device() = default;
 
   virtual const Driver& driver() const = 0;
-  // These load their library when it is first needed, and give null if it is not installed.
-  virtual const Cublas* cublas() const = 0;
-  virtual const Cudnn* cudnn() const = 0;
+  virtual const Libraries& libraries() const = 0;
   // The limit in bytes on a run whose options set none.
   virtual int64_t DefaultMemoryLimit() const = 0;
 

@@ -1,4 +1,4 @@
-// Dots through cuBLAS and convolutions through cuDNN, on one stream.
+// The calls of NVIDIA's libraries that one session makes, on its stream.
 #pragma once
 
 #include "hlov/core/runtime/cuda/device.h"
@@ -6,15 +6,13 @@
 
 namespace hlov::gpu {
 
-// Takes the addresses of the two operands and the result. With `accumulate`, the result holds the
-// addend.
-using LibraryCall =
-    std::function<absl::Status(DeviceAddress lhs, DeviceAddress rhs, DeviceAddress result)>;
+// Takes the addresses of its step's regions.
+using LibraryCall = std::function<absl::Status(absl::Span<void* const> addresses)>;
 
 // Gives a call for each routine. It is empty if the routine is not a library's, or its library has
 // no way to do it. A library that is needed and not installed is an error. All that allocates is
 // done here, so that the calls can be captured in graphs.
-absl::StatusOr<std::vector<LibraryCall>> PrepareLibraryCalls(absl::Span<const RoutineSpec> routines,
+absl::StatusOr<std::vector<LibraryCall>> PrepareLibraryCalls(absl::Span<const CallSpec> routines,
                                                              const Device& device, Handle stream,
                                                              Resources& resources);
 

@@ -3,8 +3,8 @@
 
 #include <array>
 
+#include "hlov/core/runtime/cuda/library_specs.h"
 #include "hlov/core/runtime/native_code.h"
-#include "hlov/core/runtime/routines.h"
 
 namespace hlov::gpu {
 
@@ -35,6 +35,8 @@ struct Kernel {
   int shared_bytes = 0;
   // What the simulator keeps for a thread that waits for others.
   int64_t frame_bytes = 0;
+  // Its blocks wait for each other, so all must be on the GPU at once.
+  bool is_cooperative = false;
 };
 
 // One action of the host. Its kind says what the other fields mean.
@@ -47,8 +49,8 @@ struct Step {
     kCopy = 1,
     // The region.
     kZero = 2,
-    // Routine `index` on the operands' and the result's regions, or without its library, the
-    // sequence.
+    // Routine `index` on the regions, of which it only reads as many as the first number says. If
+    // its library has no way to do that, the sequence.
     kLibrary = 3,
     // Routine `index` on host copies of the operands' and results' regions.
     kHost = 4,
@@ -77,7 +79,7 @@ struct Program {
   Region address_table;
   int64_t arena_bytes = 0;
   std::vector<Kernel> kernels;
-  std::vector<RoutineSpec> routines;
+  std::vector<CallSpec> routines;
   Steps steps;
   // The kernels for the GPU, and the same for the simulator. Either may be left empty.
   std::string ptx;

@@ -160,6 +160,11 @@ absl::Status StepRunner::Launch(const Step& step) {
   std::array<int64_t, 2> numbers = step.numbers;
   DeviceAddress arena = stream_.arena;
   void* parameters[] = {&arena, &numbers[0], &numbers[1]};
+  if (kernel.is_cooperative) {
+    return driver_.Check(driver_.launch_cooperative(
+        functions_[step.index], kernel.blocks, /*grid_y=*/1, /*grid_z=*/1, kernel.threads,
+        /*block_y=*/1, /*block_z=*/1, /*dynamic_shared_bytes=*/0, stream_.handle, parameters));
+  }
   return driver_.Check(driver_.launch(functions_[step.index], kernel.blocks, /*grid_y=*/1,
                                       /*grid_z=*/1, kernel.threads, /*block_y=*/1, /*block_z=*/1,
                                       /*dynamic_shared_bytes=*/0, stream_.handle, parameters,
@@ -168,13 +173,12 @@ absl::Status StepRunner::Launch(const Step& step) {
 
 absl::Status StepRunner::CallLibrary(const Step& step) {
   const LibraryCall& call = library_calls_[step.index];
-  if (!call) return Enqueue(step.sequences[0], /*times=*/1);
-  // The library adds to what the result holds. With no addend, these two are the same region.
-  const Region addend = step.regions[2];
-  const Region result = step.regions.back();
-  if (addend != result) HLOV_RETURN_IF_ERROR(stream_.Copy(addend, result));
-  return call(stream_.AddressOf(step.regions[0]), stream_.AddressOf(step.regions[1]),
-              stream_.AddressOf(result));
+  if (!call) return Enqueue(step.sequences.at(0), /*times=*/1);
+  std::vector<void*> addresses;
+  addresses.reserve(step.regions.size());
+  for (const Region& region : step.regions)
+    addresses.push_back(reinterpret_cast<void*>(stream_.AddressOf(region)));
+  return call(addresses);
 }
 
 absl::Status StepRunner::CallHost(const Step& step) {

@@ -7,8 +7,15 @@
 namespace hlov::gpu {
 
 const Driver& SimulatedDevice::driver() const { return SimulatedDriver(); }
-const Cublas* SimulatedDevice::cublas() const { return &SimulatedCublas(); }
-const Cudnn* SimulatedDevice::cudnn() const { return &SimulatedCudnn(); }
+const Libraries& SimulatedDevice::libraries() const {
+  static constexpr Libraries kLibraries = {.cublas_lt = SimulatedCublasLt,
+                                           .cublas = SimulatedCublas,
+                                           .cudnn = SimulatedCudnn,
+                                           .cufft = SimulatedCufft,
+                                           .cusolver = SimulatedCusolver};
+  return kLibraries;
+}
+
 int64_t SimulatedDevice::DefaultMemoryLimit() const { return HostMemoryBytes(); }
 
 absl::StatusOr<Handle> SimulatedDevice::LoadKernels(const Program& program) const {

@@ -9,8 +9,7 @@ namespace hlov::gpu {
 class SimulatedDevice : public Device {
  public:
   const Driver& driver() const override;
-  const Cublas* cublas() const override;
-  const Cudnn* cudnn() const override;
+  const Libraries& libraries() const override;
   int64_t DefaultMemoryLimit() const override;
   absl::StatusOr<Handle> LoadKernels(const Program& program) const override;
   void BeginRun(Handle stream, const RunOptions& options) const override;
