@@ -9,6 +9,11 @@ namespace {
 
 // A block keeps a tile in its shared memory, or else in its first-level cache.
 constexpr int64_t kMaxTileBytes = 32 << 10;
+// Four f32 for each thread of one block.
+constexpr int64_t kMaxWholeBytes = 4 << 10;
+constexpr int64_t kTermsInRow = 1024;
+// From here on, a reduce to one element takes two kernels in any case.
+constexpr int64_t kMinElementsToSplit = 1 << 14;
 
 class GpuTarget final : public Target {
  public:
@@ -35,7 +40,8 @@ class GpuTarget final : public Target {
 
   // With a known count, the host need not wait for the GPU after each trip.
   std::vector<std::string> OwnPasses() const override {
-    return {"while-loop-trip-count-annotator", "layout-assignment", "fusion", "stage-fusion"};
+    return {"while-loop-trip-count-annotator", kReduceSplitter, "layout-assignment", "fusion",
+            "stage-fusion"};
   }
   PassOptions pass_options() const override {
     const auto layouts = [options = options_](const Instruction& op) {
@@ -46,7 +52,13 @@ class GpuTarget final : public Target {
     };
     return {.layout = {.required_by_backend = layouts},
             .fusion = {.is_library_call = is_library_call, .takes_bias = gpu::TakesBias},
-            .stages = {.min_bytes = options_.min_parallel_work, .max_tile_bytes = kMaxTileBytes}};
+            .stages = {.min_bytes = std::min(options_.min_parallel_work, kMaxTileBytes),
+                       .max_tile_bytes = kMaxTileBytes,
+                       .max_whole_bytes = std::min(options_.min_parallel_work, kMaxWholeBytes),
+                       .is_library_call = is_library_call},
+            .split = {.min_elements = kMinElementsToSplit,
+                      .may_round = !options_.strict_float,
+                      .terms_in_row = kTermsInRow}};
   }
 
   absl::StatusOr<CompiledModule> Build(const Module& module,

@@ -57,10 +57,11 @@ def best_ms(run: Callable[[], Any]) -> float:
 
 
 class Machine:
-    """The rates of a large matrix product and of a pass over 4 MiB, at their best under XLA."""
+    """The rates of a large matrix product and of a pass over the matrix, at their best under XLA."""
 
     def __init__(self) -> None:
-        side = 1024
+        # 4 MiB, or on a GPU enough to outgrow its cache.
+        side = 1024 if jax.default_backend() == "cpu" else 8192
         matrix = jnp.ones((side, side), jnp.float32)
         self.operations_per_ms = 2 * side**3 / best_ms(lambda: matrix @ matrix)
         self.bytes_per_ms = 2 * matrix.nbytes / best_ms(lambda: -matrix)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import jax
-from beside_xla import Case, call
+from beside_xla import Case, call, write_lowered
 from models import MODELS
 from programs import PROGRAMS
 
@@ -56,7 +56,7 @@ def main() -> None:
             continue
         with tempfile.TemporaryDirectory() as folder:
             module = Path(folder, "module.hlo")
-            Case(program, big=True, platform="cuda").write_module(module)
+            write_lowered(Case(program, big=True, platform="cuda").lowered, module)
             ours = call(hlov, "compile", module, "--target", "gpu-sim")
             xla = counts_of_xla(options.binaries, module)
             assembled = registers_and_spills(hlov, options.ptxas, module)

@@ -39,6 +39,7 @@ def _adam_step(model: Callable[[Tree, Tree], Tree], weights: Tree, x: Tree, y: T
 
 
 def _gpt_weights(r: Inputs, layers: int, width: int, words: int) -> Tree:
+    width *= r.scale
     shapes = [(width, 3 * width), (width, width), (width, 4 * width), (4 * width, width)]
     blocks = [[r.weights(*shape) for shape in shapes] for _ in range(layers)]
     return r.normal(words, width), blocks, r.weights(width, words)
@@ -56,12 +57,12 @@ def _gpt(weights: Tree, tokens: Tree, dtype: Tree = jnp.float32) -> Tree:
 
 
 def gpt_train(r: Inputs, _: bool) -> Program:
-    tokens = [r.integers(4096, 4, 256) for _ in "xy"]
+    tokens = [r.integers(4096, 4 * r.scale, 256) for _ in "xy"]
     return _adam_step(_gpt, _gpt_weights(r, layers=4, width=384, words=4096), *tokens)
 
 
 def gpt_train_bf16(r: Inputs, _: bool) -> Program:
-    tokens = [r.integers(4096, 4, 256) for _ in "xy"]
+    tokens = [r.integers(4096, 4 * r.scale, 256) for _ in "xy"]
     weights = _gpt_weights(r, layers=2, width=384, words=4096)
     return _adam_step(lambda w, x: _gpt(w, x, jnp.bfloat16), weights, *tokens)
 
@@ -73,7 +74,7 @@ def _inference(model: Callable[[Tree, Tree], Tree], weights: Tree, x: Tree) -> P
 
 def gpt_long_prompt(r: Inputs, _: bool) -> Program:
     weights = _gpt_weights(r, layers=2, width=384, words=512)
-    return _inference(_gpt, weights, r.integers(512, 1, 2048))
+    return _inference(_gpt, weights, r.integers(512, r.scale, 2048))
 
 
 def _resnet_weights(r: Inputs) -> Tree:
@@ -101,14 +102,17 @@ def _resnet(weights: Tree, images: Tree) -> Tree:
 
 
 def resnet_train(r: Inputs, _: bool) -> Program:
-    return _adam_step(_resnet, _resnet_weights(r), r.normal(16, 32, 32, 3), r.integers(10, 16))
+    weights, images = _resnet_weights(r), 16 * r.scale**2
+    return _adam_step(_resnet, weights, r.normal(images, 32, 32, 3), r.integers(10, images))
 
 
 def resnet_one_image(r: Inputs, _: bool) -> Program:
-    return _inference(_resnet, _resnet_weights(r), r.normal(1, 112, 112, 3))
+    return _inference(_resnet, _resnet_weights(r), r.normal(1, 112 * r.scale, 112 * r.scale, 3))
 
 
 def gru_train(r: Inputs, _: bool) -> Program:
+    rows = 24 * r.scale**2
+
     def model(weights: Tree, tokens: Tree) -> Tree:
         table, recurrent, head = weights
 
@@ -120,10 +124,10 @@ def gru_train(r: Inputs, _: bool) -> Program:
             h = gate * h + (1 - gate) * candidate
             return h, h
 
-        return lax.scan(cell, jnp.zeros((24, 192), "f4"), table[tokens])[1] @ head
+        return lax.scan(cell, jnp.zeros((rows, 192), "f4"), table[tokens])[1] @ head
 
     weights = r.normal(120, 576), r.weights(192, 576), r.weights(192, 120)
-    return _adam_step(model, weights, r.integers(120, 80, 24), r.integers(120, 80, 24))
+    return _adam_step(model, weights, r.integers(120, 80, rows), r.integers(120, 80, rows))
 
 
 MODELS = [gpt_train, gpt_train_bf16, gpt_long_prompt, resnet_train, resnet_one_image, gru_train]

@@ -18,7 +18,9 @@ Program = tuple[Callable[..., Tree], list[Tree], tuple[int, ...]]
 class Inputs:
     """Random arguments that depend only on the program's name."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, scale: int = 1) -> None:
+        # The models multiply their widths and batches by this, to fill a GPU.
+        self.scale = scale
         self._random = np.random.default_rng(zlib.crc32(name.encode()))
 
     def normal(self, *shape: int) -> Tree:

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "hlov/cli/io.h"
+#include "hlov/core/runtime/cuda/device.h"
 #include "hlov/core/runtime/timing.h"
 #include "hlov/oracles/compare/observation.h"
 
@@ -19,10 +20,11 @@ struct RunnerFlags {
   std::string expect;
   double tolerance = 0;
   bool bench = false;
+  bool lists_libraries = false;
 };
 
 void Declare(CLI::App& app, RunnerFlags& flags) {
-  app.add_option("executable", flags.executable, "The file")->required();
+  CLI::Option* executable = app.add_option("executable", flags.executable, "The file");
   app.add_option("--backend", flags.backend, "What it was compiled for, unless given")
       ->check(CLI::IsMember({"cpu", "gpu", "gpu-sim"}));
   app.add_option("--inputs", flags.arguments.file, "A .npz file with the keys arg0, arg1, ...");
@@ -37,6 +39,9 @@ void Declare(CLI::App& app, RunnerFlags& flags) {
                  "How far a float may be off, both relative and absolute")
       ->needs(expect);
   app.add_flag("--bench", flags.bench, "Time warm runs")->excludes(output, expect);
+  app.add_flag("--libraries", flags.lists_libraries,
+               "Say which of NVIDIA's libraries load, and run nothing")
+      ->excludes(executable);
 }
 
 // Checks several runs in one workspace, since on a GPU only later ones replay graphs.
@@ -74,7 +79,22 @@ Outcome Bench(const Executable& executable, const Leaves& arguments, const Print
   return kFine;
 }
 
+Outcome ListLibraries(Backend backend, const Printer& printer) {
+  HLOV_ASSIGN_OR_RETURN(const gpu::Device* device, gpu::FindDevice(backend));
+  Json json = Json::object();
+  std::string text;
+  for (const auto& [name, state] : gpu::DescribeLibraries(*device)) {
+    json[name] = state;
+    absl::StrAppend(&text, name, ": ", state, "\n");
+  }
+  printer.Print(json, text);
+  return kFine;
+}
+
 Outcome Execute(const RunnerFlags& flags, const Printer& printer) {
+  if (flags.lists_libraries)
+    return ListLibraries(BackendNamed(flags.backend).value_or(Backend::kGpu), printer);
+  if (flags.executable.empty()) return Invalid("executable is required");
   HLOV_RETURN_IF_ERROR(CheckNoInputIsOverwritten(
       {.reads = {flags.executable, flags.arguments.file}, .writes = {flags.output}}));
   HLOV_ASSIGN_OR_RETURN(const Executable executable,

@@ -18,6 +18,9 @@ namespace hlov::gpu {
 inline constexpr unsigned kGlobalAddressSpace = 1;
 inline constexpr unsigned kSharedAddressSpace = 3;
 
+// void (ptr counter, i64 blocks). The PTX and the simulation each give it its meaning.
+inline constexpr const char* kGridBarrier = "hlov_grid_barrier";
+
 // For shared memory the offset is negative: it counts back from the end of the block's.
 void MarkAsBuffer(llvm::Instruction& address, Region region);
 Region RegionOfBuffer(const llvm::Instruction& buffer);

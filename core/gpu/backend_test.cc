@@ -8,6 +8,7 @@
 #include <llvm/IR/IntrinsicsNVPTX.h>
 #include <llvm/IR/Module.h>
 
+#include "hlov/core/gpu/accesses.h"
 #include "hlov/core/gpu/counts.h"
 #include "hlov/core/runtime/cuda/engine.h"
 #include "hlov/core/runtime/cuda_sim/simulated_device.h"
@@ -137,6 +138,21 @@ TEST(GpuTest, ANormalizationIsOneKernel) {
   EXPECT_THAT(Ptx(Normalization("512", "256")), HasSubstr("shfl.sync.down"));
   for (const auto& [rows, columns] : {std::pair("7", "300"), {"6", "5"}})
     ExpectCodeMatchesInterpreter(Parse(Normalization(rows, columns)), kBlocksApart);
+}
+
+TEST(GpuTest, SmallKernelsPassTheirArraysInSharedMemory) {
+  const std::string text = Normalization("3", "40");
+  EXPECT_EQ(CountsOf(text), std::pair(1.0, 2.0 * 3 * 40 * 4));
+  ExpectCodeMatchesInterpreter(Parse(text), kSimulated);
+}
+
+TEST(GpuTest, AWholeSumSharesItsPassOverMemory) {
+  const std::string text =
+      Combiner("sum", "s32", "add") + R"(ENTRY main { y = negate(s32[32768] parameter(0))
+    total = reduce(y, s32[] constant(0)), dimensions={0}, to_apply=sum
+    ROOT r = tuple(y, total) })";
+  EXPECT_LT(CountsOf(text).second, 2.01 * 4 * 32768);
+  ExpectCodeMatchesInterpreter(Parse(text), kSimulated);
 }
 
 TEST(GpuTest, AChainOfStagesReusesItsMemory) {
@@ -325,8 +341,8 @@ TEST(GpuTest, ABrokenCaptureFallsBackToLaunches) {
 }
 
 gpu::SimulatedCalls CallsOfOneRun(const std::string& text, const Leaves& arguments,
-                                  const Leaves& expected) {
-  Workspace workspace = OrDie(OrDie(Compile(Parse(text), {kSimulated})).NewWorkspace());
+                                  const Leaves& expected, const CodeOptions& options = kSimulated) {
+  Workspace workspace = OrDie(OrDie(Compile(Parse(text), {options})).NewWorkspace());
   EXPECT_THAT(workspace.SetArguments(arguments), IsOk());
   gpu::CallsToSimulatedDriver() = {};
   EXPECT_THAT(workspace.Execute(), IsOk());
@@ -354,13 +370,38 @@ std::string ReversingLoop(int elements, int trips, const char* start = "s32[] co
       array, start);
 }
 
+// A call of a library keeps a loop on the host. Each trip swaps the rows of a matrix.
+std::string SwappingLoop(int trips, const char* start = "s32[] constant(0)") {
+  return absl::Substitute(
+      R"($0 ENTRY main {
+      n = s32[] parameter(0)
+      loop = while(tuple($1, f32[2,2] constant({{1,2},{3,4}}))), condition=test, body=body
+      ROOT r = get-tuple-element(loop), index=1 })",
+      Loop(
+          {"f32[2,2]"},
+          R"(swapped = dot(f32[2,2] constant({{0,1},{1,0}}), a), lhs_contracting_dims={1}, rhs_contracting_dims={0}
+        ROOT r = tuple(next, swapped))",
+          trips),
+      start);
+}
+
 TEST(GpuTest, ALoopWithAKnownCountNeverWaitsAndReplaysGraphs) {
+  const CodeOptions options{.min_library_work = 1, .backend = Backend::kGpuSim};
   const Leaves arguments = Values({"s32[] 0"});
-  const Leaves expected = Values({"s32[2] {600, 601}"});
-  const gpu::SimulatedCalls known = CallsOfOneRun(ReversingLoop(2100, 600), arguments, expected);
+  const Leaves expected = Values({"f32[2,2] {{3, 4}, {1, 2}}"});
+  const gpu::SimulatedCalls known = CallsOfOneRun(SwappingLoop(601), arguments, expected, options);
   EXPECT_EQ(known.waits, 1);
   EXPECT_GT(known.graph_launches, 0);
-  EXPECT_GT(CallsOfOneRun(ReversingLoop(2100, 600, "n"), arguments, expected).waits, 600);
+  EXPECT_GT(CallsOfOneRun(SwappingLoop(601, "n"), arguments, expected, options).waits, 600);
+}
+
+TEST(GpuTest, ALargerLoopIsOneCooperativeGrid) {
+  const Leaves arguments = Values({"s32[] 0"});
+  const Leaves expected = Values({"s32[2] {20, 21}"});
+  // With one ahead of the loop, and one after it.
+  EXPECT_EQ(CallsOfOneRun(ReversingLoop(2100, 20), arguments, expected).launches, 3);
+  EXPECT_EQ(CallsOfOneRun(ReversingLoop(2100, 20, "n"), arguments, expected).launches, 3);
+  EXPECT_THAT(Ptx(ReversingLoop(2100, 20)), HasSubstr("fence.sc.gpu"));
 }
 
 TEST(GpuTest, ASmallLoopIsOneKernel) {
@@ -381,11 +422,12 @@ TEST(GpuTest, IndependentKernelsShareALaunch) {
 }
 
 TEST(GpuTest, CountsTakeInEachKnownTrip) {
-  const auto [launches, bytes] = CountsOf(ReversingLoop(2100, 100));
-  const auto [more_launches, more_bytes] = CountsOf(ReversingLoop(2100, 110));
+  constexpr int kTooManyForOneGrid = 4'000'000;
+  const auto [launches, bytes] = CountsOf(ReversingLoop(kTooManyForOneGrid, 100));
+  const auto [more_launches, more_bytes] = CountsOf(ReversingLoop(kTooManyForOneGrid, 110));
   // A trip reverses the array into a second buffer, copies it back and counts.
-  EXPECT_EQ(more_launches - launches, 10 * 2);
-  EXPECT_EQ(more_bytes - bytes, 10 * (4 * 8400 + 8));
+  EXPECT_EQ(more_launches - launches, 10 * 3);
+  EXPECT_EQ(more_bytes - bytes, 10 * (4.0 * 4 * kTooManyForOneGrid + 8));
 }
 
 TEST(GpuTest, AFalseTripCountInTheInputIsNotTrusted) {
@@ -460,6 +502,20 @@ TEST(GpuSimTest, CatchesMissingBarriersBetweenStagesAndTrips) {
     const Lowered lowered = OrDie(Lower(Parse(text), {options}));
     EXPECT_THAT(RunTampered(lowered, [](llvm::Instruction&) {}, options), IsOk());
     EXPECT_THAT(RunTampered(lowered, remove_all, options), FailsWith("in a race"));
+  }
+}
+
+TEST(GpuSimTest, CatchesEachMissingBarrierOfAGrid) {
+  const Lowered lowered = OrDie(Lower(Parse(ReversingLoop(2100, 3)), {kSimulated}));
+  for (const int removed : {0, 1}) {
+    int seen = 0;
+    const auto remove_one = [&](llvm::Instruction& op) {
+      const auto* call = llvm::dyn_cast<llvm::CallInst>(&op);
+      if (call && call->getCalledOperand()->getName() == gpu::kGridBarrier && seen++ == removed)
+        op.eraseFromParent();
+    };
+    EXPECT_THAT(RunTampered(lowered, remove_one), FailsWith("of a buffer in a race"));
+    EXPECT_EQ(seen, 2);
   }
 }
 

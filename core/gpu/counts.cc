@@ -14,18 +14,25 @@ int64_t BytesUpdated(const Instruction& update) {
   return (is_scatter ? codegen::ScatterUpdatesShape(update) : update.operand_shape(1)).byte_size();
 }
 
-int64_t BytesRead(const Instruction& op, int operand) {
-  const int64_t whole = op.operand_shape(operand).byte_size();
-  if (op.Is(Opcode::kFusion)) {
-    const Instruction* parameter = op.callee()->parameters()[operand];
-    int64_t bytes = 0;
-    for (const Instruction* user : op.callee()->instructions()) {
-      for (int i = 0; i < user->operand_count(); ++i) {
-        if (user->operand(i) == parameter) bytes += BytesRead(*user, i);
-      }
+int64_t BytesRead(const Instruction& op, int operand);
+
+// Of an instruction in a fusion.
+int64_t BytesReadByUsers(const Instruction& source) {
+  const int64_t whole = source.shape.byte_size();
+  if (&source == source.parent->root()) return whole;
+  int64_t bytes = 0;
+  for (const Instruction* user : source.parent->instructions()) {
+    for (int i = 0; i < user->operand_count(); ++i) {
+      if (user->operand(i) != &source) continue;
+      bytes += user->Is(Opcode::kBitcast) ? BytesReadByUsers(*user) : BytesRead(*user, i);
     }
-    return std::min(bytes, whole);
   }
+  return std::min(bytes, whole);
+}
+
+int64_t BytesRead(const Instruction& op, int operand) {
+  if (op.Is(Opcode::kFusion)) return BytesReadByUsers(*op.callee()->parameters()[operand]);
+  const int64_t whole = op.operand_shape(operand).byte_size();
   if (operand != 0) return whole;
   if (op.Is(Opcode::kDynamicUpdateSlice)) return 0;
   if (op.Is(Opcode::kScatter)) return std::min(BytesUpdated(op), whole);

@@ -136,6 +136,13 @@ void KernelWriter::Barrier() const {
   builder().CreateIntrinsic(llvm::Intrinsic::nvvm_barrier0, /*Types=*/{}, /*Args=*/{});
 }
 
+void KernelWriter::GridBarrier(Region counter, llvm::Value* blocks) {
+  llvm::IRBuilderBase& b = builder();
+  const llvm::FunctionCallee barrier = program_.code().getOrInsertFunction(
+      kGridBarrier, b.getVoidTy(), b.getPtrTy(), b.getInt64Ty());
+  b.CreateCall(barrier, {AddressOf(counter), blocks})->setConvergent();
+}
+
 IrElement KernelWriter::ShuffleDown(const IrElement& element, ElementType type,
                                     int distance) const {
   llvm::IRBuilderBase& b = builder();

@@ -61,6 +61,8 @@ class KernelWriter {
 
   // All threads of the block must reach it.
   void Barrier() const;
+  // The same for all `blocks` of a cooperative grid. The counter is a u32 that starts at zero.
+  void GridBarrier(Region counter, llvm::Value* blocks);
   // The element of the thread `distance` further on in the warp. All of the warp must take part.
   IrElement ShuffleDown(const IrElement& element, ElementType type, int distance) const;
 

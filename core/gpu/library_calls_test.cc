@@ -268,6 +268,8 @@ TEST(GpuLibrariesTest, AMissingLibraryIsAnErrorThatNamesIt) {
               {kAlwaysLibraries}));
   const auto engine = OrDie(MakeEngine(executable.layout(), ProgramOf(executable), bare));
   EXPECT_THAT(engine->NewSession(), FailsWith("needs cuFFT (libcufft.so."));
+  EXPECT_THAT(DescribeLibraries(bare),
+              testing::Contains(testing::Pair("cuFFT", testing::HasSubstr("Install it"))));
 }
 
 TEST(GpuLibrariesTest, AProductThatTheLibraryDeclinesRunsAsAKernel) {

@@ -4,6 +4,7 @@
 #include <llvm/IR/Module.h>
 
 #include "hlov/core/gpu/kernel_parts.h"
+#include "hlov/core/gpu/steps_in_kernel.h"
 
 namespace hlov::gpu {
 namespace {
@@ -25,25 +26,32 @@ constexpr int64_t kMaxSharedBytesSideBySide = 16 << 10;
 // unit is the time of a barrier, or of so much work by each thread.
 constexpr double kMaxDuration = 1 << 21;
 constexpr double kWorkInUnitOfTime = 256;
+// Even a small GPU runs this many.
+constexpr int64_t kBlocksAtOnce = 16;
 constexpr int64_t kTripsOfWhileInLaunch = 1024;
 // How many steps are reordered at a time, which keeps the search for conflicts linear.
 constexpr size_t kWindow = 128;
+
+// Where the steps of a loop take their turns.
+enum class Extent : uint8_t { kBlock, kGrid };
 
 // What some steps take, once they are one kernel.
 struct Demands {
   void Add(const Demands& other) {
     is_possible &= other.is_possible;
+    blocks = std::max(blocks, other.blocks);
     threads = std::max(threads, other.threads);
     shared_bytes += other.shared_bytes;
     parts += other.parts;
     duration += other.duration;
   }
-  bool FitOneBlock() const {
+  bool FitOneKernel() const {
     return is_possible && shared_bytes <= kMaxSharedBytes && parts <= kMaxPartsInTurn &&
            duration <= kMaxDuration;
   }
 
   bool is_possible = true;
+  int64_t blocks = 1;
   int threads = 1;
   int64_t shared_bytes = 0;
   int64_t parts = 0;
@@ -66,12 +74,19 @@ class LaunchMerger {
     CountUses(writer.program().steps);
   }
 
+  Steps MergeProgram(Steps steps) {
+    steps = Merge(std::move(steps));
+    if (grid_counter_)
+      steps.insert(steps.begin(), {.kind = Step::Kind::kZero, .regions = {*grid_counter_}});
+    return steps;
+  }
+
+ private:
   Steps Merge(Steps steps) {
     for (Step& step : steps) MergeInside(step);
     return MergeRunsInTurn(MergeIndependent(std::move(steps)));
   }
 
- private:
   struct KernelFacts {
     double work = 0;
     bool synchronizes = false;
@@ -96,6 +111,7 @@ class LaunchMerger {
     const bool fits_block =
         facts.synchronizes ? kernel.threads == kBlockThreads : kernel.threads <= kBlockThreads;
     return {.is_possible = fits_block && facts.uses == 1,
+            .blocks = kernel.blocks,
             .threads = kernel.threads,
             .shared_bytes = kernel.shared_bytes,
             .parts = 1,
@@ -104,7 +120,7 @@ class LaunchMerger {
 
   // ---- In turn.
 
-  Demands DemandsInTurn(StepSpan steps) const {
+  Demands DemandsInTurn(StepSpan steps, Extent extent) const {
     Demands total;
     for (const Step& step : steps) {
       Demands own;
@@ -112,9 +128,14 @@ class LaunchMerger {
         const int64_t blocks = KernelOf(step).blocks;
         const bool is_light = facts_[step.index].work <= kMaxWorkInTurn;
         own = DemandsOfPart(step);
-        own.is_possible &= blocks == 1 || (blocks <= max_blocks_in_turn_ && is_light);
+        if (extent == Extent::kBlock) {
+          own.is_possible &= blocks == 1 || (blocks <= max_blocks_in_turn_ && is_light);
+        } else {
+          own.is_possible &= blocks <= kMaxBlocksSideBySide;
+          own.duration = 1 + own.duration / static_cast<double>(std::min(blocks, kBlocksAtOnce));
+        }
       } else if (step.kind == Step::Kind::kRepeat || step.kind == Step::Kind::kBranch) {
-        for (const Steps& sequence : step.sequences) own.Add(DemandsInTurn(sequence));
+        for (const Steps& sequence : step.sequences) own.Add(DemandsInTurn(sequence, extent));
         const int64_t trips = step.kind == Step::Kind::kRepeat ? step.numbers[0] : 1;
         own.duration *= static_cast<double>(trips);
         // The host skips such a step at no cost.
@@ -127,91 +148,68 @@ class LaunchMerger {
     return total;
   }
 
-  // Every thread reads it, before any may write over it.
-  static Value* LoadSelector(KernelWriter& kernel, Region region) {
-    llvm::IRBuilderBase& b = kernel.builder();
-    const IrArray bytes = kernel.GlobalArray(region, Shape::Array(ElementType::kU8, {region.size}));
-    Value* selector =
-        b.CreateAlignedLoad(b.getIntNTy(8 * region.size), bytes.address, llvm::Align(region.size));
-    kernel.Barrier();
-    return selector;
+  // Memory past all scratch memory, which a loop's own kernels may use.
+  Region AllocateForGood(int64_t bytes) {
+    Program& program = writer_.program();
+    const Region region{.offset = program.arena_bytes, .size = bytes};
+    program.arena_bytes += kArenaAlignment;
+    return region;
   }
 
-  void EmitBranch(const Step& branch, KernelWriter& kernel) {
-    llvm::IRBuilderBase& b = kernel.builder();
-    Value* selector = LoadSelector(kernel, branch.regions[0]);
-    const bool is_pred = branch.regions[0].size == 1;
-    // Unsigned, so that a negative index picks the last branch, as one past the end does.
-    Value* chosen = is_pred ? b.CreateZExt(b.CreateIsNull(selector), b.getInt32Ty())
-                            : b.CreateBinaryIntrinsic(llvm::Intrinsic::umin, selector,
-                                                      b.getInt32(branch.sequences.size() - 1));
-    for (size_t i = 0; i < branch.sequences.size(); ++i) {
-      kernel.nest().If(b.CreateICmpEQ(chosen, b.getInt32(i)),
-                       [&] { EmitInTurn(branch.sequences[i], kernel); });
-    }
-  }
-
-  void EmitInTurn(StepSpan steps, KernelWriter& kernel) {
-    for (const Step& step : steps) {
-      if (step.kind == Step::Kind::kRepeat) {
-        kernel.nest().For(step.numbers[0],
-                          [&](const Affine&) { EmitInTurn(step.sequences[0], kernel); });
-      } else if (step.kind == Step::Kind::kBranch) {
-        EmitBranch(step, kernel);
-      } else {
-        // Its blocks now share their shared memory.
-        const bool waits_after_each = KernelOf(step).shared_bytes > 0;
-        kernel.nest().For(KernelOf(step).blocks, [&](const Affine& block) {
-          EmitAsPart(writer_, step, block, kernel);
-          if (waits_after_each) kernel.Barrier();
-        });
-        if (!waits_after_each) kernel.Barrier();
-      }
-    }
+  Demands DemandsOfLoop(const Step& loop, Extent extent) const {
+    if (loop.kind == Step::Kind::kRepeat) return DemandsInTurn({&loop, 1}, extent);
+    Demands demands = DemandsInTurn(loop.sequences[0], extent);
+    demands.Add(DemandsInTurn(loop.sequences[1], extent));
+    demands.duration *= kTripsOfWhileInLaunch;
+    return demands;
   }
 
   // A loop of unknown length goes back to the host now and then, with its last condition in a flag.
-  void MergeWhile(Step& loop, int threads) {
-    Program& program = writer_.program();
-    // It lies past all scratch memory, which the loop's own kernels may use.
-    const Region flag{.offset = program.arena_bytes, .size = 1};
-    program.arena_bytes += kArenaAlignment;
-    const Step launch = AddKernel("while", /*blocks=*/1, threads, [&](KernelWriter& kernel) {
-      llvm::IRBuilderBase& b = kernel.builder();
-      llvm::Function* function = b.GetInsertBlock()->getParent();
-      llvm::BasicBlock* done = llvm::BasicBlock::Create(b.getContext(), "", function);
-      kernel.nest().For(kTripsOfWhileInLaunch, [&](const Affine&) {
-        EmitInTurn(loop.sequences[0], kernel);
-        Value* goes_on = LoadSelector(kernel, loop.regions[0]);
-        Value* address = kernel.GlobalArray(flag, Shape::Array(ElementType::kU8, {1})).address;
-        kernel.IfZero(kernel.thread(),
-                      [&] { b.CreateAlignedStore(goes_on, address, llvm::Align(1)); });
-        llvm::BasicBlock* body = llvm::BasicBlock::Create(b.getContext(), "", function);
-        b.CreateCondBr(b.CreateIsNotNull(goes_on), body, done);
-        b.SetInsertPoint(body);
-        EmitInTurn(loop.sequences[1], kernel);
-      });
-      b.CreateBr(done);
-      b.SetInsertPoint(done);
+  void MergeLoop(Step& loop, Extent extent) {
+    const Demands demands = DemandsOfLoop(loop, extent);
+    const bool is_grid = extent == Extent::kGrid;
+    if (is_grid && !grid_counter_) grid_counter_ = AllocateForGood(sizeof(uint32_t));
+    const bool is_while = loop.kind == Step::Kind::kWhile;
+    const Region flag = is_while ? AllocateForGood(1) : Region();
+    const int64_t blocks = is_grid ? demands.blocks : 1;
+    Step launch = AddKernel("loop", blocks, demands.threads, [&](KernelWriter& kernel) {
+      StepsInKernel code(writer_, kernel, is_grid ? grid_counter_ : std::nullopt);
+      if (is_while) {
+        code.EmitTrips(loop, kTripsOfWhileInLaunch, flag);
+      } else {
+        code.Emit({&loop, 1});
+      }
     });
-    loop.regions = {flag};
-    loop.sequences = {Steps{launch}, Steps()};
+    writer_.program().kernels.back().is_cooperative = is_grid;
+    if (is_while) {
+      loop.regions = {flag};
+      loop.sequences = {Steps{launch}, Steps()};
+    } else {
+      loop = std::move(launch);
+    }
+  }
+
+  void MergeIndependentInside(Step& step) {
+    for (Steps& sequence : step.sequences) {
+      for (Step& inner : sequence) MergeIndependentInside(inner);
+      sequence = MergeIndependent(std::move(sequence));
+    }
   }
 
   // A step that fits one block whole is left for MergeRunsInTurn.
   void MergeInside(Step& step) {
     if (step.kind == Step::Kind::kLibrary) return;
-    if (DemandsInTurn({&step, 1}).FitOneBlock()) return;
-    if (step.kind == Step::Kind::kWhile) {
-      Demands demands = DemandsInTurn(step.sequences[0]);
-      demands.Add(DemandsInTurn(step.sequences[1]));
-      demands.duration *= kTripsOfWhileInLaunch;
-      if (demands.FitOneBlock()) {
-        MergeWhile(step, demands.threads);
-        return;
-      }
+    if (DemandsInTurn({&step, 1}, Extent::kBlock).FitOneKernel()) return;
+    const bool is_loop = step.kind == Step::Kind::kWhile || step.kind == Step::Kind::kRepeat;
+    if (is_loop && DemandsOfLoop(step, Extent::kBlock).FitOneKernel()) {
+      MergeLoop(step, Extent::kBlock);
+    } else if (is_loop && DemandsOfLoop(step, Extent::kGrid).FitOneKernel()) {
+      // Each launch fewer is a barrier fewer.
+      MergeIndependentInside(step);
+      MergeLoop(step, Extent::kGrid);
+    } else {
+      for (Steps& sequence : step.sequences) sequence = Merge(std::move(sequence));
     }
-    for (Steps& sequence : step.sequences) sequence = Merge(std::move(sequence));
   }
 
   Steps MergeRunsInTurn(Steps steps) {
@@ -221,8 +219,8 @@ class LaunchMerger {
       size_t end = first;
       for (; end < steps.size(); ++end) {
         Demands longer = run;
-        longer.Add(DemandsInTurn({&steps[end], 1}));
-        if (!longer.FitOneBlock()) break;
+        longer.Add(DemandsInTurn({&steps[end], 1}, Extent::kBlock));
+        if (!longer.FitOneKernel()) break;
         run = longer;
       }
       const bool is_one_launch = end == first + 1 && steps[first].kind == Step::Kind::kLaunch;
@@ -231,8 +229,9 @@ class LaunchMerger {
         continue;
       }
       const StepSpan parts = StepSpan(steps).subspan(first, end - first);
-      merged.push_back(AddKernel("in_turn", /*blocks=*/1, run.threads,
-                                 [&](KernelWriter& kernel) { EmitInTurn(parts, kernel); }));
+      merged.push_back(AddKernel("in_turn", /*blocks=*/1, run.threads, [&](KernelWriter& kernel) {
+        StepsInKernel(writer_, kernel, /*grid_counter=*/std::nullopt).Emit(parts);
+      }));
       first = end;
     }
     return merged;
@@ -242,7 +241,10 @@ class LaunchMerger {
 
   // None for a step that nothing may move across.
   std::optional<Footprint> FootprintOf(const Step& step) const {
-    if (step.kind == Step::Kind::kLaunch) return footprints_[step.index];
+    if (step.kind == Step::Kind::kLaunch) {
+      if (step.index >= std::ssize(footprints_)) return std::nullopt;
+      return footprints_[step.index];
+    }
     if (step.kind != Step::Kind::kLibrary && step.kind != Step::Kind::kZero) return std::nullopt;
     const auto first_written = step.regions.begin() + step.numbers[0];
     Footprint footprint{.reads = {step.regions.begin(), step.regions.end()},
@@ -353,6 +355,8 @@ class LaunchMerger {
   const std::vector<Footprint> footprints_;
   std::vector<KernelFacts> facts_;
   const int64_t max_blocks_in_turn_;
+  // For the barriers of all cooperative grids, if there are any.
+  std::optional<Region> grid_counter_;
 };
 
 }  // namespace
@@ -361,7 +365,7 @@ absl::Status MergeLaunches(ProgramWriter& program, absl::Span<const double> work
   HLOV_ASSIGN_OR_RETURN(std::vector<Footprint> footprints,
                         FootprintsOf(program.program(), program.code()));
   LaunchMerger merger(program, std::move(footprints), work);
-  program.program().steps = merger.Merge(std::move(program.program().steps));
+  program.program().steps = merger.MergeProgram(std::move(program.program().steps));
   RemoveUnusedKernels(program.program());
   return absl::OkStatus();
 }

@@ -12,6 +12,9 @@
 //
 //   for 1000 trips { a(block 0); barrier; b(block 0); b(block 1); barrier }
 //
+// A loop of larger kernels does the same in a cooperative grid, whose blocks share out each
+// kernel's blocks and then wait for each other.
+//
 // Both go by the memory that the finished code touches, so they keep whatever the plan has proved.
 #pragma once
 

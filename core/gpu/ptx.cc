@@ -1,6 +1,7 @@
 #include <absl/strings/match.h>
 #include <absl/strings/str_split.h>
 #include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IRReader/IRReader.h>
 #include <llvm/Linker/Linker.h>
@@ -38,6 +39,50 @@ absl::StatusOr<std::unique_ptr<llvm::TargetMachine>> Machine(const std::string& 
   options.AllowFPOpFusion = llvm::FPOpFusion::Standard;
   return std::unique_ptr<llvm::TargetMachine>(
       target->createTargetMachine(kTriple, processor, "+ptx78", options, std::nullopt));
+}
+
+// One thread of each block adds to the counter, and waits for its top bit to flip. Each adds one,
+// except that the first block adds the rest of 2^31. So the last to arrive flips the bit, and
+// leaves the lower bits zero for the next barrier. The fences make each block's writes visible to
+// all.
+constexpr const char* kGridBarrierPtx = R"({
+	.reg .pred p;
+	.reg .b32 number, amount, before, now;
+	bar.sync 0;
+	mov.u32 number, %tid.x;
+	setp.ne.u32 p, number, 0;
+	@p bra PASSED;
+	mov.u32 number, %ctaid.x;
+	setp.eq.u32 p, number, 0;
+	sub.u32 amount, 0x80000001, $1;
+	selp.b32 amount, amount, 1, p;
+	fence.sc.gpu;
+	atom.relaxed.gpu.add.u32 before, [$0], amount;
+WAITING:
+	ld.relaxed.gpu.u32 now, [$0];
+	xor.b32 now, now, before;
+	setp.ge.s32 p, now, 0;
+	@p bra WAITING;
+	fence.sc.gpu;
+PASSED:
+	bar.sync 0;
+})";
+
+void LowerGridBarriers(llvm::Module& code) {
+  llvm::Function* barrier = code.getFunction(kGridBarrier);
+  if (!barrier) return;
+  for (llvm::User* user : llvm::make_early_inc_range(barrier->users())) {
+    auto* call = llvm::cast<llvm::CallInst>(user);
+    llvm::IRBuilder<> b(call);
+    auto* type =
+        llvm::FunctionType::get(b.getVoidTy(), {b.getPtrTy(), b.getInt32Ty()}, /*isVarArg=*/false);
+    auto* ptx =
+        llvm::InlineAsm::get(type, kGridBarrierPtx, "l,r,~{memory}", /*hasSideEffects=*/true);
+    llvm::Value* blocks = b.CreateTrunc(call->getArgOperand(1), b.getInt32Ty());
+    b.CreateCall(ptx, {call->getArgOperand(0), blocks})->setConvergent();
+    call->eraseFromParent();
+  }
+  barrier->eraseFromParent();
 }
 
 // What the kernels call of the C library comes from NVIDIA's libdevice, under names of its own.
@@ -112,6 +157,7 @@ absl::Status AddPtx(llvm::Module& code, const std::string& processor, Program& p
       access.instruction->setMetadata(llvm::LLVMContext::MD_invariant_load,
                                       llvm::MDNode::get(code.getContext(), {}));
   }
+  LowerGridBarriers(code);
   HLOV_RETURN_IF_ERROR(LinkMathFunctions(code));
   MarkKernels(code, program);
   HLOV_RETURN_IF_ERROR(codegen::RunPasses(code, machine.get(), "function(scalarizer),default<O2>"));

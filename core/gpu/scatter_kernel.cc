@@ -29,18 +29,19 @@ bool UpdatesAreDisjoint(const Instruction& root) {
   });
 }
 
-// An atomic covers one element of one array, and leaves the order of float sums open.
-bool MayUseAtomics(const Instruction& op, const CodeOptions& options) {
-  const ElementType type = op.shape.leaf(0).type();
-  if (op.shape.leaf_count() > 1 || BitWidth(type) > kMaxAtomicBits) return false;
-  return !options.strict_float || !IsInexact(type);
-}
-
-// True if one instruction of the GPU does what the combiner does.
+// True if the GPU's own addition does what the combiner does, on each part of a complex number.
 bool IsAtomicAdd(const Computation& combiner, ElementType type) {
   const Instruction& root = *combiner.root();
   return root.Is(Opcode::kAdd) && absl::c_is_permutation(root.operands, combiner.parameters()) &&
-         BitWidth(type) >= kMinAtomicAddBits && !IsComplex(type);
+         BitWidth(type) >= kMinAtomicAddBits;
+}
+
+// An atomic covers one element of one array, and leaves the order of float sums open.
+bool MayUseAtomics(const Instruction& op, const Instruction& root, const CodeOptions& options) {
+  const ElementType type = op.shape.leaf(0).type();
+  if (op.shape.leaf_count() > 1) return false;
+  if (BitWidth(type) > kMaxAtomicBits && !IsAtomicAdd(*root.callees.back(), type)) return false;
+  return !options.strict_float || !IsInexact(type);
 }
 
 // Replaces the word at `address` by `compute(word)`. The first try guesses zero, and learns the
@@ -77,8 +78,13 @@ void ApplyAtomically(codegen::ElementEmitter& emitter, const ScatterUpdate& upda
                                            array.shape.minor_to_major());
   Value* address = b.CreateGEP(word, array.address, emitter.nest().indices().ValueOf(offset));
   if (IsAtomicAdd(update.combiner, type)) {
-    const auto add = IsFloat(type) ? llvm::AtomicRMWInst::FAdd : llvm::AtomicRMWInst::Add;
-    b.CreateAtomicRMW(add, address, value.value, alignment, kRelaxed);
+    const auto add = IsInexact(type) ? llvm::AtomicRMWInst::FAdd : llvm::AtomicRMWInst::Add;
+    const llvm::Align part(ByteWidth(ComponentType(type)));
+    b.CreateAtomicRMW(add, address, value.value, part, kRelaxed);
+    if (IsComplex(type)) {
+      Value* second_part = b.CreateConstGEP1_64(value.value->getType(), address, 1);
+      b.CreateAtomicRMW(add, second_part, value.imaginary, part, kRelaxed);
+    }
     return;
   }
   EmitCompareAndSwapLoop(b, address, word, alignment, [&](Value* old_bits) {
@@ -93,7 +99,7 @@ void ApplyAtomically(codegen::ElementEmitter& emitter, const ScatterUpdate& upda
 Steps EmitScatter(ProgramWriter& program, Instruction& op) {
   const Instruction& root = codegen::RootOf(op);
   const bool needs_atomics = !UpdatesAreDisjoint(root);
-  if (needs_atomics && !MayUseAtomics(op, program.options())) {
+  if (needs_atomics && !MayUseAtomics(op, root, program.options())) {
     const auto emit_all = [&](KernelWriter& kernel, const Affine&) {
       codegen::KernelBody body = kernel.NewBody(op);
       ScatterEmitter(body).EmitSequentially();

@@ -131,6 +131,13 @@ std::vector<Wait> ReplaceIntrinsics(llvm::Function& function, const Kernel& kern
       default: break;
     }
   }
+  const llvm::Function* grid_barrier = function.getParent()->getFunction(kGridBarrier);
+  for (llvm::CallInst* call : InstructionsOf<llvm::CallInst>(function)) {
+    if (call->getCalledOperand() != grid_barrier) continue;
+    waits.push_back(
+        {call->getParent()->splitBasicBlock(call), -static_cast<int32_t>(waits.size() + 1)});
+    call->eraseFromParent();
+  }
   return waits;
 }
 

@@ -18,9 +18,13 @@ Region PartOf(Region whole, int64_t number, int64_t parts) {
   return whole;
 }
 
-Step CopyOperand(const ProgramWriter& program, Instruction& op, int operand) {
-  return {.kind = Step::Kind::kCopy,
-          .regions = {program.RegionOf({op.operand(operand), 0}), program.RegionOf({&op, 0})}};
+// A kernel, since that can share a launch with others.
+Step CopyOperand(ProgramWriter& program, Instruction& op, int operand) {
+  return program.AddThreadPerElement(
+      op, op.shape, [&](KernelWriter& kernel, const Coordinates& at) {
+        kernel.Store(kernel.GlobalArray({&op, 0}), at,
+                     kernel.Load(kernel.GlobalArray({op.operand(operand), 0}), at));
+      });
 }
 
 // Clears the other triangle. A matrix that is not positive definite gets a factor of NaNs, as in

@@ -24,11 +24,17 @@ constexpr int kLookAhead = 64;
 constexpr size_t kMaxStages = 32;
 // Fewer tiles could not be shared among threads.
 constexpr int64_t kMinTiles = 2;
+// A back end that tiles no product has kernels of its own for longer sums.
+constexpr double kMaxTermsOfPlainProduct = 32;
+
+enum class Tiles : uint8_t { kSeveral, kOne };
 
 class StageGrouper {
  public:
-  StageGrouper(const Computation& computation, const Effects& effects, const StageOptions& options)
+  StageGrouper(const Computation& computation, const Effects& effects, const StageOptions& options,
+               Tiles tiles)
       : computation_(computation),
+        tiles_(tiles),
         effects_(effects),
         options_(options),
         users_(computation),
@@ -87,12 +93,14 @@ class StageGrouper {
         (&op == computation_.root() || !absl::c_all_of(users_[&op], is_free_element)))
       return false;
     // A tile of rows would have to gather what a kernel of its own turns in blocks.
-    if (codegen::FindTurnedArray(op, op.shape.leaf(0))) return false;
-    // A back end that tiles no product has libraries and kernels of its own for them.
-    const auto is_product = [](const Instruction* inner) {
-      return inner->Is(Opcode::kDot) || inner->Is(Opcode::kConvolution);
+    if (tiles_ == Tiles::kSeveral && codegen::FindTurnedArray(op, op.shape.leaf(0))) return false;
+    const auto needs_own_kernel = [&](const Instruction* inner) {
+      if (!inner->Is(Opcode::kDot) && !inner->Is(Opcode::kConvolution)) return false;
+      if (options_.is_library_call && options_.is_library_call(*inner)) return true;
+      return tiles_ == Tiles::kSeveral || TermsPerElement(*inner) > kMaxTermsOfPlainProduct;
     };
-    if (!options_.tiling.min_work) return absl::c_none_of(codegen::InstructionsIn(op), is_product);
+    if (!options_.tiling.min_work)
+      return absl::c_none_of(codegen::InstructionsIn(op), needs_own_kernel);
     const Instruction* product = options_.tiling.ProductIn(op);
     return product == nullptr || PaysInTiles(*product, op.shape.leaf(0));
   }
@@ -111,6 +119,7 @@ class StageGrouper {
     const int64_t most_that_pay =
         std::min(growth.most_that_pay, MostTilesThatPay(op, options_.tiling));
     const auto fits = [&](int64_t most_legal) {
+      if (tiles_ == Tiles::kOne) return largest_array <= options_.max_tile_bytes;
       const int64_t count = LargestDivisor(most_legal, most_that_pay);
       return count >= kMinTiles && largest_array / count <= options_.max_tile_bytes;
     };
@@ -131,8 +140,9 @@ class StageGrouper {
       return false;
     for (int i = 0; i < op.operand_count(); ++i) {
       const Shape& shape = op.operand_shape(i);
-      if (shape.is_array() && shape.byte_size() >= *options_.min_bytes &&
-          by_operand[i] >= kMinTiles)
+      if (!shape.is_array() || shape.byte_size() < *options_.min_bytes) continue;
+      // Sharing a scalar saves nothing, and a counter is better updated in place.
+      if (tiles_ == Tiles::kOne ? shape.element_count() > 1 : by_operand[i] >= kMinTiles)
         growth.inputs.emplace(SourceOfBytes({op.operand(i), 0}), by_operand[i]);
     }
     growth.stages.push_back(&op);
@@ -213,26 +223,37 @@ class StageGrouper {
   }
 
   const Computation& computation_;
+  const Tiles tiles_;
   const Effects& effects_;
   const StageOptions& options_;
   const Users users_;
   const std::vector<bool> is_pinned_;
 };
 
-}  // namespace
-
-bool FuseStages(Module& module, const StageOptions& options) {
-  if (!options.min_bytes) return false;
+bool JoinKernels(Module& module, const StageOptions& options, Tiles tiles) {
   bool changed = false;
   const Effects effects(module);
   for (Computation* computation : ControlFlowPostOrder(module)) {
     changed |= RemoveDeadInstructions(*computation, effects);
-    const std::vector<FusionGroup> groups = StageGrouper(*computation, effects, options).Run();
+    const std::vector<FusionGroup> groups =
+        StageGrouper(*computation, effects, options, tiles).Run();
     if (groups.empty()) continue;
     ApplyFusions(*computation, groups, effects);
     changed = true;
   }
   return changed;
+}
+
+}  // namespace
+
+bool FuseStages(Module& module, const StageOptions& options) {
+  if (!options.min_bytes) return false;
+  const bool has_tiled = JoinKernels(module, options, Tiles::kSeveral);
+  if (options.max_whole_bytes == 0) return has_tiled;
+  StageOptions whole = options;
+  whole.min_bytes = 1;
+  whole.max_tile_bytes = options.max_whole_bytes;
+  return JoinKernels(module, whole, Tiles::kOne) || has_tiled;
 }
 
 }  // namespace hlov

@@ -3,6 +3,8 @@
 // attention never has its whole matrix of scores. No value changes.
 #pragma once
 
+#include <functional>
+
 #include "hlov/core/kernel/product_form.h"
 
 namespace hlov {
@@ -12,7 +14,11 @@ struct StageOptions {
   std::optional<int64_t> min_bytes;
   // One tile of any array must be able to get this small.
   int64_t max_tile_bytes = 0;
+  // Of the kernels that are left, those with no larger array than this are joined as one tile.
+  int64_t max_whole_bytes = 0;
   codegen::ProductTiling tiling;
+  // These stay out.
+  std::function<bool(const Instruction&)> is_library_call;
 };
 
 // Needs layouts and a flat call graph, and is meant to follow Fuse.

@@ -80,6 +80,10 @@ Instruction* Split(const Instruction& op, Builder& builder, const SplitOptions& 
   const int64_t neighbours = Product(Pick(input.dimensions(), minor_run));
   const int64_t terms = Product(Pick(input.dimensions(), folded));
 
+  if (options.terms_in_row) {
+    if (!kept.empty()) return nullptr;
+    return ReduceInChunks(builder, op, folded[0], CeilDiv(terms, *options.terms_in_row));
+  }
   if (minor_run.empty()) {
     // A short column fits the cache, and its f32 sum needs no widening.
     if (terms <= 4 * options.terms_in_column) return nullptr;

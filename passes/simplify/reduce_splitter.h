@@ -21,6 +21,9 @@ struct SplitOptions {
   bool may_round = false;
   // The first reduce of a column is to have at most this many terms.
   int64_t terms_in_column = 64;
+  // If set, only a reduce to one element is split, into rows of about this many terms. A GPU's
+  // teams do well with any other, and rows can be joined with the kernels around them.
+  std::optional<int64_t> terms_in_row;
 };
 
 bool SplitReduces(Module& module, const SplitOptions& options);

@@ -201,7 +201,7 @@ def register_platform() -> None:
     if "cpu" not in jax.config.jax_platforms.split(","):
         jax.config.update("jax_platforms", jax.config.jax_platforms + ",cpu")
     private("interpreters.mlir")._platforms_with_donation.append(PLATFORM)
-    take_rules_of_cpu()
+    take_rules_of_cpu(plugin.is_gpu)
     take_branches_of_cpu()
     route_callbacks(plugin)
     allow_cache()
@@ -212,7 +212,7 @@ def loaded_plugin() -> Plugin:
     return Plugin(lambda stablehlo: str(hlo_of(stablehlo).as_hlo_text(print_large_constants=True)))
 
 
-def take_rules_of_cpu() -> None:
+def take_rules_of_cpu(is_gpu: bool) -> None:
     """Other primitives have rules for any platform, or the CPU's only work around XLA."""
     mlir, linalg, debugging = (
         private("interpreters.mlir"),
@@ -225,6 +225,9 @@ def take_rules_of_cpu() -> None:
     for primitive in itertools.chain(others, vars(linalg).values()):
         if isinstance(primitive, private("core").Primitive) and primitive in of_cpu:
             own[primitive] = of_cpu[primitive]
+    if is_gpu:
+        # As ops of HLO these stay on the device, where a call of LAPACK goes through the host.
+        del own[linalg.cholesky_p], own[linalg.triangular_solve_p]
 
     def tridiagonal_solve(context: Any, *operands: Any, perturb_singular: bool) -> Any:
         # The CPU's rule calls a kernel of jaxlib's own for that.

@@ -66,6 +66,7 @@ class Plugin:
         self._library.hlov_configure.restype = ctypes.c_bool
 
         backend = os.environ.get("HLOV_BACKEND", "cpu")
+        self.is_gpu = backend != "cpu"
         checks = os.environ.get("HLOV_CHECK", "") not in ("", "0")
         if not self._library.hlov_configure(
             os.fsencode(backend), checks, ctypes.byref(self._hooks)

@@ -39,6 +39,25 @@ class PluginTest(unittest.TestCase):
             with self.subTest(variables):
                 self.passes(TRAINING, **variables)
 
+    def test_a_gpu_keeps_its_state_and_its_linear_algebra(self):
+        source = """
+            def loss(w, x):
+                factor = jnp.linalg.cholesky(w @ w.T + jnp.eye(64))
+                return jnp.mean(jax.scipy.linalg.solve_triangular(factor, x, lower=True) ** 2)
+
+            step = jax.jit(lambda w, x: w - jax.grad(loss)(w, x), donate_argnums=0)
+            x = np.sin(np.arange(64 * 64, dtype=np.float32)).reshape(64, 64)
+            w = jnp.eye(64)
+            assert "custom_call" not in step.lower(w, x).as_text()
+            theirs = jax.device_put(np.eye(64, dtype=np.float32), jax.devices("cpu")[0])
+            address = w.unsafe_buffer_pointer()
+            for _ in range(3):
+                w, theirs = step(w, x), step(theirs, x)
+                assert w.unsafe_buffer_pointer() == address
+            np.testing.assert_allclose(w, theirs, atol=1e-5)
+        """
+        self.passes(source, HLOV_BACKEND="gpu-sim")
+
     def test_arrays_keep_their_values(self):
         self.passes("""
             x = np.arange(24, dtype=np.float32).reshape(2, 3, 4)

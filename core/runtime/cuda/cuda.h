@@ -18,6 +18,7 @@ using DeviceAddress = uint64_t;
   ROW(version, cuDriverGetVersion, int*)                                                          \
   ROW(error_string, cuGetErrorString, int, const char**)                                          \
   ROW(get_device, cuDeviceGet, int*, int)                                                         \
+  ROW(device_attribute, cuDeviceGetAttribute, int*, int, int)                                     \
   ROW(retain_context, cuDevicePrimaryCtxRetain, Handle*, int)                                     \
   ROW(release_context, cuDevicePrimaryCtxRelease_v2, int)                                         \
   ROW(push_context, cuCtxPushCurrent_v2, Handle)                                                  \
@@ -25,6 +26,7 @@ using DeviceAddress = uint64_t;
   ROW(load_module, cuModuleLoadDataEx, Handle*, const void*, unsigned, int*, void**)              \
   ROW(unload_module, cuModuleUnload, Handle)                                                      \
   ROW(get_function, cuModuleGetFunction, Handle*, Handle, const char*)                            \
+  ROW(occupancy, cuOccupancyMaxActiveBlocksPerMultiprocessor, int*, Handle, int, size_t)          \
   ROW(allocate, cuMemAlloc_v2, DeviceAddress*, size_t)                                            \
   ROW(free, cuMemFree_v2, DeviceAddress)                                                          \
   ROW(upload, cuMemcpyHtoDAsync_v2, DeviceAddress, const void*, size_t, Handle)                   \
@@ -46,12 +48,13 @@ using DeviceAddress = uint64_t;
   ROW(destroy_instance, cuGraphExecDestroy, Handle)
 
 // Row: constant, NVIDIA's name, value.
-#define HLOV_DRIVER_CONSTANTS(ROW)                        \
-  ROW(kSuccess, CUDA_SUCCESS, 0)                          \
-  ROW(kOutOfMemory, CUDA_ERROR_OUT_OF_MEMORY, 2)          \
-  ROW(kNonBlockingStream, CU_STREAM_NON_BLOCKING, 1)      \
-  ROW(kRelaxedCapture, CU_STREAM_CAPTURE_MODE_RELAXED, 2) \
-  ROW(kErrorLog, CU_JIT_ERROR_LOG_BUFFER, 5)              \
+#define HLOV_DRIVER_CONSTANTS(ROW)                                        \
+  ROW(kSuccess, CUDA_SUCCESS, 0)                                          \
+  ROW(kOutOfMemory, CUDA_ERROR_OUT_OF_MEMORY, 2)                          \
+  ROW(kNonBlockingStream, CU_STREAM_NON_BLOCKING, 1)                      \
+  ROW(kRelaxedCapture, CU_STREAM_CAPTURE_MODE_RELAXED, 2)                 \
+  ROW(kMultiprocessorCount, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16) \
+  ROW(kErrorLog, CU_JIT_ERROR_LOG_BUFFER, 5)                              \
   ROW(kErrorLogSize, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, 6)
 
 #define HLOV_ROW(constant, name, value) inline constexpr int constant = value;

@@ -40,7 +40,23 @@ class NvidiaDevice final : public Device {
   const Driver& driver_;
 };
 
+template <typename Table>
+std::string FileOrError(const absl::StatusOr<const Table*>& library) {
+  return library.ok() ? (*library)->file : std::string(library.status().message());
+}
+
 }  // namespace
+
+std::vector<std::pair<std::string, std::string>> DescribeLibraries(const Device& device) {
+  const int version = device.driver().CudaVersion();
+  const Libraries& libraries = device.libraries();
+  return {{"driver", absl::StrCat("for CUDA ", version / 1000, ".", version % 1000 / 10)},
+          {"cuBLASLt", FileOrError(libraries.cublas_lt())},
+          {"cuBLAS", FileOrError(libraries.cublas())},
+          {"cuDNN", FileOrError(libraries.cudnn())},
+          {"cuFFT", FileOrError(libraries.cufft())},
+          {"cuSOLVER", FileOrError(libraries.cusolver())}};
+}
 
 absl::StatusOr<const Device*> FindDevice(Backend backend) {
   if (backend == Backend::kGpuSim) {

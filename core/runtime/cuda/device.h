@@ -27,6 +27,9 @@ class Device {
 // or to link.
 absl::StatusOr<const Device*> FindDevice(Backend backend);
 
+// For the driver and each library, its name, and what has loaded or why nothing has.
+std::vector<std::pair<std::string, std::string>> DescribeLibraries(const Device& device);
+
 // Defined by the library hlov::cuda_sim, whose CMake target has the linker keep it. It has a C name
 // so that the linker's flag can spell it.
 extern "C" const Device* hlov_gpu_sim_device();

@@ -14,9 +14,20 @@ struct LoadedProgram {
   const Program& program;
   const Device& device;
   Context context;
-  // By kernel.
-  std::vector<Handle> functions;
+  std::vector<LoadedKernel> kernels;
 };
+
+absl::StatusOr<int64_t> BlocksAtOnce(const Driver& driver, Handle function, int threads) {
+  int device = 0;
+  int multiprocessors = 0;
+  int in_each = 0;
+  HLOV_RETURN_IF_ERROR(driver.Check(driver.get_device(&device, /*ordinal=*/0)));
+  HLOV_RETURN_IF_ERROR(
+      driver.Check(driver.device_attribute(&multiprocessors, kMultiprocessorCount, device)));
+  HLOV_RETURN_IF_ERROR(
+      driver.Check(driver.occupancy(&in_each, function, threads, /*dynamic_shared_bytes=*/0)));
+  return int64_t{multiprocessors} * in_each;
+}
 
 class GpuSession final : public Session {
  public:
@@ -36,7 +47,7 @@ class GpuSession final : public Session {
     HLOV_ASSIGN_OR_RETURN(
         std::vector<LibraryCall> library_calls,
         PrepareLibraryCalls(program.routines, loaded_.device, stream_.handle, resources_));
-    runner_.emplace(program, loaded_.functions, std::move(library_calls), stream_);
+    runner_.emplace(program, loaded_.kernels, std::move(library_calls), stream_);
     resources_.Add([this] { runner_.reset(); });
     return stream_.Wait();
   }
@@ -163,7 +174,12 @@ class GpuEngine final : public Engine {
       Handle function = nullptr;
       HLOV_RETURN_IF_ERROR(
           driver.Check(driver.get_function(&function, module, kernel.name.c_str())));
-      loaded_.functions.push_back(function);
+      int64_t blocks = kernel.blocks;
+      if (kernel.is_cooperative) {
+        HLOV_ASSIGN_OR_RETURN(const int64_t most, BlocksAtOnce(driver, function, kernel.threads));
+        blocks = std::min(blocks, most);
+      }
+      loaded_.kernels.push_back({.function = function, .blocks = blocks});
     }
     return absl::OkStatus();
   }

@@ -35,7 +35,8 @@ struct Kernel {
   int shared_bytes = 0;
   // What the simulator keeps for a thread that waits for others.
   int64_t frame_bytes = 0;
-  // Its blocks wait for each other, so all must be on the GPU at once.
+  // Its blocks wait for each other, so all must be on the GPU at once. It gets as many of `blocks`
+  // as fit, and their count as its first number.
   bool is_cooperative = false;
 };
 

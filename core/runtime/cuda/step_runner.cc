@@ -160,12 +160,14 @@ absl::Status StepRunner::Launch(const Step& step) {
   std::array<int64_t, 2> numbers = step.numbers;
   DeviceAddress arena = stream_.arena;
   void* parameters[] = {&arena, &numbers[0], &numbers[1]};
+  const LoadedKernel& loaded = kernels_[step.index];
   if (kernel.is_cooperative) {
+    numbers[0] = loaded.blocks;
     return driver_.Check(driver_.launch_cooperative(
-        functions_[step.index], kernel.blocks, /*grid_y=*/1, /*grid_z=*/1, kernel.threads,
+        loaded.function, loaded.blocks, /*grid_y=*/1, /*grid_z=*/1, kernel.threads,
         /*block_y=*/1, /*block_z=*/1, /*dynamic_shared_bytes=*/0, stream_.handle, parameters));
   }
-  return driver_.Check(driver_.launch(functions_[step.index], kernel.blocks, /*grid_y=*/1,
+  return driver_.Check(driver_.launch(loaded.function, loaded.blocks, /*grid_y=*/1,
                                       /*grid_z=*/1, kernel.threads, /*block_y=*/1, /*block_z=*/1,
                                       /*dynamic_shared_bytes=*/0, stream_.handle, parameters,
                                       /*extra=*/nullptr));

@@ -19,14 +19,20 @@
 
 namespace hlov::gpu {
 
+struct LoadedKernel {
+  Handle function = nullptr;
+  // Of its grid on this device.
+  int64_t blocks = 0;
+};
+
 // A context must be current when it runs, and when it is destroyed.
 class StepRunner {
  public:
-  // `functions` are by kernel and `library_calls` by routine.
-  StepRunner(const Program& program, absl::Span<const Handle> functions,
+  // `library_calls` are by routine.
+  StepRunner(const Program& program, absl::Span<const LoadedKernel> kernels,
              std::vector<LibraryCall> library_calls, const Stream& stream)
       : program_(program),
-        functions_(functions),
+        kernels_(kernels),
         library_calls_(std::move(library_calls)),
         stream_(stream),
         driver_(*stream.driver) {}
@@ -66,7 +72,7 @@ class StepRunner {
   absl::Status Branch(const Step& step);
 
   const Program& program_;
-  absl::Span<const Handle> functions_;
+  absl::Span<const LoadedKernel> kernels_;
   std::vector<LibraryCall> library_calls_;
   const Stream& stream_;
   const Driver& driver_;

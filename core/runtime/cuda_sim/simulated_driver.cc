@@ -218,6 +218,10 @@ int Fill(DeviceAddress to, unsigned char value, size_t bytes, Handle stream) {
 // ---- Kernels
 
 constexpr unsigned kMaxThreadsPerBlock = 1024;
+// So few that the blocks of a cooperative grid have to stand in for others.
+constexpr int kMultiprocessors = 3;
+constexpr int kBlocksInMultiprocessor = 2;
+constexpr const char* kWrongGrid = "a launch has the wrong grid";
 
 struct Function {
   const Kernel* kernel;
@@ -236,20 +240,45 @@ int GetFunction(Handle* function, Handle module, const char* name) {
   return kSuccess;
 }
 
-int Launch(Handle handle, unsigned blocks, unsigned, unsigned, unsigned threads, unsigned, unsigned,
-           unsigned, Handle stream, void** parameters, void**) {
+int EnqueueKernel(Handle handle, int64_t blocks, unsigned threads, Handle stream,
+                  void** parameters) {
   const Function function = *static_cast<Function*>(handle);
-  const bool is_legal = blocks > 0 && threads <= kMaxThreadsPerBlock;
-  const bool is_as_compiled =
-      blocks == function.kernel->blocks && std::cmp_equal(threads, function.kernel->threads);
-  if (!is_legal || !is_as_compiled) return Fail("a launch has the wrong grid");
+  if (blocks == 0 || threads > kMaxThreadsPerBlock ||
+      std::cmp_not_equal(threads, function.kernel->threads))
+    return Fail(kWrongGrid);
   std::byte* arena = AsPointer(*static_cast<DeviceAddress*>(parameters[0]));
   const std::array numbers = {*static_cast<int64_t*>(parameters[1]),
                               *static_cast<int64_t*>(parameters[2])};
   ++CallsToSimulatedDriver().launches;
   return EnqueueSimulated(stream, [=] {
-    return Simulate(*function.kernel, function.code, arena, numbers, AsStream(stream).thread_order);
+    return Simulate(*function.kernel, blocks, function.code, arena, numbers,
+                    AsStream(stream).thread_order);
   });
+}
+
+int Launch(Handle function, unsigned blocks, unsigned, unsigned, unsigned threads, unsigned,
+           unsigned, unsigned, Handle stream, void** parameters, void**) {
+  const Kernel& kernel = *static_cast<Function*>(function)->kernel;
+  if (kernel.is_cooperative || blocks != kernel.blocks) return Fail(kWrongGrid);
+  return EnqueueKernel(function, blocks, threads, stream, parameters);
+}
+
+int LaunchCooperative(Handle function, unsigned blocks, unsigned, unsigned, unsigned threads,
+                      unsigned, unsigned, unsigned, Handle stream, void** parameters) {
+  const Kernel& kernel = *static_cast<Function*>(function)->kernel;
+  if (blocks > kernel.blocks || blocks > kMultiprocessors * kBlocksInMultiprocessor)
+    return Fail(kWrongGrid);
+  return EnqueueKernel(function, blocks, threads, stream, parameters);
+}
+
+int GetDeviceAttribute(int* value, int attribute, int) {
+  *value = kMultiprocessors;
+  return attribute == kMultiprocessorCount ? kSuccess : Fail("this attribute is not simulated");
+}
+
+int GetOccupancy(int* blocks, Handle, int, size_t) {
+  *blocks = kBlocksInMultiprocessor;
+  return kSuccess;
 }
 
 Driver MakeDriver() {
@@ -275,6 +304,9 @@ Driver MakeDriver() {
   calls.destroy_stream.function = Destroy<SimulatedStream>;
   calls.synchronize.function = Synchronize;
   calls.launch.function = Launch;
+  calls.launch_cooperative.function = LaunchCooperative;
+  calls.device_attribute.function = GetDeviceAttribute;
+  calls.occupancy.function = GetOccupancy;
   calls.begin_capture.function = BeginCapture;
   calls.end_capture.function = EndCapture;
   calls.instantiate.function = Instantiate;

@@ -8,25 +8,35 @@ namespace hlov::gpu {
 
 class Simulator {
  public:
-  Simulator(const Kernel& kernel, SimulatedKernel code, std::byte* arena,
+  Simulator(const Kernel& kernel, int64_t blocks, SimulatedKernel code, std::byte* arena,
             std::array<int64_t, 2> numbers, Random& random)
       : kernel_(kernel),
+        blocks_(blocks),
         code_(code),
         arena_(arena),
         numbers_(numbers),
         random_(random),
         threads_(kernel.threads),
         shared_(CeilDiv(kernel.shared_bytes, sizeof(Line))),
-        frames_(kernel.threads * LinesPerFrame()) {}
+        frames_((kernel.is_cooperative ? blocks : 1) * kernel.threads * LinesPerFrame()) {}
 
   absl::Status Run() {
-    std::vector<int32_t> blocks(kernel_.blocks);
+    std::vector<int32_t> blocks(blocks_);
     absl::c_iota(blocks, 0);
-    random_.Shuffle(blocks);
-    for (const int32_t block : blocks) {
-      RunBlock(block);
-      if (!status_.ok()) break;
-    }
+    int32_t start = kNowhere;
+    do {
+      random_.Shuffle(blocks);
+      global_races_.Clear();
+      std::optional<int32_t> end;
+      for (const int32_t block : blocks) {
+        const int32_t reached = RunBlock(block, start);
+        if (reached != end.value_or(reached))
+          Fail("does not wait at the same barrier as the other blocks");
+        if (!status_.ok()) return status_;
+        end = reached;
+      }
+      start = end.value_or(kNowhere);
+    } while (start != kNowhere);
     return status_;
   }
 
@@ -103,17 +113,18 @@ class Simulator {
                                                " of block ", block_, " ", parts...));
   }
 
-  void RunBlock(int32_t block) {
+  // From one barrier of the grid to the next, which it gives. Shared memory does not last.
+  int32_t RunBlock(int32_t block, int32_t start) {
     block_ = block;
     phase_ = 0;
     shared_races_.Clear();
-    absl::c_fill(threads_, Thread{});
+    absl::c_fill(threads_, Thread{.wait_point = start});
     ready_.resize(threads_.size());
     absl::c_iota(ready_, 0);
     while (!ready_.empty() && status_.ok()) {
       thread_ = DrawReadyThread();
       const int32_t wait_point = ResumeThread();
-      if (wait_point == kNowhere) continue;
+      if (wait_point == kNowhere || IsGridBarrier(wait_point)) continue;
       if (!IsBarrier(wait_point)) {
         const int32_t first_of_warp = thread_ - thread_ % kWarpSize;
         if (AllWaitTogether(first_of_warp, kWarpSize)) Wake(first_of_warp, kWarpSize);
@@ -122,7 +133,11 @@ class Simulator {
         ++phase_;
       }
     }
-    CheckThatNoThreadWaits();
+    thread_ = 0;
+    const int32_t end = threads_[0].wait_point;
+    if (!IsGridBarrier(end) || !AllWaitTogether(/*first=*/0, kernel_.threads))
+      CheckThatNoThreadWaits();
+    return end;
   }
 
   int32_t DrawReadyThread() {
@@ -136,7 +151,8 @@ class Simulator {
   int32_t ResumeThread() {
     Thread& thread = threads_[thread_];
     auto* shared = reinterpret_cast<std::byte*>(shared_.data());
-    auto* frame = reinterpret_cast<std::byte*>(frames_.data() + thread_ * LinesPerFrame());
+    const int64_t frame_number = (kernel_.is_cooperative ? block_ * kernel_.threads : 0) + thread_;
+    auto* frame = reinterpret_cast<std::byte*>(frames_.data() + frame_number * LinesPerFrame());
     thread.wait_point = code_(this, arena_, numbers_[0], numbers_[1], shared, frame, block_,
                               thread_, thread.wait_point);
     thread.is_ready = false;
@@ -164,7 +180,8 @@ class Simulator {
     for (thread_ = 0; thread_ < kernel_.threads; ++thread_) {
       const int32_t wait_point = threads_[thread_].wait_point;
       if (wait_point == kNowhere) continue;
-      Fail("waits at a ", IsBarrier(wait_point) ? "barrier" : "shuffle",
+      Fail("waits at a ",
+           IsBarrier(wait_point) || IsGridBarrier(wait_point) ? "barrier" : "shuffle",
            " that other threads do not reach");
       return;
     }
@@ -173,6 +190,7 @@ class Simulator {
   // Stands in for the memory of an access that is refused.
   Line sink_ = {};
   const Kernel& kernel_;
+  const int64_t blocks_;
   SimulatedKernel code_;
   std::byte* arena_;
   std::array<int64_t, 2> numbers_;
@@ -196,9 +214,9 @@ std::map<std::string, void*> SimulatorSymbols() {
           {"hlov_sim_take", reinterpret_cast<void*>(&Simulator::Take)}};
 }
 
-absl::Status Simulate(const Kernel& kernel, SimulatedKernel code, std::byte* arena,
+absl::Status Simulate(const Kernel& kernel, int64_t blocks, SimulatedKernel code, std::byte* arena,
                       std::array<int64_t, 2> numbers, Random& random) {
-  return Simulator(kernel, code, arena, numbers, random).Run();
+  return Simulator(kernel, blocks, code, arena, numbers, random).Run();
 }
 
 }  // namespace hlov::gpu

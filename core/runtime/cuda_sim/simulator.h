@@ -3,7 +3,8 @@
 // Each thread of the kernel is a coroutine, which runs until it ends or reaches a barrier or a
 // shuffle. Blocks go one after another in a random order, and within a block the next thread is
 // drawn from those that are ready. A shuffle wakes a warp once all its threads wait there, and a
-// barrier the block.
+// barrier the block. In a cooperative grid, each block goes as far as the grid's next barrier, and
+// then all go on in a new order.
 //
 // For example, in a block of two threads with one barrier, thread 1 may be drawn first and wait.
 // Thread 0 then runs up to the barrier, both become ready, and they finish in either order. If
@@ -25,8 +26,9 @@ class Simulator;
 using SimulatedKernel = int32_t (*)(Simulator* simulator, std::byte* arena, int64_t first_number,
                                     int64_t second_number, std::byte* shared, std::byte* frame,
                                     int32_t block, int32_t thread, int32_t resume);
-// Barriers have odd numbers, and shuffles even ones.
+// A block's barriers have odd numbers, shuffles even ones, and a grid's barriers negative ones.
 constexpr bool IsBarrier(int32_t wait_point) { return wait_point % 2 == 1; }
+constexpr bool IsGridBarrier(int32_t wait_point) { return wait_point < 0; }
 
 enum AccessFlags : uint8_t {
   kWrites = 1,
@@ -47,7 +49,7 @@ enum AccessFlags : uint8_t {
 std::map<std::string, void*> SimulatorSymbols();
 
 // An error names the first race, access outside a buffer, or barrier that not all threads reach.
-absl::Status Simulate(const Kernel& kernel, SimulatedKernel code, std::byte* arena,
+absl::Status Simulate(const Kernel& kernel, int64_t blocks, SimulatedKernel code, std::byte* arena,
                       std::array<int64_t, 2> numbers, Random& random);
 
 }  // namespace hlov::gpu

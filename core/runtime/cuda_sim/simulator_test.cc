@@ -58,10 +58,25 @@ TEST(SimulatorTest, CatchesABarrierThatOnlySomeThreadsReach) {
       [](gpu::Simulator*, std::byte*, int64_t waiting, int64_t, std::byte*, std::byte*, int32_t,
          int32_t thread, int32_t resume) { return resume == 0 && thread < waiting ? 1 : 0; };
   Random random(1);
-  EXPECT_THAT(gpu::Simulate({.name = "k", .blocks = 2, .threads = 8}, kernel, nullptr, {8}, random),
-              IsOk());
-  EXPECT_THAT(gpu::Simulate({.name = "k", .blocks = 2, .threads = 8}, kernel, nullptr, {7}, random),
-              FailsWith("waits at a barrier that other threads do not reach"));
+  EXPECT_THAT(
+      gpu::Simulate({.name = "k", .threads = 8}, /*blocks=*/2, kernel, nullptr, {8}, random),
+      IsOk());
+  EXPECT_THAT(
+      gpu::Simulate({.name = "k", .threads = 8}, /*blocks=*/2, kernel, nullptr, {7}, random),
+      FailsWith("waits at a barrier that other threads do not reach"));
+}
+
+TEST(SimulatorTest, AllBlocksMustReachABarrierOfTheGrid) {
+  const gpu::SimulatedKernel code = [](gpu::Simulator*, std::byte*, int64_t waiting, int64_t,
+                                       std::byte*, std::byte*, int32_t block, int32_t,
+                                       int32_t resume) {
+    return resume == 0 && block < waiting ? -1 : 0;
+  };
+  const gpu::Kernel kernel{.name = "k", .threads = 2, .is_cooperative = true};
+  Random random(1);
+  EXPECT_THAT(gpu::Simulate(kernel, /*blocks=*/3, code, nullptr, {3}, random), IsOk());
+  EXPECT_THAT(gpu::Simulate(kernel, /*blocks=*/3, code, nullptr, {2}, random),
+              FailsWith("same barrier as the other blocks"));
 }
 
 TEST(SimulatorTest, TheSeedDecidesTheOrder) {
@@ -74,7 +89,7 @@ TEST(SimulatorTest, TheSeedDecidesTheOrder) {
       absl::StrAppend(reinterpret_cast<std::string*>(text), block, thread, " ");
       return 0;
     };
-    EXPECT_THAT(gpu::Simulate({.name = "k", .blocks = 4, .threads = 4}, kernel,
+    EXPECT_THAT(gpu::Simulate({.name = "k", .threads = 4}, /*blocks=*/4, kernel,
                               reinterpret_cast<std::byte*>(&log), {}, random),
                 IsOk());
     return log;
