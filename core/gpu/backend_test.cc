@@ -72,7 +72,7 @@ TEST(GpuTest, LargeLoopsLoadAndStoreFourElementsAtOnce) {
   const std::string text =
       "main { x = s32[300,512] parameter(0) b = s32[300,512] broadcast(s32[512] parameter(1)), "
       "dimensions={1} ROOT r = add(x, b) }";
-  EXPECT_THAT(Ptx(text), testing::AllOf(HasSubstr(".target sm_80"), HasSubstr("ld.global.v4"),
+  EXPECT_THAT(Ptx(text), testing::AllOf(HasSubstr(".target sm_80"), HasSubstr("ld.global.nc.v4"),
                                         HasSubstr("st.global.v4")));
   EXPECT_THAT(Ptx(text, "sm_90"), HasSubstr(".target sm_90"));
   ExpectCodeMatchesInterpreter(Parse(text), kSimulated);

@@ -12,6 +12,7 @@
 #include <llvm/Target/TargetMachine.h>
 
 #include <filesystem>
+#include <set>
 
 #include "hlov/core/codegen/llvm_tools.h"
 #include "hlov/core/gpu/accesses.h"
@@ -112,23 +113,68 @@ absl::Status LinkMathFunctions(llvm::Module& code) {
   return absl::OkStatus();
 }
 
+void Annotate(llvm::Function& kernel, const char* key, int value) {
+  llvm::IRBuilder<> b(kernel.getContext());
+  kernel.getParent()
+      ->getOrInsertNamedMetadata("nvvm.annotations")
+      ->addOperand(llvm::MDNode::get(
+          b.getContext(),
+          {llvm::ValueAsMetadata::get(&kernel), llvm::MDString::get(b.getContext(), key),
+           llvm::ConstantAsMetadata::get(b.getInt32(value))}));
+}
+
+// The kernels that run only if a library declines.
+void ListStandIns(const Steps& steps, bool is_stand_in, std::set<int>& kernels) {
+  for (const Step& step : steps) {
+    if (is_stand_in && step.kind == Step::Kind::kLaunch) kernels.insert(step.index);
+    for (const Steps& sequence : step.sequences)
+      ListStandIns(sequence, step.kind == Step::Kind::kLibrary, kernels);
+  }
+}
+
 void MarkKernels(llvm::Module& code, const Program& program) {
-  llvm::IRBuilder<> b(code.getContext());
+  // Two for each multiprocessor of a large GPU.
+  constexpr int64_t kFewBlocks = 264;
   for (llvm::GlobalValue& value : code.global_values()) {
     if (!value.isDeclaration()) value.setLinkage(llvm::GlobalValue::InternalLinkage);
   }
-  for (const Kernel& kernel : program.kernels) {
-    llvm::Function* function = code.getFunction(kernel.name);
-    function->setLinkage(llvm::GlobalValue::ExternalLinkage);
+  std::set<int> stand_ins;
+  ListStandIns(program.steps, /*is_stand_in=*/false, stand_ins);
+  for (int number = 0; number < std::ssize(program.kernels); ++number) {
+    const Kernel& kernel = program.kernels[number];
+    llvm::Function& function = *code.getFunction(kernel.name);
+    function.setLinkage(llvm::GlobalValue::ExternalLinkage);
+    Annotate(function, "kernel", 1);
     // A kernel that needs many registers must still fit its block.
-    for (const auto& [key, value] : {std::pair("kernel", 1), {"maxntidx", kernel.threads}}) {
-      code.getOrInsertNamedMetadata("nvvm.annotations")
-          ->addOperand(llvm::MDNode::get(
-              b.getContext(),
-              {llvm::ValueAsMetadata::get(function), llvm::MDString::get(b.getContext(), key),
-               llvm::ConstantAsMetadata::get(b.getInt32(value))}));
-    }
+    Annotate(function, "maxntidx", kernel.threads);
+    // ptxas would spill a few registers to fit more blocks, which these have no use for. A
+    // stand-in is one long sum, whose loads overlap within each thread.
+    if (kernel.is_cooperative || kernel.blocks <= kFewBlocks || stand_ins.contains(number))
+      Annotate(function, "minctasm", 1);
   }
+}
+
+// LLVM would split a vector's load itself, and lose the mark. It joins the parts again at the end.
+void MarkAsReadOnly(llvm::LoadInst& load) {
+  llvm::MDNode* mark = llvm::MDNode::get(load.getContext(), {});
+  auto* vector = llvm::dyn_cast<llvm::FixedVectorType>(load.getType());
+  if (!vector) {
+    load.setMetadata(llvm::LLVMContext::MD_invariant_load, mark);
+    return;
+  }
+  llvm::IRBuilder<> b(&load);
+  llvm::Type* type = vector->getElementType();
+  const uint64_t bytes = load.getDataLayout().getTypeStoreSize(type);
+  llvm::Value* whole = llvm::PoisonValue::get(vector);
+  for (unsigned lane = 0; lane < vector->getNumElements(); ++lane) {
+    llvm::Value* address = b.CreateConstGEP1_64(type, load.getPointerOperand(), lane);
+    llvm::LoadInst* part =
+        b.CreateAlignedLoad(type, address, llvm::commonAlignment(load.getAlign(), lane * bytes));
+    part->setMetadata(llvm::LLVMContext::MD_invariant_load, mark);
+    whole = b.CreateInsertElement(whole, part, lane);
+  }
+  load.replaceAllUsesWith(whole);
+  load.eraseFromParent();
 }
 
 // ptxas does neg.s16 and abs.s16 in 32 bits and does not narrow the result, so -32768 becomes
@@ -153,9 +199,7 @@ absl::Status AddPtx(llvm::Module& code, const std::string& processor, Program& p
   // LLVM cannot see which buffers the kernel only reads.
   HLOV_ASSIGN_OR_RETURN(const std::vector<MemoryAccess> accesses, ListAccesses(code));
   for (const MemoryAccess& access : accesses) {
-    if (!access.contended)
-      access.instruction->setMetadata(llvm::LLVMContext::MD_invariant_load,
-                                      llvm::MDNode::get(code.getContext(), {}));
+    if (!access.contended) MarkAsReadOnly(*llvm::cast<llvm::LoadInst>(access.instruction));
   }
   LowerGridBarriers(code);
   HLOV_RETURN_IF_ERROR(LinkMathFunctions(code));
