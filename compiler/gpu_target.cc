@@ -51,7 +51,9 @@ class GpuTarget final : public Target {
       return gpu::StaysWhole(op, options);
     };
     return {.layout = {.required_by_backend = layouts},
-            .fusion = {.is_library_call = is_library_call, .takes_bias = gpu::TakesBias},
+            .fusion = {.is_library_call = is_library_call,
+                       .takes_bias = gpu::TakesBias,
+                       .min_score_bytes = MinScoreBytes()},
             .stages = {.min_bytes = std::min(options_.min_parallel_work, kMaxTileBytes),
                        .max_tile_bytes = kMaxTileBytes,
                        .max_whole_bytes = std::min(options_.min_parallel_work, kMaxWholeBytes),
@@ -88,6 +90,13 @@ class GpuTarget final : public Target {
   absl::Status CheckDevice() const override { return gpu::FindDevice(options_.backend).status(); }
 
  private:
+  // The kernel for attention has no tensor cores and multiplies three times, so it is only for
+  // scores that strain a GPU's memory. A `min_parallel_work` of one asks for the paths of large
+  // arrays.
+  std::optional<int64_t> MinScoreBytes() const {
+    if (options_.strict_float) return std::nullopt;
+    return options_.min_parallel_work == 1 ? 1 : int64_t{4} << 30;
+  }
   bool is_simulated() const { return options_.backend == Backend::kGpuSim; }
 
   CodeOptions options_;

@@ -74,7 +74,7 @@ def _inference(model: Callable[[Tree, Tree], Tree], weights: Tree, x: Tree) -> P
 
 def gpt_long_prompt(r: Inputs, _: bool) -> Program:
     weights = _gpt_weights(r, layers=2, width=384, words=512)
-    return _inference(_gpt, weights, r.integers(512, r.scale, 2048))
+    return _inference(_gpt, weights, r.integers(512, 1, 2048 * r.scale))
 
 
 def _resnet_weights(r: Inputs) -> Tree:

@@ -155,6 +155,51 @@ TEST(GpuTest, AWholeSumSharesItsPassOverMemory) {
   ExpectCodeMatchesInterpreter(Parse(text), kSimulated);
 }
 
+// Causal, with the keys major in the weights, as JAX has them. `results` may name more than `r`.
+std::string Attention(absl::string_view type, int rows, int keys, absl::string_view results = "r") {
+  return absl::Substitute(R"($0 $1 ENTRY main {
+      scores = f32[2,$3,$4] dot($2[2,$3,20] parameter(0), $2[$4,2,20] parameter(1)), lhs_batch_dims={0},
+        rhs_batch_dims={1}, lhs_contracting_dims={2}, rhs_contracting_dims={2}
+      row = s32[2,$3,$4] iota(), iota_dimension=1
+      key = s32[2,$3,$4] iota(), iota_dimension=2
+      seen = compare(key, row), direction=LE
+      never = f32[2,$3,$4] broadcast(f32[] constant(-1e30)), dimensions={}
+      masked = select(seen, scores, never)
+      largest = reduce(masked, f32[] constant(-inf)), dimensions={2}, to_apply=top
+      all_largest = f32[2,$3,$4] broadcast(largest), dimensions={0,1}
+      e = exponential(subtract(masked, all_largest))
+      total = reduce(e, f32[] constant(0)), dimensions={2}, to_apply=sum
+      all_total = f32[2,$3,$4] broadcast(total), dimensions={0,1}
+      weights = transpose($2[2,$3,$4] convert(divide(e, all_total))), dimensions={0,2,1}
+      r = dot($2[2,$4,18] parameter(2), weights), lhs_batch_dims={0}, rhs_batch_dims={0},
+        lhs_contracting_dims={1}, rhs_contracting_dims={1}
+      ROOT all = tuple($5) })",
+                          Combiner("sum", "f32", "add"), Combiner("top", "f32", "maximum"), type,
+                          rows, keys, results);
+}
+
+TEST(GpuTest, LongAttentionNeverStoresItsScores) {
+  const std::string text = Attention("f32", 32768, 32768);
+  EXPECT_EQ(CountsOf(text), std::pair(1.0, 4.0 * 2 * 32768 * (20 + 20 + 18 + 18)));
+  // A weight that is also read elsewhere needs its scores.
+  EXPECT_GT(CountsOf(Attention("f32", 32768, 32768, "r, total")).second, 4.0 * 2 * 32768 * 32768);
+}
+
+TEST(GpuTest, AttentionAgreesWithTheInterpreter) {
+  for (const auto& [type, tolerance] : {std::pair("f32", 1e-4), {"bf16", 1e-2}}) {
+    const Module module = Parse(Attention(type, /*rows=*/70, /*keys=*/67));
+    const Leaves arguments = OrDie(RandomArguments(module, 1, ValueRange::kModerate));
+    const Executable executable = OrDie(
+        Compile(module.Clone(),
+                {{.min_parallel_work = 1, .min_library_work = 1, .backend = Backend::kGpuSim}}));
+    EXPECT_THAT(std::get<gpu::Program>(executable.compiled().program).routines, testing::IsEmpty());
+    EXPECT_EQ(FindDifference(OrDie(Interpret(module, arguments)).results,
+                             OrDie(executable.Run(arguments)),
+                             {.relative = tolerance, .absolute = tolerance}),
+              std::nullopt);
+  }
+}
+
 TEST(GpuTest, AChainOfStagesReusesItsMemory) {
   std::string body = "x0 = s32[128,4096] parameter(0) zero = s32[] constant(0)";
   for (int i = 0; i < 12; ++i) {
@@ -483,6 +528,8 @@ int UnnoticedBarriers(const std::string& text, const CodeOptions& options) {
 TEST(GpuSimTest, CatchesEachMissingBarrier) {
   EXPECT_EQ(UnnoticedBarriers(kTranspose, kBlocksApart), 0);
   EXPECT_EQ(UnnoticedBarriers(TopK("f32[2,16]", 4), kBlocksApart), 0);
+  // Each pass has one after the scores, one after its ops, and two in each product.
+  EXPECT_EQ(UnnoticedBarriers(Attention("f32", /*rows=*/20, /*keys=*/65), kBlocksApart), 0);
   // In each of these, one barrier ends a kernel and so orders nothing.
   EXPECT_EQ(UnnoticedBarriers(Reduction("5,700", "1"), kBlocksApart), 1);
   EXPECT_EQ(UnnoticedBarriers(

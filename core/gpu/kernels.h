@@ -9,6 +9,7 @@ namespace hlov::gpu {
 Steps EmitLoop(ProgramWriter& program, Instruction& op);
 
 // These give none if the op is not of their kind, or is better off as a loop.
+std::optional<Steps> EmitAttention(ProgramWriter& program, Instruction& op);
 std::optional<Steps> EmitTranspose(ProgramWriter& program, Instruction& op);
 std::optional<Steps> EmitReduction(ProgramWriter& program, Instruction& op);
 std::optional<Steps> EmitThinDot(ProgramWriter& program, Instruction& op);

@@ -123,7 +123,7 @@ class StepEmitter {
     if (IsStaged(op)) return EmitStages(writer_, op);
     HLOV_RETURN_IF_ERROR(codegen::CheckKernel(op));
     if (codegen::IsScatterLike(codegen::RootOf(op))) return EmitScatter(writer_, op);
-    for (const auto emit : {EmitReduction, EmitThinDot, EmitScan, EmitTranspose}) {
+    for (const auto emit : {EmitAttention, EmitReduction, EmitThinDot, EmitScan, EmitTranspose}) {
       if (std::optional<Steps> steps = emit(writer_, op)) return *std::move(steps);
     }
     return EmitLoop(writer_, op);

@@ -28,6 +28,9 @@ struct FusionOptions {
   // Such a product takes in the cheap ops before it, and the elementwise ones after it.
   codegen::ProductTiling tiling;
   FusionCosts costs;
+  // Attention whose scores have this many bytes becomes one output fusion. None does if it is
+  // unset.
+  std::optional<int64_t> min_score_bytes;
 };
 
 // Groups instructions into kernels: loop and input fusions around a root, several loop fusions into
