@@ -38,7 +38,10 @@ constexpr absl::string_view kAttention = R"(
       column = s32[$A,$B,$B] iota(), iota_dimension=2
       seen = compare(row, column), direction=GE
       masked = $T[$A,$B,$B] broadcast($T[] constant($LOW)), dimensions={}
-      weights = exponential(select(seen, scores, masked))
+      causal = select(seen, scores, masked)
+      top = reduce(causal, $T[] constant($LOW)), dimensions={2}, to_apply=max
+      tops = $T[$A,$B,$B] broadcast(top), dimensions={0,1}
+      weights = exponential(subtract(causal, tops))
       ROOT r = dot(weights, k), lhs_batch_dims={0}, rhs_batch_dims={0},
           lhs_contracting_dims={2}, rhs_contracting_dims={1})";
 

@@ -73,4 +73,9 @@ inline bool AreWithinRounding(const LazyElement& a, const LazyElement& b) {
          Magnitude(a.number - b.number) <= kErrorSlack * (a.error + b.error);
 }
 
+// For one fold in two orders. If only the other is open, it has met a term that this one drops.
+inline bool AgreesInOtherOrder(const LazyElement& folded, const LazyElement& reordered) {
+  return folded.is_open() || (!reordered.is_open() && AreWithinRounding(folded, reordered));
+}
+
 }  // namespace hlov

@@ -208,7 +208,7 @@ class ReducedArray final : public LazyArray {
         combiner_.only_opcode() == Opcode::kMultiply)
       folded[leaf_].error += ErrorOfReorderedProduct(index);
     const bool order_matters =
-        tries_two_orders && !absl::c_equal(folded, reordered, AreWithinRounding);
+        tries_two_orders && !absl::c_equal(folded, reordered, AgreesInOtherOrder);
     const bool is_empty = op_.operand_shape(0).element_count() == 0;
     const bool initial_matters =
         arithmetic.is_original && !is_empty && !IsIdentity(initial, folded);

@@ -95,7 +95,7 @@ class ScatteredArray final : public LazyArray {
     constexpr size_t kMaxOrders = 16;
     absl::c_reverse(updates);
     for (size_t order = 0; order < std::min(updates.size(), kMaxOrders); ++order) {
-      if (!absl::c_equal(folded, Folded(initial, updates), AreWithinRounding)) return true;
+      if (!absl::c_equal(folded, Folded(initial, updates), AgreesInOtherOrder)) return true;
       absl::c_rotate(updates, updates.begin() + 1);
     }
     return false;
