@@ -57,7 +57,7 @@ def best_ms(run: Callable[[], Any]) -> float:
 
 
 class Machine:
-    """The rates of a large matrix product and of a pass over the matrix, at their best under XLA."""
+    """The rates of a large matrix product and of a pass over memory, at their best under XLA."""
 
     def __init__(self) -> None:
         # 4 MiB, or on a GPU enough to outgrow its cache.

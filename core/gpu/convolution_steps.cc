@@ -109,8 +109,8 @@ std::optional<CudnnSpec> ReadAs(Kind kind, const Instruction& op) {
   return spec;
 }
 
-// An op that looks like a gradient is read as no other kind, since that would be slow. With its
-// padding evened out, it will do as the gradient.
+// A dilated input or a large window is read only as a gradient, since the forward kind would be
+// slow with it. A reversed window may be either.
 std::optional<CudnnSpec> DescribeConvolution(const Instruction& op) {
   const Window& window = op[attr::kWindow];
   const auto any = [&](const auto& test) { return absl::c_any_of(window, test); };

@@ -195,6 +195,16 @@ TEST(CudnnTest, FittingAConvolutionToTheLibraryIsProved) {
   EXPECT_EQ(CountOps(fitted, Opcode::kSlice), 1);
 }
 
+TEST(CudnnTest, AConvolutionThatIsMostlyPaddingDoesNotGrow) {
+  const Module module = Parse(
+      absl::StrCat("main { ",
+                   Convolution("2,8,3", "3,3,4",
+                               "window={size=3 pad=128_0 rhs_dilate=64}, dim_labels=b0f_0io->b0f"),
+                   " }"));
+  const Lowered lowered = OrDie(Lower(module.Clone(), {kAlwaysLibraries}));
+  EXPECT_EQ(OpsOf(lowered.module, Opcode::kConvolution)[0]->shape.element_count(), 2 * 8 * 4);
+}
+
 TEST(CufftTest, TakesEachKindAndAnySpectrum) {
   for (const char* op :
        {"c64[2,11,6] fft(c64[2,11,6] parameter(0)), fft_type=FFT, fft_length={11,6}",

@@ -16,6 +16,7 @@
 
 namespace hlov {
 
+// Only stored executables have this and the next.
 // `batches` products of an m by k and a k by n matrix, each dense, into row-major results.
 struct GemmSpec {
   ElementType type;

@@ -12,6 +12,9 @@ namespace {
 
 // In ConvolutionRoles, the spatial dimensions follow two others.
 constexpr size_t kFirstSpatial = 2;
+// The gradient of a strided 3x3x3 filter grows to 4x4x4. Far more comes of padding that is most of
+// the window, which a kernel skips.
+constexpr double kMaxGrowth = 2.5;
 
 // The gradient of an input reverses its kernel, which the library does as it reads. True if it did.
 bool FoldReverseIntoWindow(Instruction& convolution) {
@@ -30,12 +33,13 @@ bool FoldReverseIntoWindow(Instruction& convolution) {
   return true;
 }
 
-// Gives the index at which the old result starts in the new one.
-IntList EvenOutPadding(Instruction& convolution) {
+// Gives the index at which the old result starts in the new one, or none if that is far larger.
+std::optional<IntList> EvenOutPadding(Instruction& convolution) {
   const ConvolutionRoles roles = convolution[attr::kDimLabels];
   Window window = convolution[attr::kWindow];
   IntList sizes = convolution.shape.dimensions();
   IntList start(sizes.size());
+  double growth = 1;
   for (size_t i = 0; i < window.size(); ++i) {
     WindowDimension& d = window[i];
     // The gradient of an input has this for the elements that the last stride did not reach.
@@ -50,7 +54,10 @@ IntList EvenOutPadding(Instruction& convolution) {
     const int64_t dimension = roles.output[kFirstSpatial + i];
     sizes[dimension] = (padded - reach) / d.stride + 1;
     start[dimension] = added_windows;
+    growth *= static_cast<double>(sizes[dimension]) /
+              static_cast<double>(convolution.shape.dimension(dimension));
   }
+  if (growth > kMaxGrowth) return std::nullopt;
   if (!window.empty()) convolution.attributes.Set({attr::kWindow, window});
   convolution.shape = Shape::Array(convolution.shape.type(), sizes);
   return start;
@@ -67,10 +74,10 @@ Instruction* FitConvolutionToLibrary(const Instruction& op, Builder& builder,
     return has_folded ? builder.Op(op.opcode, op.shape, fitted.operands, fitted.attributes)
                       : nullptr;
   }
-  const IntList start = EvenOutPadding(fitted);
-  if (!is_library_call(fitted)) return nullptr;
+  const std::optional<IntList> start = EvenOutPadding(fitted);
+  if (!start || !is_library_call(fitted)) return nullptr;
   Instruction* larger = builder.Op(op.opcode, fitted.shape, fitted.operands, fitted.attributes);
-  return builder.Slice(larger, start, op.shape.dimensions());
+  return builder.Slice(larger, *start, op.shape.dimensions());
 }
 
 }  // namespace hlov

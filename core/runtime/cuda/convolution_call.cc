@@ -133,7 +133,10 @@ absl::StatusOr<std::optional<Algorithm>> ChooseAlgorithm(const Problem& p, Eleme
       candidates.push_back(each.algorithm);
   }
   // The ranking is cut off at a count, and may list an algorithm once for each kind of math.
-  absl::c_copy(accurate, std::back_inserter(candidates));
+  for (const int number : accurate) {
+    const auto is_it = [&](const RankedAlgorithm& each) { return each.algorithm == number; };
+    if (absl::c_none_of(ranked, is_it)) candidates.push_back(number);
+  }
   for (const int number : candidates) {
     size_t bytes = 0;
     const CallResult sized = p.size(handle, p.first, p.second, window, p.result, number, &bytes);

@@ -35,6 +35,7 @@ struct MatmulAlgorithm {
       Handle, const void*, const void*, Handle, void*, Handle, const void*, void*, size_t, Handle)
 
 // A complex type is given as void.
+// NOLINTNEXTLINE(bugprone-macro-parentheses): T is a type.
 #define HLOV_TRSM(T) Handle, int, int, int, int, int, int, const T*, const T*, int, T*, int
 #define HLOV_CUBLAS_CALLS(ROW)                                     \
   ROW(create, cublasCreate_v2, Handle*)                            \
