@@ -163,6 +163,24 @@ class ReducedArray final : public LazyArray {
     return totals;
   }
 
+  // True if this leaf is a sum of its own array, beside leaves that are none.
+  bool IsSumAmongOthers() const {
+    const Computation& reducer = *op_.callee();
+    if (!reducer.root()->Is(Opcode::kTuple) || IsSum(op_)) return false;
+    const Instruction& combine = *reducer.root()->operand(leaf_);
+    const InstructionList own = {reducer.parameter(leaf_),
+                                 reducer.parameter(VariadicCount(op_) + leaf_)};
+    return combine.Is(Opcode::kAdd) && absl::c_is_permutation(combine.operands, own);
+  }
+
+  // A sum that is exact in one order may round in another.
+  double ErrorOfReorderedSum(IntSpan index, const LazyElement& initial) {
+    Sum sum(shape().type(), heap().arithmetic(), is_closed);
+    sum.StartFrom(initial);
+    ForEachInput(index, [&](const LazyElements& input) { sum.Add(input[leaf_]); });
+    return sum.Total().error;
+  }
+
   // In another order, the large factors may overflow or the small ones underflow among themselves.
   double ErrorOfReorderedProduct(IntSpan index) {
     double large = 1;
@@ -207,6 +225,10 @@ class ReducedArray final : public LazyArray {
     if (arithmetic.bounded && IsInexact(shape().type()) &&
         combiner_.only_opcode() == Opcode::kMultiply)
       folded[leaf_].error += ErrorOfReorderedProduct(index);
+    if (arithmetic.bounded && IsInexact(shape().type()) && IsSumAmongOthers()) {
+      double& error = folded[leaf_].error;
+      error = std::max(error, ErrorOfReorderedSum(index, initial[leaf_]));
+    }
     const bool order_matters =
         tries_two_orders && !absl::c_equal(folded, reordered, AgreesInOtherOrder);
     const bool is_empty = op_.operand_shape(0).element_count() == 0;
