@@ -26,8 +26,12 @@ int64_t ChooseTiles(const StagedFusion& fusion, const CodeOptions& options) {
   int64_t largest_array = 0;
   for (const Instruction* stage : fusion.stages)
     largest_array = std::max(largest_array, LargestArray(*stage));
-  // A low `min_parallel_work` gives even small arrays several tiles.
-  const int64_t tile_bytes = std::clamp<int64_t>(options.min_parallel_work, 1, kWantedTileBytes);
+  // A low `min_parallel_work` gives even small arrays several tiles. A block for each element would
+  // take the simulator minutes.
+  constexpr int64_t kTilesOfSmallArray = 8;
+  const int64_t small_tile =
+      std::max(options.min_parallel_work, largest_array / kTilesOfSmallArray);
+  const int64_t tile_bytes = std::clamp<int64_t>(small_tile, 1, kWantedTileBytes);
   const IntList counts = AscendingDivisors(fusion.most_tiles);
   const auto enough = absl::c_lower_bound(counts, largest_array / tile_bytes);
   return enough == counts.end() ? counts.back() : *enough;
