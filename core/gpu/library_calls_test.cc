@@ -282,6 +282,12 @@ TEST(GpuLibrariesTest, AMissingLibraryIsAnErrorThatNamesIt) {
               testing::Contains(testing::Pair("cuFFT", testing::HasSubstr("Install it"))));
 }
 
+TEST(GpuLibrariesTest, AnOldDriverGetsAnOldLibrary) {
+  using testing::StrEq;
+  EXPECT_THAT(RunnableFiles(12080, "new", "old"), testing::ElementsAre(StrEq("old")));
+  EXPECT_THAT(RunnableFiles(13020, "new", "old"), testing::ElementsAre(StrEq("new"), StrEq("old")));
+}
+
 TEST(GpuLibrariesTest, AProductThatTheLibraryDeclinesRunsAsAKernel) {
   struct ChoosyDevice : SimulatedDevice {
     const Libraries& libraries() const override { return choosy; }

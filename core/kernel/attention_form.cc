@@ -131,7 +131,9 @@ class Matcher {
     return op.operand_shape(operand).rank() == 0 ? IntList() : labels;
   }
 
-  // True if it comes from the scores.
+  // Labels `op` and what it is computed from, and is true if it comes from the scores. In the
+  // header's example, `e` has the labels (batch, row, key). Its broadcast hands (batch, row) to
+  // `top`, whose reduce puts the key back, and so reaches `scores` with all three again.
   bool Visit(Instruction& op, const IntList& labels) {
     const auto [earlier, is_new] = visited_.try_emplace({op.index, labels}, false);
     if (!is_new) return earlier->second;

@@ -67,12 +67,9 @@ absl::StatusOr<Driver> LoadDriver() {
   return calls;
 }
 
-// The files that the driver can run, the newest first.
 Files FilesFor(const char* for_cuda_13, const char* for_cuda_12) {
-  constexpr int kCuda13 = 13000;
   const absl::StatusOr<const Driver*> driver = InstalledDriver();
-  if (driver.ok() && (*driver)->CudaVersion() >= kCuda13) return {for_cuda_13, for_cuda_12};
-  return {for_cuda_12};
+  return RunnableFiles(driver.ok() ? (*driver)->CudaVersion() : 0, for_cuda_13, for_cuda_12);
 }
 
 template <typename Table>
@@ -101,6 +98,12 @@ absl::StatusOr<const Driver*> InstalledDriver() {
   static const absl::StatusOr<Driver> driver = LoadDriver();
   HLOV_RETURN_IF_ERROR(driver.status());
   return &*driver;
+}
+
+Files RunnableFiles(int cuda_version, const char* for_cuda_13, const char* for_cuda_12) {
+  constexpr int kCuda13 = 13000;
+  if (cuda_version >= kCuda13) return {for_cuda_13, for_cuda_12};
+  return {for_cuda_12};
 }
 
 const Libraries& InstalledLibraries() {
