@@ -17,6 +17,10 @@ void AddCodeFlags(FlagSet& set, CodeOptions& options) {
                 "Give the interpreter's floats bit for bit");
   set.Add("--processor", options.processor,
           "What to compile for, such as x86-64-v3 or sm_90; the host or sm_80 unless given");
+  set.Add(
+         "--min-parallel-work", options.min_parallel_work,
+         "The operations from which a kernel counts as large; 1 tests such kernels on small arrays")
+      .ShowsDefault();
 }
 
 void AddMaxMemory(FlagSet& set, int64_t& bytes) {

@@ -1,7 +1,7 @@
 """Writes small modules that take each library path, type and math function of the GPU back end.
 
 Each has f32 arguments and converts them itself, and widens narrow results to f32. NAME.flags has
-its tolerance, and the processor to compile it for.
+its tolerance, and then its flags for `hlov compile`.
 """
 
 import argparse
@@ -29,6 +29,7 @@ TOLERANCES = {
 }
 REALS = ["float16", "bfloat16", "float32", "float64"]
 WIDE = ["float32", "float64", "complex64", "complex128"]
+HAS_F8 = "--processor sm_90"
 
 
 @dataclass
@@ -39,7 +40,7 @@ class Case:
     dtype: str
     # Its arguments are -1, 0 and 1, so that not even TF32 or a bf16 result has to round.
     is_exact: bool = False
-    processor: str = "sm_80"
+    flags: str = ""
     # For a GPU, JAX hides Cholesky in a call of its own.
     platform: str = "cuda"
 
@@ -61,6 +62,10 @@ def dot(x: Tree, y: Tree, sides: tuple[int, int], result: str) -> Tree:
     return lax.dot_general(x, y, dimensions, preferred_element_type=result)
 
 
+def mixed_f8(x: Tree, y: Tree) -> Tree:
+    return lax.dot(x.astype("float8_e5m2"), y.astype("float8_e4m3fn"), preferred_element_type="f4")
+
+
 def products() -> Iterator[Case]:
     pairs = [(dtype, dtype) for dtype in TOLERANCES]
     pairs += [("float16", "float32"), ("bfloat16", "float32"), ("int8", "int32")]
@@ -76,11 +81,14 @@ def products() -> Iterator[Case]:
             [*shapes],
             dtype,
             is_exact=True,
-            processor="sm_90" if dtype.startswith("float8") else "sm_80",
+            flags=HAS_F8 if dtype.startswith("float8") else "",
         )
     for dtype, (name, addend) in itertools.product(REALS, [("bias", (81,)), ("addend", (47, 81))]):
         operands = [(47, 63), (63, 81), addend]
         yield Case(f"{name}_{dtype}", lambda x, w, b: x @ w + b, operands, dtype, is_exact=True)
+    yield Case("dot_e5m2", mixed_f8, [(48, 64), (64, 80)], "float32", is_exact=True, flags=HAS_F8)
+    many: list[tuple[int, ...]] = [(65537, 1, 2), (65537, 2, 2)]
+    yield Case("dot_many_batches", jnp.matmul, many, "float32", is_exact=True)
     large: list[tuple[int, ...]] = [(256, 256), (256, 256)]
     yield Case("dot_tf32", jnp.dot, large, "float32", is_exact=True)
     # TF32 would be off by a hundred times the tolerance.
@@ -112,6 +120,9 @@ def convolutions() -> Iterator[Case]:
         options = {"window_strides": (1,) * (len(x) - 2), "padding": "SAME", **own}
         function = partial(with_gradients, options=options)
         yield Case(f"convolution_{name}_{dtype}", function, [x, w], dtype, is_exact=True)
+    # Large enough for TF32, which would be off by a hundred times the tolerance.
+    highest = partial(lax.conv, window_strides=(1, 1), padding="SAME", precision="highest")
+    yield Case("convolution_highest", highest, [(4, 16, 16, 16), (16, 16, 3, 3)], "float32")
 
 
 def transforms(x: Tree) -> Tree:
@@ -129,6 +140,19 @@ def linear_algebra(a: Tree, b: Tree) -> Tree:
         solve(left_side=True, transpose_a=True, conjugate_a=True),
         solve(left_side=False, unit_diagonal=True, transpose_a=True),
     )
+
+
+def failed_cholesky(a: Tree) -> Tree:
+    return jnp.isnan(lax.linalg.cholesky(-jnp.abs(a))[:, -1, -1])
+
+
+def softmax_near_one(x: Tree) -> Tree:
+    """An absolute tolerance would hide any fault in values as small as a softmax has."""
+    return jax.nn.softmax(x) * x.shape[-1]
+
+
+def attention(q: Tree, k: Tree, v: Tree) -> Tree:
+    return jax.nn.dot_product_attention(q, k, v, is_causal=True)
 
 
 def math_functions(x: Tree, y: Tree) -> Tree:
@@ -158,7 +182,10 @@ def own_kernels() -> Iterator[Case]:
         yield Case(f"radix_sort_{dtype}", jnp.argsort, [(17000,)], dtype)
         yield Case(f"bitonic_sort_{dtype}", jnp.argsort, [(3, 1500)], dtype)
         yield Case(f"top_k_{dtype}", partial(lax.top_k, k=9), [(3, 5000)], dtype)
-        yield Case(f"softmax_{dtype}", jax.nn.softmax, [(128, 300)], dtype)
+        yield Case(f"softmax_{dtype}", softmax_near_one, [(128, 300)], dtype)
+    for dtype in ["bfloat16", "float32"]:
+        heads: list[tuple[int, ...]] = [(1, 200, 2, 32)] * 3
+        yield Case(f"attention_{dtype}", attention, heads, dtype, flags="--min-parallel-work 1")
     yield Case("scan", jnp.cumsum, [(50000,)], "int32", is_exact=True)
     yield Case("cooperative_loop", relax, [(200, 200)], "int32", is_exact=True)
     for dtype in ["int8", "float16", "float32", "complex128"]:
@@ -171,6 +198,7 @@ def all_cases() -> Iterator[Case]:
         yield Case(f"fft_{dtype}", transforms, [(4, 60, 101)], dtype)
     for dtype in WIDE:
         yield Case(f"solve_{dtype}", linear_algebra, [(2, 64, 64)] * 2, dtype, platform="tpu")
+    yield Case("cholesky_fails", failed_cholesky, [(2, 64, 64)], "float32", platform="tpu")
     for dtype in TOLERANCES:
         yield Case(f"math_{dtype}", math_functions, [(500,)] * 2, dtype)
 
@@ -189,7 +217,7 @@ def main() -> None:
         )
         np.savez(folder / f"{case.name}.inputs.npz", *arguments)
         tolerance = 0 if case.is_exact else TOLERANCES[case.dtype]
-        (folder / f"{case.name}.flags").write_text(f"{tolerance} {case.processor}\n")
+        (folder / f"{case.name}.flags").write_text(f"{tolerance} {case.flags}\n")
 
 
 if __name__ == "__main__":

@@ -19,6 +19,7 @@ struct RunnerFlags {
   std::string output;
   std::string expect;
   double tolerance = 0;
+  bool forbids_fallbacks = false;
   bool bench = false;
   bool lists_libraries = false;
 };
@@ -37,6 +38,9 @@ void Declare(CLI::App& app, RunnerFlags& flags) {
           ->excludes(output);
   app.add_option("--tolerance", flags.tolerance,
                  "How far a float may be off, both relative and absolute")
+      ->needs(expect);
+  app.add_flag("--no-fallbacks", flags.forbids_fallbacks,
+               "Also fail if a GPU's library declines a call, or a graph cannot be captured")
       ->needs(expect);
   app.add_flag("--bench", flags.bench, "Time warm runs")->excludes(output, expect);
   app.add_flag("--libraries", flags.lists_libraries,
@@ -57,19 +61,24 @@ Outcome Compare(const Executable& executable, const Leaves& arguments, const Run
   const double absolute = std::max(flags.tolerance, std::numeric_limits<double>::min());
   const Tolerance tolerance{.relative = flags.tolerance, .absolute = absolute};
   const uint64_t seed = flags.arguments.seed;
-  for (int run = 0; run < kRuns; ++run) {
+  std::set<std::string> fallbacks;
+  std::optional<std::string> difference;
+  for (int run = 0; run < kRuns && !difference; ++run) {
     HLOV_RETURN_IF_ERROR(workspace.SetArguments(arguments));
-    HLOV_RETURN_IF_ERROR(workspace.Execute({.rng_seed = seed, .order_seed = seed + run}));
+    HLOV_RETURN_IF_ERROR(
+        workspace.Execute({.rng_seed = seed, .order_seed = seed + run, .fallbacks = &fallbacks}));
     HLOV_ASSIGN_OR_RETURN(const Leaves results, workspace.Results());
-    const std::optional<std::string> difference = FindDifference(expected, results, tolerance);
-    if (difference) {
-      printer.Print({{"difference", *difference}},
-                    absl::StrCat(flags.executable, ": ", *difference, "\n"));
-      return kFault;
-    }
+    difference = FindDifference(expected, results, tolerance);
   }
-  printer.Print({{"difference", Json()}}, "");
-  return kFine;
+
+  std::string text;
+  if (difference) absl::StrAppend(&text, flags.executable, ": ", *difference, "\n");
+  for (const std::string& fallback : fallbacks)
+    absl::StrAppend(&text, flags.executable, ": ", fallback, "\n");
+  printer.Print({{"difference", difference ? Json(*difference) : Json()}, {"fallbacks", fallbacks}},
+                text);
+  const bool has_failed = difference || (flags.forbids_fallbacks && !fallbacks.empty());
+  return has_failed ? kFault : kFine;
 }
 
 Outcome Bench(const Executable& executable, const Leaves& arguments, const Printer& printer) {

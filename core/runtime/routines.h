@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <functional>
+#include <set>
 #include <string>
 #include <variant>
 
@@ -107,6 +108,8 @@ struct RunOptions {
   // A loop ends with kCancelled once this is true. On the CPU, it must be compiled as
   // interruptible.
   const std::atomic<bool>* interrupt = nullptr;
+  // If given, a GPU notes here why it took a slower way, such as a kernel in place of a library.
+  std::set<std::string>* fallbacks = nullptr;
   // The runtime sets this, for each of several devices.
   const DeviceThread* device = nullptr;
 

@@ -12,6 +12,10 @@ constexpr size_t kMaxWorkspace = size_t{1} << 30;
 // cuDNN numbers its errors by class, in thousands.
 constexpr int kCodesInClass = 1000;
 
+bool IsDeclined(CallResult result) {
+  return result.code / kCodesInClass == kFirstCudnnUnsupported / kCodesInClass;
+}
+
 // The back end sends only arrays of fewer than 2^31 elements here.
 std::vector<int> Ints(IntSpan sizes) { return {sizes.begin(), sizes.end()}; }
 
@@ -121,7 +125,7 @@ absl::StatusOr<std::optional<Algorithm>> ChooseAlgorithm(const Problem& p, Eleme
   int count = 0;
   const CallResult outcome =
       p.rank(handle, p.first, p.second, window, p.result, p.algorithm_count, &count, ranked.data());
-  if (outcome.code / kCodesInClass == kFirstCudnnUnsupported / kCodesInClass) return std::nullopt;
+  if (IsDeclined(outcome)) return std::nullopt;
   HLOV_RETURN_IF_ERROR(CheckLibrary(outcome));
   ranked.resize(count);
 
@@ -140,8 +144,9 @@ absl::StatusOr<std::optional<Algorithm>> ChooseAlgorithm(const Problem& p, Eleme
   for (const int number : candidates) {
     size_t bytes = 0;
     const CallResult sized = p.size(handle, p.first, p.second, window, p.result, number, &bytes);
-    if (sized.ok() && bytes <= kMaxWorkspace)
-      return Algorithm{.number = number, .workspace_bytes = bytes};
+    if (IsDeclined(sized)) continue;
+    HLOV_RETURN_IF_ERROR(CheckLibrary(sized));
+    if (bytes <= kMaxWorkspace) return Algorithm{.number = number, .workspace_bytes = bytes};
   }
   return std::nullopt;
 }
@@ -166,9 +171,10 @@ absl::StatusOr<LibraryCall> Prepare(const CudnnSpec& spec, LibrarySession& sessi
     void* first = addresses[0];
     void* second = addresses[1];
     if (p.swaps_operands) std::swap(first, second);
-    return CheckLibrary(p.convolve(handle, one, p.first, first, p.second, second, window,
-                                   algorithm->number, workspace->address,
-                                   algorithm->workspace_bytes, Zero(), p.result, addresses.back()));
+    const CallResult outcome = p.convolve(
+        handle, one, p.first, first, p.second, second, window, algorithm->number,
+        workspace->address, algorithm->workspace_bytes, Zero(), p.result, addresses.back());
+    return IsDeclined(outcome) ? Unsupported(outcome.symbol, " declined") : CheckLibrary(outcome);
   };
 }
 

@@ -6,7 +6,8 @@
 
 namespace hlov::gpu {
 
-// Takes the addresses of its step's regions.
+// Takes the addresses of its step's regions. kUnimplemented means that the library has declined
+// after all, and has written nothing.
 using LibraryCall = std::function<absl::Status(absl::Span<void* const> addresses)>;
 
 // Gives a call for each routine. It is empty if the routine is not a library's, or its library has

@@ -12,6 +12,10 @@ using Addend = MatmulSpec::Addend;
 // Every buffer has at least this, and tensor cores need no more.
 constexpr uint32_t kAlignment = 16;
 
+// The library puts the batches along a dimension of the grid that ends at 65,535. With a multiple
+// of kAlignment, the next call's matrices are aligned too.
+constexpr int64_t kMaxBatches = 65535 / kAlignment * kAlignment;
+
 // The type of the sums, and of the factors alpha and beta.
 ElementType SumType(const MatmulSpec& spec) {
   return IsNarrowFloat(spec.result_type) ? ElementType::kF32 : spec.result_type;
@@ -105,9 +109,7 @@ class MatmulDescriber {
   LibrarySession& session_;
 };
 
-}  // namespace
-
-absl::StatusOr<LibraryCall> Prepare(const MatmulSpec& spec, LibrarySession& session) {
+absl::StatusOr<LibraryCall> PrepareOneCall(const MatmulSpec& spec, LibrarySession& session) {
   HLOV_ASSIGN_OR_RETURN(const CublasLt* library, session.libraries().cublas_lt());
   HLOV_ASSIGN_OR_RETURN(Handle handle, session.HandleOf(*library));
   MatmulDescriber describer(*library, spec, session);
@@ -134,9 +136,46 @@ absl::StatusOr<LibraryCall> Prepare(const MatmulSpec& spec, LibrarySession& sess
     const bool has_c = spec.addend == Addend::kMatrix;
     const void* beta = has_c ? one : Zero();
     const void* c = has_c ? addresses[kAddend] : result;
-    return CheckLibrary(library->multiply(
+    const CallResult outcome = library->multiply(
         handle, d.product, one, addresses[kRhs], d.a, addresses[kLhs], d.b, beta, c, d.result,
-        result, d.result, best.algorithm, workspace->address, best.workspace_bytes, stream));
+        result, d.result, best.algorithm, workspace->address, best.workspace_bytes, stream);
+    if (outcome.code == kCublasUnsupported) return Unsupported(outcome.symbol, " declined");
+    return CheckLibrary(outcome);
+  };
+}
+
+// The addresses of a later batch. A product with batches has no bias.
+std::vector<void*> AddressesOfBatch(const MatmulSpec& spec, absl::Span<void* const> addresses,
+                                    int64_t batch) {
+  IntList matrix_bytes = {spec.m * spec.k * ByteWidth(spec.lhs_type),
+                          spec.k * spec.n * ByteWidth(spec.rhs_type)};
+  matrix_bytes.resize(addresses.size(), spec.m * spec.n * ByteWidth(spec.result_type));
+  std::vector<void*> later;
+  for (size_t i = 0; i < addresses.size(); ++i)
+    later.push_back(static_cast<std::byte*>(addresses[i]) + batch * matrix_bytes[i]);
+  return later;
+}
+
+}  // namespace
+
+absl::StatusOr<LibraryCall> Prepare(const MatmulSpec& spec, LibrarySession& session) {
+  if (spec.batches <= kMaxBatches) return PrepareOneCall(spec, session);
+  MatmulSpec part = spec;
+  part.batches = kMaxBatches;
+  HLOV_ASSIGN_OR_RETURN(const LibraryCall full, PrepareOneCall(part, session));
+  part.batches = (spec.batches - 1) % kMaxBatches + 1;
+  HLOV_ASSIGN_OR_RETURN(const LibraryCall last, PrepareOneCall(part, session));
+  if (!full || !last) return LibraryCall();
+
+  return [=](absl::Span<void* const> addresses) -> absl::Status {
+    HLOV_RETURN_IF_ERROR(full(addresses));
+    for (int64_t first = kMaxBatches; first < spec.batches; first += kMaxBatches) {
+      const LibraryCall& call = first + kMaxBatches < spec.batches ? full : last;
+      const absl::Status status = call(AddressesOfBatch(spec, addresses, first));
+      // It is too late to decline, since an addend may have been overwritten.
+      if (!status.ok()) return absl::InternalError(status.message());
+    }
+    return absl::OkStatus();
   };
 }
 

@@ -101,7 +101,8 @@ absl::Status StepRunner::RunAsGraph(StepSpan steps, int64_t times) {
     // Any thread of the process breaks a capture by waiting for the whole device. Nothing has run
     // then, and a fault of the steps themselves will show again.
     if (graph.failed_captures == kMaxFailedCaptures) return Enqueue(steps, times);
-    if (!Capture(steps, times, graph).ok()) {
+    if (const absl::Status captured = Capture(steps, times, graph); !captured.ok()) {
+      NoteFallback(absl::StrCat("a graph could not be captured: ", captured.message()));
       ++graph.failed_captures;
       return Enqueue(steps, times);
     }
@@ -174,13 +175,23 @@ absl::Status StepRunner::Launch(const Step& step) {
 }
 
 absl::Status StepRunner::CallLibrary(const Step& step) {
-  const LibraryCall& call = library_calls_[step.index];
-  if (!call) return Enqueue(step.sequences.at(0), /*times=*/1);
-  std::vector<void*> addresses;
-  addresses.reserve(step.regions.size());
-  for (const Region& region : step.regions)
-    addresses.push_back(reinterpret_cast<void*>(stream_.AddressOf(region)));
-  return call(addresses);
+  LibraryCall& call = library_calls_[step.index];
+  if (call) {
+    std::vector<void*> addresses;
+    addresses.reserve(step.regions.size());
+    for (const Region& region : step.regions)
+      addresses.push_back(reinterpret_cast<void*>(stream_.AddressOf(region)));
+    absl::Status status = call(addresses);
+    if (!absl::IsUnimplemented(status) || step.sequences.empty()) return status;
+    call = nullptr;
+  }
+  const bool is_dot = std::holds_alternative<MatmulSpec>(program_.routines[step.index]);
+  NoteFallback(is_dot ? "cuBLASLt declined a dot" : "cuDNN declined a convolution");
+  return Enqueue(step.sequences.at(0), /*times=*/1);
+}
+
+void StepRunner::NoteFallback(std::string reason) const {
+  if (options_.fallbacks) options_.fallbacks->insert(std::move(reason));
 }
 
 absl::Status StepRunner::CallHost(const Step& step) {

@@ -62,6 +62,7 @@ class StepRunner {
   absl::Status Capture(StepSpan steps, int64_t times, Graph& graph);
   void ListGivenAddresses(StepSpan steps, std::vector<DeviceAddress>& addresses) const;
   absl::Status CheckNotInterrupted() const;
+  void NoteFallback(std::string reason) const;
 
   absl::Status Launch(const Step& step);
   absl::Status CallLibrary(const Step& step);

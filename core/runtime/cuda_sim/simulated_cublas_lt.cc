@@ -129,6 +129,7 @@ int RankAlgorithms(Handle, Handle product, Handle a, Handle b, Handle, Handle d,
   if (!problem.HasMatchingSizes()) return kBadParameter;
   // A GPU would leave such a product to slow code, so here it is an error.
   if (!problem.HasSupportedTypes()) return kBadParameter;
+  if (problem.d.count() > std::numeric_limits<uint16_t>::max()) return kCublasUnsupported;
   const int64_t most = static_cast<Attributed*>(preference)->Get(kMostWorkspace, /*absent=*/0);
   *found = std::cmp_greater_equal(most, kWorkspaceBytes) ? 1 : 0;
   *best = {.workspace_bytes = kWorkspaceBytes};

@@ -90,8 +90,8 @@ struct Problem {
     return y.sizes == sizes;
   }
 
-  // Gives the offsets of the first features of x and y for a tap that is not on padding, and the
-  // tap's number.
+  // Gives the offsets of the first features of x and y, and the tap's number. On padding, x has
+  // none.
   template <typename Visit>
   void ForEachTap(const Visit& visit) const {
     const Tensor& x = tensors[kX];
@@ -100,14 +100,17 @@ struct Problem {
     ForEachIndex(y.space(), [&](IntSpan position) {
       ForEachIndex(w.space(), [&](IntSpan tap) {
         IntList source(tap.size());
+        bool is_padding = false;
         for (size_t d = 0; d < tap.size(); ++d) {
           source[d] =
               position[d] * window.strides[d] + tap[d] * window.dilations[d] - window.padding[d];
-          if (source[d] < 0 || source[d] >= x.space()[d]) return;
+          is_padding |= source[d] < 0 || source[d] >= x.space()[d];
         }
-        for (int64_t image = 0; image < x.images(); ++image)
-          visit(x.OffsetOf(image, source), y.OffsetOf(image, position),
-                RowMajorOffset(tap, w.space()));
+        for (int64_t image = 0; image < x.images(); ++image) {
+          std::optional<int64_t> in_x;
+          if (!is_padding) in_x = x.OffsetOf(image, source);
+          visit(in_x, y.OffsetOf(image, position), RowMajorOffset(tap, w.space()));
+        }
       });
     });
   }
@@ -135,13 +138,16 @@ void Sum(const Problem& p, const std::array<DeviceVector, 3>& arrays) {
   const Tensor& w = p.tensors[kW];
   const int64_t taps = Product(w.space());
   const int64_t images_in_group = w.images() / p.window.groups;
-  p.ForEachTap([&](int64_t in_x, int64_t in_y, int64_t tap) {
+  p.ForEachTap([&](std::optional<int64_t> in_x, int64_t in_y, int64_t tap) {
+    if (!in_x && kResult == kX) return;
     for (int64_t k = 0; k < w.images(); ++k) {
       const int64_t first_of_group = k / images_in_group * w.features();
       for (int64_t c = 0; c < w.features(); ++c) {
-        const int64_t at[] = {in_x + first_of_group + c, (k * taps + tap) * w.features() + c,
-                              in_y + k};
-        sums[at[kResult]] += first[at[kFirst]] * second[at[kSecond]];
+        const int64_t at[] = {in_x.value_or(0) + first_of_group + c,
+                              (k * taps + tap) * w.features() + c, in_y + k};
+        // Padding is multiplied, as in a product of matrices. Only x has any, and it is the first.
+        const double factor = in_x ? first[at[kFirst]] : 0;
+        sums[at[kResult]] += factor * second[at[kSecond]];
       }
     }
   });
