@@ -35,9 +35,14 @@ Instruction* WidenProduct(const Instruction& op, Builder& builder) {
   for (Instruction* operand : op.operands) {
     operands.push_back(builder.Convert(operand, ElementType::kF32));
   }
-  // An algorithm names the narrow types, and asks for no more than this does.
+  // An algorithm may name the narrow types, and none asks for more than all bits of f32. A GPU's
+  // default keeps only those of a narrow operand.
   Attributes attributes = op.attributes;
   attributes.Erase(attr::kAlgorithm.name);
+  const auto is_narrow = [](const Instruction* each) { return IsNarrowFloat(each->shape.type()); };
+  const std::string& algorithm = op[attr::kAlgorithm];
+  if (!algorithm.empty() && algorithm != "unset" && !absl::c_all_of(op.operands, is_narrow))
+    attributes.Set({"operand_precision", std::string("{highest,highest}")});
   Instruction* product =
       builder.Op(op.opcode, op.shape.WithType(ElementType::kF32), operands, attributes);
   return builder.Convert(product, type);
