@@ -283,7 +283,8 @@ TEST_F(CommandTest, CompilesExecutablesThatTheRunnerChecksWithoutLlvmOrZ3) {
   EXPECT_THAT(Hlov({"compile", "m.hlo", "--emit", "asm"}, 0).out, HasSubstr("hlov_entry:"));
   EXPECT_THAT(Hlov({"compile", "m.hlo"}, 2).err, HasSubstr("-o FILE"));
   EXPECT_THAT(Hlov({"compile", "m.hlo", "--target", "gpu", "--json"}, 0).out,
-              testing::AllOf(HasSubstr("\"launches\": 1,"), HasSubstr("\"traffic_bytes\": ")));
+              testing::AllOf(HasSubstr("\"launches\": 1,"), HasSubstr("\"traffic_bytes\": "),
+                             HasSubstr("\"thread_steps\": ")));
 }
 
 TEST_F(CommandTest, SaysWhatTheGpuBackEndLacks) {

@@ -12,8 +12,8 @@ constexpr int64_t kMaxTileBytes = 32 << 10;
 // Four f32 for each thread of one block.
 constexpr int64_t kMaxWholeBytes = 4 << 10;
 constexpr int64_t kTermsInRow = 1024;
-// From here on, a reduce to one element takes two kernels in any case.
-constexpr int64_t kMinElementsToSplit = 1 << 14;
+// From here on, a reduce to one element has rows enough to share its pass with other stages.
+constexpr int64_t kMinElementsToSplit = 4 * kTermsInRow;
 
 class GpuTarget final : public Target {
  public:
@@ -54,7 +54,7 @@ class GpuTarget final : public Target {
             .fusion = {.is_library_call = is_library_call,
                        .takes_bias = gpu::TakesBias,
                        .min_score_bytes = MinScoreBytes()},
-            .stages = {.min_bytes = std::min(options_.min_parallel_work, kMaxTileBytes),
+            .stages = {.min_bytes = std::min(options_.min_parallel_work, kMaxWholeBytes + 1),
                        .max_tile_bytes = kMaxTileBytes,
                        .max_whole_bytes = std::min(options_.min_parallel_work, kMaxWholeBytes),
                        .is_library_call = is_library_call},
@@ -84,8 +84,10 @@ class GpuTarget final : public Target {
   }
   std::optional<RunCounts> Counts(const Module& module,
                                   const CompiledModule& compiled) const override {
-    return RunCounts{.launches = gpu::LaunchesInRun(std::get<gpu::Program>(compiled.program).steps),
-                     .traffic_bytes = gpu::TrafficBytes(*module.entry())};
+    const auto& program = std::get<gpu::Program>(compiled.program);
+    return RunCounts{.launches = gpu::LaunchesInRun(program.steps),
+                     .traffic_bytes = gpu::TrafficBytes(*module.entry()),
+                     .thread_steps = program.thread_steps};
   }
   absl::Status CheckDevice() const override { return gpu::FindDevice(options_.backend).status(); }
 

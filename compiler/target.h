@@ -22,6 +22,8 @@ struct TargetTraits {
 struct RunCounts {
   double launches = 0;
   double traffic_bytes = 0;
+  // Of the thread that has the most to do.
+  double thread_steps = 0;
 };
 
 // A back end, set up with one CodeOptions. No other code asks which back end it is serving.

@@ -48,8 +48,8 @@ def main() -> None:
     options = parser.parse_args()
     hlov = options.binaries / "hlov"
     print(f"XLA is jax {jax.__version__}, for an H100.\n")
-    print("| Program | Launches | XLA | Traffic, MB | XLA | Most registers | Spills, bytes |")
-    print("|---|--:|--:|--:|--:|--:|--:|")
+    print("| Program | Launches | XLA | Traffic, MB | XLA | Steps | Registers | Spills, bytes |")
+    print("|---|--:|--:|--:|--:|--:|--:|--:|")
     ratios: dict[str, list[float]] = {"launches": [], "traffic_bytes": []}
     for program in [*MODELS, *PROGRAMS]:
         if options.only not in program.__name__:
@@ -64,6 +64,7 @@ def main() -> None:
             values.append(ours[key] / xla[key])
         cells = [f"{side['launches']:,}" for side in (ours, xla)]
         cells += [f"{side['traffic_bytes'] / 1e6:,.1f}" for side in (ours, xla)]
+        cells.append(f"{ours['thread_steps']:,}")
         print("|", " | ".join([program.__name__, *cells, *map(str, assembled)]), "|", flush=True)
     print()
     for key, values in ratios.items():

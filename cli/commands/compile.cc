@@ -53,9 +53,11 @@ Outcome WriteExecutable(const Lowered& lowered, const Target& target, const std:
   if (const std::optional<RunCounts> counts = target.Counts(lowered.module, compiled)) {
     json["launches"] = AsCount(counts->launches);
     json["traffic_bytes"] = AsCount(counts->traffic_bytes);
+    json["thread_steps"] = AsCount(counts->thread_steps);
     if (file.empty()) {
       text = absl::StrCat("launches ", json["launches"].dump(), "\ntraffic  ",
-                          json["traffic_bytes"].dump(), " bytes\n");
+                          json["traffic_bytes"].dump(), " bytes\nsteps    ",
+                          json["thread_steps"].dump(), " in the longest thread\n");
     }
   }
   printer.Print(json, text);

@@ -34,10 +34,12 @@ int WhollyForwardedOperands(const Instruction& op) {
   return OnlyForwards(op) || op.Is(Opcode::kSend) ? 1 : 0;
 }
 
-// A sort permutes each array within its own buffer.
-bool CanSortInPlace(const Instruction& sort, int leaf, absl::Span<const OperandLeaf> holders) {
-  return holders.size() == 1 && holders[0].operand == leaf &&
-         SameElementOrder(sort.operand_shape(leaf), sort.shape.leaf(leaf));
+// Some ops start from a copy of one operand, which they then work on in the result's buffer.
+std::optional<int> OperandWorkedOn(const Instruction& op, int leaf) {
+  if (op.Is(Opcode::kSort)) return leaf;
+  if (op.Is(Opcode::kCholesky)) return 0;
+  if (op.Is(Opcode::kTriangularSolve)) return 1;
+  return std::nullopt;
 }
 
 bool IsTargetOf(const Instruction& op, int leaf, OperandLeaf operand) {
@@ -126,9 +128,14 @@ const Instruction* UpdateBehind(const Instruction& op, int leaf) {
 }
 
 bool CanWriteOver(const Instruction& op, int leaf, absl::Span<const OperandLeaf> holders) {
-  if (op.Is(Opcode::kSort)) return CanSortInPlace(op, leaf, holders);
-  // A later stage may still read the operand, after an earlier one has written the result.
-  if (IsStaged(op)) return holders.empty();
+  if (const std::optional<int> operand = OperandWorkedOn(op, leaf)) {
+    return holders.size() == 1 && holders[0].operand == *operand &&
+           SameElementOrder(op.operand_shape(*operand), op.shape.leaf(leaf));
+  }
+  if (IsStaged(op)) {
+    return absl::c_all_of(
+        holders, [&](OperandLeaf holder) { return StagesCanWriteOver(op, leaf, holder.operand); });
+  }
   if (Info(op.opcode).storage == Storage::kStaged) {
     return absl::c_all_of(holders,
                           [&](OperandLeaf holder) { return IsTargetOf(op, leaf, holder); });

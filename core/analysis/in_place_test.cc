@@ -65,6 +65,8 @@ class InPlaceRulesTest : public testing::Test {
       in_place = fusion(short, square), kind=kLoop, calls=updates_parameter
       out_of_place = fusion(x), kind=kLoop, calls=updates_temporary
       mixed = fusion(x, y), kind=kLoop, calls=mixes
+      matrix = f32[2,2] convert(square)
+      solved = triangular-solve(matrix, matrix), left_side=true, lower=true, transpose_a=NO_TRANSPOSE
       sorted = sort(x, y), dimensions={0}, to_apply=less
       ROOT custom = s32[4] custom-call(x, y), custom_call_target="f", output_to_operand_aliasing={{}: (1, {})}
     })");
@@ -100,9 +102,47 @@ TEST_F(InPlaceRulesTest, ASortTakesOnlyTheBufferOfItsOwnOperand) {
   EXPECT_FALSE(CanTakeBufferOf("sorted", {0, 1}));
 }
 
+TEST_F(InPlaceRulesTest, ASolveTakesOnlyTheBufferOfItsRightHandSide) {
+  EXPECT_TRUE(CanTakeBufferOf("solved", {1}));
+  EXPECT_FALSE(CanTakeBufferOf("solved", {0}));
+  EXPECT_FALSE(CanTakeBufferOf("solved", {0, 1}));
+}
+
 TEST_F(InPlaceRulesTest, AStagedOpTakesOnlyTheBufferThatItDeclares) {
   EXPECT_TRUE(CanTakeBufferOf("custom", {1}));
   EXPECT_FALSE(CanTakeBufferOf("custom", {0}));
+}
+
+// May the root of these stages lie over `x`?
+bool StagesTakeBufferOfX(absl::string_view stages, bool is_in_order = true) {
+  const Module module = Parse(absl::StrCat(
+      Combiner("sum", "s32", "add"), "fused { x = s32[4,4] parameter(0) zero = s32[] parameter(1) ",
+      stages, "} ENTRY main { ROOT f = fusion(s32[4,4] parameter(0), s32[] constant(0)), ",
+      "kind=kCustom, calls=fused",
+      is_in_order ? R"(, backend_config={"stages_in_order":true})" : "", "}"));
+  return CanWriteOver(Named(module, "f"), /*leaf=*/0, {{.operand = 0}});
+}
+
+TEST(StagesInPlaceTest, TheLastReaderMayReplaceAnOperandThatAllReadByTheSameTiles) {
+  constexpr const char* kRowsThenMap =
+      "s = reduce(x, zero), dimensions={1}, to_apply=sum all = s32[4,4] broadcast(s), "
+      "dimensions={0} ROOT r = subtract(x, all)";
+  EXPECT_TRUE(StagesTakeBufferOfX(kRowsThenMap));
+  EXPECT_FALSE(StagesTakeBufferOfX(kRowsThenMap, /*is_in_order=*/false));
+}
+
+TEST(StagesInPlaceTest, NoResultReplacesWhatIsStillToBeRead) {
+  for (const char* stages : {
+           // By a later stage.
+           "d = not(x) s = reduce(x, zero), dimensions={1}, to_apply=sum ROOT r = tuple(d, s)",
+           // By another tile of an earlier stage.
+           "back = reverse(x), dimensions={0} ROOT r = not(back)",
+           // By another iteration of the writer.
+           "ROOT r = reverse(x), dimensions={1}",
+           // To be copied out.
+           "ROOT r = tuple(not(x), x)",
+       })
+    EXPECT_FALSE(StagesTakeBufferOfX(stages)) << stages;
 }
 
 }  // namespace

@@ -85,6 +85,43 @@ int64_t TilesThatReadOnlyTheirOwn(Instruction& stage, const codegen::ProductTili
   return tiles;
 }
 
+// True if each element of the op's result needs only the element of this operand that has the same
+// place in memory.
+bool IsMapOf(const Instruction& op, int operand) {
+  const Shape& source = op.operand_shape(operand);
+  const auto has_same_places = [&](const Shape& result) {
+    return result.dimensions() == source.dimensions() && SameElementOrder(result, source);
+  };
+  if (!source.is_array() || !absl::c_all_of(op.shape.leaves(), has_same_places)) return false;
+  if (!op.Is(Opcode::kFusion)) return IsElementwise(op.opcode);
+
+  const Computation& fused = *op.callee();
+  if (fused.parameter(operand)->shape != source || fused.root()->shape != op.shape) return false;
+  std::vector<bool> depends(fused.size());
+  depends[fused.parameter(operand)->index] = true;
+  for (const Instruction* inner : fused.instructions()) {
+    if (inner == fused.root() && inner->Is(Opcode::kTuple)) continue;
+    for (int i = 0; i < inner->operand_count(); ++i) {
+      if (!depends[inner->operand(i)->index]) continue;
+      if (!IsElementwise(inner->opcode) || !IsMapOf(*inner, i)) return false;
+      depends[inner->index] = true;
+    }
+  }
+  return true;
+}
+
+bool HoldsBytesOf(Instruction& value, const Instruction& source) {
+  for (int leaf = 0; leaf < value.shape.leaf_count(); ++leaf) {
+    if (SourceOfBytes({&value, leaf}).instruction == &source) return true;
+  }
+  return false;
+}
+
+bool HasProduct(Instruction* stage) {
+  return absl::c_any_of(codegen::InstructionsIn(*stage),
+                        [](const Instruction* op) { return codegen::IsProduct(*op); });
+}
+
 }  // namespace
 
 bool CanBeStage(const Instruction& op) {
@@ -162,7 +199,7 @@ IntList OperandTiles(Instruction& stage, const codegen::ProductTiling& tiling) {
   return tiles;
 }
 
-StagedFusion::StagedFusion(Instruction& fusion, const codegen::ProductTiling& tiling) {
+StagedFusion::StagedFusion(const Instruction& fusion, const codegen::ProductTiling& tiling) {
   absl::flat_hash_set<Position> outputs;
   bool has_output_to_copy = false;
   for (int leaf = 0; leaf < fusion.shape.leaf_count(); ++leaf) {
@@ -182,6 +219,33 @@ StagedFusion::StagedFusion(Instruction& fusion, const codegen::ProductTiling& ti
     }
   }
   most_tiles = std::max<int64_t>(tiles, 1);
+}
+
+bool StagesCanWriteOver(const Instruction& fusion, int leaf, int operand) {
+  const Computation& fused = *fusion.callee();
+  const Instruction& parameter = *fused.parameter(operand);
+  Instruction& writer = *SourceOfBytes({fused.root(), leaf}).instruction;
+  if (!HasStagesInOrder(fusion) || !parameter.shape.is_array() || !CanBeStage(writer)) return false;
+  const Shape& result = fusion.shape.leaf(leaf);
+  const bool has_same_size = result.element_count() == parameter.shape.element_count() &&
+                             result.byte_size() == parameter.shape.byte_size();
+  // An output that is the parameter is copied after the last stage.
+  if (!has_same_size || HoldsBytesOf(*fused.root(), parameter)) return false;
+
+  // Only the tiles of a product depend on the back end.
+  const codegen::ProductTiling tiling;
+  const StagedFusion parts(fusion, tiling);
+  if (absl::c_any_of(parts.stages, HasProduct)) return false;
+  if (ResultTiles(writer, tiling) % parts.most_tiles != 0) return false;
+  for (Instruction* stage : parts.stages) {
+    for (int i = 0; i < stage->operand_count(); ++i) {
+      if (!HoldsBytesOf(*stage->operand(i), parameter)) continue;
+      if (stage->index > writer.index) return false;
+      if (stage == &writer && !IsMapOf(writer, i)) return false;
+      if (OperandTiles(*stage, tiling)[i] % parts.most_tiles != 0) return false;
+    }
+  }
+  return true;
 }
 
 }  // namespace hlov

@@ -38,7 +38,7 @@ int64_t MostTilesThatPay(Instruction& stage, const codegen::ProductTiling& tilin
 
 // The parts of a fusion that IsStaged.
 struct StagedFusion {
-  StagedFusion(Instruction& fusion, const codegen::ProductTiling& tiling);
+  StagedFusion(const Instruction& fusion, const codegen::ProductTiling& tiling);
 
   std::vector<Instruction*> stages;
   // The results of stages that are no outputs.
@@ -46,5 +46,11 @@ struct StagedFusion {
   // Every legal count divides this. It is one if an output is a parameter, or repeats another.
   int64_t most_tiles = 1;
 };
+
+// True if a fusion that IsStaged can write this leaf of its result into the buffer of that operand,
+// with any legal count of tiles. In the softmax above, `e` could lie over `x`: it reads each
+// element just before it replaces it, `top` is done with that tile by then, and `sum` does not need
+// it.
+bool StagesCanWriteOver(const Instruction& fusion, int leaf, int operand);
 
 }  // namespace hlov

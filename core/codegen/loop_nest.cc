@@ -2,6 +2,8 @@
 
 #include <llvm/IR/IRBuilder.h>
 
+#include <utility>
+
 #include "hlov/core/codegen/lanes.h"
 
 namespace hlov::codegen {
@@ -37,10 +39,12 @@ void LoopNest::ForRange(llvm::Value* begin, llvm::Value* end, int64_t limit, Bod
   }
   llvm::BasicBlock* header = NewBlock();
   llvm::PHINode* induction = nullptr;
+  const double earlier_trips = std::exchange(trips_, 0);
   llvm::BasicBlock* preheader = scopes_.EmitInner(header, [&] {
     induction = builder_.CreatePHI(builder_.getInt64Ty(), /*NumReservedValues=*/2);
     emit(indices_.FromValue(induction, limit - 1));
   });
+  trips_ = earlier_trips + static_cast<double>(limit) * std::max(trips_, 1.0);
   llvm::BasicBlock* latch = builder_.GetInsertBlock();
   llvm::BasicBlock* exit = NewBlock();
   llvm::Value* next = builder_.CreateNSWAdd(induction, builder_.getInt64(1));

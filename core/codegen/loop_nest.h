@@ -43,6 +43,8 @@ class LoopNest {
   llvm::IRBuilderBase& builder() const { return builder_; }
   ScopeStack& scopes() { return scopes_; }
   IndexEmitter& indices() { return indices_; }
+  // At most how often the code so far runs the body of an innermost loop.
+  double trips() const { return trips_; }
 
   // A null condition is true, and opens no scope.
   void If(llvm::Value* condition, absl::FunctionRef<void()> emit);
@@ -72,6 +74,8 @@ class LoopNest {
   const TailStrategy tails_;
   ScopeStack scopes_;
   IndexEmitter indices_;
+  // Of the loop body that is being emitted.
+  double trips_ = 0;
 };
 
 }  // namespace hlov::codegen

@@ -95,6 +95,17 @@ IrElement Zero(llvm::IRBuilderBase& b, const Instruction& op) {
   return ConstantElement(b, Literal::OfNumber(AccumulatorType(op.shape.type()), 0));
 }
 
+FoldTerm EmitTermOffPadding(ElementEmitter& emitter, const Instruction& op,
+                            const GuardedIndex& index, const Coordinates& at) {
+  FoldTerm term;
+  const std::optional<IrElement> lhs = EmitFactor(emitter, op, 0, index, at, term.inside);
+  if (!lhs) return term;
+  const IrElement rhs = EmitFactor(emitter, op, 1, index, at, term.inside).value();
+  const ElementType type = AccumulatorType(op.shape.type());
+  term.elements = {emitter.ops().Arithmetic(Opcode::kMultiply, type, *lhs, rhs)};
+  return term;
+}
+
 // The first tap that meets an element of the dilated input is (pad_low - position) mod phases.
 Affine FirstTapOfPhase(IndexEmitter& indices, const WindowDimension& w, const Affine& position) {
   const int64_t phases = w.base_dilation;
@@ -104,6 +115,14 @@ Affine FirstTapOfPhase(IndexEmitter& indices, const WindowDimension& w, const Af
 
 }  // namespace
 
+IrElement EmitProductTerm(ElementEmitter& emitter, const Instruction& op, const GuardedIndex& index,
+                          const Coordinates& term) {
+  llvm::IRBuilderBase& b = emitter.nest().builder();
+  const FoldTerm product = EmitTermOffPadding(emitter, op, index, term);
+  if (product.elements.empty()) return Zero(b, op);
+  return Select(b, product.inside, product.elements.front(), Zero(b, op));
+}
+
 IrElement EmitProduct(ElementEmitter& emitter, const Instruction& op, const GuardedIndex& index) {
   llvm::IRBuilderBase& b = emitter.nest().builder();
   const ElementType type = AccumulatorType(op.shape.type());
@@ -112,22 +131,11 @@ IrElement EmitProduct(ElementEmitter& emitter, const Instruction& op, const Guar
             .initial = {Zero(b, op)},
             .is_sum = true,
             .lane_dimension = FoldLaneDimension(op, emitter.options())};
-  fold.term = [&](const Coordinates& at) {
-    FoldTerm term;
-    const std::optional<IrElement> lhs = EmitFactor(emitter, op, 0, index, at, term.inside);
-    if (!lhs) return term;
-    const IrElement rhs = EmitFactor(emitter, op, 1, index, at, term.inside).value();
-    term.elements = {emitter.ops().Arithmetic(Opcode::kMultiply, type, *lhs, rhs)};
-    return term;
+  fold.term = [&](const Coordinates& at) -> FoldTerm {
+    // Lanes cannot leave a term out.
+    if (fold.lane_dimension) return {.elements = {EmitProductTerm(emitter, op, index, at)}};
+    return EmitTermOffPadding(emitter, op, index, at);
   };
-  if (fold.lane_dimension) {
-    // Lanes cannot leave a term out, so one on padding is zero.
-    fold.term = [&, term_at = fold.term](const Coordinates& at) -> FoldTerm {
-      const FoldTerm term = term_at(at);
-      if (term.elements.empty()) return {.elements = {Zero(b, op)}};
-      return {.elements = {Select(b, term.inside, term.elements.front(), Zero(b, op))}};
-    };
-  }
   fold.combine = [&](const IrElements& sum, const IrElements& product) {
     return emitter.ops().AddEach({type}, sum, product);
   };

@@ -155,6 +155,51 @@ TEST(GpuTest, AWholeSumSharesItsPassOverMemory) {
   ExpectCodeMatchesInterpreter(Parse(text), kSimulated);
 }
 
+TEST(GpuTest, ALoopSumsAndUpdatesItsStateInOnePass) {
+  const std::string text = Combiner("sum", "s32", "add") + R"(
+    more {
+      state = (s32[], s32[4096], s32[]) parameter(0)
+      i = get-tuple-element(state), index=0
+      ROOT r = compare(i, s32[] constant(3)), direction=LT
+    }
+    step {
+      state = (s32[], s32[4096], s32[]) parameter(0)
+      i = get-tuple-element(state), index=0
+      x = get-tuple-element(state), index=1
+      next = multiply(x, x)
+      total = reduce(x, s32[] constant(0)), dimensions={0}, to_apply=sum
+      ROOT r = tuple(add(i, s32[] constant(1)), next, total)
+    }
+    ENTRY main {
+      zero = s32[] constant(0)
+      ROOT r = while(tuple(zero, s32[4096] parameter(0), zero)), condition=more, body=step
+    })";
+  // The argument is copied, and then each trip reads and writes the array once.
+  EXPECT_LT(CountsOf(text).second, 1.01 * (1 + 3) * 2 * 4 * 4096);
+  ExpectCodeMatchesInterpreter(Parse(text), kSimulated);
+}
+
+TEST(GpuTest, ALoopThatSortsItsStateIsOneLaunch) {
+  const std::string text = R"(
+    less { ROOT r = compare(s32[] parameter(0), s32[] parameter(1)), direction=LT }
+    more {
+      i = get-tuple-element((s32[], s32[50]) parameter(0)), index=0
+      ROOT r = compare(i, s32[] constant(9)), direction=LT
+    }
+    step {
+      state = (s32[], s32[50]) parameter(0)
+      i = get-tuple-element(state), index=0
+      x = get-tuple-element(state), index=1
+      sorted = sort(multiply(x, x)), dimensions={0}, to_apply=less
+      ROOT r = tuple(add(i, s32[] constant(1)), sorted)
+    }
+    ENTRY main {
+      ROOT r = while(tuple(s32[] constant(0), s32[50] parameter(0))), condition=more, body=step
+    })";
+  EXPECT_EQ(CountsOf(text).first, 1);
+  ExpectCodeMatchesInterpreter(Parse(text), kSimulated);
+}
+
 // Causal, with the keys major in the weights, as JAX has them. `results` may name more than `r`.
 std::string Attention(absl::string_view type, int rows, int keys, absl::string_view results = "r") {
   return absl::Substitute(R"($0 $1 ENTRY main {
@@ -227,6 +272,37 @@ TEST(GpuTest, ThinDotsHaveTeams) {
         "rhs_contracting_dims={0} }",
         lhs, rhs, lhs_is_matrix ? 1 : 0);
     EXPECT_THAT(Ptx(text), HasSubstr("bar.sync")) << text;
+    ExpectCodeMatchesInterpreter(Parse(text), kSimulated);
+  }
+}
+
+double ThreadSteps(absl::string_view text, const CodeOptions& options = kSimulated) {
+  const Executable executable = OrDie(Compile(Parse(text), {options}));
+  return std::get<gpu::Program>(executable.compiled().program).thread_steps;
+}
+
+TEST(GpuTest, CountsTheStepsOfAThreadThatSumsInOrder) {
+  const std::string text = Combiner("sum", "f32", "add") + R"(ENTRY main {
+    ROOT r = reduce(f32[3,70,100] parameter(0), f32[] constant(0)), dimensions={1,2}, to_apply=sum })";
+  EXPECT_EQ(ThreadSteps(text, {.strict_float = true, .backend = Backend::kGpuSim}), 7000);
+  EXPECT_LT(ThreadSteps(text), 100);
+}
+
+TEST(GpuTest, ThinConvolutionsAndLargeWindowsHaveTeams) {
+  for (const char* op : {
+           "convolution(x, s32[2,39,49,3] parameter(1)), dim_labels=f01b_i01o->01bf, "
+           "window={size=39x49 pad=1_0x0_2}",
+           "convolution(x, s32[20,30,1,6] parameter(1)), dim_labels=b01f_01io->b01f, "
+           "window={size=20x30 stride=30x40 lhs_dilate=1x2 rhs_reversal=1x0}, "
+           "feature_group_count=3",
+           "reduce-window(x, s32[] constant(0)), window={size=1x20x25x1 stride=1x19x1x1 "
+           "rhs_dilate=1x1x2x1}, to_apply=sum",
+           "reduce-window(x, s32[] constant(7)), window={size=1x39x50x3}, to_apply=top",
+       }) {
+    const std::string text =
+        absl::StrCat(Combiner("sum", "s32", "add"), Combiner("top", "s32", "maximum"),
+                     "ENTRY main { x = s32[2,40,50,3] parameter(0) ROOT r = ", op, " }");
+    EXPECT_LT(ThreadSteps(text), 100) << op;
     ExpectCodeMatchesInterpreter(Parse(text), kSimulated);
   }
 }
@@ -345,7 +421,7 @@ TEST(GpuTest, ComplexFunctionsAgreeWithTheInterpreterAlsoOnTheirCuts) {
 
 // Gives the first result of the last of several runs.
 absl::StatusOr<Literal> RunOn(const gpu::Device& device, const Executable& executable,
-                              const Leaves& arguments, int runs) {
+                              const Leaves& arguments, int runs, const RunOptions& options = {}) {
   const auto& program = std::get<gpu::Program>(executable.compiled().program);
   HLOV_ASSIGN_OR_RETURN(const auto engine, gpu::MakeEngine(executable.layout(), program, device));
   HLOV_ASSIGN_OR_RETURN(const auto session, engine->NewSession());
@@ -354,7 +430,7 @@ absl::StatusOr<Literal> RunOn(const gpu::Device& device, const Executable& execu
     HLOV_RETURN_IF_ERROR(session->Write(
         port.allocation, [&](std::byte* data) { arguments[i].ToMemory(port.shape, data); }));
   }
-  for (int run = 0; run < runs; ++run) HLOV_RETURN_IF_ERROR(session->Execute({}));
+  for (int run = 0; run < runs; ++run) HLOV_RETURN_IF_ERROR(session->Execute(options));
   const ExecutableLayout::Port& port = executable.layout().results[0];
   Leaves results;
   HLOV_RETURN_IF_ERROR(session->Read(port.allocation, [&](std::byte* data) {
@@ -380,9 +456,11 @@ TEST(GpuTest, ABrokenCaptureFallsBackToLaunches) {
   const Module module = Parse(Reduction("20000", "0"));
   const Leaves arguments = OrDie(RandomArguments(module, 1));
   const Executable executable = OrDie(Compile(module.Clone(), {kBlocksApart}));
-  EXPECT_EQ(OrDie(RunOn(device, executable, arguments, /*runs=*/3)),
+  std::set<std::string> fallbacks;
+  EXPECT_EQ(OrDie(RunOn(device, executable, arguments, /*runs=*/3, {.fallbacks = &fallbacks})),
             OrDie(Interpret(module, arguments)).results[0]);
   EXPECT_GT(broken, 0);
+  EXPECT_THAT(fallbacks, testing::ElementsAre(testing::HasSubstr("could not be captured")));
 }
 
 gpu::SimulatedCalls CallsOfOneRun(const std::string& text, const Leaves& arguments,

@@ -103,6 +103,17 @@ double LaunchesInRun(const Steps& steps) {
   return launches;
 }
 
+double MostStepsOfThread(const Steps& steps, absl::Span<const double> by_kernel) {
+  double most = 0;
+  for (const Step& step : steps) {
+    if (step.kind == Step::Kind::kLibrary) continue;
+    if (step.kind == Step::Kind::kLaunch) most = std::max(most, by_kernel[step.index]);
+    for (const Steps& sequence : step.sequences)
+      most = std::max(most, MostStepsOfThread(sequence, by_kernel));
+  }
+  return most;
+}
+
 double TrafficBytes(const Computation& computation) { return SumOverRun(computation, TrafficOf); }
 
 double KernelsInRun(const Computation& computation) {

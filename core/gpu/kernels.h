@@ -12,7 +12,8 @@ Steps EmitLoop(ProgramWriter& program, Instruction& op);
 std::optional<Steps> EmitAttention(ProgramWriter& program, Instruction& op);
 std::optional<Steps> EmitTranspose(ProgramWriter& program, Instruction& op);
 std::optional<Steps> EmitReduction(ProgramWriter& program, Instruction& op);
-std::optional<Steps> EmitThinDot(ProgramWriter& program, Instruction& op);
+std::optional<Steps> EmitThinProduct(ProgramWriter& program, Instruction& op);
+std::optional<Steps> EmitLargeWindows(ProgramWriter& program, Instruction& op);
 std::optional<Steps> EmitScan(ProgramWriter& program, Instruction& op);
 
 // For a fusion that IsStaged: a block for each tile.

@@ -6,6 +6,7 @@
 #include "hlov/core/codegen/library_forms.h"
 #include "hlov/core/gpu/kernels.h"
 #include "hlov/core/gpu/library_steps.h"
+#include "hlov/core/kernel/product_form.h"
 
 namespace hlov::gpu {
 namespace {
@@ -17,11 +18,11 @@ constexpr int64_t kMinSizeForCusolver = 32;
 
 double Elements(const Instruction& op) { return static_cast<double>(op.shape.element_count()); }
 
-// The libraries take sizes and strides as int, and refuse zero.
+// The libraries refuse zero. All but cuBLASLt take sizes and strides as int.
 bool HasSizesThatSuit(const Instruction& op) {
-  const auto suits = [](const Instruction* each) {
+  const auto suits = [&](const Instruction* each) {
     const int64_t count = each->shape.element_count();
-    return count > 0 && count <= std::numeric_limits<int>::max();
+    return count > 0 && (op.Is(Opcode::kDot) || count <= std::numeric_limits<int>::max());
   };
   // The in-place rules let a result of one element lie on an operand, which no library allows.
   return op.shape.element_count() > 1 && suits(&op) && absl::c_all_of(op.operands, suits);
@@ -49,9 +50,8 @@ bool AllowsTf32(const Instruction& product) {
 }
 
 bool UsesLibrary(const Instruction& op, const CodeOptions& options) {
-  const bool is_product = op.Is(Opcode::kDot) || op.Is(Opcode::kConvolution);
   const bool is_solver = op.Is(Opcode::kCholesky) || op.Is(Opcode::kTriangularSolve);
-  if (!is_product && !is_solver && !op.Is(Opcode::kFft)) return false;
+  if (!codegen::IsProduct(op) && !is_solver && !op.Is(Opcode::kFft)) return false;
   if (options.strict_float || !HasSizesThatSuit(op)) return false;
   const auto is_large = [&](double work_for_each_element) {
     return Elements(op) * work_for_each_element >= static_cast<double>(options.min_library_work);

@@ -131,6 +131,40 @@ TEST(CublasLtTest, RoundsToTf32OnlyWhereThePrecisionAllows) {
     EXPECT_EQ(FirstOfLargeProduct(exact), 128.03125) << exact;
 }
 
+TEST(CublasLtTest, AnAlgorithmForF32HoldsWithANarrowResult) {
+  // Terms of 1 + 2^-12 and of -1 take turns, so TF32 would leave nothing.
+  const Module module = Parse(R"(main {
+    pairs = f32[128,64,2] broadcast(f32[2] parameter(0)), dimensions={2}
+    y = f32[128,128] broadcast(f32[] parameter(1)), dimensions={}
+    ROOT r = bf16[128,128] dot(f32[128,128] reshape(pairs), y), lhs_contracting_dims={1},
+      rhs_contracting_dims={0}, algorithm=dot_f32_f32_f32 })");
+  const Executable executable = OrDie(Compile(module.Clone(), {{.backend = Backend::kGpuSim}}));
+  const Leaves results = OrDie(executable.Run(Values({"f32[2] {1.000244140625, -1}", "f32[] 1"})));
+  EXPECT_EQ(results[0].Real(0), 64.0 / 4096);
+}
+
+TEST(CublasLtTest, TakesArraysOfMoreThanTwoBillionElements) {
+  const Module module = Parse(R"(main {
+    ROOT r = dot(bf16[16384,4096] parameter(0), bf16[4096,131072] parameter(1)),
+      lhs_contracting_dims={1}, rhs_contracting_dims={0} })");
+  EXPECT_TRUE(UsesLibrary(*module.entry()->root(), {}));
+}
+
+TEST(CublasLtTest, TakesMoreBatchesThanOneCallHas) {
+  const Module module = Parse(R"(main {
+    d = dot(f32[65537,1,3] parameter(0), f32[65537,3,2] parameter(1)), lhs_batch_dims={0},
+      rhs_batch_dims={0}, lhs_contracting_dims={2}, rhs_contracting_dims={1}
+    ROOT r = add(d, f32[65537,1,2] parameter(2)) })");
+  const Leaves arguments = SmallArguments(module);
+  const Executable executable = OrDie(Compile(module.Clone(), {kAlwaysLibraries}));
+  ASSERT_EQ(ProgramOf(executable).routines.size(), 1);
+  std::set<std::string> fallbacks;
+  EXPECT_EQ(FindDifference(OrDie(Interpret(module, arguments)).results,
+                           OrDie(executable.Run(arguments, {.fallbacks = &fallbacks})), kExact),
+            std::nullopt);
+  EXPECT_THAT(fallbacks, testing::IsEmpty());
+}
+
 TEST(CublasLtTest, SmallProductsAndStrictOnesAreKernels) {
   const Module module = Parse(absl::StrCat("main { ", kDot, "}"));
   const Instruction& dot = *module.entry()->root();
@@ -256,6 +290,20 @@ TEST(SolverTest, FactorsEitherTriangle) {
   }
 }
 
+TEST(SolverTest, WorksOnADyingOperandWithoutACopy) {
+  const Module module = Parse(R"(main {
+    factor = cholesky(f64[1,32,32] parameter(0)), lower=true
+    half = triangular-solve(factor, f64[1,32,4] parameter(1)), left_side=true, lower=true, transpose_a=NO_TRANSPOSE
+    ROOT r = triangular-solve(factor, half), left_side=true, lower=true, transpose_a=TRANSPOSE })");
+  const Executable executable = OrDie(Compile(module.Clone(), {kAlwaysLibraries}));
+  const Steps& steps = ProgramOf(executable).steps;
+  EXPECT_EQ(steps[steps.size() - 2].kind, Step::Kind::kLibrary);
+  const Leaves arguments = DominantArguments(module);
+  EXPECT_EQ(FindDifference(OrDie(Interpret(module, arguments)).results,
+                           OrDie(executable.Run(arguments)), {.absolute = 1e-9}),
+            std::nullopt);
+}
+
 TEST(SolverTest, OnlyAMatrixThatIsNotPositiveDefiniteGetsNans) {
   const Module module = Cholesky("f32", /*lower=*/true);
   Leaves arguments = DominantArguments(module);
@@ -288,22 +336,33 @@ TEST(GpuLibrariesTest, AnOldDriverGetsAnOldLibrary) {
   EXPECT_THAT(RunnableFiles(13020, "new", "old"), testing::ElementsAre(StrEq("new"), StrEq("old")));
 }
 
-TEST(GpuLibrariesTest, AProductThatTheLibraryDeclinesRunsAsAKernel) {
+void ExpectKernelStandsIn(const CublasLt& table) {
   struct ChoosyDevice : SimulatedDevice {
     const Libraries& libraries() const override { return choosy; }
-    Libraries choosy = {.cublas_lt = []() -> absl::StatusOr<const CublasLt*> {
-      static CublasLt table = **SimulatedDevice().libraries().cublas_lt();
-      table.rank_algorithms.function = [](auto...) { return kCublasUnsupported; };
-      return &table;
-    }};
+    Libraries choosy;
   } device;
+  static const CublasLt* current = nullptr;
+  current = &table;
+  device.choosy.cublas_lt = []() -> absl::StatusOr<const CublasLt*> { return current; };
   const Executable executable =
       OrDie(Compile(Parse(absl::StrCat("main { ", kDot, "}")), {kAlwaysLibraries}));
   const auto engine = OrDie(MakeEngine(executable.layout(), ProgramOf(executable), device));
   const auto session = OrDie(engine->NewSession());
   CallsToSimulatedDriver() = {};
-  EXPECT_THAT(session->Execute({}), IsOk());
+  std::set<std::string> fallbacks;
+  EXPECT_THAT(session->Execute({.fallbacks = &fallbacks}), IsOk());
   EXPECT_EQ(CallsToSimulatedDriver().launches, 1);
+  EXPECT_THAT(fallbacks, testing::ElementsAre("cuBLASLt declined a dot"));
+}
+
+TEST(GpuLibrariesTest, AProductThatTheLibraryDeclinesRunsAsAKernel) {
+  const auto decline = [](auto...) { return kCublasUnsupported; };
+  CublasLt at_first = **SimulatedDevice().libraries().cublas_lt();
+  CublasLt in_the_call = at_first;
+  at_first.rank_algorithms.function = decline;
+  in_the_call.multiply.function = decline;
+  ExpectKernelStandsIn(at_first);
+  ExpectKernelStandsIn(in_the_call);
 }
 
 }  // namespace

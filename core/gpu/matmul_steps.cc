@@ -77,6 +77,8 @@ Instruction* OtherOperand(const Instruction& sum, const Instruction& dot) {
 bool SuitsCublasLt(const Instruction& dot, const CodeOptions& options) {
   if (TermsPerElement(dot) <= 1) return false;
   const MatmulSpec spec = DescribeMatmul(dot);
+  // Its interface takes larger sizes, and its kernels do not.
+  if (std::max({spec.m, spec.n, spec.k}) > std::numeric_limits<int>::max()) return false;
   const auto has_multiples_of = [&](int64_t size) {
     return spec.n % size == 0 && spec.k % size == 0;
   };

@@ -5,6 +5,7 @@
 #include "hlov/core/codegen/library_forms.h"
 #include "hlov/core/codegen/op_buffers.h"
 #include "hlov/core/gpu/backend.h"
+#include "hlov/core/gpu/counts.h"
 #include "hlov/core/gpu/kernels.h"
 #include "hlov/core/gpu/library_calls.h"
 #include "hlov/core/gpu/library_steps.h"
@@ -123,7 +124,8 @@ class StepEmitter {
     if (IsStaged(op)) return EmitStages(writer_, op);
     HLOV_RETURN_IF_ERROR(codegen::CheckKernel(op));
     if (codegen::IsScatterLike(codegen::RootOf(op))) return EmitScatter(writer_, op);
-    for (const auto emit : {EmitAttention, EmitReduction, EmitThinDot, EmitScan, EmitTranspose}) {
+    for (const auto emit : {EmitAttention, EmitReduction, EmitThinProduct, EmitScan,
+                            EmitLargeWindows, EmitTranspose}) {
       if (std::optional<Steps> steps = emit(writer_, op)) return *std::move(steps);
     }
     return EmitLoop(writer_, op);
@@ -147,6 +149,7 @@ absl::StatusOr<CompiledModule> EmitProgram(const Module& module, const BufferPla
       return Unsupported("the kernel ", kernel.name, " needs ", kernel.blocks,
                          " blocks, which is more than a grid has");
   }
+  writer.program().thread_steps = MostStepsOfThread(writer.program().steps, writer.thread_steps());
   HLOV_RETURN_IF_ERROR(MergeLaunches(writer, emitter.work()));
   return CompiledModule{.layout = slices.MakeExecutableLayout(),
                         .program = std::move(writer.program())};

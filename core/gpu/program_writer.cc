@@ -73,6 +73,7 @@ Step ProgramWriter::AddKernel(absl::string_view name, int64_t blocks, int thread
   emit(writer);
   b.CreateRetVoid();
   HLOV_CHECK(kernel.shared_bytes <= kMaxSharedBytes);
+  thread_steps_.push_back(std::max(writer.nest().trips(), 1.0));
   program_.kernels.push_back(std::move(kernel));
   return {.kind = Step::Kind::kLaunch, .index = static_cast<int>(number)};
 }

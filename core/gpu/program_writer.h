@@ -30,6 +30,8 @@ class ProgramWriter {
   }
   Program& program() { return program_; }
   llvm::Module& code() { return code_; }
+  // By kernel, LoopNest::trips of one thread.
+  const std::vector<double>& thread_steps() const { return thread_steps_; }
 
   // Empty for a leaf without bytes.
   Region RegionOf(Position position) const;
@@ -55,6 +57,7 @@ class ProgramWriter {
   const CodeOptions& options_;
   llvm::Module& code_;
   Program program_;
+  std::vector<double> thread_steps_;
   // The plan's allocations end here.
   int64_t scratch_start_ = 0;
   int64_t arena_top_ = 0;

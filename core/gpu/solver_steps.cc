@@ -1,4 +1,4 @@
-// Cholesky and triangular solves, as a library call for each matrix. Both work in place, on a copy.
+// Cholesky and triangular solves, as a library call for each matrix. Both work in place.
 
 #include <llvm/IR/IRBuilder.h>
 
@@ -18,13 +18,15 @@ Region PartOf(Region whole, int64_t number, int64_t parts) {
   return whole;
 }
 
-// A kernel, since that can share a launch with others.
-Step CopyOperand(ProgramWriter& program, Instruction& op, int operand) {
-  return program.AddThreadPerElement(
-      op, op.shape, [&](KernelWriter& kernel, const Coordinates& at) {
-        kernel.Store(kernel.GlobalArray({&op, 0}), at,
-                     kernel.Load(kernel.GlobalArray({op.operand(operand), 0}), at));
-      });
+// Puts the operand in the result's buffer. That takes a kernel, which can share a launch with
+// others.
+Steps CopyOperand(ProgramWriter& program, Instruction& op, int operand) {
+  const Position source{op.operand(operand), 0};
+  if (program.RegionOf(source) == program.RegionOf({&op, 0})) return {};
+  const auto copy = [&](KernelWriter& kernel, const Coordinates& at) {
+    kernel.Store(kernel.GlobalArray({&op, 0}), at, kernel.Load(kernel.GlobalArray(source), at));
+  };
+  return {program.AddThreadPerElement(op, op.shape, copy)};
 }
 
 // Clears the other triangle. A matrix that is not positive definite gets a factor of NaNs, as in
@@ -63,7 +65,7 @@ Steps EmitCholesky(ProgramWriter& program, Instruction& cholesky) {
   const int64_t matrices = MatrixCount(cholesky.shape);
   const Region result = program.RegionOf({&cholesky, 0});
   const Region outcomes = program.AllocateScratch(matrices * ByteWidth(ElementType::kS32));
-  Steps steps = {CopyOperand(program, cholesky, 0)};
+  Steps steps = CopyOperand(program, cholesky, 0);
   for (int64_t i = 0; i < matrices; ++i)
     steps.push_back(program.AddLibraryCall(
         spec, /*reads=*/{}, {PartOf(result, i, matrices), PartOf(outcomes, i, matrices)}));
@@ -85,7 +87,7 @@ Steps EmitTriangularSolve(ProgramWriter& program, Instruction& solve) {
   const int64_t matrices = MatrixCount(shape);
   const Region a = program.RegionOf({solve.operand(0), 0});
   const Region result = program.RegionOf({&solve, 0});
-  Steps steps = {CopyOperand(program, solve, 1)};
+  Steps steps = CopyOperand(program, solve, 1);
   for (int64_t i = 0; i < matrices; ++i)
     steps.push_back(
         program.AddLibraryCall(spec, {PartOf(a, i, matrices)}, {PartOf(result, i, matrices)}));

@@ -24,15 +24,15 @@ namespace {
 using llvm::Value;
 
 // Each thread of a block has two slots.
-constexpr int64_t kMaxTileSize = int64_t{2} * kBlockThreads;
+constexpr int64_t kBlockTileSize = int64_t{2} * kBlockThreads;
 // For a `min_parallel_work` of one, which asks that small arrays take the paths of large ones.
 constexpr int64_t kSmallestTileSize = 4;
 
 int64_t CeilLog2(int64_t value) { return std::bit_width<uint64_t>(value - 1); }
 
-int64_t TileSize(int64_t slots, const CodeOptions& options) {
-  const int64_t limit = options.min_parallel_work == 1 ? kSmallestTileSize : kMaxTileSize;
-  return std::min(static_cast<int64_t>(std::bit_ceil<uint64_t>(slots + 1)), limit);
+// Even a short sort gets a whole block, so that it can be merged with other kernels.
+int64_t TileSize(const CodeOptions& options) {
+  return options.min_parallel_work == 1 ? kSmallestTileSize : kBlockTileSize;
 }
 
 ElementType ColumnType(int64_t length) {
@@ -82,7 +82,7 @@ class SortWriter {
         stages_(CeilLog2(length_)),
         padded_length_(int64_t{1} << stages_),
         slots_(rows_ * padded_length_),
-        tile_size_(TileSize(slots_, program.options())),
+        tile_size_(TileSize(program.options())),
         tile_stages_(CeilLog2(tile_size_)),
         permutation_shape_(Shape::Array(ColumnType(length_), {rows_, length_})),
         permutation_(program.AllocateScratch(permutation_shape_.byte_size())) {}
@@ -259,19 +259,20 @@ class SortWriter {
 
 }  // namespace
 
-// A result that lies on its operand is put together in scratch memory, and then copied.
+// A result that lies on its operand is put together in scratch memory, and then copied by a
+// kernel, which can share a launch with others.
 Steps EmitPermutedOperands(ProgramWriter& program, Instruction& sort, Region permutation,
                            const Shape& shape) {
   std::vector<Region> sources;
   std::vector<Region> targets;
-  Steps steps;
+  std::vector<int> in_scratch;
   for (int array = 0; array < sort.operand_count(); ++array) {
     const Region result = program.RegionOf({&sort, array});
     sources.push_back(program.RegionOf({sort.operand(array), 0}));
     targets.push_back(result);
     if (!result.Overlaps(sources.back())) continue;
     targets.back() = program.AllocateScratch(result.size);
-    steps.push_back({.kind = Step::Kind::kCopy, .regions = {targets.back(), result}});
+    in_scratch.push_back(array);
   }
   const auto gather = [&](KernelWriter& kernel, const Coordinates& at) {
     const IrElement column = kernel.Load(kernel.GlobalArray(permutation, shape), at);
@@ -282,7 +283,15 @@ Steps EmitPermutedOperands(ProgramWriter& program, Instruction& sort, Region per
       kernel.Store(kernel.GlobalArray(targets[array], rows), at, element);
     }
   };
-  steps.insert(steps.begin(), program.AddThreadPerElement(sort, shape, gather));
+  const auto copy = [&](KernelWriter& kernel, const Coordinates& at) {
+    for (const int array : in_scratch) {
+      const Shape rows = shape.WithType(sort.shape.leaf(array).type());
+      kernel.Store(kernel.GlobalArray(program.RegionOf({&sort, array}), rows), at,
+                   kernel.Load(kernel.GlobalArray(targets[array], rows), at));
+    }
+  };
+  Steps steps = {program.AddThreadPerElement(sort, shape, gather)};
+  if (!in_scratch.empty()) steps.push_back(program.AddThreadPerElement(sort, shape, copy));
   return steps;
 }
 

@@ -149,6 +149,15 @@ void SetAnnotatedTripCount(Instruction& loop, std::optional<int64_t> trips) {
       {attr::kBackendConfig, absl::StrCat(R"({"known_trip_count":{"n":")", *trips, R"("}})")});
 }
 
+bool HasStagesInOrder(const Instruction& op) {
+  if (!op.Is(Opcode::kFusion) || op[attr::kBackendConfig].empty()) return false;
+  return backend_config::Reader(backend_config::Of(op)).Flag("stages_in_order");
+}
+
+void SetStagesInOrder(Instruction& fusion) {
+  fusion.attributes.Set({attr::kBackendConfig, std::string(R"({"stages_in_order":true})")});
+}
+
 bool HasPlainShapes(const Instruction& op) {
   const auto is_plain = [](const Instruction* operand) { return operand->shape.is_plain(); };
   return op.shape.is_plain() && absl::c_all_of(op.operands, is_plain);

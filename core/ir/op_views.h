@@ -79,6 +79,11 @@ std::optional<int64_t> AnnotatedTripCount(const Instruction& loop);
 // Replaces the loop's whole backend_config, whose other claims may rest on the old count.
 void SetAnnotatedTripCount(Instruction& loop, std::optional<int64_t> trips);
 
+// True for a fusion whose backend_config has `"stages_in_order":true`. In memory too, it acts as if
+// each of its instructions ended before the next began.
+bool HasStagesInOrder(const Instruction& op);
+void SetStagesInOrder(Instruction& fusion);
+
 // True if hlov can hold the op's operands and result in memory.
 bool HasPlainShapes(const Instruction& op);
 

@@ -154,12 +154,16 @@ ProductForm::ProductForm(const Instruction& product, const Shape& result) : op(&
   SortAsInMemory(depth, HasUnitStride(depth, row_operand) ? row_operand : column_operand());
 }
 
-IntList ProductTermSizes(const Instruction& product) {
+IntList TermDimensions(const Instruction& product, int operand) {
   if (product.Is(Opcode::kDot))
-    return Pick(product.operand_shape(0).dimensions(), product[attr::kLhsContractingDims]);
-  const IntList kernel =
-      Pick(product.operand_shape(1).dimensions(), product[attr::kDimLabels].kernel);
-  return Concat(IntSpan(kernel).subspan(kFirstSpatial), {kernel[1]});
+    return product[operand == 0 ? attr::kLhsContractingDims : attr::kRhsContractingDims];
+  const ConvolutionRoles& labels = product[attr::kDimLabels];
+  const IntSpan roles = operand == 0 ? labels.input : labels.kernel;
+  return Concat(roles.subspan(kFirstSpatial), {roles[1]});
+}
+
+IntList ProductTermSizes(const Instruction& product) {
+  return Pick(product.operand_shape(1).dimensions(), TermDimensions(product, /*operand=*/1));
 }
 
 bool IsBiasOf(const Instruction& addend, const Instruction& dot) {

@@ -58,9 +58,15 @@ struct ProductForm {
   Axis depth;
 };
 
+inline bool IsProduct(const Instruction& op) {
+  return op.Is(Opcode::kDot) || op.Is(Opcode::kConvolution);
+}
+
 // A dot has a term for each index of its contracting dimensions. A convolution has one for each tap
 // of its window, and innermost each input feature of a group.
 IntList ProductTermSizes(const Instruction& product);
+// For each of those, the dimension of this operand that it runs along.
+IntList TermDimensions(const Instruction& product, int operand);
 
 // True if `addend` repeats a dense vector for each row of the dot, whose result is row-major.
 bool IsBiasOf(const Instruction& addend, const Instruction& dot);

@@ -126,6 +126,7 @@ plant(depth-blocks-overwrite cpu-backend "" "b_.CreateIsNotNull(ValueOf(in_group
 plant(depth-groups-overwrite cpu-backend "" "b_.CreateIsNull(ValueOf(group))" "b_.getTrue()")
 in_file(core/analysis/stages.cc)
 plant(stage-reads-other-tiles cpu-backend "" "!is_unchanged" false)
+plant(stage-overwrites-for-later-reader "copy-insertion|buffer-assignment" "" "stage->index > writer.index" false)
 
 # Faults in the prover, which `--target prover` is to find.
 in_file(proofs/values/formulas/binder.cc)

@@ -2,6 +2,7 @@
 
 #include "hlov/oracles/interpreter/index_maps.h"
 #include "hlov/oracles/memory/footprint.h"
+#include "hlov/oracles/memory/stages_in_order.h"
 #include "hlov/oracles/memory/xla_gpu_kernels.h"
 
 namespace hlov {
@@ -30,17 +31,23 @@ bool IsExemptOverwrite(const Instruction& op, const Overwrite& overwrite) {
   return overwrite.update != nullptr || Family(op.opcode) == OpFamily::kEffect;
 }
 
-bool SortsInPlace(Instruction& op, int leaf, int operand, const MemoryMap& memory) {
-  if (!op.Is(Opcode::kSort) || operand != leaf) return false;
+// A sort permutes each array where it is, and the two solvers turn a matrix into their result.
+bool TransformsInPlace(Instruction& op, int leaf, int operand, const MemoryMap& memory) {
+  const bool is_transformed = (op.Is(Opcode::kSort) && operand == leaf) ||
+                              op.Is(Opcode::kCholesky) ||
+                              (op.Is(Opcode::kTriangularSolve) && operand == 1);
+  if (!is_transformed) return false;
   const Position input{op.operand(operand), 0};
   return memory[input] == memory[{&op, leaf}] &&
          SameElementOrder(input.shape(), op.shape.leaf(leaf));
 }
 
-bool IsInPlaceOnXlaGpu(Instruction& op, int leaf, int operand, const MemoryMap& memory) {
-  if (!op.Is(Opcode::kFusion) || !op.parent->module().is_for_xla_gpu) return false;
-  return memory[{op.operand(operand), 0}] == memory[{&op, leaf}] &&
-         XlaGpuKernelWorksInPlace(op, leaf, operand);
+// Some kernels promise more about their order than a set of iterations does.
+bool KernelWorksInPlace(Instruction& op, int leaf, int operand, const MemoryMap& memory) {
+  if (!op.Is(Opcode::kFusion) || !op.operand_shape(operand).is_array()) return false;
+  if (memory[{op.operand(operand), 0}] != memory[{&op, leaf}]) return false;
+  return op.parent->module().is_for_xla_gpu ? XlaGpuKernelWorksInPlace(op, leaf, operand)
+                                            : StagesWorkInPlace(op, leaf, operand);
 }
 
 class ConflictFinder {
@@ -236,7 +243,8 @@ std::vector<OperandOverlap> OverlappingOperands(Instruction& op, const MemoryMap
       const bool matches = each.leaf == leaf && each.operand == operand && each.target == input;
       if (matches && IsExemptOverwrite(op, each)) return true;
     }
-    return SortsInPlace(op, leaf, operand, memory) || IsInPlaceOnXlaGpu(op, leaf, operand, memory);
+    return TransformsInPlace(op, leaf, operand, memory) ||
+           KernelWorksInPlace(op, leaf, operand, memory);
   };
 
   std::vector<OperandOverlap> overlaps;

@@ -1,5 +1,7 @@
 #include "hlov/oracles/memory/xla_gpu_kernels.h"
 
+#include "hlov/oracles/memory/in_step.h"
+
 namespace hlov {
 namespace {
 
@@ -12,20 +14,6 @@ enum class Dependence : uint8_t {
   kReduced,
   kOther,
 };
-
-bool HaveSamePositions(const Shape& a, const Shape& b) {
-  return a.dimensions() == b.dimensions() && SameElementOrder(a, b);
-}
-
-// True if the op reads this operand only at the position in memory that it computes.
-bool ReadsInStep(const Instruction& op, const Instruction& operand) {
-  if (op.Is(Opcode::kBitcast)) return BitWidth(op.shape.type()) == BitWidth(operand.shape.type());
-  // An update with the shape of its target starts at 0.
-  if (op.Is(Opcode::kDynamicUpdateSlice)) return HaveSamePositions(op.shape, operand.shape);
-  const bool is_elementwise = IsElementwise(op.opcode) || op.Is(Opcode::kMap) ||
-                              op.Is(Opcode::kCopy) || op.Is(Opcode::kBitcastConvert);
-  return is_elementwise && op.shape.is_array() && HaveSamePositions(op.shape, operand.shape);
-}
 
 Dependence Through(const Instruction& op, const Instruction& operand, Dependence of_operand,
                    FusionKind kind) {

@@ -8,7 +8,7 @@
 //   s = f32[] reduce(d * d, 0)      and then stores d[i]
 //   ROOT tuple(s, d)                so d may lie over x
 //
-// hlov's kernels make no such promise, so this holds only for a module from XLA's GPU compiler.
+// hlov's loops make no such promise, so this holds only for a module from XLA's GPU compiler.
 #pragma once
 
 #include "hlov/core/ir/module.h"

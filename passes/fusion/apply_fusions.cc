@@ -1,6 +1,7 @@
 #include "hlov/passes/fusion/apply_fusions.h"
 
 #include "hlov/core/analysis/in_place.h"
+#include "hlov/core/ir/op_views.h"
 #include "hlov/passes/rewrite.h"
 
 namespace hlov {
@@ -51,6 +52,7 @@ void ApplyFusions(Computation& computation, const std::vector<FusionGroup>& grou
   absl::flat_hash_map<const Instruction*, Instruction*> replacements;
   for (const FusionGroup& group : groups) {
     Instruction* fusion = AddFusion(computation, group);
+    if (group.has_stages_in_order) SetStagesInOrder(*fusion);
     for (int64_t i = 0; i < std::ssize(group.outputs); ++i) {
       replacements[group.outputs[i]] =
           group.outputs.size() == 1 ? fusion : builder.Element(fusion, i);

@@ -10,6 +10,7 @@ struct FusionGroup {
   std::vector<Instruction*> members;
   // The members whose values the group writes to memory, in order.
   std::vector<Instruction*> outputs;
+  bool has_stages_in_order = false;
 };
 
 // Replaces the outputs of each group by a fusion, and removes what is then dead.

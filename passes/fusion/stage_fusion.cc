@@ -184,7 +184,7 @@ class StageGrouper {
 
   FusionGroup GroupOf(const std::vector<Instruction*>& stages) const {
     const absl::flat_hash_set<const Instruction*> is_stage(stages.begin(), stages.end());
-    FusionGroup group{.kind = FusionKind::kCustom};
+    FusionGroup group{.kind = FusionKind::kCustom, .has_stages_in_order = true};
     for (Instruction* stage : stages) {
       group.members.push_back(stage);
       const InstructionList arrays =
@@ -196,7 +196,18 @@ class StageGrouper {
     }
     absl::c_sort(group.members,
                  [](const Instruction* a, const Instruction* b) { return a->index < b->index; });
+    PostponeFinalMaps(group.members);
     return group;
+  }
+
+  // A stage may write over an operand only once no other needs that. A fold never can, so the other
+  // stages that nothing inside waits for go last.
+  void PostponeFinalMaps(std::vector<Instruction*>& members) const {
+    const absl::flat_hash_set<const Instruction*> inside(members.begin(), members.end());
+    const auto is_inside = [&](const Instruction* user) { return inside.contains(user); };
+    absl::c_stable_partition(members, [&](Instruction* member) {
+      return codegen::ContainsFold(*member) || absl::c_any_of(users_[member], is_inside);
+    });
   }
 
   struct Readers {

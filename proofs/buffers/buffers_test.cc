@@ -33,6 +33,17 @@ TEST(InPlaceTest, WithoutAScheduleEveryLegalOrderCounts) {
   EXPECT_THAT(InPlace(absl::Substitute(kReadAndUpdate, ", is_scheduled=true", "")), IsProved());
 }
 
+TEST(InPlaceTest, ASolveMayReplaceItsRightHandSideButNotItsMatrix) {
+  constexpr const char* kSolve =
+      R"(HloModule m, is_scheduled=true, input_output_alias={ {}: ($0, {}) }
+    main {
+      ROOT r = triangular-solve(f32[3,3] parameter(0), f32[3,3] parameter(1)), left_side=true,
+        lower=true, transpose_a=NO_TRANSPOSE
+    })";
+  EXPECT_THAT(InPlace(absl::Substitute(kSolve, 1)), IsProved());
+  EXPECT_THAT(InPlace(absl::Substitute(kSolve, 0)), IsRefuted());
+}
+
 TEST(InPlaceTest, ALoopMayNotOverwriteWhatItReadsOnTheNextTrip) {
   const std::string text =
       Loop({"s32[4]", "s32[4]"}, "ROOT r = tuple(next, add(a, b), b)") + R"(ENTRY main {

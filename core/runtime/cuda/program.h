@@ -85,6 +85,8 @@ struct Program {
   // The kernels for the GPU, and the same for the simulator. Either may be left empty.
   std::string ptx;
   NativeCode simulation;
+  // See MostStepsOfThread in core/gpu/counts.h. It is not saved.
+  double thread_steps = 0;
 };
 
 }  // namespace hlov::gpu
