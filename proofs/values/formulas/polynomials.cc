@@ -215,10 +215,12 @@ double WithRoundingError(ElementType type, long double value, double error) {
   return error + std::ldexp(std::fabs(static_cast<double>(value)), -Info(type).mantissa_bits - 1);
 }
 
-Expr Add(ElementType type, Expr a, Expr b) {
-  Polynomial terms = AsPolynomial(a);
-  absl::c_move(AsPolynomial(b), std::back_inserter(terms));
-  return FromPolynomial(*a->table, type, std::move(terms));
+Expr Add(ElementType type, Expr a, Expr b) { return Sum(*a->table, type, {a, b}); }
+
+Expr Sum(FormulaTable& table, ElementType type, absl::Span<const Expr> addends) {
+  Polynomial terms;
+  for (const Expr addend : addends) absl::c_move(AsPolynomial(addend), std::back_inserter(terms));
+  return FromPolynomial(table, type, std::move(terms));
 }
 
 Expr Multiply(ElementType type, Expr a, Expr b) {
@@ -232,14 +234,12 @@ Expr Multiply(ElementType type, Expr a, Expr b) {
   if (!table.normalization().distributes || left.size() * right.size() > kMaxDistributedTerms)
     return FromMonomial(table, type, MultiplyMonomials(type, AsMonomial(a), AsMonomial(b)));
 
-  Polynomial terms;
+  Exprs products;
   for (const Monomial& x : left) {
-    for (const Monomial& y : right) {
-      const Expr product = FromMonomial(table, type, MultiplyMonomials(type, x, y));
-      absl::c_move(AsPolynomial(product), std::back_inserter(terms));
-    }
+    for (const Monomial& y : right)
+      products.push_back(FromMonomial(table, type, MultiplyMonomials(type, x, y)));
   }
-  return FromPolynomial(table, type, std::move(terms));
+  return Sum(table, type, products);
 }
 
 Expr Power(ElementType type, Expr base, int64_t exponent) {

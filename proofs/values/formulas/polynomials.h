@@ -28,6 +28,8 @@ std::optional<Coefficient> AsRealNumber(Expr formula);
 double WithRoundingError(ElementType type, long double value, double error);
 
 Expr Add(ElementType type, Expr a, Expr b);
+// Adding them one by one would put every partial sum in the table, which takes quadratic time.
+Expr Sum(FormulaTable& table, ElementType type, absl::Span<const Expr> addends);
 Expr Multiply(ElementType type, Expr a, Expr b);
 // Only a real may have a negative exponent.
 Expr Power(ElementType type, Expr base, int64_t exponent);

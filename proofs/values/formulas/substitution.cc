@@ -69,15 +69,15 @@ Expr Substitution::Rebuild(const Formula& formula) {
       return Relate(static_cast<Relation>(formula.number), operands[0], operands[1]);
     }
     case Kind::kPolynomial: {
-      Expr sum = WholeNumber(table, formula.type, 0);
+      Exprs products;
       for (const Monomial& monomial : formula.polynomial) {
         Expr product = FromMonomial(table, formula.type, {.coefficient = monomial.coefficient});
         for (const auto& [base, exponent] : monomial.factors)
           product =
               Multiply(formula.type, product, Power(formula.type, substitute(base), exponent));
-        sum = Add(formula.type, sum, product);
+        products.push_back(product);
       }
-      return sum;
+      return Sum(table, formula.type, products);
     }
     case Kind::kFold: {
       // Its own variables get new names first, so that nothing which is put in can be captured.
