@@ -14,6 +14,9 @@ constexpr int64_t kMaxWholeBytes = 4 << 10;
 constexpr int64_t kTermsInRow = 1024;
 // From here on, a reduce to one element has rows enough to share its pass with other stages.
 constexpr int64_t kMinElementsToSplit = 4 * kTermsInRow;
+// A GPU does about a hundred f32 instructions in the time that it takes to store and load an
+// element, so an activation function is better computed again for its gradient.
+constexpr FusionCosts kFusionCosts = {.max_cheap_chain = 12, .has_cheap_float_functions = true};
 
 class GpuTarget final : public Target {
  public:
@@ -53,6 +56,7 @@ class GpuTarget final : public Target {
     return {.layout = {.required_by_backend = layouts},
             .fusion = {.is_library_call = is_library_call,
                        .takes_bias = gpu::TakesBias,
+                       .costs = kFusionCosts,
                        .min_score_bytes = MinScoreBytes()},
             .stages = {.min_bytes = std::min(options_.min_parallel_work, kMaxWholeBytes + 1),
                        .max_tile_bytes = kMaxTileBytes,

@@ -17,6 +17,8 @@ struct FusionCosts {
   // and reads at most this many times the bytes of its result, which leaves room for a bias or
   // mask.
   double max_cheap_traffic = 1.25;
+  // Any elementwise op on floats of up to 32 bits is cheap, and not only a single instruction.
+  bool has_cheap_float_functions = false;
 };
 
 struct FusionOptions {

@@ -48,6 +48,20 @@ TEST(FusionTest, GivesAFusionSeveralOutputsInsteadOfRecomputing) {
   EXPECT_EQ(CountOps(module, Opcode::kExp), 1);
 }
 
+TEST(FusionTest, RecomputesAFloatFunctionOnAGpuUnlessItIsInF64) {
+  const auto exponentials = [](absl::string_view type, Backend backend) {
+    const std::string text = absl::StrCat("main { x = ", type, R"([64,64] parameter(0)
+      e = exponential(x)
+      d = dot(negate(e), x), lhs_contracting_dims={1}, rhs_contracting_dims={0}
+      ROOT r = multiply(e, d)
+    })");
+    return CountOps(Fused(text, backend), Opcode::kExp);
+  };
+  EXPECT_EQ(exponentials("f32", Backend::kGpu), 2);
+  EXPECT_EQ(exponentials("f64", Backend::kGpu), 1);
+  EXPECT_EQ(exponentials("f32", Backend::kCpu), 1);
+}
+
 TEST(FusionTest, LetsALibraryDotAddToItsOutput) {
   EXPECT_THAT(Kinds(Fused(R"(main {
     x = f32[64,64] parameter(0)

@@ -13,8 +13,14 @@ constexpr size_t kMaxCopiesOfView = 64;
 constexpr int kMaxDepth = 100;
 
 bool IsView(const Instruction& op) { return Info(op.opcode).cost == Cost::kView; }
-bool IsCheapArithmetic(const Instruction& op) { return Info(op.opcode).cost == Cost::kCheap; }
 double Elements(const Shape& shape) { return static_cast<double>(shape.leaf(0).element_count()); }
+
+bool IsCheapArithmetic(const Instruction& op, const FusionCosts& costs) {
+  if (Info(op.opcode).cost == Cost::kCheap) return true;
+  if (!costs.has_cheap_float_functions || !IsElementwise(op.opcode)) return false;
+  const ElementType type = op.operand_shape(0).type();
+  return type == ElementType::kF32 || IsNarrowFloat(type);
+}
 
 // What it takes to have an instruction's value once more: by computing it if that is cheap, and
 // otherwise by loading it.
@@ -28,7 +34,7 @@ Recomputation RecomputationOf(const Instruction& op, absl::Span<const Recomputat
                               const FusionCosts& costs) {
   const auto bytes = static_cast<double>(op.shape.byte_size());
   const Recomputation load = {.bytes_read = bytes};
-  if (op.Is(Opcode::kConstant) || (!IsView(op) && !IsCheapArithmetic(op))) return load;
+  if (op.Is(Opcode::kConstant) || (!IsView(op) && !IsCheapArithmetic(op, costs))) return load;
 
   double bytes_read = 0;
   int op_count = IsView(op) ? 0 : 1;
