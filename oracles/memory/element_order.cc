@@ -1,5 +1,6 @@
 #include "hlov/oracles/memory/element_order.h"
 
+#include "hlov/core/ir/op_views.h"
 #include "hlov/oracles/interpreter/index_maps.h"
 #include "hlov/oracles/memory/footprint.h"
 #include "hlov/oracles/memory/stages_in_order.h"
@@ -176,6 +177,8 @@ class ConflictFinder {
 }  // namespace
 
 bool IteratesOverElements(const Instruction& op) {
+  // One stage has written all of its result before the next reads anything.
+  if (HasStagesInOrder(op)) return false;
   switch (op.opcode) {
     HLOV_CASES_EFFECT
     case Opcode::kDynamicReshape:

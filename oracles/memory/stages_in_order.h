@@ -1,5 +1,5 @@
-// Where a fusion whose stages run in order can write a result over an operand, although the
-// iterations of element_order.h would conflict.
+// Where a fusion whose stages run in order can write a result over an operand. The iterations of
+// element_order.h do not describe it, so any other overlap is a conflict.
 //
 // Such a fusion says so in its backend_config. It acts as if each of its instructions ended before
 // the next began, so an operand is free from its last reader on:

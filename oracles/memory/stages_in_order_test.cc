@@ -72,6 +72,32 @@ TEST(StagesInOrderTest, CatchesAReaderThatComesLater) {
               IsRefuted());
 }
 
+// A loop fusion would read x[i] for both results before it wrote either.
+TEST(StagesInOrderTest, CatchesALaterReaderThatIsInStep) {
+  constexpr const char* kTwoMaps = "d = not(x) e = negate(x) ROOT t = tuple(e, d)";
+  EXPECT_THAT(Check(WithStages(kTwoMaps)), IsRefuted());
+  EXPECT_THAT(Check(WithStages(kTwoMaps, /*config=*/"")), IsProved());
+}
+
+TEST(StagesInOrderTest, CatchesAReaderBehindAnOpThatSharesItsBuffer) {
+  for (const char* same_buffer : {"opt-barrier(x)", "get-tuple-element(copy(tuple(x))), index=0",
+                                  "dynamic-update-slice(x, s32[1,1] reshape(zero), zero, zero)"}) {
+    const std::string body = absl::StrCat(
+        "b = ", same_buffer, " d = reverse(b), dimensions={1} ROOT t = tuple(not(zero), d)");
+    EXPECT_THAT(Check(WithStages(body)), IsRefuted()) << same_buffer;
+  }
+}
+
+TEST(StagesInOrderTest, CatchesAnOperandWithAnotherLayoutThanItsParameter) {
+  EXPECT_THAT(Check(Parse(absl::StrCat(R"(
+    HloModule m, is_scheduled=true, input_output_alias={ {}: (0, {}) }
+    fused { ROOT d = s32[4,4]{1,0} not(s32[4,4]{1,0} parameter(0)) }
+    ENTRY main {
+      ROOT f = s32[4,4]{1,0} fusion(s32[4,4]{0,1} parameter(0)), kind=kCustom, calls=fused)",
+                                       kInOrder, "}"))),
+              IsRefuted());
+}
+
 TEST(StagesInOrderTest, CatchesAWriterThatReadsOutOfStep) {
   for (const char* writer : {"fusion(x), kind=kLoop, calls=mirror", "reverse(x), dimensions={1}"}) {
     EXPECT_THAT(Check(WithStages(absl::StrCat("d = ", writer, " ROOT t = tuple(not(zero), d)"))),

@@ -200,8 +200,9 @@ class StageGrouper {
     return group;
   }
 
-  // A stage may write over an operand only once no other needs that. A fold never can, so the other
-  // stages that nothing inside waits for go last.
+  // A final map is a stage that has no fold, and that no other stage reads. It can write over an
+  // operand if it is the last to read that, so it goes to the end. Of `y = x + 1` and `s = sum(x)`,
+  // s goes first, and y can then replace x.
   void PostponeFinalMaps(std::vector<Instruction*>& members) const {
     const absl::flat_hash_set<const Instruction*> inside(members.begin(), members.end());
     const auto is_inside = [&](const Instruction* user) { return inside.contains(user); };
