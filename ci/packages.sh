@@ -6,7 +6,7 @@ build_packages=(clang-19 cmake g++ graphviz libabsl-dev libbenchmark-dev libclan
   librapidcheck-dev libz3-dev libzip-dev lld-19
   llvm-19-dev ninja-build nlohmann-json3-dev pkg-config zlib1g-dev)
 packaging_packages=(dpkg-dev file git)
-lint_packages=(clang-format-19 clang-tidy-19 mypy shellcheck)
+lint_packages=(clang-format-19 mypy shellcheck)
 
 # From conda-forge. The first are ptxas, libdevice and NVIDIA's headers, without the gigabytes of
 # libraries that they depend on.
@@ -16,6 +16,8 @@ cuda_packages=(--no-deps cuda-nvcc-tools=13.2 cuda-nvvm-tools=13.2 cuda-cudart-d
 xla_packages=(python=3.12 jax=0.10.2 jaxlib=0.10.2)
 xla_gpu_packages=(jax=0.10.2 'jaxlib=0.10.2=cuda129*')
 wheel_packages=(python=3.12 pip scikit-build-core auditwheel patchelf)
+# From version 22 on clang-tidy skips the system's headers, which halves its time.
+lint_tools=(ruff clang-tools=22 clang-22)
 current_libraries=(libabseil libz3)
 
 # Installs those that are missing, or says what to install.

@@ -29,12 +29,21 @@ foreach(header cuda cudnn)
   endif()
 endforeach()
 
+function(hlov_add_tests name filter)
+  add_test(NAME ${name} COMMAND hlov_tests --gtest_brief=1 --gtest_filter=${filter}
+    --gtest_output=xml:${PROJECT_BINARY_DIR}/junit/${name}.xml)
+endfunction()
+
+# This suite takes longer than a whole shard, so it starts first.
+set(longest_suite SoundnessTest.*)
+hlov_add_tests(tests_of_soundness ${longest_suite})
+set_tests_properties(tests_of_soundness PROPERTIES COST 1000)
+
 # A process for each test would spend most of its time loading LLVM.
 set(shards 8)
 foreach(shard RANGE 1 ${shards})
   math(EXPR index "${shard} - 1")
-  add_test(NAME tests_${shard}_of_${shards}
-    COMMAND hlov_tests --gtest_brief=1 --gtest_output=xml:${PROJECT_BINARY_DIR}/junit/tests_${shard}.xml)
+  hlov_add_tests(tests_${shard}_of_${shards} -${longest_suite})
   set_tests_properties(tests_${shard}_of_${shards} PROPERTIES
     ENVIRONMENT "GTEST_TOTAL_SHARDS=${shards};GTEST_SHARD_INDEX=${index}")
 endforeach()
