@@ -38,9 +38,10 @@ target_link_options(hlov_cuda_sim INTERFACE LINKER:--undefined=hlov_gpu_sim_devi
 hlov_part(kernel compiler core/kernel hlov_ir)
 hlov_part(analysis compiler core/analysis hlov_kernel)
 hlov_part(memory compiler core/memory hlov_analysis)
-hlov_part(codegen compiler core/codegen hlov_analysis hlov_runtime hlov::llvm)
+hlov_part(codegen compiler "core/codegen;core/codegen/arithmetic" hlov_analysis hlov_runtime hlov::llvm)
 hlov_part(cpu compiler core/cpu hlov_codegen)
-hlov_part(gpu compiler core/gpu hlov_codegen hlov_cuda_sim)
+hlov_part(gpu compiler "core/gpu;core/gpu/kernels;core/gpu/libraries;core/gpu/merging"
+  hlov_codegen hlov_cuda_sim)
 hlov_part(interpreter compiler "oracles/interpreter;oracles/meaning" hlov_linalg hlov_text ${json})
 hlov_part(passes compiler
   "passes;passes/copies;passes/expand;passes/fusion;passes/layout;passes/loops;passes/order;passes/padding;passes/simplify"

@@ -1,7 +1,7 @@
 #include "hlov/compiler/targets.h"
 #include "hlov/core/gpu/backend.h"
 #include "hlov/core/gpu/counts.h"
-#include "hlov/core/gpu/library_calls.h"
+#include "hlov/core/gpu/libraries/library_calls.h"
 #include "hlov/core/runtime/cuda/device.h"
 
 namespace hlov {

@@ -2,7 +2,7 @@
 
 #include <llvm/IR/IRBuilder.h>
 
-#include "hlov/core/codegen/conversions.h"
+#include "hlov/core/codegen/arithmetic/conversions.h"
 
 namespace hlov::codegen {
 namespace {

@@ -5,8 +5,8 @@
 
 #include <limits>
 
+#include "hlov/core/codegen/arithmetic/conversions.h"
 #include "hlov/core/codegen/bitcasts.h"
-#include "hlov/core/codegen/conversions.h"
 #include "hlov/core/codegen/folds.h"
 #include "hlov/core/codegen/products.h"
 

@@ -32,7 +32,7 @@
 // products.h).
 #pragma once
 
-#include "hlov/core/codegen/element_ops.h"
+#include "hlov/core/codegen/arithmetic/element_ops.h"
 #include "hlov/core/codegen/ir_array.h"
 #include "hlov/core/codegen/movement.h"
 

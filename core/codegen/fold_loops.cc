@@ -4,7 +4,7 @@
 
 #include <bit>
 
-#include "hlov/core/codegen/conversions.h"
+#include "hlov/core/codegen/arithmetic/conversions.h"
 #include "hlov/core/kernel/reducers.h"
 #include "hlov/core/kernel/vectorization.h"
 

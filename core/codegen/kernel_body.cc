@@ -1,6 +1,6 @@
 #include "hlov/core/codegen/kernel_body.h"
 
-#include "hlov/core/codegen/conversions.h"
+#include "hlov/core/codegen/arithmetic/conversions.h"
 #include "hlov/core/kernel/reducers.h"
 
 namespace hlov::codegen {

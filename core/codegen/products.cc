@@ -2,7 +2,7 @@
 
 #include <llvm/IR/IRBuilder.h>
 
-#include "hlov/core/codegen/conversions.h"
+#include "hlov/core/codegen/arithmetic/conversions.h"
 #include "hlov/core/codegen/fold_loops.h"
 #include "hlov/core/kernel/product_form.h"
 #include "hlov/core/kernel/vectorization.h"

@@ -2,7 +2,7 @@
 
 #include <llvm/IR/IRBuilder.h>
 
-#include "hlov/core/codegen/element_ops.h"
+#include "hlov/core/codegen/arithmetic/element_ops.h"
 
 namespace hlov::codegen {
 namespace {

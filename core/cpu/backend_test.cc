@@ -5,7 +5,7 @@
 #include <cmath>
 #include <thread>
 
-#include "hlov/core/codegen/float_math.h"
+#include "hlov/core/codegen/arithmetic/float_math.h"
 #include "hlov/oracles/compare/inputs.h"
 #include "hlov/oracles/compare/observation.h"
 #include "hlov/oracles/interpreter/interpreter.h"

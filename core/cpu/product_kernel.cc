@@ -2,7 +2,7 @@
 
 #include <llvm/IR/IRBuilder.h>
 
-#include "hlov/core/codegen/conversions.h"
+#include "hlov/core/codegen/arithmetic/conversions.h"
 #include "hlov/core/codegen/products.h"
 #include "hlov/core/cpu/axis_loops.h"
 #include "hlov/core/cpu/micro_kernels.h"

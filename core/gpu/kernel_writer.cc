@@ -8,7 +8,7 @@
 #include <numeric>
 
 #include "hlov/core/analysis/in_place.h"
-#include "hlov/core/codegen/conversions.h"
+#include "hlov/core/codegen/arithmetic/conversions.h"
 #include "hlov/core/gpu/accesses.h"
 #include "hlov/core/gpu/program_writer.h"
 

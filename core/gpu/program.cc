@@ -6,10 +6,10 @@
 #include "hlov/core/codegen/op_buffers.h"
 #include "hlov/core/gpu/backend.h"
 #include "hlov/core/gpu/counts.h"
-#include "hlov/core/gpu/kernels.h"
-#include "hlov/core/gpu/library_calls.h"
-#include "hlov/core/gpu/library_steps.h"
-#include "hlov/core/gpu/merge_launches.h"
+#include "hlov/core/gpu/kernels/kernels.h"
+#include "hlov/core/gpu/libraries/library_calls.h"
+#include "hlov/core/gpu/libraries/library_steps.h"
+#include "hlov/core/gpu/merging/merge_launches.h"
 
 namespace hlov::gpu {
 namespace {

@@ -117,7 +117,7 @@ plant(window-reversal-ignored cpu-backend "" "window[d].reversed != 0" false)
 in_file(core/cpu/program.cc)
 plant(last-piece-left-out cpu-backend "b_.getInt64(positions.size())," "b_.getInt64(plan.pieces)"
   "b_.getInt64(std::max<int64_t>(plan.pieces - 1, 1))")
-in_file(core/codegen/f32_approximations.cc)
+in_file(core/codegen/arithmetic/f32_approximations.cc)
 plant(fast-exp-is-off cpu-backend "{1, 1," "1.0 / 2" "2.0 / 3")
 in_file(core/cpu/product_kernel.cc)
 plant(gemm-reads-first-batch cpu-backend "" "batch_[d.dimension] * d.strides[operand]" "Affine()")

@@ -11,7 +11,7 @@
 // size of y gives the size that y has. cuDNN pads both ends alike, and op-expander sees to that.
 
 #include "hlov/core/codegen/library_forms.h"
-#include "hlov/core/gpu/library_steps.h"
+#include "hlov/core/gpu/libraries/library_steps.h"
 
 namespace hlov::gpu {
 namespace {

@@ -1,11 +1,11 @@
-#include "hlov/core/gpu/library_calls.h"
+#include "hlov/core/gpu/libraries/library_calls.h"
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
 
 #include "hlov/core/codegen/library_forms.h"
-#include "hlov/core/gpu/kernels.h"
-#include "hlov/core/gpu/library_steps.h"
+#include "hlov/core/gpu/kernels/kernels.h"
+#include "hlov/core/gpu/libraries/library_steps.h"
 #include "hlov/core/kernel/product_form.h"
 
 namespace hlov::gpu {

@@ -1,4 +1,4 @@
-#include "hlov/core/gpu/kernel_parts.h"
+#include "hlov/core/gpu/merging/kernel_parts.h"
 
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InstIterator.h>

@@ -1,11 +1,11 @@
-#include "hlov/core/codegen/float_math.h"
+#include "hlov/core/codegen/arithmetic/float_math.h"
 
 #include <llvm/IR/IRBuilder.h>
 
 #include "hlov/core/base/status.h"
-#include "hlov/core/codegen/f32_approximations.h"
+#include "hlov/core/codegen/arithmetic/f32_approximations.h"
+#include "hlov/core/codegen/arithmetic/math_library.h"
 #include "hlov/core/codegen/lanes.h"
-#include "hlov/core/codegen/math_library.h"
 
 namespace hlov::codegen {
 namespace {

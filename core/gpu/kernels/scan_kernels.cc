@@ -10,8 +10,8 @@
 
 #include <llvm/IR/IRBuilder.h>
 
-#include "hlov/core/codegen/conversions.h"
-#include "hlov/core/gpu/kernels.h"
+#include "hlov/core/codegen/arithmetic/conversions.h"
+#include "hlov/core/gpu/kernels/kernels.h"
 #include "hlov/core/ir/op_views.h"
 #include "hlov/core/kernel/reducers.h"
 

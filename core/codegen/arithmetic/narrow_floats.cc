@@ -1,4 +1,4 @@
-#include "hlov/core/codegen/narrow_floats.h"
+#include "hlov/core/codegen/arithmetic/narrow_floats.h"
 
 #include <llvm/IR/IRBuilder.h>
 

@@ -1,6 +1,6 @@
 // The kernel for any op or fusion: a thread for each element, or for a few neighbours.
 
-#include "hlov/core/gpu/kernels.h"
+#include "hlov/core/gpu/kernels/kernels.h"
 
 namespace hlov::gpu {
 namespace {

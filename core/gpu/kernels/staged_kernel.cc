@@ -9,7 +9,7 @@
 #include "hlov/core/analysis/in_place.h"
 #include "hlov/core/analysis/stages.h"
 #include "hlov/core/codegen/kernel_checks.h"
-#include "hlov/core/gpu/kernels.h"
+#include "hlov/core/gpu/kernels/kernels.h"
 #include "hlov/core/ir/divisors.h"
 
 namespace hlov::gpu {

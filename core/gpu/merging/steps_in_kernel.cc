@@ -1,8 +1,8 @@
-#include "hlov/core/gpu/steps_in_kernel.h"
+#include "hlov/core/gpu/merging/steps_in_kernel.h"
 
 #include <llvm/IR/IRBuilder.h>
 
-#include "hlov/core/gpu/kernel_parts.h"
+#include "hlov/core/gpu/merging/kernel_parts.h"
 
 namespace hlov::gpu {
 

@@ -16,7 +16,7 @@
 #include <llvm/IR/IRBuilder.h>
 
 #include "hlov/core/codegen/sort_keys.h"
-#include "hlov/core/gpu/kernels.h"
+#include "hlov/core/gpu/kernels/kernels.h"
 
 namespace hlov::gpu {
 namespace {

@@ -4,8 +4,8 @@
 // maximum must, and its GELU is a formula of its own.
 
 #include "hlov/core/codegen/library_forms.h"
-#include "hlov/core/gpu/library_calls.h"
-#include "hlov/core/gpu/library_steps.h"
+#include "hlov/core/gpu/libraries/library_calls.h"
+#include "hlov/core/gpu/libraries/library_steps.h"
 #include "hlov/core/kernel/product_form.h"
 
 namespace hlov::gpu {

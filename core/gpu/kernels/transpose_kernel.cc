@@ -6,7 +6,7 @@
 // shared memory. After a barrier they run along the tile's rows and emit the whole fusion, in which
 // the transpose is now a load from shared memory.
 
-#include "hlov/core/gpu/kernels.h"
+#include "hlov/core/gpu/kernels/kernels.h"
 
 namespace hlov::gpu {
 namespace {

@@ -15,8 +15,8 @@
 
 #include <bit>
 
-#include "hlov/core/codegen/conversions.h"
-#include "hlov/core/gpu/kernels.h"
+#include "hlov/core/codegen/arithmetic/conversions.h"
+#include "hlov/core/gpu/kernels/kernels.h"
 
 namespace hlov::gpu {
 namespace {

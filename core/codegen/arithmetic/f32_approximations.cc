@@ -1,4 +1,4 @@
-#include "hlov/core/codegen/f32_approximations.h"
+#include "hlov/core/codegen/arithmetic/f32_approximations.h"
 
 #include <absl/types/span.h>
 #include <llvm/IR/IRBuilder.h>

@@ -1,14 +1,14 @@
 // The inverse functions and tanh follow Kahan, "Branch Cuts for Complex Elementary Functions", and
 // division follows Smith: the plain formulas overflow, cancel, or lose the side of a cut.
 
-#include "hlov/core/codegen/complex_math.h"
+#include "hlov/core/codegen/arithmetic/complex_math.h"
 
 #include <llvm/IR/IRBuilder.h>
 
 #include <numbers>
 
 #include "hlov/core/base/status.h"
-#include "hlov/core/codegen/math_library.h"
+#include "hlov/core/codegen/arithmetic/math_library.h"
 
 namespace hlov::codegen {
 namespace {

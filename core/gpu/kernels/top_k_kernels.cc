@@ -15,7 +15,7 @@
 #include <bit>
 
 #include "hlov/core/codegen/sort_keys.h"
-#include "hlov/core/gpu/kernels.h"
+#include "hlov/core/gpu/kernels/kernels.h"
 
 namespace hlov::gpu {
 namespace {

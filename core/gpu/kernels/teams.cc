@@ -1,4 +1,4 @@
-#include "hlov/core/gpu/teams.h"
+#include "hlov/core/gpu/kernels/teams.h"
 
 #include <llvm/IR/IRBuilder.h>
 

@@ -1,10 +1,10 @@
-#include "hlov/core/gpu/merge_launches.h"
+#include "hlov/core/gpu/merging/merge_launches.h"
 
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/Module.h>
 
-#include "hlov/core/gpu/kernel_parts.h"
-#include "hlov/core/gpu/steps_in_kernel.h"
+#include "hlov/core/gpu/merging/kernel_parts.h"
+#include "hlov/core/gpu/merging/steps_in_kernel.h"
 
 namespace hlov::gpu {
 namespace {
@@ -120,20 +120,29 @@ class LaunchMerger {
 
   // ---- In turn.
 
+  Demands DemandsOfLaunchInTurn(const Step& launch, Extent extent) const {
+    Demands demands = DemandsOfPart(launch);
+    const int64_t blocks = demands.blocks;
+    if (extent == Extent::kBlock) {
+      // One block does the work of all, one after another.
+      const bool is_light = facts_[launch.index].work <= kMaxWorkInTurn;
+      demands.is_possible &= blocks == 1 || (blocks <= max_blocks_in_turn_ && is_light);
+      return demands;
+    }
+    // The grid's blocks share the work, and then meet at a barrier, which takes one unit of time.
+    const auto blocks_at_once = static_cast<double>(std::min(blocks, kBlocksAtOnce));
+    demands.is_possible &= blocks <= kMaxBlocksSideBySide;
+    demands.duration = 1 + demands.duration / blocks_at_once;
+    return demands;
+  }
+
+  // Library calls, effects and loops of unknown length need the host, so they take no turn.
   Demands DemandsInTurn(StepSpan steps, Extent extent) const {
     Demands total;
     for (const Step& step : steps) {
       Demands own;
       if (step.kind == Step::Kind::kLaunch) {
-        const int64_t blocks = KernelOf(step).blocks;
-        const bool is_light = facts_[step.index].work <= kMaxWorkInTurn;
-        own = DemandsOfPart(step);
-        if (extent == Extent::kBlock) {
-          own.is_possible &= blocks == 1 || (blocks <= max_blocks_in_turn_ && is_light);
-        } else {
-          own.is_possible &= blocks <= kMaxBlocksSideBySide;
-          own.duration = 1 + own.duration / static_cast<double>(std::min(blocks, kBlocksAtOnce));
-        }
+        own = DemandsOfLaunchInTurn(step, extent);
       } else if (step.kind == Step::Kind::kRepeat || step.kind == Step::Kind::kBranch) {
         for (const Steps& sequence : step.sequences) own.Add(DemandsInTurn(sequence, extent));
         const int64_t trips = step.kind == Step::Kind::kRepeat ? step.numbers[0] : 1;
@@ -212,9 +221,11 @@ class LaunchMerger {
     }
   }
 
+  // Makes one kernel of each longest run of consecutive steps that fits one block.
   Steps MergeRunsInTurn(Steps steps) {
     Steps merged;
-    for (size_t first = 0; first < steps.size();) {
+    size_t first = 0;
+    while (first < steps.size()) {
       Demands run;
       size_t end = first;
       for (; end < steps.size(); ++end) {
@@ -225,7 +236,8 @@ class LaunchMerger {
       }
       const bool is_one_launch = end == first + 1 && steps[first].kind == Step::Kind::kLaunch;
       if (end == first || is_one_launch) {
-        merged.push_back(std::move(steps[first++]));
+        merged.push_back(std::move(steps[first]));
+        ++first;
         continue;
       }
       const StepSpan parts = StepSpan(steps).subspan(first, end - first);
@@ -311,7 +323,12 @@ class LaunchMerger {
     if (!group.empty()) merged.push_back(EmitSideBySide(group, demands.threads));
   }
 
-  // Each step goes into the first level that is after all those with which it conflicts.
+  // List scheduling: each step goes into the first level that is after all those with which it
+  // conflicts, and the launches of a level then share a grid.
+  //
+  //   a = f(x)    level 0
+  //   b = g(a)    level 1, since it reads what level 0 writes
+  //   c = h(x)    level 0, so it moves ahead of b and is launched with a
   Steps MergeIndependent(Steps steps) {
     Steps merged;
     std::vector<Steps> levels;

@@ -1,4 +1,4 @@
-#include "hlov/core/codegen/integer_math.h"
+#include "hlov/core/codegen/arithmetic/integer_math.h"
 
 #include <llvm/IR/IRBuilder.h>
 

@@ -2,9 +2,9 @@
 
 #include <llvm/IR/IRBuilder.h>
 
-#include "hlov/core/codegen/conversions.h"
+#include "hlov/core/codegen/arithmetic/conversions.h"
 #include "hlov/core/codegen/scatter_emitter.h"
-#include "hlov/core/gpu/kernels.h"
+#include "hlov/core/gpu/kernels/kernels.h"
 
 namespace hlov::gpu {
 namespace {

@@ -1,4 +1,4 @@
-#include "hlov/core/gpu/library_calls.h"
+#include "hlov/core/gpu/libraries/library_calls.h"
 
 #include <absl/strings/substitute.h>
 

@@ -1,13 +1,13 @@
-#include "hlov/core/codegen/element_ops.h"
+#include "hlov/core/codegen/arithmetic/element_ops.h"
 
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/Module.h>
 
-#include "hlov/core/codegen/complex_math.h"
-#include "hlov/core/codegen/conversions.h"
-#include "hlov/core/codegen/float_math.h"
-#include "hlov/core/codegen/integer_math.h"
-#include "hlov/core/codegen/narrow_floats.h"
+#include "hlov/core/codegen/arithmetic/complex_math.h"
+#include "hlov/core/codegen/arithmetic/conversions.h"
+#include "hlov/core/codegen/arithmetic/float_math.h"
+#include "hlov/core/codegen/arithmetic/integer_math.h"
+#include "hlov/core/codegen/arithmetic/narrow_floats.h"
 
 namespace hlov::codegen {
 namespace {

@@ -1,4 +1,4 @@
-#include "hlov/core/codegen/math_library.h"
+#include "hlov/core/codegen/arithmetic/math_library.h"
 
 #include <absl/strings/str_cat.h>
 #include <llvm/Analysis/VectorUtils.h>

@@ -10,9 +10,9 @@
 
 #include <numbers>
 
-#include "hlov/core/codegen/conversions.h"
-#include "hlov/core/codegen/math_library.h"
-#include "hlov/core/gpu/kernels.h"
+#include "hlov/core/codegen/arithmetic/conversions.h"
+#include "hlov/core/codegen/arithmetic/math_library.h"
+#include "hlov/core/gpu/kernels/kernels.h"
 
 namespace hlov::gpu {
 namespace {

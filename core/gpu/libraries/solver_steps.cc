@@ -2,7 +2,7 @@
 
 #include <llvm/IR/IRBuilder.h>
 
-#include "hlov/core/gpu/library_steps.h"
+#include "hlov/core/gpu/libraries/library_steps.h"
 
 namespace hlov::gpu {
 namespace {

@@ -1,10 +1,10 @@
-#include "hlov/core/codegen/conversions.h"
+#include "hlov/core/codegen/arithmetic/conversions.h"
 
 #include <llvm/IR/IRBuilder.h>
 
 #include <cmath>
 
-#include "hlov/core/codegen/narrow_floats.h"
+#include "hlov/core/codegen/arithmetic/narrow_floats.h"
 
 namespace hlov::codegen {
 namespace {

@@ -3,11 +3,11 @@
 
 #include <llvm/IR/IRBuilder.h>
 
-#include "hlov/core/codegen/conversions.h"
+#include "hlov/core/codegen/arithmetic/conversions.h"
 #include "hlov/core/codegen/folds.h"
 #include "hlov/core/codegen/products.h"
-#include "hlov/core/gpu/kernels.h"
-#include "hlov/core/gpu/teams.h"
+#include "hlov/core/gpu/kernels/kernels.h"
+#include "hlov/core/gpu/kernels/teams.h"
 #include "hlov/core/ir/op_views.h"
 #include "hlov/core/kernel/product_form.h"
 #include "hlov/core/kernel/reducers.h"
