@@ -10,12 +10,20 @@ namespace {
 
 using testing::HasSubstr;
 
+constexpr absl::string_view kOtherCombiners = R"(
+  last { a = f32[] parameter(0) b = f32[] parameter(1) ROOT r = copy(b) }
+  max_and_sum {
+    a = f32[] parameter(0) b = f32[] parameter(1) c = f32[] parameter(2) d = f32[] parameter(3)
+    ROOT r = tuple(maximum(a, c), add(b, d))
+  }
+)";
+
 LazyComparison Rounding(absl::string_view before, absl::string_view after,
                         const std::vector<std::string>& inputs) {
   const Leaves arrays = Values(inputs);
   const auto module_of = [&](absl::string_view root) {
     return Parse(absl::StrCat(Combiner("sum", "f32", "add"), Combiner("minus", "f32", "subtract"),
-                              "ENTRY main { x = ", arrays[0].shape().ToString(),
+                              kOtherCombiners, "ENTRY main { x = ", arrays[0].shape().ToString(),
                               " parameter(0) y = ", arrays[1].shape().ToString(),
                               " parameter(1) ROOT r = ", root, "}"));
   };
@@ -64,6 +72,44 @@ TEST(FloatPolicyTest, ASumThatCancelsHasTheErrorOfItsTerms) {
                            "subtract(multiply(x, f32[] constant(0.33333334)), y)",
                            {"f32[] 3000.0002", "f32[] 1000"})),
             "none");
+}
+
+TEST(FloatPolicyTest, ASumBesideAMaximumMayBeReorderedButNotWrong) {
+  const auto reduce = [](absl::string_view compared, absl::string_view summed) {
+    return absl::Substitute(
+        "reduce($0, $1, f32[] constant(-inf), f32[] constant(0)), dimensions={0}, "
+        "to_apply=max_and_sum",
+        compared, summed);
+  };
+  // The sum is exact from the left, and rounds from the right.
+  const std::vector<std::string> inputs = {"f32[3] {1, 2, 3}", "f32[3] {64, -64, 0.1}"};
+  const std::string original = reduce("x", "y");
+  const LazyComparison reordered =
+      Rounding(original, reduce("x", "f32[3] constant({0.1, -64, 64})"), inputs);
+  EXPECT_EQ(Fault(reordered), "none");
+  EXPECT_EQ(reordered.compared, 2);
+  EXPECT_THAT(Fault(Rounding(original, reduce("x", "f32[3] constant({64, -64, 0.101})"), inputs)),
+              HasSubstr("output 1"));
+  EXPECT_THAT(Fault(Rounding(original, reduce("f32[3] constant({1, 2, 3.00001})", "y"), inputs)),
+              HasSubstr("output 0"));
+}
+
+TEST(FloatPolicyTest, AnOverflowedUpdateExcusesOnlyTheElementThatItHits) {
+  const auto scatter = [](absl::string_view updates) {
+    return absl::Substitute(
+        "scatter(f32[2] constant({0, 0}), s32[3,1] constant({{0}, {0}, {1}}), $0), "
+        "update_window_dims={}, inserted_window_dims={0}, scatter_dims_to_operand_dims={0}, "
+        "index_vector_dim=1, to_apply=last",
+        updates);
+  };
+  const std::vector<std::string> inputs = {"f32[3] {1e30, 2, 3}", "f32[3] {1e30, 1, 1}"};
+  const std::string original = scatter("multiply(x, y)");
+  const LazyComparison other_winner =
+      Rounding(original, scatter("f32[3] constant({2, inf, 3})"), inputs);
+  EXPECT_EQ(Fault(other_winner), "none");
+  EXPECT_EQ(other_winner.compared, 1);
+  EXPECT_THAT(Fault(Rounding(original, scatter("f32[3] constant({inf, 2, 4})"), inputs)),
+              HasSubstr("at {1} is 4, not 3"));
 }
 
 TEST(FloatPolicyTest, ANanExcusesOnlyTheElementsThatItReaches) {
