@@ -81,11 +81,11 @@ TEST(FloatPolicyTest, ASumBesideAMaximumMayBeReorderedButNotWrong) {
         "to_apply=max_and_sum",
         compared, summed);
   };
-  // The sum is exact from the left, and rounds from the right.
+  // The sum is exact from the left, and gives 0.099998474 from the right.
   const std::vector<std::string> inputs = {"f32[3] {1, 2, 3}", "f32[3] {64, -64, 0.1}"};
   const std::string original = reduce("x", "y");
   const LazyComparison reordered =
-      Rounding(original, reduce("x", "f32[3] constant({0.1, -64, 64})"), inputs);
+      Rounding(original, "tuple(f32[] constant(3), f32[] constant(0.099998474))", inputs);
   EXPECT_EQ(Fault(reordered), "none");
   EXPECT_EQ(reordered.compared, 2);
   EXPECT_THAT(Fault(Rounding(original, reduce("x", "f32[3] constant({64, -64, 0.101})"), inputs)),
