@@ -132,8 +132,13 @@ Teamwork WholeProduct(Instruction& op) {
   work.store = [&op](KernelWriter& kernel, const Affine& output, const Affine& /*share*/,
                      const IrElements& sum) {
     const ElementType type = op.shape.type();
+    const ElementType sum_type = AccumulatorType(type);
+    // The sum starts from +0, which shows when all its terms are -0.
+    const IrElement zero =
+        codegen::ConstantElement(kernel.builder(), Literal::OfNumber(sum_type, 0));
+    const IrElements total = kernel.NewBody(op).emitter().ops().AddEach({sum_type}, {zero}, sum);
     kernel.Store(kernel.GlobalArray({&op, 0}), ResultCoordinates(kernel, op, output),
-                 Convert(kernel.builder(), sum.front(), AccumulatorType(type), type));
+                 Convert(kernel.builder(), total.front(), sum_type, type));
   };
   return work;
 }
