@@ -12,6 +12,8 @@ using testing::HasSubstr;
 
 constexpr absl::string_view kOtherCombiners = R"(
   last { a = f32[] parameter(0) b = f32[] parameter(1) ROOT r = copy(b) }
+  times { a = f16[] parameter(0) b = f16[] parameter(1) ROOT r = multiply(a, b) }
+  at_least { a = f16[] parameter(0) b = f16[] parameter(1) ROOT r = compare(a, b), direction=GE }
   max_and_sum {
     a = f32[] parameter(0) b = f32[] parameter(1) c = f32[] parameter(2) d = f32[] parameter(3)
     ROOT r = tuple(maximum(a, c), add(b, d))
@@ -110,6 +112,20 @@ TEST(FloatPolicyTest, AnOverflowedUpdateExcusesOnlyTheElementThatItHits) {
   EXPECT_EQ(other_winner.compared, 1);
   EXPECT_THAT(Fault(Rounding(original, scatter("f32[3] constant({inf, 2, 4})"), inputs)),
               HasSubstr("at {1} is 4, not 3"));
+}
+
+TEST(FloatPolicyTest, ScatteredFactorsAreExcusedOnlyIfSomeOrderOverflows) {
+  // All three windows select element 2.
+  const char* original =
+      "select-and-scatter(x, y, f16[] constant(1)), window={size=3}, select=at_least, "
+      "scatter=times";
+  const char* peak = "f16[5] {0, 0, 9, 0, 0}";
+  const char* with_nan = "f16[5] constant({1, 1, nan, 1, 1})";
+  const LazyComparison overflows = Rounding(original, with_nan, {peak, "f16[3] {0, 320, 320}"});
+  EXPECT_EQ(Fault(overflows), "none");
+  EXPECT_EQ(overflows.compared, 4);
+  EXPECT_THAT(Fault(Rounding(original, with_nan, {peak, "f16[3] {0, 250, 250}"})),
+              HasSubstr("at {2}"));
 }
 
 TEST(FloatPolicyTest, ANanExcusesOnlyTheElementsThatItReaches) {

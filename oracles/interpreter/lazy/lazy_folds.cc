@@ -1,5 +1,6 @@
 // Dots, convolutions and reductions: each element is a fold over a set of indices.
 #include "hlov/oracles/interpreter/lazy/lazy_ops.h"
+#include "hlov/oracles/interpreter/lazy/reordered_product.h"
 #include "hlov/oracles/meaning/reads.h"
 
 namespace hlov {
@@ -181,19 +182,10 @@ class ReducedArray final : public LazyArray {
     return sum.Total().error;
   }
 
-  // In another order, the large factors may overflow or the small ones underflow among themselves.
   double ErrorOfReorderedProduct(IntSpan index) {
-    double large = 1;
-    double small = 1;
-    ForEachInput(index, [&](const LazyElements& input) {
-      const double magnitude = Magnitude(input[0].number);
-      if (magnitude > 1) large *= magnitude;
-      if (magnitude > 0 && magnitude < 1) small *= magnitude;
-    });
-    const ElementType type = ComponentType(shape().type());
-    if (large > LargestFinite(type)) return INFINITY;
-    const double smallest_normal = std::ldexp(2.0, -Info(type).exponent_bias);
-    return small < smallest_normal ? large * smallest_normal : 0;
+    ReorderedProduct product;
+    ForEachInput(index, [&](const LazyElements& input) { product.Add(input[0]); });
+    return product.Error(shape().type());
   }
 
   // An implementation may use the initial value any number of times.

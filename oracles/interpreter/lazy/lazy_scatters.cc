@@ -1,6 +1,7 @@
 // Scatters, read backward: an element is a fold over the updates that land on it.
 #include "hlov/oracles/interpreter/index_maps.h"
 #include "hlov/oracles/interpreter/lazy/lazy_ops.h"
+#include "hlov/oracles/interpreter/lazy/reordered_product.h"
 
 namespace hlov {
 namespace {
@@ -182,13 +183,24 @@ class SelectedAndScatteredArray final : public LazyArray {
       counts.push_back(std::max<int64_t>(last - first[d] + 1, 0));
     }
     LazyElement folded = operands_[2]->At({});
+    std::vector<LazyElement> updates;
     bool open = false;
     ForEachIndex(counts, [&](IntList position) {
       absl::c_transform(position, first, position.begin(), std::plus());
       const std::optional<IntList> chosen = Selected(position, open);
-      if (chosen && absl::c_equal(*chosen, index))
-        folded = scatter_({folded, source.At(position)})[0];
+      if (chosen && absl::c_equal(*chosen, index)) updates.push_back(source.At(position));
     });
+    ReorderedProduct product;
+    product.Add(folded);
+    for (const LazyElement& update : updates) {
+      folded = scatter_({folded, update})[0];
+      product.Add(update);
+    }
+    // Updates that meet may come in any order.
+    const bool meet = updates.size() > 1;
+    if (meet && heap().arithmetic().bounded && IsInexact(shape().type()) &&
+        scatter_.only_opcode() == Opcode::kMultiply)
+      folded.error += product.Error(shape().type());
     return open ? Opened(folded) : folded;
   }
 
